@@ -1,0 +1,1 @@
+"""Files that ship with SummLab. Read them through importlib.resources."""
