@@ -1,0 +1,68 @@
+"""Which column holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from core.errors import InputError
+
+# A role's own name comes first, and wins over the others.
+USUAL_NAMES = {
+    "id": ("id", "docid", "documentid", "articleid", "uid", "guid"),
+    "document": (
+        *("document", "article", "text", "source", "content", "body", "input", "doc", "documents"),
+        *("dialogue", "description", "story", "report", "src", "fulltext", "articletext"),
+        "sourcetext",
+    ),
+    "reference": (
+        *("reference", "summary", "highlights", "abstract", "target", "tldr", "gold", "ref"),
+        *("references", "referencesummary", "goldsummary", "tgt"),
+    ),
+    "prediction": (
+        *("prediction", "candidate", "hypothesis", "output", "generated", "pred", "predictions"),
+        *("generatedsummary", "predictedsummary", "system", "summary"),
+    ),
+}
+# These often name a row's origin or blurb, so they give way to any other match.
+_WEAK_NAMES = ("source", "description", "system")
+
+
+def plain_name(column: object) -> str:
+    return re.sub(r"[\W_]+", "", str(column)).casefold()
+
+
+def find_columns(
+    columns: Sequence[str],
+    required: Sequence[str],
+    optional: Sequence[str],
+    chosen: Mapping[str, str | None],
+    source: str,
+) -> dict[str, str]:
+    """Each role's column: the one chosen by the user, else the one with a usual name."""
+    listing = f"Its columns are: {', '.join(map(repr, columns))}."
+    found = {}
+    for role, name in chosen.items():
+        if name is not None:
+            alike = [column for column in columns if plain_name(column) == plain_name(name)]
+            if name not in columns and len(alike) != 1:
+                raise InputError(f"{source} has no column {name!r}. {listing}")
+            found[role] = name if name in columns else alike[0]
+    for role in USUAL_NAMES:
+        if role in found or role not in (*required, *optional):
+            continue
+        matches = _usual_matches(role, [c for c in columns if c not in found.values()])
+        advice = f"{listing} Name one with --{role}-column."
+        if len(matches) > 1:
+            options = " or ".join(map(repr, matches))
+            raise InputError(f"In {source}, the {role} could be {options}. {advice}")
+        if matches:
+            found[role] = matches[0]
+        elif role in required:
+            raise InputError(f"{source} has no {role} column. {advice}")
+    return found
+
+
+def _usual_matches(role: str, columns: Sequence[str]) -> list[str]:
+    matches = [column for column in columns if plain_name(column) in USUAL_NAMES[role]]
+    exact = [column for column in matches if plain_name(column) == role]
+    strong = [column for column in matches if plain_name(column) not in _WEAK_NAMES]
+    return exact or strong or matches

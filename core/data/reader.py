@@ -1,0 +1,134 @@
+"""The one reader behind every command and tab: a file, a folder or a Hub data set to a table."""
+
+import gzip
+import io
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from core.data.columns import USUAL_NAMES, plain_name
+from core.data.decoding import decode
+from core.data.documents import DOCUMENT_SUFFIXES, document_text
+from core.data.grids import delimited_rows, spreadsheet_rows
+from core.data.json_rows import json_rows
+from core.data.table import Row, Table, make_table
+from core.errors import InputError, SummLabError, first_line
+
+TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
+HUB_PREFIX = "hf:"
+
+
+def read_table(
+    source: str | Path,
+    *,
+    limit: int | None = None,
+    encoding: str | None = None,
+    expected_columns: Collection[str] = (),
+) -> Table:
+    """`source` is a path, "-" for standard input, or hf:OWNER/NAME[:CONFIG]:SPLIT."""
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    known = {*map(plain_name, expected_columns), *(n for ns in USUAL_NAMES.values() for n in ns)}
+    path = Path(source).expanduser()
+    name = path.name or str(source)
+    rows: Iterable[Row]
+    if isinstance(source, str) and source.startswith(HUB_PREFIX):
+        with _explained(source):
+            return make_table(source, _hub_rows(source, limit), limit)
+    with _explained(name):
+        if source == "-":
+            name, data = "standard input", sys.stdin.buffer.read()
+            rows = _file_rows(data, name, "", encoding, known)
+        elif path.is_dir():
+            rows = _folder_rows(path, encoding)
+        else:
+            data, suffix = _read_bytes(path)
+            rows = _file_rows(data, name, suffix, encoding, known)
+        return make_table(name, rows, limit)
+
+
+def read_document(path: str | Path, encoding: str | None = None) -> str:
+    """The text of a txt, md, html, pdf or docx file."""
+    path = Path(path)
+    with _explained(path.name):
+        data, suffix = _read_bytes(path)
+        if suffix not in DOCUMENT_SUFFIXES:
+            raise InputError(f"{path.name} is not a txt, md, html, pdf or docx file.")
+        return document_text(data, path.name, suffix, encoding)
+
+
+def _read_bytes(path: Path) -> tuple[bytes, str]:
+    if not path.exists():
+        hint = "" if path.suffix else f" A Hub data set is written {HUB_PREFIX}OWNER/NAME:SPLIT."
+        raise InputError(f"There is no file or folder {path}.{hint}")
+    data = path.read_bytes()
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data, _suffix(path)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _file_rows(
+    data: bytes, name: str, suffix: str, encoding: str | None, known: Collection[str]
+) -> Iterable[Row]:
+    if not data:
+        raise InputError(f"{name} is empty.")
+    if suffix == ".parquet":
+        return _parquet_rows(data)
+    if suffix == ".xlsx":
+        return spreadsheet_rows(data, name, known)
+    if suffix in (".csv", ".tsv"):
+        return delimited_rows(decode(data, name, encoding), name, known)
+    if suffix in TABLE_SUFFIXES or (not suffix and data.lstrip().startswith((b'{"', b"[{"))):
+        return json_rows(decode(data, name, encoding), name)
+    if suffix and suffix not in DOCUMENT_SUFFIXES:
+        kinds = ", ".join((*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES))
+        raise InputError(f"{name} is of an unknown kind. These can be read: {kinds}.")
+    text = document_text(data, name, suffix, encoding)
+    # Excel saves tab-separated tables as .txt.
+    first_cells = text.partition("\n")[0].split("\t")
+    if sum(plain_name(cell) in known for cell in first_cells) > 1:
+        return delimited_rows(text, name, known)
+    return [Row({"id": name, "document": text})]
+
+
+def _parquet_rows(data: bytes) -> Iterator[Row]:
+    from pyarrow import parquet
+
+    for batch in parquet.ParquetFile(io.BytesIO(data)).iter_batches(1000):
+        yield from map(Row, batch.to_pylist())
+
+
+def _folder_rows(folder: Path, encoding: str | None) -> Iterator[Row]:
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        hidden = any(part.startswith((".", "~$")) for part in relative.parts)
+        if path.is_file() and _suffix(path) in DOCUMENT_SUFFIXES and not hidden:
+            try:
+                yield Row({"id": relative.as_posix(), "document": read_document(path, encoding)})
+            except InputError as error:
+                yield Row({"id": relative.as_posix()}, problem=str(error))
+
+
+def _hub_rows(source: str, limit: int | None) -> Iterator[Row]:
+    import datasets
+
+    name, *parts = source.removeprefix(HUB_PREFIX).split(":")
+    if len(parts) not in (1, 2):
+        raise InputError(f"Write {source} as {HUB_PREFIX}OWNER/NAME[:CONFIG]:SPLIT.")
+    # With a limit, streaming spares the download of the whole set.
+    rows = datasets.load_dataset(name, *parts[:-1], split=parts[-1], streaming=limit is not None)
+    return map(Row, rows)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Parsers of damaged files raise errors of every kind."""
+    try:
+        yield
+    except (SummLabError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"Cannot read {name}: {first_line(error)}") from error

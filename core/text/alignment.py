@@ -1,0 +1,58 @@
+"""Which parts of a summary are copied from its source, and which are new."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.text.spans import Span, sentence_spans, word_spans
+
+_SHORTEST_COPY = 3  # words; shorter matches are mostly chance
+
+
+@dataclass(frozen=True)
+class Mark:
+    span: Span  # in the summary
+    kind: Literal["copied", "word", "name", "number"]
+    source: Span | None = None  # where a copied span stands in the document
+
+
+def align(summary: str, document: str) -> list[Mark]:
+    """Marks in order, without overlaps. Copies are the greedy longest matches, ignoring case."""
+    own, theirs = word_spans(summary), word_spans(document)
+    # With one character a word, str.find does the searching.
+    codes: dict[str, str] = {}
+    own_code, their_code = (
+        "".join(codes.setdefault(span.of(text).casefold(), chr(len(codes))) for span in spans)
+        for text, spans in ((summary, own), (document, theirs))
+    )
+    sentence_starts = {span.start for span in sentence_spans(summary)}
+    marks = []
+    position = 0
+    while position < len(own):
+        place, length = _longest_match(own_code, position, their_code)
+        if length >= _SHORTEST_COPY:
+            span = Span(own[position].start, own[position + length - 1].end)
+            source = Span(theirs[place].start, theirs[place + length - 1].end)
+            marks.append(Mark(span, "copied", source))
+        elif length == 0:
+            span = own[position]
+            marks.append(Mark(span, _kind(span.of(summary), span.start in sentence_starts)))
+        position += length if length >= _SHORTEST_COPY else 1
+    return marks
+
+
+def _longest_match(own: str, start: int, theirs: str) -> tuple[int, int]:
+    place = length = 0
+    while start + length < len(own):
+        found = theirs.find(own[start : start + length + 1], place)
+        if found < 0:
+            break
+        place, length = found, length + 1
+    return place, length
+
+
+def _kind(word: str, opens_sentence: bool) -> Literal["word", "name", "number"]:
+    if any(character.isdigit() for character in word):
+        return "number"
+    # A sentence's first letter is a capital anyway.
+    telling = word[1:] if opens_sentence else word
+    return "name" if len(word) > 1 and telling != telling.lower() else "word"

@@ -1,0 +1,33 @@
+"""Making any string safe to tokenize and store."""
+
+import re
+
+from core.errors import InputError
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_INVISIBLE = re.compile("[\\s\x00\u200b\ufeff]+")
+_SPACE_BEFORE_FINAL_STOP = re.compile(r" +\.(?= *$)", re.MULTILINE)
+
+
+def mend_unicode(text: str) -> str:
+    """Replace half characters, which UTF-8 cannot hold. Offsets stay as they were."""
+    return _LONE_SURROGATE.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return _INVISIBLE.sub(" ", mend_unicode(text)).strip()
+
+
+def require_text(text: object, what: str = "text") -> str:
+    if not isinstance(text, str):
+        kind = "missing" if text is None else f"a {type(text).__name__}, not a string"
+        raise InputError(f"The {what} is {kind}.")
+    if not one_line(text):
+        raise InputError(f"The {what} is empty.")
+    return mend_unicode(text)
+
+
+def as_prose(summary: str) -> str:
+    """A reference as a model should write it: "One .\\nTwo ." becomes "One. Two."."""
+    lines = (one_line(line) for line in summary.splitlines())
+    return " ".join(_SPACE_BEFORE_FINAL_STOP.sub(".", line) for line in lines if line)

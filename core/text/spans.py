@@ -1,0 +1,63 @@
+"""Words and sentences, as character spans on the original text."""
+
+from typing import NamedTuple
+
+import regex
+import sentencex
+
+from core.text.cleaning import mend_unicode
+
+# Scripts written without spaces count a character as a word.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
+_WORD = regex.compile(rf"(?V1)[{UNSPACED}]|{_LETTER}+(?:(?<=\d)[.,](?=\d){_LETTER}+)*")
+_FINISHED = regex.compile(r"[\p{Sentence_Terminal}…][\s'\"\p{Pf}\p{Pe}]*$")
+_SPLITTER_BLOCK = 20_000  # characters; the splitter's time grows faster than its input
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+
+def word_spans(text: str) -> list[Span]:
+    """Runs of letters and digits. A number such as 1,250.5 is one word."""
+    return [Span(*match.span()) for match in _WORD.finditer(text)]
+
+
+def words(text: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(text)]
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """Sentences without the space around them. Together they hold every other character."""
+    text = mend_unicode(text)
+    ends: list[int] = []
+    start = 0
+    while start < len(text):
+        block = text[start : start + _SPLITTER_BLOCK]
+        found = [start + b["start_index"] for b in sentencex.get_sentence_boundaries("en", block)]
+        found = sorted({end for end in found if start < end < start + len(block)})
+        # A block's last sentence may go on in the next, so the next begins with it.
+        if start + len(block) == len(text) or not found:
+            found.append(start + len(block))
+        ends += found
+        start = ends[-1]
+    pieces = (_stripped(text, start, end) for start, end in zip([0, *ends], ends, strict=False))
+    return [span for span in pieces if span.start < span.end]
+
+
+def sentences(text: str) -> list[str]:
+    return [span.of(text) for span in sentence_spans(text)]
+
+
+def ends_a_sentence(text: str) -> bool:
+    return _FINISHED.search(text[-20:]) is not None
+
+
+def _stripped(text: str, start: int, end: int) -> Span:
+    piece = text[start:end]
+    return Span(end - len(piece.lstrip()), start + len(piece.rstrip()))
