@@ -1,0 +1,39 @@
+"""Loaded models, shared by all callers and bounded in size."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+Model = TypeVar("Model")
+
+
+class ModelCache:
+    """Drops the models used longest ago once the rest pass the budget. The newest always stays."""
+
+    def __init__(self, budget_bytes: float) -> None:
+        self.budget_bytes = budget_bytes
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        # transformers sets global state while it loads, so only one load runs at a time.
+        self._lock = threading.RLock()
+
+    def get(self, key: Hashable, load: Callable[[], tuple[Model, int]]) -> Model:
+        """`load` returns the model and its size in bytes."""
+        with self._lock:
+            if key not in self._entries:
+                self._entries[key] = load()
+            self._entries.move_to_end(key)
+            while len(self._entries) > 1 and self._size() > self.budget_bytes:
+                self._entries.popitem(last=False)
+            return self._entries[key][0]
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+
+    def _size(self) -> int:
+        return sum(size for _, size in self._entries.values())
+
+
+MODELS = ModelCache(float(os.environ.get("SUMMLAB_CACHE_GB", "6")) * 1e9)

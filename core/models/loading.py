@@ -1,0 +1,152 @@
+"""Finding and loading models by Hub id or folder: safetensors only, and no remote code."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import torch
+import transformers
+from huggingface_hub import errors as hub_errors
+
+from core.errors import ModelError, SummLabError, first_line
+
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def model_file(name: str, filename: str) -> Path | None:
+    """The path of one of a model's files, or None if it has no such file."""
+    if Path(name).is_dir():
+        path = Path(name) / filename
+        return path if path.is_file() else None
+    if not _HUB_ID.fullmatch(name) or Path(name).is_file():
+        raise ModelError(f"{name!r} is neither a model folder nor a Hub id such as owner/model.")
+    cached = huggingface_hub.try_to_load_from_cache(name, filename)
+    if cached is not None:
+        return Path(cached) if isinstance(cached, str) else None
+    with explained(name):
+        try:
+            return Path(huggingface_hub.hf_hub_download(name, filename))
+        except hub_errors.RemoteEntryNotFoundError:
+            return None
+        except hub_errors.LocalEntryNotFoundError:
+            # Offline, a model that was downloaded earlier is taken to be whole.
+            known = (huggingface_hub.try_to_load_from_cache(name, f) for f in _DEFINING_FILES)
+            if any(isinstance(path, str) for path in known):
+                return None
+            raise
+
+
+_DEFINING_FILES = ("config.json", "adapter_config.json")
+
+
+def model_json(name: str, filename: str) -> dict[str, Any]:
+    """One of a model's JSON files; empty if it has none."""
+    path = model_file(name, filename)
+    with explained(name):
+        return dict(json.loads(path.read_text(encoding="utf-8"))) if path else {}
+
+
+def revision(name: str) -> str:
+    """Changes whenever the model does: a Hub commit, or a digest of a folder's files."""
+    if not Path(name).is_dir():
+        path = model_file(name, "config.json") or model_file(name, "adapter_config.json")
+        return path.parent.name[:8] if path else ""
+    digest = hashlib.sha256()
+    for path in sorted(Path(name).iterdir()):
+        if path.suffix in (".json", ".safetensors"):
+            with path.open("rb") as file:
+                # Samples from all through the weights, since hashing gigabytes takes seconds.
+                for position in range(0, path.stat().st_size, 1 << 20):
+                    file.seek(position)
+                    digest.update(file.read(1 << 14))
+    return digest.hexdigest()[:8]
+
+
+def load_config(name: str) -> Any:
+    if model_file(name, "config.json") is None:
+        raise ModelError(f"{name} is not a model: it has no config.json.")
+    with explained(name):
+        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def load_weights(name: str, auto_class: Any, dtype: torch.dtype = torch.float32) -> Any:
+    if Path(name).is_dir() and not any(Path(name).glob("*.safetensors")):
+        raise ModelError(f"{name} has no safetensors weights, and pickled ones are never loaded.")
+    with explained(name), quiet_transformers():
+        model, report = auto_class.from_pretrained(
+            name,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    # transformers fills missing weights with random numbers and carries on.
+    missing = sorted(key for key in report["missing_keys"] if not _OPTIONAL_WEIGHT.search(key))
+    if missing:
+        raise ModelError(f"{name} is not this kind of model: it has no weights for {missing[0]}.")
+    return model.eval()
+
+
+_OPTIONAL_WEIGHT = re.compile(r"pooler|final_logits_bias|embed_positions")
+
+
+def load_seq2seq(name: str, dtype: torch.dtype = torch.float32) -> Any:
+    config = load_config(name)
+    if not config.is_encoder_decoder:
+        raise ModelError(
+            f"{name} is a {config.model_type} model, which cannot summarize: "
+            "use an encoder-decoder such as BART, PEGASUS or T5."
+        )
+    if any("ForSequenceClassification" in kind for kind in config.architectures or ()):
+        raise ModelError(f"{name} is a classifier, not a summarizer.")
+    return load_weights(name, transformers.AutoModelForSeq2SeqLM, dtype)
+
+
+def weight_bytes(model: torch.nn.Module) -> int:
+    return sum(weight.nbytes for weight in model.parameters())
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn the many ways in which loading fails into one sentence."""
+    try:
+        yield
+    except (SummLabError, MemoryError):
+        raise
+    except Exception as error:
+        raise ModelError(f"Cannot load {name}: {_reason(error)}") from error
+
+
+def _reason(error: BaseException) -> str:
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, hub_errors.GatedRepoError):
+            return "it is gated. Accept its terms on the Hub and run `hf auth login`."
+        if isinstance(cause, hub_errors.RepositoryNotFoundError):
+            return "there is no such folder, and no such public model on the Hub."
+        if isinstance(cause, hub_errors.LocalEntryNotFoundError):
+            return "it is not a folder or in the cache, and the Hub is unreachable or refuses it."
+        cause = cause.__cause__
+    return first_line(error)
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its load reports are about unused heads and old configs; `load_weights` checks the rest."""
+    level = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity(logging.ERROR)
+    # This hides its bar for reading weights. Downloads have the Hub's own bar, which stays.
+    hook = transformers.logging.set_tqdm_hook(
+        lambda bar, arguments, options: bar(*arguments, **{**options, "disable": True})
+    )
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(level)
+        transformers.logging.set_tqdm_hook(hook)

@@ -1,0 +1,68 @@
+"""A tokenizer that threads can share, and that never reads users' text as control tokens."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import transformers
+
+from core.errors import ModelError
+from core.models.loading import explained
+from core.text.cleaning import mend_unicode
+
+_UNSTATED_WINDOW = 512
+
+
+class Tokenizer:
+    def __init__(self, name: str, config: Any, **options: Any) -> None:
+        with explained(name):
+            self.wrapped: Any = transformers.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False, **options
+            )
+        self._lock = threading.Lock()
+        bare = self.encode("a")
+        if len(self.wrapped) <= len(self.wrapped.all_special_ids) + 1 or not bare:
+            raise ModelError(f"{name} has no tokenizer files: save its tokenizer beside it.")
+        framed = self.wrapped("a")["input_ids"]
+        start = next(i for i in range(len(framed)) if framed[i : i + len(bare)] == bare)
+        self.opening: list[int] = framed[:start]
+        self.closing: list[int] = framed[start + len(bare) :]
+        self.window = _window(config, self.wrapped.model_max_length)
+
+    @property
+    def room(self) -> int:
+        """How many tokens of text fit in the model's window."""
+        return self.window - len(self.opening) - len(self.closing)
+
+    def encode(self, text: str) -> list[int]:
+        """Every token of the text, however many, with no control tokens around it."""
+        with self._lock:
+            encoded = self.wrapped(
+                mend_unicode(text),
+                add_special_tokens=False,
+                split_special_tokens=True,
+                truncation=False,
+                verbose=False,
+            )
+        return list(encoded["input_ids"])
+
+    def frame(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
+        """The tokens between the model's control tokens, cut to its window or a smaller limit."""
+        spare = self.window - min(self.window, limit or self.window)
+        return [*self.opening, *tokens[: self.room - spare], *self.closing]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        with self._lock:
+            text = self.wrapped.decode(
+                list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False
+            )
+        return str(text).replace("<n>", " ").strip()  # <n> is PEGASUS's line break
+
+
+def _window(config: Any, tokenizer_limit: int) -> int:
+    # Many tokenizers claim a limit of 1e30, so the model's own positions come first.
+    for name in ("max_encoder_position_embeddings", "max_position_embeddings", "n_positions"):
+        if positions := getattr(config, name, None):
+            reserved = 2 if "roberta" in config.model_type or config.model_type == "mpnet" else 0
+            return int(positions) - reserved
+    return tokenizer_limit if tokenizer_limit < 1_000_000 else _UNSTATED_WINDOW
