@@ -1,0 +1,138 @@
+"""Summaries written by an encoder-decoder, for documents of any length."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from core.errors import InputError
+from core.summarize.engine.model import Seq2Seq
+from core.summarize.engine.rules import SearchRules
+from core.summarize.engine.search import Hypothesis
+from core.summarize.sections import split_into_sections
+from core.summarize.summarizer import StopCheck, Summarizer, Summary, SummaryOptions
+from core.text.cleaning import one_line
+from core.text.spans import ends_a_sentence, sentence_spans, sentences
+
+_SECTIONS_AT_ONCE = 4
+_SHORTEST_DOCUMENT = 12  # tokens
+_SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
+
+
+class AbstractiveSummarizer(Summarizer):
+    def __init__(self, name: str, model: Seq2Seq) -> None:
+        self.name = name
+        self.model = model
+
+    def signature(self, options: SummaryOptions) -> str:
+        rules, hardware = self.rules(options), self.model.hardware
+        return (
+            f"model:{self.name}@{self.model.revision}|{hardware.device}:{hardware.precision}"
+            f"|beams:{rules.beams}|tokens:{rules.min_length}-{rules.max_length}"
+            f"|length_penalty:{rules.length_penalty}|no_repeat_ngram:{rules.no_repeat_ngram}"
+            f"|long_documents:{options.long_documents}"
+        )
+
+    def rules(self, options: SummaryOptions) -> SearchRules:
+        """The model's own rules, with the user's choices in their place."""
+        own, window = self.model.rules, self.model.tokenizer.window
+        asked = max(options.max_tokens or 0, options.min_tokens or 0)
+        if asked > window:
+            raise InputError(f"{self.name} can write at most {window} tokens, not {asked}.")
+        # A limit that the user did not set makes way for the one that they did.
+        max_length = options.max_tokens or min(window, max(own.max_length, 2 * asked))
+        min_length = min(own.min_length, max_length // 2) if options.max_tokens else own.min_length
+        chosen = {
+            "beams": options.beams,
+            "min_length": options.min_tokens,
+            "length_penalty": options.length_penalty,
+            "no_repeat_ngram": options.no_repeat_ngram,
+        }
+        rules = replace(own, min_length=min_length, max_length=max_length)
+        return replace(rules, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
+
+    def _summarize_batch(
+        self, documents: Sequence[str], options: SummaryOptions, should_stop: StopCheck | None
+    ) -> list[Summary]:
+        rules = self.rules(options)
+        prepared = [self._prepare(document, options, should_stop) for document in documents]
+        waiting = [tokens for summary, tokens in prepared if summary.reading != "too_short"]
+        written = iter(self._write(waiting, rules, should_stop))
+        summaries = []
+        for summary, _ in prepared:
+            if summary.reading != "too_short":
+                text, ending = next(written)
+                summary = replace(summary, text=text, ending=ending)
+            summaries.append(summary)
+        return summaries
+
+    def _prepare(
+        self, document: str, options: SummaryOptions, should_stop: StopCheck | None
+    ) -> tuple[Summary, list[int]]:
+        """How the document is read, and the tokens that its summary is to be written from."""
+        tokens, room = self.model.encode(one_line(document)), self.model.room
+        blank = Summary(
+            text="",
+            model=self.name,
+            signature=self.signature(options),
+            source_tokens=len(tokens),
+            read_tokens=len(tokens),
+        )
+        # Given less than its shortest summary, a model makes up the difference.
+        shortest = max(_SHORTEST_DOCUMENT, self.model.rules.min_length)
+        if len(tokens) <= min(shortest, self.rules(options).max_length, room):
+            return replace(blank, text=document.strip(), reading="too_short"), tokens
+        if len(tokens) <= room:
+            return blank, tokens
+        if options.long_documents == "cut":
+            return replace(blank, reading="cut", read_tokens=room), tokens[:room]
+        first_round = latest = self._summarize_sections(document, options, should_stop)
+        while len(tokens := self.model.encode(" ".join(latest))) > room:
+            shorter = self._summarize_sections(" ".join(latest), options, should_stop)
+            if len(shorter) >= len(latest) and len(" ".join(shorter)) >= len(" ".join(latest)):
+                raise InputError(f"{self.name} does not shorten this document: ask for it cut.")
+            latest = shorter
+        return replace(blank, reading="sections", section_summaries=tuple(first_round)), tokens
+
+    def _summarize_sections(
+        self, text: str, options: SummaryOptions, should_stop: StopCheck | None
+    ) -> list[str]:
+        pieces = [self.model.encode(" " + one_line(sentence)) for sentence in sentences(text)]
+        sections = split_into_sections(pieces, self.model.room)
+        # Each round must shrink the text several times over for the total to stay linear.
+        limit = max(5, min(self.model.rules.max_length, self.model.room // 4))
+        rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
+        return [
+            summary
+            for first in range(0, len(sections), _SECTIONS_AT_ONCE)
+            for summary, _ in self._write(
+                sections[first : first + _SECTIONS_AT_ONCE], rules, should_stop
+            )
+        ]
+
+    def _write(
+        self, documents: Sequence[list[int]], rules: SearchRules, should_stop: StopCheck | None
+    ) -> list[tuple[str, Literal["complete", "trimmed", "unfinished"]]]:
+        fitted = [fit_to_source(rules, len(tokens)) for tokens in documents]
+        sources = [self.model.source(tokens) for tokens in documents]
+        found = self.model.search(sources, fitted, should_stop)
+        return [self._finish(best, own) for (best, *_), own in zip(found, fitted, strict=True)]
+
+    def _finish(
+        self, hypothesis: Hypothesis, rules: SearchRules
+    ) -> tuple[str, Literal["complete", "trimmed", "unfinished"]]:
+        text = self.model.tokenizer.decode(hypothesis.tokens)
+        if ends_a_sentence(text):
+            return text, "complete"
+        spans = sentence_spans(text)
+        if len(hypothesis.tokens) >= rules.max_length and len(spans) > 1:
+            return text[: spans[-2].end], "trimmed"
+        return text, "unfinished"
+
+
+def fit_to_source(rules: SearchRules, source_tokens: int) -> SearchRules:
+    """Lower the length limits for a short source, which the model would pad with invention."""
+    return replace(
+        rules,
+        min_length=min(rules.min_length, source_tokens // _SHORTEST_COMPRESSION),
+        max_length=min(rules.max_length, source_tokens + 5),
+    )

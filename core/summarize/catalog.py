@@ -1,0 +1,50 @@
+"""The shipped summarizers, and loading any summarizer by name."""
+
+import re
+from collections.abc import Callable, Sequence
+from importlib import resources
+from pathlib import Path
+
+from core.errors import InputError
+from core.summarize.simple import FunctionSummarizer, Lead
+from core.summarize.summarizer import Summarizer
+
+DEFAULT_MODEL = "bart"
+SHIPPED_MODELS = {"bart": "BART", "lead": "Lead-3"}  # name: title
+
+_LEAD = re.compile(r"lead(?:-([1-9]\d{0,2}))?")
+
+ModelName = str | Path | Callable[[list[str]], Sequence[str]]
+
+
+def load_summarizer(
+    model: ModelName = DEFAULT_MODEL, *, precision: str = "auto", device: str = "auto"
+) -> Summarizer:
+    """A shipped name, a Hub id, a model or adapter folder, or a function over lists of texts."""
+    if callable(model):
+        return FunctionSummarizer(model)
+    name = str(model).strip()
+    if not name:
+        raise InputError("The model's name is empty.")
+    if isinstance(model, str) and (lead := _LEAD.fullmatch(name)):
+        return Lead(name, int(lead[1] or 3))
+    # torch takes seconds to import, and neither the page nor Lead should wait for it.
+    from core.models.hardware import choose_hardware
+    from core.summarize.abstractive import AbstractiveSummarizer
+    from core.summarize.engine.model import load_model
+
+    hardware = choose_hardware(device, precision)
+    return AbstractiveSummarizer(name, load_model(locate(model), hardware))
+
+
+def locate(model: str | Path) -> str:
+    """The Hub id or folder behind a name."""
+    if model == "bart":
+        return "facebook/bart-large-cnn"
+    if model == "simmcs":
+        return str(resources.files("assets") / "models" / "simmcs")
+    name = str(model).strip()
+    folder = Path(name).expanduser()
+    if (folder / "run.json").is_file():  # a training run stands for its best model
+        return str(folder / "best")
+    return str(folder) if folder.is_dir() else name

@@ -1,0 +1,127 @@
+"""Next-token logits for the live beams of several documents, one step at a time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers.modeling_outputs import BaseModelOutput
+
+from core.summarize.engine.network import Network, attend, merge_heads
+
+# The pool grows by this many steps at once: few copies, and few shapes to compile kernels for.
+_STEPS_PER_GROWTH = 8
+
+
+class Move(NamedTuple):
+    """One document's live beams: the last step's row that each continues, and its new token."""
+
+    document: int
+    parents: list[int]
+    tokens: list[int]
+
+
+class Decoder(Protocol):
+    def step(self, moves: Sequence[Move]) -> Tensor:
+        """Float32 logits [beams of all the moves, vocabulary]."""
+
+
+class _Memory:
+    """What one document's beams attend to. Nothing is stored twice or ever reordered.
+
+    The source's keys and values are shared. Every token that any beam has written takes one slot
+    in a common pool, and a beam is a row of the mask that shows it its own ancestors.
+    """
+
+    def __init__(self, network: Network, source: Sequence[int]) -> None:
+        self.source = network.read(source)
+        keys = self.source[0][0]
+        heads, _, head_width = keys.shape
+        self.pool = [keys.new_zeros(2, heads, 0, head_width) for _ in self.source]
+        self.mask = keys.new_zeros(1, 0)  # [beams, slots]
+        self.newest = slice(0, 0)
+
+    def advance(self, parents: list[int]) -> None:
+        self.newest = slice(self.newest.stop, self.newest.stop + len(parents))
+        if self.newest.stop > self.mask.shape[1]:
+            more = -(-len(parents) * _STEPS_PER_GROWTH // 32) * 32
+            self.pool = [functional.pad(layer, (0, 0, 0, more)) for layer in self.pool]
+            self.mask = functional.pad(self.mask, (0, more), value=-torch.inf)
+        self.mask = self.mask[parents]
+        self.mask[:, self.newest].fill_diagonal_(0)
+
+    def attend_to_self(self, layer: int, projected: Tensor) -> Tensor:
+        pool = self.pool[layer]
+        pool[:, :, self.newest] = projected[1:]
+        return attend(projected[0], pool[0], pool[1], self.mask)
+
+    def attend_to_source(self, layer: int, projected: Tensor) -> Tensor:
+        return attend(projected[0], *self.source[layer])
+
+
+class SharedDecoder:
+    """The fast path, for BART and PEGASUS."""
+
+    def __init__(self, network: Network, sources: Sequence[Sequence[int]]) -> None:
+        self.network = network
+        self.memories = [_Memory(network, source) for source in sources]
+        self.position = 0
+
+    def step(self, moves: Sequence[Move]) -> Tensor:
+        network = self.network
+        memories = [self.memories[move.document] for move in moves]
+        counts = [len(move.tokens) for move in moves]
+        for memory, move in zip(memories, moves, strict=True):
+            memory.advance(move.parents)
+
+        def for_each_document(method: Any, parts: int) -> Any:
+            def attention(layer: int, projected: Tensor) -> Tensor:
+                split = network.split_heads(projected, network.decoder.heads, parts)
+                if len(memories) == 1:
+                    return merge_heads(method(memories[0], layer, split))
+                pairs = zip(memories, split.split(counts, dim=2), strict=True)
+                attended = [method(memory, layer, rows.contiguous()) for memory, rows in pairs]
+                return merge_heads(torch.cat(attended, dim=1))
+
+            return attention
+
+        tokens = torch.tensor([t for move in moves for t in move.tokens], device=network.device)
+        hidden = network.run(
+            network.decoder,
+            tokens,
+            torch.full_like(tokens, self.position),
+            for_each_document(_Memory.attend_to_self, 3),
+            for_each_document(_Memory.attend_to_source, 1),
+        )
+        self.position += 1
+        return network.vocabulary_projection(hidden)
+
+
+class GenericDecoder:
+    """Any other encoder-decoder, through transformers' own forward pass and cache."""
+
+    def __init__(self, model: Any, sources: Sequence[Sequence[int]]) -> None:
+        self.model = model
+        encoder = model.get_encoder()
+        self.encoded = [
+            encoder(input_ids=torch.tensor([source], device=model.device))[0] for source in sources
+        ]
+        self.caches: dict[int, Any] = {}
+
+    def step(self, moves: Sequence[Move]) -> Tensor:
+        return torch.cat([self._step_document(move) for move in moves]).float()
+
+    def _step_document(self, move: Move) -> Tensor:
+        cache = self.caches.get(move.document)
+        if cache is not None:
+            cache.reorder_cache(torch.tensor(move.parents, device=self.model.device))
+        encoded = self.encoded[move.document].expand(len(move.tokens), -1, -1)
+        output = self.model(
+            encoder_outputs=BaseModelOutput(last_hidden_state=encoded),
+            decoder_input_ids=torch.tensor(move.tokens, device=self.model.device)[:, None],
+            cache=cache,
+            use_cache=True,
+        )
+        self.caches[move.document] = output.cache
+        return output.logits[:, -1]

@@ -1,0 +1,137 @@
+"""A loaded encoder-decoder: tokens in, hypotheses or likelihoods out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig
+
+from core.models.adapters import Adapter, find_adapter
+from core.models.cache import MODELS
+from core.models.hardware import Hardware
+from core.models.loading import load_config, load_seq2seq, model_json, revision, weight_bytes
+from core.models.tokenizer import Tokenizer
+from core.summarize.engine.decoders import Decoder, GenericDecoder, SharedDecoder
+from core.summarize.engine.likelihood import target_logits, token_log_probs
+from core.summarize.engine.network import MODEL_TYPES, Network
+from core.summarize.engine.packing import PackedNetwork, pack_network
+from core.summarize.engine.rules import SearchRules, rules_from_config
+from core.summarize.engine.search import Hypothesis, search
+from core.text.cleaning import one_line
+
+_BYTES_A_WEIGHT = {"fp32": 4, "bf16": 2.5, "int8": 1.5}  # the embeddings stay in fp32
+
+
+@dataclass(frozen=True)
+class Seq2Seq:
+    network: Network | Any  # ours for BART and PEGASUS, else the transformers model
+    tokenizer: Tokenizer
+    rules: SearchRules
+    hardware: Hardware
+    revision: str = ""
+    prompt: str = ""  # T5 is told its task in words
+    lowercase: bool = False
+
+    @property
+    def room(self) -> int:
+        """How many tokens of a document the model reads at once."""
+        return self.tokenizer.room - len(self.tokenizer.encode(self.prompt))
+
+    @property
+    def forced_tokens(self) -> int:
+        """How many of a target's first tokens the search forces, and the model never chooses."""
+        return int(self.tokenizer.opening == [self.rules.forced_first_token])
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text.lower() if self.lowercase else text)
+
+    def source(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
+        return self.tokenizer.frame([*self.tokenizer.encode(self.prompt), *tokens], limit)
+
+    def target(self, summary: str, limit: int | None = None) -> list[int]:
+        return self.tokenizer.frame(self.encode(one_line(summary)), limit)
+
+    @torch.inference_mode()
+    def search(
+        self,
+        sources: Sequence[Sequence[int]],
+        rules: Sequence[SearchRules],
+        should_stop: Callable[[], bool] | None = None,
+    ) -> list[list[Hypothesis]]:
+        decoder: Decoder
+        if isinstance(self.network, Network):
+            decoder = SharedDecoder(self.network, sources)
+        else:
+            decoder = GenericDecoder(self.network, sources)
+        return search(decoder, rules, should_stop)
+
+    @torch.inference_mode()
+    def log_probs(self, source: Sequence[int], targets: Sequence[Sequence[int]]) -> list[Tensor]:
+        """For each target, the log-probability of each of its tokens."""
+        network, start = self.network, self.rules.start_token
+        if isinstance(network, Network):
+            logits = target_logits(network, network.read(source), targets, start)
+        else:
+            encoded = network.get_encoder()(input_ids=torch.tensor([source], device=network.device))
+            inputs = (torch.tensor([[start, *t[:-1]]], device=network.device) for t in targets)
+            outputs = (network(encoder_outputs=encoded, decoder_input_ids=ids) for ids in inputs)
+            logits = [output.logits[0] for output in outputs]
+        return list(map(token_log_probs, logits, targets))
+
+
+def load_model(name: str, hardware: Hardware) -> Seq2Seq:
+    """A Hub id, model folder or adapter folder. Plain LoRA adapters share their base's weights."""
+    adapter = find_adapter(name)
+    if adapter is None:
+        return _backbone(name, hardware)[0]
+    updates = adapter.low_rank_updates()
+    if updates is not None and load_config(adapter.base).model_type in MODEL_TYPES:
+        model, packed = _backbone(adapter.base, hardware)
+        assert packed is not None
+        model = replace(model, network=packed.adapted(updates))
+    else:
+        model, _ = _backbone(adapter.base, hardware, adapter)
+    generation = model_json(name, "generation_config.json")
+    return replace(
+        model,
+        rules=rules_from_config(GenerationConfig(**generation)) if generation else model.rules,
+        revision=f"{model.revision}+{revision(name)}",
+        lowercase=generation.get("lowercase", model.lowercase),
+    )
+
+
+def describe_model(name: str, model: Any, network: Network | Any, hardware: Hardware) -> Seq2Seq:
+    """Gather the tokenizer and search settings that belong with a transformers model."""
+    generation = model.generation_config
+    task = (getattr(model.config, "task_specific_params", None) or {}).get("summarization", {})
+    if generation.max_length is None and generation.max_new_tokens is None:
+        generation.update(**task)
+    return Seq2Seq(
+        network=network,
+        tokenizer=Tokenizer(name, model.config),
+        rules=rules_from_config(generation),
+        hardware=hardware,
+        revision=revision(name),
+        prompt=task.get("prefix", "").strip(),
+        lowercase=getattr(generation, "lowercase", False),
+    )
+
+
+def _backbone(
+    name: str, hardware: Hardware, merged: Adapter | None = None
+) -> tuple[Seq2Seq, PackedNetwork | None]:
+    def load() -> tuple[tuple[Seq2Seq, PackedNetwork | None], int]:
+        model = merged.merged_into(load_seq2seq(name)) if merged else load_seq2seq(name)
+        if model.config.model_type in MODEL_TYPES:
+            packed = pack_network(model, hardware)
+            size = int(weight_bytes(model) / 4 * _BYTES_A_WEIGHT[hardware.precision])
+            return (describe_model(name, model, packed.network, hardware), packed), size
+        # Only our own network has int8 layers.
+        used = replace(hardware, precision="fp32") if hardware.precision == "int8" else hardware
+        model.to(used.device, torch.bfloat16 if used.precision == "bf16" else torch.float32)
+        return (describe_model(name, model, model, used), None), weight_bytes(model)
+
+    key = ("seq2seq", name, revision(name), hardware, merged and revision(merged.name))
+    return MODELS.get(key, load)

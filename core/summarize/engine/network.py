@@ -1,0 +1,195 @@
+"""The Transformer of BART and PEGASUS, written over rows of tokens with no padding.
+
+Tokens of all sequences lie in one [tokens, width] matrix. Only attention knows which belong
+together, so the caller supplies it: search attends to a cache, training to whole sequences.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from core.models.linear import Linear
+
+MODEL_TYPES = ("bart", "pegasus")
+
+Operation = Callable[[Tensor], Tensor]
+# Module names to one layer that gives their outputs side by side.
+MakeLinear = Callable[[Sequence[str]], Linear]
+
+
+@dataclass(frozen=True)
+class Sublayer:
+    norm: Operation
+    enter: Linear
+    leave: Linear
+
+
+@dataclass(frozen=True)
+class Layer:
+    self_attention: Sublayer
+    feed_forward: Sublayer
+    cross_attention: Sublayer | None = None
+    source_projection: Linear | None = None
+
+
+@dataclass(frozen=True)
+class Stack:
+    heads: int
+    positions: Tensor  # [window, width]
+    norm: Operation  # BART norms the embeddings, PEGASUS the output
+    layers: tuple[Layer, ...]
+
+
+@dataclass(frozen=True)
+class Network:
+    embeddings: Tensor
+    embedding_scale: float
+    padding_token: int | None  # its embedding is never trained
+    encoder: Stack
+    decoder: Stack
+    vocabulary_projection: Linear
+    activation: Operation
+    norm_first: bool
+    attention_dtype: torch.dtype = torch.float32
+    dropout: float = 0.0
+    checkpointing: bool = False
+    shared_encode: Callable[[tuple[int, ...]], Tensor] | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return self.embeddings.device
+
+    def encode(self, source: Sequence[int]) -> Tensor:
+        def attend_to_all(_layer: int, projected: Tensor) -> Tensor:
+            return merge_heads(attend(*self.split_heads(projected, self.encoder.heads, 3)))
+
+        tokens = torch.tensor(source, device=self.device)
+        positions = torch.arange(len(source), device=self.device)
+        return self.run(self.encoder, tokens, positions, attend_to_all)
+
+    def read(self, source: Sequence[int]) -> list[tuple[Tensor, Tensor]]:
+        """Each decoder layer's keys and values of one document, [heads, tokens, head width]."""
+        encoded = (self.shared_encode or self.encode)(tuple(source))
+        pairs = (
+            self.split_heads(layer.source_projection(encoded), self.decoder.heads, 2)
+            for layer in self.decoder.layers
+            if layer.source_projection
+        )
+        # Values stored with tokens last are multiplied faster.
+        return [(keys.clone(), values.mT.contiguous().mT) for keys, values in pairs]
+
+    def run(
+        self,
+        stack: Stack,
+        tokens: Tensor,
+        positions: Tensor,
+        self_attention: Callable[[int, Tensor], Tensor],
+        cross_attention: Callable[[int, Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        """Hidden states [tokens, width]. Each attention gets a layer's number and projections."""
+
+        def run_layer(number: int, hidden: Tensor) -> Tensor:
+            layer = stack.layers[number]
+            hidden = self._residual(layer.self_attention, hidden, partial(self_attention, number))
+            if layer.cross_attention and cross_attention:
+                attention = partial(cross_attention, number)
+                hidden = self._residual(layer.cross_attention, hidden, attention)
+            return self._residual(layer.feed_forward, hidden, self.activation)
+
+        embedded = functional.embedding(tokens, self.embeddings, self.padding_token).float()
+        hidden = embedded * self.embedding_scale + stack.positions[positions]
+        hidden = self._drop(hidden if self.norm_first else stack.norm(hidden))
+        for number in range(len(stack.layers)):
+            if self.checkpointing:
+                hidden = checkpoint(run_layer, number, hidden, use_reentrant=False)
+            else:
+                hidden = run_layer(number, hidden)
+        return stack.norm(hidden) if self.norm_first else hidden
+
+    def split_heads(self, projected: Tensor, heads: int, parts: int) -> Tensor:
+        """[tokens, parts * width] to [parts, heads, tokens, head width]."""
+        split = projected.view(len(projected), parts, heads, -1).permute(1, 2, 0, 3)
+        return split.to(self.attention_dtype, memory_format=torch.contiguous_format, copy=True)
+
+    def _residual(self, sublayer: Sublayer, hidden: Tensor, middle: Operation) -> Tensor:
+        entering = sublayer.norm(hidden) if self.norm_first else hidden
+        hidden = hidden + self._drop(sublayer.leave(middle(sublayer.enter(entering))))
+        return hidden if self.norm_first else sublayer.norm(hidden)
+
+    def _drop(self, hidden: Tensor) -> Tensor:
+        return functional.dropout(hidden, self.dropout) if self.dropout else hidden
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
+    """Attention over [heads, tokens, head width], with an additive [queries, keys] mask."""
+    if not queries.is_cpu:
+        fused = functional.scaled_dot_product_attention
+        return fused(queries[None], keys[None], values[None], mask)[0]
+    # On CPUs two plain products beat the fused kernel, as long as the scores stay in the cache.
+    if len(queries) > 2 and queries.shape[1] > 128:
+        blocks = zip(queries.split(2), keys.split(2), values.split(2), strict=True)
+        return torch.cat([attend(*block, mask) for block in blocks])
+    scores = torch.bmm(queries * queries.shape[-1] ** -0.5, keys.mT)
+    if mask is not None:
+        scores += mask
+    return torch.bmm(scores.softmax(-1), values)
+
+
+def merge_heads(attended: Tensor) -> Tensor:
+    """[heads, tokens, head width] to float32 [tokens, width]."""
+    by_token = attended.transpose(0, 1)
+    return by_token.to(torch.float32, memory_format=torch.contiguous_format).flatten(1)
+
+
+def build_network(model: Any, make_linear: MakeLinear, keep: Operation = lambda t: t) -> Network:
+    """Arrange a transformers model's weights. `keep` is applied to all but the linear layers."""
+    norm_first = model.config.model_type == "pegasus"
+
+    def norm(name: str) -> Operation:
+        module: nn.LayerNorm = model.get_submodule(name)
+        shape, eps = module.normalized_shape, module.eps
+        weight, bias = keep(module.weight), keep(module.bias)
+        return lambda hidden: torch.layer_norm(hidden, shape, weight, bias, eps)
+
+    def attention(name: str, projections: str) -> Sublayer:
+        enter = make_linear([f"{name}.{letter}_proj" for letter in projections])
+        return Sublayer(norm(f"{name}_layer_norm"), enter, make_linear([f"{name}.out_proj"]))
+
+    def layer(name: str) -> Layer:
+        widen, narrow = make_linear([f"{name}.fc1"]), make_linear([f"{name}.fc2"])
+        feed_forward = Sublayer(norm(f"{name}.final_layer_norm"), widen, narrow)
+        self_attention = attention(f"{name}.self_attn", "qkv")
+        if ".encoder." in name:
+            return Layer(self_attention, feed_forward)
+        cross = f"{name}.encoder_attn"
+        source = make_linear([f"{cross}.k_proj", f"{cross}.v_proj"])
+        return Layer(self_attention, feed_forward, attention(cross, "q"), source)
+
+    def stack(side: str) -> Stack:
+        module = getattr(model.model, side)
+        offset = getattr(module.embed_positions, "offset", 0)
+        return Stack(
+            heads=getattr(model.config, f"{side}_attention_heads"),
+            positions=keep(module.embed_positions.weight)[offset:],
+            norm=norm(f"model.{side}.{'layer_norm' if norm_first else 'layernorm_embedding'}"),
+            layers=tuple(layer(f"model.{side}.layers.{n}") for n in range(len(module.layers))),
+        )
+
+    # The largest matrix goes first, while the fewest others are in memory beside its copies.
+    vocabulary_projection = make_linear(["lm_head"])
+    return Network(
+        embeddings=keep(model.get_input_embeddings().weight),
+        embedding_scale=model.config.d_model**0.5 if model.config.scale_embedding else 1.0,
+        padding_token=model.config.pad_token_id,
+        encoder=stack("encoder"),
+        decoder=stack("decoder"),
+        vocabulary_projection=vocabulary_projection,
+        activation=model.model.decoder.layers[0].activation_fn.forward,
+        norm_first=norm_first,
+    )

@@ -1,0 +1,118 @@
+"""What a search may write: its settings, and the tokens that they forbid or force."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class SearchRules:
+    """Lengths count every token of the sequence, the start token too, as transformers does."""
+
+    start_token: int
+    end_tokens: tuple[int, ...]
+    min_length: int = 0
+    max_length: int = 128
+    beams: int = 4  # in each group
+    groups: int = 1
+    diversity_penalty: float = 0.0
+    length_penalty: float = 1.0
+    early_stopping: bool | str = False
+    no_repeat_ngram: int = 0
+    repetition_penalty: float = 1.0
+    forced_first_token: int | None = None
+    forced_last_tokens: tuple[int, ...] = ()
+    banned_sequences: tuple[tuple[int, ...], ...] = ()
+
+
+def rules_from_config(config: Any) -> SearchRules:
+    """The rules that a transformers GenerationConfig describes."""
+
+    def setting(name: str, default: Any = None) -> Any:
+        value = getattr(config, name, None)
+        return default if value is None else value
+
+    def tokens(name: str) -> tuple[int, ...]:
+        value = setting(name, ())
+        return (value,) if isinstance(value, int) else tuple(value)
+
+    def length(bound: str, default: int) -> int:
+        new_tokens = setting(f"{bound}_new_tokens")
+        return setting(f"{bound}_length", default) if new_tokens is None else new_tokens + 1
+
+    end_tokens = tokens("eos_token_id")
+    banned = [*map(tuple, setting("bad_words_ids", ())), *zip(tokens("suppress_tokens"))]
+    return SearchRules(
+        start_token=setting("decoder_start_token_id", setting("bos_token_id")),
+        end_tokens=end_tokens,
+        min_length=length("min", 0),
+        max_length=length("max", SearchRules.max_length),
+        beams=setting("num_beams", 1),
+        length_penalty=setting("length_penalty", 1.0),
+        early_stopping=setting("early_stopping", False),
+        no_repeat_ngram=setting("no_repeat_ngram_size", 0),
+        repetition_penalty=setting("repetition_penalty", 1.0),
+        forced_first_token=setting("forced_bos_token_id"),
+        forced_last_tokens=tokens("forced_eos_token_id"),
+        banned_sequences=tuple(words for words in banned if words not in zip(end_tokens)),
+    )
+
+
+def allowed_log_probs(logits: Tensor, prefixes: Sequence[list[int]], rules: SearchRules) -> Tensor:
+    """Log-probabilities of the token after each prefix, with minus infinity where forbidden."""
+    forced = _forced_tokens(len(prefixes[0]), rules)
+    if forced:
+        scores = torch.full_like(logits, -torch.inf)
+        scores[:, forced] = 0
+        return scores
+    # transformers penalises repeats in the logits when greedy, else in the log-probabilities.
+    if rules.beams * rules.groups == 1:
+        scores = _penalise_repeats(logits, prefixes, rules).log_softmax(-1)
+    else:
+        scores = _penalise_repeats(logits.log_softmax(-1), prefixes, rules)
+    banned = [
+        row * scores.shape[1] + token
+        for row, prefix in enumerate(prefixes)
+        for token in _banned_tokens(prefix, rules)
+    ]
+    positions = torch.tensor(banned, dtype=torch.long, device=scores.device)
+    scores.view(-1).index_fill_(0, positions, -torch.inf)
+    return scores
+
+
+def _forced_tokens(length: int, rules: SearchRules) -> list[int]:
+    if length == rules.max_length - 1 and rules.forced_last_tokens:
+        return list(rules.forced_last_tokens)
+    if length == 1 and rules.forced_first_token is not None:
+        return [rules.forced_first_token]
+    return []
+
+
+def _penalise_repeats(scores: Tensor, prefixes: Sequence[list[int]], rules: SearchRules) -> Tensor:
+    if rules.repetition_penalty == 1:
+        return scores
+    used = torch.tensor(prefixes, device=scores.device)
+    old = scores.gather(1, used)
+    new = torch.where(old < 0, old * rules.repetition_penalty, old / rules.repetition_penalty)
+    return scores.scatter(1, used, new)
+
+
+def _banned_tokens(prefix: list[int], rules: SearchRules) -> list[int]:
+    banned = list(rules.end_tokens) if len(prefix) < rules.min_length else []
+    for *lead, last in rules.banned_sequences:
+        if not lead or prefix[-len(lead) :] == lead:
+            banned.append(last)
+    context = rules.no_repeat_ngram - 1
+    if context == 0:
+        banned += prefix
+    elif context > 0:
+        tail = prefix[-context:]
+        banned += [
+            prefix[end]
+            for end in range(context, len(prefix))
+            if prefix[end - 1] == tail[-1] and prefix[end - context : end] == tail
+        ]
+    return banned

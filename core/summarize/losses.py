@@ -1,0 +1,55 @@
+"""The SimMCS objective (Xie et al., 2023). Positives are always in order, best first."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def sequence_score(token_log_probs: Tensor, length_exponent: float, forced: int = 0) -> Tensor:
+    """The first `forced` tokens count as certain, as they do in search."""
+    return token_log_probs[forced:].sum() / len(token_log_probs) ** length_exponent
+
+
+def reference_loss(logits: Tensor, tokens: Tensor, smoothing: float = 0.1) -> Tensor:
+    return functional.cross_entropy(logits.float(), tokens, label_smoothing=smoothing)
+
+
+def fine_loss(scores: Tensor, qualities: Tensor, margin: float) -> Tensor:
+    """A hinge on each pair of positives of unequal quality, with a margin for each rank between.
+
+    Pairs at one distance are averaged and the averages summed, as in the authors' code, for which
+    their weight of 100 was tuned. The paper's Eq. 4 sums all pairs.
+    """
+    loss = scores.sum() * 0
+    for distance in range(1, len(scores)):
+        hinges = (scores[distance:] - scores[:-distance] + distance * margin).relu()
+        unequal = qualities[:-distance] > qualities[distance:]
+        loss = loss + (hinges * unequal).sum() / unequal.sum().clamp_min(1)
+    return loss
+
+
+def bootstrap_margin(
+    scores: Tensor,
+    bounds: tuple[float, float],
+    generator: torch.Generator,
+    resamples: int = 100,
+    alpha: float = 0.05,
+) -> float:
+    """The middle of a pivotal bootstrap interval for the mean gap between neighbouring scores."""
+    sample = scores.detach().cpu().double()
+    count = len(sample)
+    if count < 2:
+        return bounds[0]
+
+    def mean_gap(values: Tensor) -> Tensor:
+        return (values.amax(-1) - values.amin(-1)) / (count - 1)
+
+    gaps = mean_gap(sample[torch.randint(count, (resamples, count), generator=generator)])
+    quantiles = gaps.quantile(torch.tensor([alpha / 2, 1 - alpha / 2], dtype=torch.double))
+    return float((2 * mean_gap(sample) - quantiles.mean()).clamp(*bounds))
+
+
+def coarse_loss(positives: Tensor, rouge: Tensor, negatives: Tensor, strength: float) -> Tensor:
+    weights = rouge if rouge.sum() > 0 else torch.ones_like(rouge)
+    positive = (weights * positives).sum() / weights.sum()
+    return functional.softplus(negatives.mean() - strength * positive)
