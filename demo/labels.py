@@ -1,0 +1,38 @@
+"""How measures and models are named and printed, in the app and on the command line alike."""
+
+from core.metrics.intervals import Estimate
+from core.summarize.catalog import SHIPPED_MODELS
+
+_MEASURES = {
+    "rouge1": "ROUGE-1",
+    "rouge2": "ROUGE-2",
+    "rougeL": "ROUGE-L",
+    "rougeLsum": "ROUGE-Lsum",
+    "bertscore": "BERTScore",
+    "bartscore": "BARTScore",
+    **{f"novel{size}": f"New {size}-grams %" for size in (1, 2, 3, 4)},
+}
+
+
+def measure_title(measure: str) -> str:
+    return _MEASURES.get(measure, measure)
+
+
+def model_title(name: str) -> str:
+    return SHIPPED_MODELS.get(name, name)
+
+
+def format_score(measure: str, value: float | None, digits: int = 1) -> str:
+    """`digits` is for the measures that run to 100; the others get two more."""
+    if value is None:
+        return "n/a"
+    return f"{value:.{digits + 2 * measure.endswith('score')}f}"
+
+
+def format_estimate(measure: str, estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "n/a"
+    mean, low, high = (
+        format_score(measure, v, 2) for v in (estimate.mean, estimate.low, estimate.high)
+    )
+    return f"{mean} [{low}, {high}]"

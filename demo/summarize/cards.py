@@ -1,0 +1,118 @@
+"""Drawing summaries side by side, above their source. All text is escaped here."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from itertools import pairwise
+
+from core.summarize.summarizer import Summary
+from core.text.alignment import Mark
+from core.text.spans import sentence_spans, word_spans
+from demo.labels import format_score, measure_title
+
+_COLOURS = 6
+_NEW = {"word": "A word", "name": "A name", "number": "A number"}
+_SHOWN_MEASURES = ("rouge1", "rouge2", "rougeLsum", "bertscore", "bartscore")
+_LEGEND = """
+<p class="legend">
+  <span><span class="copied colour-0">copied</span> (select it to find it in the source)</span>
+  <span class="new word">new word</span>
+  <span class="new name">new name or number</span>
+</p>
+"""
+EMPTY = '<p class="placeholder">Summaries appear here, side by side.</p>'
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    status: str = "Waiting"  # until there is a summary or an error
+    busy: bool = True
+    error: str = ""
+    summary: Summary | None = None
+    marks: Sequence[Mark] = ()
+    scores: Mapping[str, float | None] = field(default_factory=dict)
+    signatures: Sequence[str] = ()
+
+
+def draw_comparison(document: str, cards: Sequence[Card]) -> str:
+    starts = [span.start for span in sentence_spans(document)]
+    copied = [mark.source for card in cards for mark in card.marks if mark.source]
+
+    # A copy takes the colour of its source sentence, so the colours agree across cards.
+    def colour(offset: int) -> str:
+        return f"colour-{(bisect_right(starts, offset) - 1) % _COLOURS}"
+
+    cuts = sorted({0, len(document), *(edge for span in copied for edge in span)})
+    source = "".join(
+        f'<span class="origin {colour(start)}" data-start="{start}">'
+        f"{escape(document[start:end])}</span>"
+        if any(span.start <= start < span.end for span in copied)
+        else escape(document[start:end])
+        for start, end in pairwise(cuts)
+    )
+    drawn = "".join(_card(card, colour) for card in cards)
+    return (
+        f'<div class="comparison"><div class="cards">{drawn}</div>{_LEGEND}'
+        f'<section class="card"><h3>Source <small>{len(word_spans(document)):,} words</small></h3>'
+        f'<div class="source prose-text" dir="auto" tabindex="0">{source}</div></section></div>'
+    )
+
+
+def _card(card: Card, colour: Callable[[int], str]) -> str:
+    if card.error:
+        body = f'<p class="note error" role="alert">{escape(card.error)}</p>'
+    elif card.summary is None:
+        busy = " busy" if card.busy else ""
+        body = f'<p class="status{busy}" role="status">{escape(card.status)}</p>'
+    else:
+        text = _marked(card.summary.text, card.marks, colour)
+        notes = "".join(f'<p class="note">{escape(note)}</p>' for note in card.summary.notes)
+        body = (
+            f'<p class="summary prose-text" dir="auto">{text}</p>{notes}'
+            f"{_figures(card.summary, card.scores)}{_details(card.summary, card.signatures)}"
+        )
+    return f'<section class="card"><h3>{escape(card.title)}</h3>{body}</section>'
+
+
+def _marked(text: str, marks: Sequence[Mark], colour: Callable[[int], str]) -> str:
+    pieces, position = [], 0
+    for mark in marks:
+        if mark.source:
+            attributes = (
+                f'class="copied {colour(mark.source.start)}" role="link" tabindex="0" '
+                f'data-start="{mark.source.start}" data-end="{mark.source.end}"'
+            )
+        else:
+            attributes = f'class="new {mark.kind}" title="{_NEW[mark.kind]} that the source lacks"'
+        pieces.append(escape(text[position : mark.span.start]))
+        pieces.append(f"<span {attributes}>{escape(mark.span.of(text))}</span>")
+        position = mark.span.end
+    return "".join(pieces) + escape(text[position:])
+
+
+def _figures(summary: Summary, scores: Mapping[str, float | None]) -> str:
+    novelty = scores.get("novel2")
+    figures = {
+        "Words": f"{len(word_spans(summary.text)):,}",
+        "Seconds": f"{summary.seconds:.1f}" if summary.signature else "n/a",
+        "New bigrams": "n/a" if novelty is None else f"{novelty:.0f}%",
+        **{measure_title(m): format_score(m, scores[m]) for m in _SHOWN_MEASURES if m in scores},
+    }
+    items = "".join(
+        f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in figures.items()
+    )
+    return f'<dl class="figures">{items}</dl>'
+
+
+def _details(summary: Summary, signatures: Sequence[str]) -> str:
+    sections = "".join(f"<li>{escape(text)}</li>" for text in summary.section_summaries)
+    settings = "".join(
+        f"<p>{escape(line)}</p>" for line in (summary.signature, *signatures) if line
+    )
+    by_section = f"<details><summary>Section by section</summary><ol>{sections}</ol></details>"
+    return (
+        f"{by_section if sections else ''}"
+        f'<details class="signatures"><summary>Settings</summary>{settings}</details>'
+    )
