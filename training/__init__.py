@@ -1,0 +1,1 @@
+"""Making candidates and fine-tuning. Use it through `training/run.py` or `summlab-train`."""

@@ -1,0 +1,91 @@
+"""The `summlab-train` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.console import Column, Device, Encoding, Limit, new_command, run_command
+from training.examples import read_examples
+from training.recipe import VARIANTS, load_recipe
+
+command = new_command("Make candidates, and fine-tune summarizers with SimMCS and SDSA.")
+
+Data = Annotated[
+    str | None,
+    typer.Argument(help="A file of documents and summaries, or hf:OWNER/NAME[:CONFIG]:SPLIT."),
+]
+RecipeName = Annotated[str, typer.Option(help="few-shot, cnndm, xsum, or a TOML file.")]
+Model = Annotated[str | None, typer.Option(help="A BART or PEGASUS model: Hub id or folder.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", help="KEY=VALUE, in place of the recipe's. Repeatable.")
+]
+Seed = Annotated[int | None, typer.Option(min=0, help="Seeds the order, masks and negatives.")]
+
+
+@command.command()
+def candidates(
+    data: Data = None,
+    *,
+    out: Annotated[Path, typer.Option(help="The folder for the candidates.")],
+    recipe: RecipeName = "few-shot",
+    model: Model = None,
+    overrides: Overrides = None,
+    limit: Limit = None,
+    seed: Seed = None,
+    document_column: Column = None,
+    reference_column: Column = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+) -> None:
+    """Write diverse candidates for each document, and rank them. Run it again to resume."""
+    settings = load_recipe(
+        recipe, "simmcs", overrides or (), data=data, model=model, limit=limit, seed=seed,
+        document_column=document_column, reference_column=reference_column, encoding=encoding,
+    )  # fmt: skip
+    examples = read_examples(settings.data, settings, settings.limit)
+    # Imported late, so that help and mistakes do not wait for torch.
+    from training.candidates import ensure_candidates
+    from training.processes import start_processes
+
+    ensure_candidates(examples, settings, out, start_processes(settings.precision, device))
+
+
+@command.command()
+def train(
+    data: Data = None,
+    *,
+    out: Annotated[Path, typer.Option(help="The run's folder. The model goes in OUT/best.")],
+    validation: Annotated[
+        str | None, typer.Option(help="Validation data. Without it, a tenth is held out.")
+    ] = None,
+    candidates: Annotated[
+        Path | None, typer.Option(help="A folder of candidates to use, in place of OUT/candidates.")
+    ] = None,
+    recipe: RecipeName = "few-shot",
+    variant: Annotated[str, typer.Option(help=", ".join(VARIANTS) + ".")] = "simmcs",
+    model: Model = None,
+    overrides: Overrides = None,
+    limit: Limit = None,
+    seed: Seed = None,
+    document_column: Column = None,
+    reference_column: Column = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune a summarizer, making any candidates that are missing. Run it again to resume."""
+    settings = load_recipe(
+        recipe, variant, overrides or (), data=data, model=model, limit=limit, seed=seed,
+        document_column=document_column, reference_column=reference_column, encoding=encoding,
+        validation_data=validation,
+    )  # fmt: skip
+    from training import trainer
+    from training.processes import start_processes
+
+    accelerator = start_processes(settings.precision, device)
+    trainer.train(settings, out, candidates or out / "candidates", accelerator)
+    accelerator.end_training()
+
+
+def main() -> None:
+    run_command(command)

@@ -1,0 +1,89 @@
+"""The documents and references of a run, and the negatives drawn from them."""
+
+import hashlib
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.data.records import read_records
+from core.errors import InputError
+from core.text.cleaning import one_line
+from core.text.spans import words
+from training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_SHARE = 0.1
+_DRAWS_A_NEGATIVE = 10
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str | int
+    document: str
+    reference: str
+
+    @cached_property
+    def key(self) -> str:
+        """Names the content, so that caches outlive a change of file, order or ids."""
+        return hashlib.sha256(f"{self.document}\0{self.reference}".encode()).hexdigest()[:24]
+
+
+def read_examples(source: str, recipe: Recipe, limit: int) -> list[Example]:
+    if not source:
+        raise InputError("Name a file of documents and summaries: this recipe has no data.")
+    records = read_records(
+        source,
+        required=("document", "reference"),
+        optional=(),
+        columns={
+            "document": recipe.document_column or None,
+            "reference": recipe.reference_column or None,
+        },
+        limit=limit or None,
+        encoding=recipe.encoding or None,
+    )
+    for record in records:
+        if record.problem:
+            log.warning("%s is left out: %s", record.place, record.problem)
+    return [
+        Example(record.id, one_line(record.document), record.reference)
+        for record in records
+        if record.document and record.reference and not record.problem
+    ]
+
+
+def split_examples(recipe: Recipe) -> tuple[list[Example], list[Example]]:
+    """Training and validation examples. With no validation data, a tenth is held out."""
+    examples = read_examples(recipe.data, recipe, recipe.limit)
+    if recipe.validation_data:
+        validation = read_examples(recipe.validation_data, recipe, recipe.validation_rows)
+    else:
+        count = min(recipe.validation_rows, max(1, round(len(examples) * _HELD_OUT_SHARE)))
+        validation = random.Random(recipe.seed).sample(examples, count)
+    held_out = {example.document for example in validation}
+    training = [example for example in examples if example.document not in held_out]
+    if len(training) < 2:
+        raise InputError(
+            f"Training needs 2 documents besides those for validation, but has {len(training)}."
+        )
+    return training, validation
+
+
+def pick_negatives(example: Example, others: Sequence[Example], count: int, seed: int) -> list[str]:
+    """Of some other references drawn at random, those that share the fewest words with this one."""
+    drawn = random.Random(seed).sample(others, min(len(others), count * _DRAWS_A_NEGATIVE))
+    references = dict.fromkeys(
+        other.reference
+        for other in drawn
+        if other.document != example.document and other.reference != example.reference
+    )
+    own = set(words(example.reference))
+
+    def overlap(reference: str) -> float:
+        theirs = set(words(reference))
+        return len(own & theirs) / max(1, len(own | theirs))
+
+    return sorted(references, key=overlap)[:count]

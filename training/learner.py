@@ -1,0 +1,114 @@
+"""The model being trained: a transformers model, with or without LoRA, run by our own network."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+from safetensors.torch import load_file, load_model
+from torch import Tensor
+from torch.nn import functional
+
+from core.errors import ModelError
+from core.models.adapters import find_adapter
+from core.models.hardware import Hardware
+from core.models.linear import Linear
+from core.models.loading import load_seq2seq, quiet_transformers
+from core.summarize.catalog import locate
+from core.summarize.engine.model import describe_model
+from core.summarize.engine.network import MODEL_TYPES, build_network
+from training.recipe import Recipe
+
+# Adapting the source's keys and values would add a backward pass over every source token.
+_ADAPTED = r"layers\.\d+\.(self_attn\.\w+_proj|encoder_attn\.(q|out)_proj|fc1|fc2)"
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        name = locate(recipe.model)
+        model = _load_trainable(name)
+        self.dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
+        self.transformer = model
+        self.saved_as: Any = model
+        if recipe.lora_rank:
+            for module in model.modules():
+                if isinstance(module, torch.nn.Linear):
+                    module.to(self.dtype)  # frozen weights need no fp32 copy
+            self.saved_as = _with_lora(model, recipe, name)
+        elif not recipe.train_encoder:
+            model.get_encoder().requires_grad_(False)
+        model.to(hardware.device)
+        if recipe.lowercase:
+            model.generation_config.lowercase = True
+        network = replace(
+            build_network(model, self._make_linear),
+            attention_dtype=self.dtype,
+            dropout=recipe.dropout,
+            checkpointing=recipe.activation_checkpointing,
+        )
+        self.model = describe_model(name, model, network, hardware)
+        self.weights = {key: w for key, w in model.named_parameters() if w.requires_grad}
+
+    def save(self, folder: Path) -> None:
+        """A folder that plain transformers or peft loads, with tokenizer and search settings."""
+        with quiet_transformers():
+            self.saved_as.save_pretrained(folder)
+        (folder / "README.md").unlink(missing_ok=True)  # peft's blank card
+        generation = self.transformer.generation_config.to_diff_dict()
+        generation.pop("_from_model_config", None)
+        (folder / "generation_config.json").write_text(json.dumps(generation, indent=2))
+        self.model.tokenizer.wrapped.save_pretrained(folder)
+
+    def restore(self, folder: Path) -> None:
+        if self.saved_as is self.transformer:
+            load_model(self.transformer, folder / "model.safetensors", strict=False)
+        else:
+            weights = load_file(folder / "adapter_model.safetensors")
+            peft.set_peft_model_state_dict(self.saved_as, weights)
+
+    def _make_linear(self, names: Sequence[str]) -> Linear:
+        modules = [self.transformer.get_submodule(name) for name in names]
+
+        def linear(rows: Tensor) -> Tensor:
+            rows = rows.to(self.dtype)
+            outputs = [self._apply(module, rows) for module in modules]
+            return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
+
+        return linear
+
+    def _apply(self, module: Any, rows: Tensor) -> Tensor:
+        bias = self.transformer.final_logits_bias[0] if module.bias is None else module.bias
+        output = functional.linear(rows, module.weight, bias)
+        if not hasattr(module, "lora_A"):
+            return output
+        # peft's own forward pass would copy the rows to fp32 and back.
+        down, up = module.lora_A["default"], module.lora_B["default"]
+        return torch.addmm(output, down(rows), up.weight.T, alpha=module.scaling["default"])
+
+
+def _load_trainable(name: str) -> Any:
+    if adapter := find_adapter(name):
+        raise ModelError(
+            f"Training starts from a whole model: use {adapter.base}, not its adapter."
+        )
+    model = load_seq2seq(name)
+    if model.config.model_type not in MODEL_TYPES:
+        raise ModelError(f"Only BART and PEGASUS can be trained, not {model.config.model_type}.")
+    return model
+
+
+def _with_lora(model: Any, recipe: Recipe, name: str) -> Any:
+    torch.manual_seed(recipe.seed)
+    sides = "(encoder|decoder)" if recipe.train_encoder else "decoder"
+    config = peft.LoraConfig(
+        task_type="SEQ_2_SEQ_LM",
+        r=recipe.lora_rank,
+        lora_alpha=recipe.lora_alpha,
+        target_modules=rf"model\.{sides}\.{_ADAPTED}",
+    )
+    adapted = peft.get_peft_model(model, config)
+    config.base_model_name_or_path = str(Path(name).resolve()) if Path(name).is_dir() else name
+    return adapted

@@ -1,0 +1,108 @@
+"""A run's folder: its settings, its newest checkpoint and its best model.
+
+A checkpoint is built under another name and renamed when whole, so a kill never leaves half of one.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from core.data.journal import write_atomically
+from core.errors import InputError
+from training.examples import Example
+from training.recipe import Recipe
+
+FORMAT = 1
+# These change speed, memory or where files lie, so a run may resume with other values.
+_FREE_SETTINGS = (
+    *("data", "validation_data", "checkpoint_every", "validate_every"),
+    *("activation_checkpointing", "candidate_batch_size"),
+)
+_TRAINING_STATE = ("optimizer.safetensors", "history.json")
+
+
+@dataclass
+class History:
+    step: int = 0
+    best_step: int = 0
+    steps: list[dict[str, float]] = field(default_factory=list)
+    validations: list[dict[str, Any]] = field(default_factory=list)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.draft = path / ".draft"
+        self.best = path / "best"
+
+    def claim(self, recipe: Recipe, examples: Sequence[Example]) -> None:
+        """Record the settings, or refuse to go on with a run that was begun under others."""
+        digest = hashlib.sha256("".join(example.key for example in examples).encode()).hexdigest()
+        settings = {"format": FORMAT, **asdict(recipe), "examples": digest[:16]}
+        record = self.path / "run.json"
+        if self.checkpoint() is not None and record.exists():
+            stored = json.loads(record.read_text())
+            for name, value in settings.items():
+                if name not in _FREE_SETTINGS and stored.get(name) != value:
+                    raise InputError(
+                        f"The run in {self.path} has {name} {stored.get(name)}, not {value}: "
+                        "choose another --out."
+                    )
+        elif not record.exists() and (self.best.exists() or self.checkpoint()):
+            raise InputError(f"{self.path} holds another program's models: choose another --out.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        write_atomically(record, json.dumps(settings, indent=2).encode())
+
+    def checkpoint(self) -> Path | None:
+        found = self.path.glob("checkpoint-*[0-9]")
+        return max(found, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+
+    def begin_checkpoint(self) -> Path:
+        shutil.rmtree(self.draft, ignore_errors=True)
+        self.draft.mkdir()
+        return self.draft
+
+    def finish_checkpoint(self, optimizer: torch.optim.Optimizer, history: History) -> None:
+        moments = {
+            f"{index}.{name}": tensor
+            for index, state in optimizer.state_dict()["state"].items()
+            for name, tensor in state.items()
+        }
+        save_file(moments, self.draft / "optimizer.safetensors")
+        (self.draft / "history.json").write_text(json.dumps(asdict(history)))
+        finished = self.draft.rename(self.path / f"checkpoint-{history.step}")
+        self.publish_best(history)
+        for older in self.path.glob("checkpoint-*[0-9]"):
+            if older != finished:
+                shutil.rmtree(older)
+
+    def publish_best(self, history: History) -> None:
+        """Safe to repeat, which mends a kill between a checkpoint and its copy."""
+        if history.best_step != history.step:
+            return
+        copy, replaced = self.path / ".best-new", self.path / ".best-old"
+        for leftover in (copy, replaced):
+            shutil.rmtree(leftover, ignore_errors=True)
+        checkpoint = self.path / f"checkpoint-{history.step}"
+        shutil.copytree(checkpoint, copy, ignore=shutil.ignore_patterns(*_TRAINING_STATE))
+        if self.best.exists():
+            self.best.rename(replaced)
+        copy.rename(self.best)
+        shutil.rmtree(replaced, ignore_errors=True)
+
+
+def restore_training_state(checkpoint: Path, optimizer: torch.optim.Optimizer) -> History:
+    state: dict[int, dict[str, torch.Tensor]] = {}
+    for key, tensor in load_file(checkpoint / "optimizer.safetensors").items():
+        index, name = key.split(".")
+        state.setdefault(int(index), {})[name] = tensor.clone()
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+    stored: Mapping[str, Any] = json.loads((checkpoint / "history.json").read_text())
+    return History(**stored)

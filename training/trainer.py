@@ -1,0 +1,150 @@
+"""The training loop. A step depends only on its number, so a run resumes exactly."""
+
+import logging
+import math
+import random
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+
+from core.console import progress_bar
+from core.models.cache import MODELS
+from core.models.hardware import Hardware
+from training import validation
+from training.candidates import Candidate, ensure_candidates
+from training.curves import write_curves
+from training.examples import Example, pick_negatives, split_examples
+from training.learner import Learner
+from training.memory import memory_advice
+from training.objective import Lesson, make_lesson
+from training.recipe import Recipe
+from training.run_folder import History, RunFolder, restore_training_state
+from training.update import update
+
+log = logging.getLogger(__name__)
+
+
+def train(recipe: Recipe, out: Path, candidate_folder: Path, accelerator: Accelerator) -> History:
+    examples, held_out = split_examples(recipe)
+    folder = RunFolder(out)
+    with accelerator.main_process_first():
+        folder.claim(recipe, [*examples, *held_out])
+    with memory_advice(recipe):
+        trainer = Trainer(recipe, folder, examples, held_out, accelerator)
+        candidates: Mapping[str, Sequence[Candidate]] = {}
+        if recipe.contrastive:
+            candidates = ensure_candidates(examples, recipe, candidate_folder, accelerator)
+            MODELS.clear()
+        history = trainer.run(candidates)
+    if history.best_step == 0:
+        log.warning("No step beat step 0 on validation, so %s is the starting model.", folder.best)
+    else:
+        log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
+    return history
+
+
+class Trainer:
+    def __init__(
+        self,
+        recipe: Recipe,
+        folder: RunFolder,
+        examples: Sequence[Example],
+        held_out: Sequence[Example],
+        accelerator: Accelerator,
+    ) -> None:
+        self.recipe, self.folder, self.accelerator = recipe, folder, accelerator
+        self.examples, self.held_out = examples, held_out
+        precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
+        self.learner = Learner(recipe, Hardware(str(accelerator.device), precision))
+        self.optimizer = torch.optim.Adam(self.learner.weights.values())
+        self.steps_an_epoch = math.ceil(len(examples) / recipe.batch_size)
+        self.total_steps = recipe.epochs * self.steps_an_epoch
+        self.history = History()
+
+    def run(self, candidates: Mapping[str, Sequence[Candidate]]) -> History:
+        self._start()
+        recipe, history = self.recipe, self.history
+        with progress_bar("Training", self.accelerator.is_main_process) as progress:
+            for step in range(history.step + 1, self.total_steps + 1):
+                rate = recipe.rate_at(step, self.total_steps)
+                self.optimizer.param_groups[0]["lr"] = rate
+                lessons, size = self._lessons(step, candidates)
+                means = update(
+                    self.learner, self.optimizer, lessons, size, recipe, self.accelerator
+                )
+                history.step = step
+                history.steps.append({"step": step, **means, "learning_rate": rate})
+                progress(step, self.total_steps)
+                judged = step % recipe.validate_every == 0 or step == self.total_steps
+                if judged or step % recipe.checkpoint_every == 0:
+                    log.info(
+                        "Step %d: %s", step, ", ".join(f"{k} {v:.4g}" for k, v in means.items())
+                    )
+                    self._checkpoint(judged)
+        return history
+
+    def _start(self) -> None:
+        checkpoint = self.folder.checkpoint()
+        self.accelerator.wait_for_everyone()
+        if checkpoint is None:
+            self._checkpoint(judged=True)
+            return
+        self.learner.restore(checkpoint)
+        self.history = restore_training_state(checkpoint, self.optimizer)
+        log.info("Resuming after step %d of %d.", self.history.step, self.total_steps)
+        if self.accelerator.is_main_process:
+            self.folder.publish_best(self.history)
+            write_curves(self.folder.path, self.history)
+
+    def _lessons(
+        self, step: int, candidates: Mapping[str, Sequence[Candidate]]
+    ) -> tuple[list[Lesson], int]:
+        """This process's share of the step's batch, and the size of the whole batch."""
+        recipe = self.recipe
+        epoch, position = divmod(step - 1, self.steps_an_epoch)
+        order = _shuffled(len(self.examples), recipe.seed, epoch)
+        batch = order[position * recipe.batch_size : (position + 1) * recipe.batch_size]
+        lessons = []
+        for index in batch[self.accelerator.process_index :: self.accelerator.num_processes]:
+            example = self.examples[index]
+            seed = random.Random(f"{recipe.seed} {epoch} {index}").getrandbits(62)
+            count = recipe.negatives if recipe.coarse_weight else 0
+            negatives = pick_negatives(example, self.examples, count, seed)
+            positives = candidates.get(example.key, ())
+            lessons.append(
+                make_lesson(self.learner.model, recipe, example, positives, negatives, seed)
+            )
+        return lessons, len(batch)
+
+    def _checkpoint(self, judged: bool) -> None:
+        if self.accelerator.is_main_process:
+            self.learner.save(self.folder.begin_checkpoint())
+        self.accelerator.wait_for_everyone()
+        if judged:
+            self._judge()
+        if self.accelerator.is_main_process:
+            self.folder.finish_checkpoint(self.optimizer, self.history)
+            write_curves(self.folder.path, self.history)
+
+    def _judge(self) -> None:
+        history = self.history
+        now = validation.validate(self.folder.draft, self.held_out, self.recipe, self.accelerator)
+        now["step"] = history.step
+        history.validations.append(now)
+        start = history.validations[0]
+        log.info("Step %d: %s", history.step, validation.report(now, start))
+        history.best_step = max(history.validations, key=lambda past: past["score"])["step"]
+        if sign := validation.collapse(now, start):
+            log.warning(
+                "The model is collapsing: %s. Lower learning_rate or fine_weight, or raise "
+                "reference_weight.",
+                sign,
+            )
+
+
+@lru_cache(maxsize=1)
+def _shuffled(count: int, seed: int, epoch: int) -> list[int]:
+    return random.Random(f"{seed} {epoch}").sample(range(count), count)

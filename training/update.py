@@ -1,0 +1,45 @@
+"""One optimiser step over a batch of lessons, shared among the processes."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from core.errors import ModelError
+from training.learner import Learner
+from training.objective import Lesson, lesson_losses
+from training.recipe import Recipe
+
+
+def update(
+    learner: Learner,
+    optimizer: torch.optim.Optimizer,
+    lessons: Sequence[Lesson],
+    batch_size: int,
+    recipe: Recipe,
+    accelerator: Accelerator,
+) -> dict[str, float]:
+    """`lessons` is this process's share of `batch_size` documents. Returns the batch's means."""
+    measured = []
+    for lesson in lessons:
+        with accelerator.autocast():
+            terms = lesson_losses(learner.model, recipe, lesson)
+        accelerator.backward(terms["total"] / batch_size)
+        measured.append({name: term.item() for name, term in terms.items()})
+    weights = list(learner.weights.values())
+    for weight in weights:
+        # Summed here rather than by DistributedDataParallel, so that shares can be uneven.
+        gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
+        weight.grad = accelerator.reduce(gradient, "sum")
+    norm = float(torch.nn.utils.clip_grad_norm_(weights, recipe.clip_norm or math.inf))
+    if not math.isfinite(norm):
+        raise ModelError("Training diverged: lower learning_rate. The best model so far is kept.")
+    optimizer.step()
+    optimizer.zero_grad()
+    rows = gather_object(measured)
+    names = dict.fromkeys(name for row in rows for name in row)
+    means = {name: fmean(row[name] for row in rows if name in row) for name in names}
+    return {**means, "gradient_norm": norm}
