@@ -1,0 +1,102 @@
+"""Our training step beside one that repeats the encoder's output for every candidate."""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from benchmarks.report import peak_memory_gb, save_report, time_ratio
+from core.console import prepare_process
+from core.metrics.intervals import estimate
+from core.models.hardware import Hardware
+from core.summarize.sdsa import sample_hidden_keys
+from training.candidates import ensure_candidates
+from training.examples import pick_negatives, read_examples
+from training.learner import Learner
+from training.objective import Lesson, combine_losses, lesson_losses, make_lesson, score_logits
+from training.processes import start_processes
+from training.recipe import Recipe, load_recipe
+
+
+def repeated_encoder_losses(learner: Learner, recipe: Recipe, lesson: Lesson) -> dict[str, Tensor]:
+    """The same objective through transformers' own forward pass, on a padded batch."""
+    generator = torch.Generator().manual_seed(lesson.seed)
+    lengths = [len(target) for target in lesson.targets]
+    hidden_keys = sample_hidden_keys(lengths, recipe.sdsa_rate, generator)
+    causal = torch.ones(max(lengths), max(lengths), dtype=torch.bool).tril()
+    visible = causal & ~hidden_keys[:, None, None]
+    start = learner.model.rules.start_token
+    inputs = [torch.tensor([start, *target[:-1]]) for target in lesson.targets]
+    encoded = learner.transformer.get_encoder()(input_ids=torch.tensor([lesson.source]))[0]
+    logits = learner.transformer(
+        encoder_outputs=(encoded.repeat(len(inputs), 1, 1),),
+        decoder_input_ids=pad_sequence(inputs, batch_first=True),
+        decoder_attention_mask=torch.where(visible, 0.0, torch.finfo(learner.dtype).min),
+        use_cache=False,
+    ).logits
+    unpadded = [rows[:length] for rows, length in zip(logits, lengths, strict=True)]
+    reference, scores = score_logits(learner.model, recipe, unpadded, lesson.targets)
+    return combine_losses(recipe, reference, scores[1:], lesson.positives, generator)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="CNN/DailyMail articles")
+    parser.add_argument("--limit", type=int, default=4)
+    parser.add_argument("--candidates", type=Path, default=Path("runs/candidates"))
+    arguments = parser.parse_args()
+    prepare_process()
+    recipe = load_recipe("few-shot")
+    accelerator = start_processes("auto", "cpu")
+    precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
+    examples = read_examples(arguments.data, recipe, arguments.limit)
+    candidates = ensure_candidates(examples, recipe, arguments.candidates, accelerator)
+    learner = Learner(recipe, Hardware("cpu", precision))
+    lessons = [
+        make_lesson(
+            learner.model, recipe, e, candidates[e.key], pick_negatives(e, examples, 2, 0), 0
+        )
+        for e in examples
+    ]
+
+    def step(losses: Callable[[], dict[str, Tensor]]) -> tuple[float, float, Tensor]:
+        began = time.perf_counter()
+        with accelerator.autocast():
+            total = losses()["total"]
+        gradients = torch.autograd.grad(total, list(learner.weights.values()))
+        return (
+            time.perf_counter() - began,
+            total.item(),
+            torch.cat([g.flatten() for g in gradients]),
+        )
+
+    # Ours runs first and alone, so that the process's peak memory is its own.
+    ours = [step(partial(lesson_losses, learner.model, recipe, lesson)) for lesson in lessons]
+    own_peak = peak_memory_gb()
+    theirs = [step(partial(repeated_encoder_losses, learner, recipe, lesson)) for lesson in lessons]
+    own_times, their_times = ([seconds for seconds, _, _ in side] for side in (ours, theirs))
+    pairs = list(zip(ours, theirs, strict=True))
+    figures = {
+        "precision": precision,
+        "seconds": {
+            "summlab": asdict(estimate(own_times)),
+            "repeated": asdict(estimate(their_times)),
+        },
+        "speedup": time_ratio(their_times, own_times),
+        "peak_memory_gb": {"summlab": own_peak, "repeated": peak_memory_gb()},
+        "largest_relative_loss_gap": max(abs(a[1] / b[1] - 1) for a, b in pairs),
+        "lowest_gradient_cosine": min(
+            torch.cosine_similarity(a[2], b[2], 0).item() for a, b in pairs
+        ),
+    }
+    save_report("training_step", figures, ["peft"])
+
+
+if __name__ == "__main__":
+    main()

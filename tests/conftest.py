@@ -1,0 +1,48 @@
+import json
+import logging
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from tests import tiny_models
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Model folders by kind."""
+    root = tmp_path_factory.mktemp("models")
+    folders = {k: tiny_models.save_seq2seq(root / k, k) for k in ("bart", "pegasus", "t5")}
+    return {**folders, "roberta": tiny_models.save_encoder(root / "roberta")}
+
+
+@pytest.fixture
+def write_rows(tmp_path):
+    def write(rows, name="rows.jsonl"):
+        path = tmp_path / name
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs a command's `main` in this process."""
+
+    def run_main(main, *arguments):
+        monkeypatch.setattr(sys, "argv", ["command", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_info:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=exit_info.value.code, out=out, err=err)
+
+    yield run_main
+    for package in ("core", "demo", "training"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [], True

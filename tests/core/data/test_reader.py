@@ -1,0 +1,186 @@
+import csv
+import gzip
+import io
+import json
+
+import docx
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core import InputError
+from core.data.export import export_rows
+from core.data.reader import read_document, read_table
+from core.data.records import read_records
+
+HEADER = ["id", "article", "highlights"]
+ROWS = [["007", 'She said "yes", café; £5.\nNext line.', "None"], ["2", "N/A", "It’s fine"]]
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def delimited(rows=(HEADER, *ROWS), **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows(rows)
+    return text.getvalue()
+
+
+def workbook():
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the data"])
+    sheet = book.create_sheet()
+    for row in (["Export"], [], HEADER, *ROWS):
+        sheet.append(row)
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()
+
+
+def triples(source, **options):
+    return [[r.id, r.document, r.reference] for r in read_records(source, **options)]
+
+
+LINES = "\n".join(map(json.dumps, OBJECTS))
+SAME_TABLE = {
+    "plain.csv": delimited().encode(),
+    "mark.CSV": delimited().encode("utf-8-sig"),
+    "windows.csv": delimited(delimiter=";").encode("cp1252"),
+    "mac.csv": delimited(lineterminator="\r").encode("mac_roman"),
+    "hint.csv": ("sep=|\r\n" + delimited(delimiter="|")).encode(),
+    "title.csv": delimited([["Summary"], [], HEADER, ["", "", ""], *ROWS, []]).encode(),
+    "capitals.tsv": delimited([[" ID", "Article ", "HIGHLIGHTS"], *ROWS], delimiter="\t").encode(),
+    "excel-unicode.txt": delimited(delimiter="\t").encode("utf-16"),
+    "no-mark.csv": delimited().encode("utf-16-le"),
+    "packed.csv.gz": gzip.compress(delimited().encode()),
+    "lines.jsonl": LINES.encode(),
+    "lines.json": LINES.replace("}\n", "}\r\n\r\n").encode("utf-8-sig"),
+    "array.json": json.dumps(OBJECTS, indent=2).encode(),
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}).encode(),
+    "pandas.json": pd.DataFrame(OBJECTS).to_json().encode(),
+    "book.xlsx": workbook(),
+    "table.parquet": pd.DataFrame(OBJECTS).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_every_form_of_a_table_reads_alike(tmp_path, name):
+    (tmp_path / name).write_bytes(SAME_TABLE[name])
+    assert triples(tmp_path / name) == ROWS
+
+
+cells = st.text("ab,;\t|\"'\n é=", min_size=0, max_size=12).map(lambda text: f"x{text}")
+
+
+@given(
+    st.lists(st.lists(cells, min_size=2, max_size=2), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+)
+def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.mktemp("cells") / "table.csv"
+    path.write_bytes(delimited([["text", "summary"], *rows], delimiter=separator).encode())
+    assert [row[1:] for row in triples(path)] == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "documents"),
+    [
+        ("text\nOne, two, three.\nFour; five.\n", ["One, two, three.", "Four; five."]),
+        ('id\ttext\n1\t"Yes," she said.\n2\tNext.\n', ['"Yes," she said.', "Next."]),
+        ('id,text\n1,"Never closed\n2,Next.\n', ['"Never closed', "Next."]),
+        ("id,text\n1,One, two.\n2,Next.\n", [None, "Next."]),
+    ],
+)
+def test_typed_files_lose_no_row(tmp_path, content, documents):
+    (tmp_path / "typed.csv").write_text(content)
+    assert [record.document for record in read_records(tmp_path / "typed.csv")] == documents
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"a,b\n1,2\n", "no document column. Its columns are: 'a', 'b'"),
+        ("a.csv", b"text,article\n1,2\n", "could be 'text' or 'article'"),
+        ("a.csv", b"text,text\n1,2\n", "more than one column"),
+        ("a.csv", b"text\n", "no rows"),
+        ("a.csv", b"", "is empty"),
+        ("a.csv", "text\nçà éé è ü".encode() + b"\n\xff", "line 3"),
+        ("a.csv", bytes(range(32)) * 9, "not a text file"),
+        ("a.json", b'[\n{"text": "a"},\n', "not valid JSON"),
+        ("a.jsonl", b"[" * 100_000, "not valid JSON"),
+        ("a.jsonl.gz", gzip.compress(LINES.encode())[:-9], "Cannot read"),
+        ("a.xlsx", b"nonsense", "Cannot read"),
+        ("a.pdf", b"nonsense", "Cannot read"),
+        ("a.xls", b"nonsense", "unknown kind"),
+    ],
+)
+def test_a_bad_file_is_explained(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_records(tmp_path / name)
+
+
+def test_unusual_columns_can_be_named(tmp_path):
+    (tmp_path / "a.csv").write_text("Title\nInhalt;Kurz\nEins, zwei.;Drei\n")
+    columns = {"document": "inhalt", "reference": "Kurz"}
+    assert triples(tmp_path / "a.csv", columns=columns) == [["1", "Eins, zwei.", "Drei"]]
+
+
+def test_a_folder_of_texts(tmp_path):
+    for name, text in {"b.txt": "Two.", "a.md": "One.", ".hidden.txt": "No.", "c.pdf": "x"}.items():
+        (tmp_path / name).write_text(text)
+    records = read_records(tmp_path)
+    assert [(r.id, r.document) for r in records] == [
+        ("a.md", "One."),
+        ("b.txt", "Two."),
+        ("c.pdf", None),
+    ]
+    assert "Cannot read c.pdf" in records[2].problem
+
+
+@pytest.mark.parametrize("limit", [None, 1])
+def test_a_data_set_through_the_datasets_library(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    (tmp_path / "set").mkdir()
+    pd.DataFrame(OBJECTS).to_parquet(tmp_path / "set" / "test.parquet")
+    assert triples(f"hf:{tmp_path / 'set'}:test", limit=limit) == ROWS[:limit]
+
+
+def test_html_keeps_the_article_alone(tmp_path):
+    (tmp_path / "a.html").write_text(
+        "<nav>Menu</nav><article><h1>Title</h1><p>One <b>b</b>old\n&amp; two.</p>"
+        "<script>no()</script></article><p>Advert</p>"
+    )
+    assert read_document(tmp_path / "a.html") == "Title\n\nOne bold & two."
+
+
+def test_docx_keeps_paragraphs_and_tables(tmp_path):
+    document = docx.Document()
+    document.add_paragraph("One.")
+    document.add_table(1, 1).cell(0, 0).text = "Cell."
+    document.save(tmp_path / "a.docx")
+    assert read_document(tmp_path / "a.docx") == "One.\n\nCell."
+
+
+def test_pdf_text_is_read_and_a_scan_is_explained(tmp_path):
+    from matplotlib.figure import Figure
+
+    page = Figure()
+    page.savefig(tmp_path / "blank.pdf")
+    page.text(0.1, 0.5, "The ferry returns.")
+    page.savefig(tmp_path / "a.pdf")
+    assert read_document(tmp_path / "a.pdf") == "The ferry returns."
+    with pytest.raises(InputError, match="OCR"):
+        read_document(tmp_path / "blank.pdf")
+
+
+def test_exported_text_never_runs_as_a_formula(tmp_path):
+    rows = [{"text": "=1+1", "score": -1.5}, {"text": " @x", "score": None}]
+    export_rows(rows, tmp_path / "a.csv")
+    export_rows(rows, tmp_path / "a.xlsx")
+    assert [list(row.values.values()) for row in read_table(tmp_path / "a.csv").rows] == [
+        ["'=1+1", "-1.5"],
+        ["' @x", ""],
+    ]
+    cell = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")

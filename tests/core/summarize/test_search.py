@@ -1,0 +1,140 @@
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+import torch
+from transformers import AutoModelForSeq2SeqLM, GenerationConfig
+
+from core import Stopped
+from core.models.hardware import Hardware, choose_hardware
+from core.summarize.candidates import diverse_candidates
+from core.summarize.engine.model import load_model
+from core.summarize.engine.rules import rules_from_config
+from tests.tiny_models import EXAMPLES, SENTENCES, VOCABULARY
+
+EXACT = Hardware("cpu", "fp32")
+
+
+def random_sources(generator, count):
+    lengths = [generator.randint(3, 40) for _ in range(count)]
+    return [[generator.randrange(5, VOCABULARY) for _ in range(n)] for n in lengths]
+
+
+@pytest.mark.parametrize("kind", ["bart", "pegasus", "t5"])
+@pytest.mark.parametrize("seed", range(12))
+def test_beam_search_returns_the_tokens_of_generate(tiny, kind, seed):
+    generator = random.Random(f"{kind} {seed}")
+    theirs = AutoModelForSeq2SeqLM.from_pretrained(tiny[kind])
+    settings = theirs.generation_config.to_diff_dict() | {
+        "num_beams": generator.choice([1, 2, 4, 7]),
+        "min_length": generator.choice([0, 5, 10]),
+        "max_length": generator.choice([12, 30]),
+        "no_repeat_ngram_size": generator.choice([0, 1, 2, 3]),
+        "repetition_penalty": generator.choice([1.0, 1.0, 1.5]),
+        "suppress_tokens": generator.choice([None, list(range(5, 200))]),
+        "forced_eos_token_id": generator.choice([None, 2]),
+    }
+    if settings["num_beams"] > 1:
+        settings["length_penalty"] = generator.choice([-0.5, 0.0, 1.0, 2.0])
+        settings["early_stopping"] = generator.choice([True, False, "never"])
+    config = theirs.generation_config = GenerationConfig(**settings)
+    sources = random_sources(generator, 3)
+
+    found = load_model(tiny[kind], EXACT).search(sources, [rules_from_config(config)] * 3)
+
+    expected = [theirs.generate(torch.tensor([source]))[0].tolist() for source in sources]
+    assert [hypotheses[0].tokens for hypotheses in found] == expected
+
+
+def plain_diverse_search(model, source, rules):
+    """No cache and no shortlist: every beam is run whole, and every token considered."""
+    live = [[(0.0, [rules.start_token])] for _ in range(rules.groups)]
+    done = [[] for _ in range(rules.groups)]
+    while any(live):
+        taken = Counter()
+        for group, beams in enumerate(live):
+            options = []
+            for total, tokens in beams:
+                inputs = {"input_ids": [source], "decoder_input_ids": [tokens]}
+                logits = model(**{k: torch.tensor(v) for k, v in inputs.items()}).logits[0, -1]
+                trigrams = set(zip(tokens, tokens[1:], tokens[2:], strict=False))
+                for token, log_prob in enumerate(logits.log_softmax(-1).tolist()):
+                    too_early = token == 2 and len(tokens) < rules.min_length
+                    if not too_early and (*tokens[-2:], token) not in trigrams:
+                        penalty = rules.diversity_penalty * taken[token]
+                        options.append((total + log_prob - penalty, [*tokens, token]))
+            options.sort(reverse=True)
+
+            def ended(tokens):
+                return tokens[-1] == 2 or len(tokens) == rules.max_length
+
+            done[group] += [(s / (len(t) - 1), t) for s, t in options[: rules.beams] if ended(t)]
+            going = [option for option in options if not ended(option[1])][: rules.beams]
+            live[group] = going if len(done[group]) < rules.beams else []
+            taken.update(tokens[-1] for _, tokens in live[group])
+    return [t for finished in done for _, t in sorted(finished, reverse=True)[: rules.beams]]
+
+
+@pytest.mark.parametrize("kind", ["bart", "pegasus"])
+@pytest.mark.parametrize(("groups", "beams", "penalty"), [(16, 1, 1.0), (3, 2, 0.5), (4, 1, 9.0)])
+@torch.no_grad()
+def test_diverse_search_equals_the_plain_algorithm(tiny, kind, groups, beams, penalty):
+    model = load_model(tiny[kind], EXACT)
+    rules = replace(
+        model.rules,
+        groups=groups,
+        beams=beams,
+        diversity_penalty=penalty,
+        max_length=14,
+        early_stopping=True,
+        forced_first_token=None,
+        forced_last_tokens=(),
+    )
+    sources = random_sources(random.Random(groups), 2)
+    plain = AutoModelForSeq2SeqLM.from_pretrained(tiny[kind])
+
+    found = model.search(sources, [rules] * 2)
+
+    for source, hypotheses in zip(sources, found, strict=True):
+        assert [h.tokens for h in hypotheses] == plain_diverse_search(plain, source, rules)
+
+
+def test_sixteen_candidates_come_back_and_differ(tiny):
+    (texts,) = diverse_candidates(load_model(tiny["bart"], EXACT), [SENTENCES[0]])
+    assert len(texts) == 16
+    assert len(set(texts)) > 12
+
+
+def test_a_result_does_not_depend_on_the_rest_of_the_batch(tiny):
+    model = load_model(tiny["bart"], choose_hardware("cpu"))
+    sources = random_sources(random.Random(0), 4)
+    together = model.search(sources, [model.rules] * 4)
+    alone = [model.search([source], [model.rules])[0] for source in sources]
+    assert [found[0].tokens for found in together] == [found[0].tokens for found in alone]
+
+
+def test_the_search_stops_within_a_step(tiny):
+    model = load_model(tiny["bart"], EXACT)
+    answers = iter([False, False, True])
+    with pytest.raises(Stopped):
+        model.search([[5, 6, 7]], [model.rules], lambda: next(answers))
+
+
+@pytest.mark.parametrize("kind", ["bart", "pegasus", "t5"])
+def test_likelihoods_equal_those_of_transformers(tiny, kind):
+    source, *targets = random_sources(random.Random(0), 4)
+    theirs = AutoModelForSeq2SeqLM.from_pretrained(tiny[kind])
+    ours = load_model(tiny[kind], EXACT).log_probs(source, targets)
+    for target, log_probs in zip(targets, ours, strict=True):
+        loss = theirs(torch.tensor([source]), labels=torch.tensor([target])).loss
+        assert -log_probs.mean().item() == pytest.approx(loss.item(), rel=1e-4)
+
+
+@pytest.mark.real_model
+def test_real_bart_returns_the_tokens_of_generate():
+    name = "facebook/bart-large-cnn"
+    model = load_model(name, EXACT)
+    source = model.source(model.encode(EXAMPLES[1]["document"]))
+    expected = AutoModelForSeq2SeqLM.from_pretrained(name).generate(torch.tensor([source]))
+    assert model.search([source], [model.rules])[0][0].tokens == expected[0].tolist()

@@ -1,0 +1,158 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import core
+from core.summarize.engine.model import Seq2Seq
+from core.summarize.engine.search import Hypothesis
+from core.summarize.sections import split_into_sections
+from core.text.spans import words
+from tests.tiny_models import EXAMPLES, SENTENCES, WINDOW
+
+LONG = " ".join(SENTENCES)
+
+
+@pytest.fixture
+def bart(tiny):
+    return core.load_summarizer(tiny["bart"], precision="fp32")
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """Every (source, rules) that is searched."""
+    seen, search = [], Seq2Seq.search
+
+    def spy(self, sources, rules, should_stop=None):
+        seen.extend(zip(sources, rules, strict=True))
+        return search(self, sources, rules, should_stop)
+
+    monkeypatch.setattr(Seq2Seq, "search", spy)
+    return seen
+
+
+def test_a_long_document_is_read_to_its_end(bart, searches):
+    summary = bart.summarize(LONG + " The key fact comes last.")
+    assert summary.reading == "sections"
+    assert summary.read_tokens == summary.source_tokens > 10 * WINDOW
+    sections = [source for source, _ in searches[: len(summary.section_summaries)]]
+    read = " ".join(map(bart.model.tokenizer.decode, sections))
+    assert words(read) == words(LONG + " The key fact comes last.")
+    assert max(len(source) for source, _ in searches) <= WINDOW
+    assert f"in {len(sections)} sections" in summary.notes[0]
+
+
+def test_work_grows_linearly_with_length(bart, searches):
+    bart.summarize(LONG)
+    once = len(searches)
+    bart.summarize(" ".join([LONG] * 4))
+    assert len(searches) - once <= 4.5 * once
+
+
+def test_a_cut_document_says_how_much_was_read(bart):
+    summary = bart.summarize(LONG, core.SummaryOptions(long_documents="cut"))
+    assert summary.notes[0] == f"Read {WINDOW - 2} of {summary.source_tokens:,} tokens."
+
+
+@given(st.lists(st.integers(0, 150), max_size=40), st.integers(5, 100))
+def test_sections_fit_and_lose_nothing(lengths, room):
+    counter = iter(range(sum(lengths)))
+    sections = split_into_sections([[next(counter) for _ in range(n)] for n in lengths], room)
+    assert [token for section in sections for token in section] == list(range(sum(lengths)))
+    assert all(0 < len(section) <= room for section in sections)
+
+
+def test_a_short_source_is_never_stretched_to_the_minimum(bart, searches):
+    summary = bart.summarize(SENTENCES[0], core.SummaryOptions(min_tokens=100, max_tokens=120))
+    assert searches[0][1].min_length == summary.source_tokens // 3
+
+
+@pytest.mark.parametrize("text", ["", " \n\t", "\u200b", None, 7])
+def test_empty_text_is_refused(text):
+    with pytest.raises(core.InputError, match="The document is"):
+        core.load_summarizer("lead").summarize(text)
+
+
+@pytest.mark.parametrize(
+    ("written", "text", "ending"),
+    [
+        ("It rained. We left.", "It rained. We left.", "complete"),
+        ("It rained. We went to the far side of the", "It rained.", "trimmed"),
+        ("We went to the far side of the", "We went to the far side of the", "unfinished"),
+    ],
+)
+def test_a_summary_that_meets_the_limit_is_flagged(bart, monkeypatch, written, text, ending):
+    tokens = bart.model.target(written)
+    monkeypatch.setattr(Seq2Seq, "search", lambda *_: [[Hypothesis(tokens, 0.0)]])
+    summary = bart.summarize(SENTENCES[0], core.SummaryOptions(max_tokens=len(tokens)))
+    assert (summary.text, summary.ending) == (text, ending)
+    assert bool(summary.notes) == (ending != "complete")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"min_tokens": 50, "max_tokens": 20}, "above the maximum"),
+        ({"beams": 0}, "beams"),
+        ({"length_penalty": float("nan")}, "length_penalty"),
+        ({"long_documents": "skip"}, "long_documents"),
+        ({"max_tokens": 5000}, f"at most {WINDOW} tokens"),
+    ],
+)
+def test_bad_options_are_refused(bart, settings, message):
+    with pytest.raises(core.InputError, match=message):
+        bart.summarize(SENTENCES[0], core.SummaryOptions(**settings))
+
+
+def test_threads_get_the_answers_that_they_would_get_alone(tiny):
+    summarizer = core.load_summarizer(tiny["bart"])
+    alone = [summarizer.summarize(text).text for text in SENTENCES[:12]]
+    with ThreadPoolExecutor(4) as pool:
+        assert [summary.text for summary in pool.map(summarizer.summarize, SENTENCES[:12])] == alone
+
+
+def test_lead_takes_whole_sentences():
+    text = "Dr. Lee arrived at 5 p.m. on Monday. NASA\nagreed. Third one. Fourth."
+    assert core.load_summarizer("lead").summarize(text).text == (
+        "Dr. Lee arrived at 5 p.m. on Monday. NASA agreed. Third one."
+    )
+    first = core.load_summarizer("lead-1").summarize(text)
+    limited = core.load_summarizer("lead").summarize(text, core.SummaryOptions(max_tokens=10))
+    assert first.text == limited.text == "Dr. Lee arrived at 5 p.m. on Monday."
+
+
+def test_a_function_is_a_summarizer():
+    summarizer = core.load_summarizer(lambda texts: [text.upper() for text in texts])
+    assert [summary.text for summary in summarizer.summarize(["a.", "b."])] == ["A.", "B."]
+    with pytest.raises(core.ModelError, match="one string for each"):
+        core.load_summarizer(lambda texts: "a").summarize("a")
+
+
+def test_candidates_are_ranked_by_each_model(tiny, bart):
+    others = [core.load_summarizer(name) for name in (tiny["pegasus"], "lead")]
+    ranking = core.rank_candidates(SENTENCES[0], [bart, *others], " ".join(SENTENCES))
+    assert list(ranking.scores) == [tiny["bart"], tiny["pegasus"]]
+    assert all(len(own) == len(ranking.texts) for own in (ranking.rouge1, *ranking.scores.values()))
+    assert all(-1 <= value <= 1 for value in ranking.correlations.values())
+    with pytest.raises(core.InputError, match="a model that writes"):
+        core.rank_candidates(SENTENCES[0], others[1:])
+
+
+@pytest.mark.real_model
+def test_real_bart_summarizes_and_does_not_pad_short_text():
+    bart = core.load_summarizer("bart")
+    summary = bart.summarize(EXAMPLES[0]["document"])
+    assert "Harwick Bay" in summary.text
+    assert core.score(summary.text, EXAMPLES[0]["reference"]).means["rouge1"].mean > 30
+    short = bart.summarize("The meeting moved to Tuesday.")
+    assert (short.text, short.reading) == ("The meeting moved to Tuesday.", "too_short")
+
+
+@pytest.mark.real_model
+def test_real_t5_is_given_its_prompt_and_settings():
+    t5 = core.load_summarizer("google-t5/t5-small")
+    assert t5.model.prompt == "summarize:"
+    summary = t5.summarize(EXAMPLES[1]["document"])
+    assert "bees" in summary.text
+    assert "beams:4|tokens:30-200" in summary.signature

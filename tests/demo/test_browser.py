@@ -1,0 +1,166 @@
+import csv
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.tiny_models import EXAMPLES, SENTENCES, invented_rows
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+HOSTILE = '<img src=x onerror="window.ran=1"> and <mask> stay as typed.'
+
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="Chromium is not on PATH"),
+]
+expect.set_options(timeout=90_000)
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    folder = tmp_path_factory.mktemp("app")
+    settings = {"GRADIO_SERVER_PORT": str(port), "GRADIO_TEMP_DIR": str(folder)}
+    command = [sys.executable, "-u", Path(__file__).parents[2] / "app.py"]
+    with subprocess.Popen(
+        command, cwd=folder, env=os.environ | settings, stdout=subprocess.PIPE, text=True
+    ) as app:
+        try:
+            assert any("Running on" in line for line in app.stdout)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            app.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser, address):
+    page = browser.new_page(viewport={"width": 1280, "height": 1000})
+    outside, errors = [], []
+
+    def keep_local(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: not url.startswith(address), keep_local)
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(address)
+    expect(page.locator("#results .placeholder")).to_be_visible()
+    yield page
+    page.close()
+    assert (outside, errors) == ([], [])
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def unfold(page, title):
+    page.get_by_role("button", name=title).click()
+
+
+def choose(page, *models):
+    page.locator("#models .remove-all").click()
+    box = page.locator("#models input")
+    for model in models:
+        box.fill(model)
+        box.press("Enter")
+    box.blur()
+    expect(page.locator("#models .token")).to_have_count(len(models))
+
+
+def downloaded_csv(page):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    with Path(download.value.path()).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.real_model
+def test_a_newcomer_compares_real_summaries(page):
+    press(page, "News example")
+    expect(page.locator("#document textarea")).to_have_value(EXAMPLES[0]["document"])
+    press(page, "Summarize")
+    expect(page.locator(".summary")).to_have_count(2, timeout=300_000)
+    for card in page.locator(".cards .card").all():
+        expect(card).to_contain_text("Harwick Bay")
+        expect(card).to_contain_text("ROUGE-1")
+    copy = page.locator(".cards .copied").first
+    copy.click()
+    assert (
+        "".join(page.locator(".origin.lit").all_inner_texts()).lower() == copy.inner_text().lower()
+    )
+    assert len(downloaded_csv(page)) == 2
+
+
+def test_text_stays_text_and_one_bad_model_spoils_nothing(page):
+    choose(page, "./<b>nowhere", "lead-1")
+    page.locator("#document textarea").fill(HOSTILE)
+    unfold(page, "Reference and your own summary")
+    page.get_by_label("A summary from elsewhere").fill("=1+1 in Paris " + HOSTILE)
+    press(page, "Summarize")
+    expect(page.locator(".summary")).to_have_text([HOSTILE, "=1+1 in Paris " + HOSTILE])
+    expect(page.locator(".source")).to_have_text(HOSTILE)
+    expect(page.locator(".note.error")).to_contain_text("<b>nowhere")
+    expect(page.locator(".cards .new.name")).to_have_text("Paris")
+    assert page.evaluate("window.ran") is None
+    assert downloaded_csv(page)[1]["prediction"].startswith("'=1+1")
+
+
+def test_empty_text_is_refused_and_an_upload_fills_the_box(page, tmp_path):
+    press(page, "Summarize")
+    expect(page.get_by_text("The document is empty.")).to_be_visible()
+    (tmp_path / "a.html").write_text("<p>From a page.</p>")
+    with page.expect_file_chooser() as chooser:
+        page.locator("#upload").click()
+    chooser.value.set_files(tmp_path / "a.html")
+    expect(page.locator("#document textarea")).to_have_value("From a page.")
+
+
+def test_stop_keeps_what_is_done_and_frees_the_queue(page, tiny):
+    choose(page, "lead-1", tiny["t5"])
+    page.locator("#document textarea").fill(" ".join(SENTENCES * 60))
+    press(page, "Summarize")
+    expect(page.locator(".cards .status")).to_have_text(["Summarizing"])
+    press(page, "Stop")
+    expect(page.locator(".cards .status")).to_have_text("Stopped")
+    expect(page.locator(".summary")).to_have_count(1)
+    page.locator("#document textarea").fill(SENTENCES[1])
+    press(page, "Summarize")
+    expect(page.locator(".summary")).to_have_count(2)
+
+
+def test_candidates_are_ranked(page, tiny):
+    choose(page, tiny["bart"], tiny["pegasus"])
+    press(page, "Sport example")
+    expect(page.locator("#document textarea")).not_to_be_empty()
+    unfold(page, "16 candidates")
+    press(page, "Rank candidates")
+    expect(page.locator("#candidates th")).to_have_count(4)
+    expect(page.locator("#candidates .caption")).to_contain_text("distinct of 16")
+
+
+def test_a_whole_file(page, write_rows):
+    choose(page, "lead-1", "lead-2")
+    unfold(page, "A whole file")
+    rows = [*invented_rows(3), {"id": "bad", "document": ""}]
+    page.locator("#batch-file input[type=file]").set_input_files(write_rows(rows))
+    expect(page.locator("#batch-file .file-preview")).to_be_visible()
+    press(page, "Summarize the file")
+    expect(page.locator("#batch")).to_contain_text("Row 4: The document is empty.")
+    expect(page.locator("#batch")).to_contain_text("ROUGE-Lsum")
+    assert [row["model"] for row in downloaded_csv(page)] == ["lead-1"] * 4 + ["lead-2"] * 4

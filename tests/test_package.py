@@ -1,0 +1,62 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import core
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = ("assets", "core", "demo", "training")
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(core, name).__name__ == name for name in core.__all__)
+
+
+def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for package in PACKAGES:
+        shutil.copytree(
+            ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    expected = {p.relative_to(source).as_posix() for p in source.rglob("*") if p.is_file()}
+    for name in ("pyproject.toml", "requirements.txt", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    pip = [sys.executable, "-m", "pip", "-q"]
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([*pip, "wheel", *offline, "-w", tmp_path, source], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    assert expected <= set(zipfile.ZipFile(wheel).namelist())
+    subprocess.run([*pip, "install", *offline, "--target", site, wheel], check=True)
+
+    def run(*command):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, text=True, capture_output=True
+        )
+
+    (tmp_path / "a.txt").write_text("One. Two. Three. Four.")
+    assert str(site) in run(sys.executable, "-c", "import assets; print(assets.__file__)").stdout
+    assert (
+        '"One. Two. Three."'
+        in run(site / "bin/summlab", "summarize", "a.txt", "--model=lead").stdout
+    )
+    assert (
+        "no reference column"
+        in run(site / "bin/summlab-train", "candidates", "a.txt", "--out=c").stderr
+    )
+
+
+@pytest.mark.real_model
+def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    names = {}
+    exec("\n".join(blocks), names)
+    assert names["gain"].means["rouge1"].n == 1
+    assert names["scores"].means["rouge1"].n == 2

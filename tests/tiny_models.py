@@ -1,0 +1,108 @@
+"""Tiny random models and invented rows, for tests of logic."""
+
+import json
+import random
+from importlib import resources
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+from core.text.spans import sentences
+
+EXAMPLES = json.loads((resources.files("assets") / "examples.json").read_text("utf-8"))
+SENTENCES = [sentence for example in EXAMPLES for sentence in sentences(example["document"])]
+VOCABULARY = 500
+WINDOW = 128
+
+
+def invented_rows(count, seed=0):
+    generator = random.Random(seed)
+    documents = [generator.sample(SENTENCES, 2) for _ in range(count)]
+    return [
+        {"id": f"r{number}", "document": " ".join(parts), "summary": parts[0]}
+        for number, parts in enumerate(documents)
+    ]
+
+
+def save_tokenizer(folder, template):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    trainer = trainers.BpeTrainer(
+        vocab_size=VOCABULARY,
+        special_tokens=specials,
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(SENTENCES, trainer)
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single=template, special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    roles = ["bos_token", "pad_token", "eos_token", "unk_token", "mask_token"]
+    named = dict(zip(roles, specials, strict=True))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **named).save_pretrained(
+        folder
+    )
+
+
+def save_seq2seq(folder, kind):
+    torch.manual_seed(0)
+    start = 2 if kind == "bart" else 1
+    tokens = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": start}
+    if kind == "t5":
+        sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4}
+        sizes |= {"n_positions": WINDOW, "initializer_factor": 3.0}
+    else:
+        sizes = {"d_model": 32, "max_position_embeddings": WINDOW, "init_std": 0.25}
+        sizes["scale_embedding"] = kind == "pegasus"
+        for side in ("encoder", "decoder"):
+            sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 4, f"{side}_ffn_dim": 64}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=VOCABULARY, **tokens, **sizes)
+    model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    with torch.no_grad():
+        # Fresh norms and biases are all ones and zeros, which would hide a mix-up between them.
+        for name, weight in model.named_parameters():
+            if "norm" in name or name.endswith("bias"):
+                weight += 0.1 * torch.randn_like(weight)
+        if kind != "t5":
+            model.final_logits_bias[0, 2] = 3.0  # so that beams end at different times
+    model.generation_config = transformers.GenerationConfig(
+        **tokens,
+        num_beams=4,
+        min_length=6,
+        max_length=20,
+        no_repeat_ngram_size=3,
+        forced_bos_token_id=0 if kind == "bart" else None,
+        forced_eos_token_id=None if kind == "t5" else 2,
+    )
+    model.save_pretrained(folder)
+    save_tokenizer(folder, "<s> $A </s>" if kind == "bart" else "$A </s>")
+    return str(folder)
+
+
+def save_encoder(folder):
+    torch.manual_seed(0)
+    config = transformers.RobertaConfig(
+        vocab_size=VOCABULARY,
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        intermediate_size=64,
+        max_position_embeddings=66,
+    )
+    transformers.RobertaModel(config).save_pretrained(folder)
+    save_tokenizer(folder, "<s> $A </s>")
+    return str(folder)
+
+
+def save_adapter(folder, base, **settings):
+    import peft
+
+    torch.manual_seed(1)
+    settings = {"r": 4, "lora_alpha": 2, "target_modules": ["q_proj", "v_proj", "fc1"], **settings}
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(base)
+    adapted = peft.get_peft_model(model, peft.LoraConfig(init_lora_weights=False, **settings))
+    adapted.save_pretrained(folder)
+    return adapted.eval()

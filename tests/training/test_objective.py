@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import peft
+import pytest
+import torch
+from transformers import AutoModelForSeq2SeqLM
+
+from benchmarks.training_step import repeated_encoder_losses
+from core.models.hardware import Hardware
+from tests.tiny_models import SENTENCES
+from training.candidates import Candidate, sort_by_quality
+from training.examples import Example, pick_negatives
+from training.learner import Learner
+from training.objective import lesson_losses, make_lesson
+from training.recipe import load_recipe
+
+
+def prepare(model, variant="simmcs", **settings):
+    recipe = load_recipe("few-shot", variant, model=model, **settings)
+    learner = Learner(recipe, Hardware("cpu", "fp32"))
+    with torch.no_grad():
+        for weight in learner.weights.values():
+            weight += 0.05 * torch.randn_like(weight)  # LoRA starts at zero
+    positives = [Candidate(text, 50 - n, 50 - n) for n, text in enumerate(SENTENCES[2:8])]
+    example = Example("a", SENTENCES[0], SENTENCES[1])
+    lesson = make_lesson(learner.model, recipe, example, positives, SENTENCES[8:10], seed=3)
+    return recipe, learner, lesson
+
+
+def gradient(learner, terms):
+    parts = torch.autograd.grad(terms["total"], list(learner.weights.values()))
+    return torch.cat([part.flatten() for part in parts])
+
+
+def assert_near(ours, theirs):
+    assert (ours - theirs).norm() < 1e-4 * theirs.norm()
+
+
+@pytest.mark.parametrize("kind", ["bart", "pegasus"])
+@pytest.mark.parametrize("lora_rank", [0, 4])
+def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(tiny, kind, lora_rank):
+    recipe, learner, lesson = prepare(tiny[kind], lora_rank=lora_rank, train_encoder=True)
+    ours = lesson_losses(learner.model, recipe, lesson)
+    theirs = repeated_encoder_losses(learner, recipe, lesson)
+    for name in ("total", "reference", "fine", "coarse", "margin"):
+        assert ours[name].item() == pytest.approx(theirs[name].item(), rel=1e-4)
+    assert_near(gradient(learner, ours), gradient(learner, theirs))
+    assert ours["total"].item() == pytest.approx(
+        (ours["reference"] + 100 * ours["fine"] + 0.1 * ours["coarse"]).item()
+    )
+
+
+@pytest.mark.parametrize(
+    "saving",
+    [
+        {"candidate_batch_size": 2},
+        {"activation_checkpointing": True},
+        {"candidate_batch_size": 4, "activation_checkpointing": True},
+    ],
+)
+def test_saving_memory_leaves_the_gradient_alone(tiny, saving):
+    gradients = []
+    for settings in ({}, saving):
+        recipe, learner, lesson = prepare(tiny["bart"], train_encoder=True, **settings)
+        gradients.append(gradient(learner, lesson_losses(learner.model, recipe, lesson)))
+    assert_near(*gradients)
+
+
+@pytest.mark.parametrize(
+    ("variant", "terms"),
+    [
+        ("simmcs", {"fine", "coarse"}),
+        ("no-coarse", {"fine"}),
+        ("no-fine", {"coarse"}),
+        ("brio", {"fine"}),
+        ("likelihood", set()),
+    ],
+)
+def test_variants_drop_their_terms(tiny, variant, terms):
+    recipe, learner, lesson = prepare(tiny["bart"], variant)
+    assert lesson_losses(learner.model, recipe, lesson).keys() & {"fine", "coarse"} == terms
+
+
+def test_sdsa_and_a_fixed_margin_take_effect(tiny):
+    recipe, learner, lesson = prepare(tiny["pegasus"], "fixed-margin", sdsa_rate=1.0)
+    masked = lesson_losses(learner.model, recipe, lesson)
+    plain = lesson_losses(learner.model, replace(recipe, sdsa_rate=0), lesson)
+    assert masked["total"].isfinite()
+    assert masked["reference"] != plain["reference"]
+    assert masked["margin"].item() == pytest.approx(0.001)
+
+
+def test_the_saved_adapter_is_the_trained_model(tiny, tmp_path):
+    _, learner, lesson = prepare(tiny["bart"])
+    learner.save(tmp_path)
+    loaded = peft.PeftModel.from_pretrained(
+        AutoModelForSeq2SeqLM.from_pretrained(tiny["bart"]), tmp_path
+    )
+    target = lesson.targets[0]
+    loss = loaded(input_ids=torch.tensor([lesson.source]), labels=torch.tensor([target])).loss
+    (ours,) = learner.model.log_probs(lesson.source, [target])
+    assert -ours.mean().item() == pytest.approx(loss.item(), rel=1e-4)
+
+
+def test_candidates_are_distinct_and_best_first():
+    ranked = sort_by_quality(["x y", "b a", "", "a b c", "b a"], "a b", "rouge1")
+    assert [(c.text, round(c.quality)) for c in ranked] == [("b a", 100), ("a b c", 80), ("x y", 0)]
+    assert sort_by_quality(["b a", "a b c"], "a b", "rouge2")[0].text == "a b c"
+
+
+def test_negatives_overlap_least():
+    references = ["red cat sat", "red cat ran", "blue dog", "red cat sat", "green cat hid well"]
+    examples = [Example(n, f"document {n}", text) for n, text in enumerate(references)]
+    assert pick_negatives(examples[0], examples, 2, seed=0) == ["blue dog", "green cat hid well"]

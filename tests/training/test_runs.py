@@ -1,0 +1,190 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import peft
+import pytest
+import torch
+from accelerate.state import AcceleratorState
+from safetensors.torch import load_file
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+import core
+from core.data.journal import read_journal
+from tests.tiny_models import SENTENCES, invented_rows
+from training import trainer, validation
+from training.candidates import read_candidates
+from training.cli import main
+
+SETTINGS = {
+    "precision": "fp32",
+    "candidates": 4,
+    "batch_size": 3,
+    "learning_rate": 0.01,
+    "warmup_steps": 1,
+    "checkpoint_every": 1,
+    "dropout": 0.1,
+}
+
+
+@pytest.fixture
+def arguments(tiny, tmp_path):
+    """Eight rows: one for validation, and three steps of 3, 3 and 1."""
+    data = tmp_path / "rows.csv"
+    table = pd.DataFrame(invented_rows(8))
+    table.rename(columns={"document": "article", "summary": "highlights"}).to_csv(data, index=False)
+
+    def build(out, command="train", kind="bart", **settings):
+        overrides = [f"--set={key}={value}" for key, value in (SETTINGS | settings).items()]
+        return [
+            command,
+            data,
+            "--model",
+            tiny[kind],
+            "--out",
+            tmp_path / out,
+            "--device=cpu",
+            *overrides,
+        ]
+
+    yield build
+    AcceleratorState._reset_state(reset_partial_state=True)
+
+
+def weights(folder, name="adapter_model"):
+    tensors = load_file(folder / f"{name}.safetensors")
+    return torch.cat([tensors[key].flatten() for key in sorted(tensors)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "rank", "precision"),
+    [("bart", 4, "bf16"), ("bart", 0, "fp32"), ("pegasus", 0, "bf16")],
+)
+def test_one_command_goes_from_a_csv_to_a_model(run, arguments, tmp_path, kind, rank, precision):
+    done = run(
+        main, *arguments("run", kind=kind, lora_rank=rank, train_encoder=True, precision=precision)
+    )
+    assert done.status == 0
+    out = tmp_path / "run"
+    assert {"reference", "fine", "coarse", "margin"} < read_journal(out / "log.jsonl")[2].keys()
+    assert "Coarse loss" in (out / "curves.html").read_text()
+    assert [row["step"] for row in read_journal(out / "validation.jsonl")] == [0, 3]
+    assert core.load_summarizer(out).summarize(SENTENCES[0]).reading == "whole"
+
+    folder = out / "checkpoint-3"
+    loader = peft.AutoPeftModelForSeq2SeqLM if rank else AutoModelForSeq2SeqLM
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokens = loader.from_pretrained(folder).generate(**tokenizer(SENTENCES[0], return_tensors="pt"))
+    ours = core.load_summarizer(folder, precision="fp32").model
+    source = ours.source(ours.encode(SENTENCES[0]))
+    assert ours.search([source], [ours.rules])[0][0].tokens == tokens[0].tolist()
+
+
+def test_training_lowers_the_loss(run, arguments, tmp_path):
+    run(main, *arguments("run", epochs=8, batch_size=7, dropout=0, checkpoint_every=8))
+    first, *_, last = read_journal(tmp_path / "run" / "log.jsonl")
+    assert last["total"] < 0.9 * first["total"]
+
+
+@pytest.mark.parametrize(("rank", "name"), [(4, "adapter_model"), (0, "model")])
+def test_a_resumed_run_ends_exactly_as_an_unbroken_one(
+    run, arguments, tmp_path, monkeypatch, rank, name
+):
+    settings = {"lora_rank": rank, "epochs": 2}
+    run(main, *arguments("whole", **settings))
+    save, calls = trainer.Learner.save, iter(range(99))
+
+    def die_in_the_third_checkpoint(self, folder):
+        save(self, folder)
+        if next(calls) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer.Learner, "save", die_in_the_third_checkpoint)
+    assert run(main, *arguments("broken", **settings)).status == 130
+    assert "Resuming after step 2 of 6" in run(main, *arguments("broken", **settings)).err
+
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    assert torch.equal(
+        weights(whole / "checkpoint-6", name), weights(broken / "checkpoint-6", name)
+    )
+    assert read_journal(whole / "log.jsonl") == read_journal(broken / "log.jsonl")
+    refused = run(main, *arguments("broken", **settings, learning_rate=0.5))
+    assert (refused.status, "learning_rate 0.01, not 0.5" in refused.err) == (2, True)
+
+
+def test_two_processes_make_the_update_of_one(run, arguments, tmp_path):
+    run(main, *arguments("one"))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "OMP_NUM_THREADS": "1"}
+    shared |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+    shared["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    command = [sys.executable, Path(trainer.__file__).with_name("run.py"), *arguments("two")]
+    processes = [
+        subprocess.Popen(
+            command, cwd=tmp_path, env=os.environ | shared | {"RANK": r, "LOCAL_RANK": r}
+        )
+        for r in "01"
+    ]
+    try:
+        assert [process.wait(300) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+
+    one, two = tmp_path / "one", tmp_path / "two"
+    assert [len(read_journal(two / "candidates" / f"shard-{r}.jsonl")) for r in "01"] == [4, 3]
+    assert read_candidates(two / "candidates") == read_candidates(one / "candidates")
+    for alone, together in zip(*(read_journal(f / "log.jsonl") for f in (one, two)), strict=True):
+        assert together == pytest.approx(alone, rel=1e-4)
+    assert torch.allclose(weights(one / "checkpoint-3"), weights(two / "checkpoint-3"), atol=1e-4)
+
+
+def test_candidates_resume_and_refuse_other_settings(run, arguments, tmp_path):
+    assert "(3 new)" in run(main, *arguments("cache", "candidates"), "--limit", 3).err
+    with (tmp_path / "cache" / "shard-0.jsonl").open("a") as shard:
+        shard.write('{"id": "r3", "ke')
+    assert "8 documents (5 new)" in run(main, *arguments("cache", "candidates")).err
+    assert "(0 new)" in run(main, *arguments("run"), "--candidates", tmp_path / "cache").err
+    refused = run(main, *arguments("cache", "candidates", rank_by="rouge2"))
+    assert (refused.status, "rank_by rouge1, not rouge2" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("written", "best_step"), [(["half", "all", "none"], 2), (["half", "none", "none"], 0)]
+)
+def test_a_collapse_is_called_out_and_never_saved_as_best(
+    run, arguments, tmp_path, monkeypatch, written, best_step
+):
+    texts = iter({"half": "a b", "all": "a b c d", "none": "."}[kind] for kind in written)
+    saved = []
+
+    def validate(folder, *_):
+        saved.append(weights(folder))
+        return validation.describe([next(texts)], ["a b c d"])
+
+    monkeypatch.setattr(validation, "validate", validate)
+    done = run(main, *arguments("run", validate_every=2))
+    assert "collapsing: its summaries have shrunk" in done.err
+    assert ("No step beat step 0" in done.err) == (best_step == 0)
+    assert torch.equal(weights(tmp_path / "run" / "best"), saved[best_step // 2])
+    history = json.loads((tmp_path / "run" / "checkpoint-3" / "history.json").read_text())
+    assert history["best_step"] == best_step
+
+
+def test_running_out_of_memory_names_the_setting(run, arguments, monkeypatch):
+    monkeypatch.setattr(trainer, "update", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    done = run(main, *arguments("run"))
+    assert (done.status, "--set candidate_batch_size=2" in done.err) == (2, True)
+
+
+def test_wrong_columns_and_models_are_explained(run, arguments):
+    assert (
+        "'id', 'article', 'highlights'" in run(main, *arguments("run"), "--document-column=x").err
+    )
+    assert "Only BART and PEGASUS" in run(main, *arguments("run", kind="t5")).err
