@@ -43,5 +43,5 @@ def launch() -> None:
         max_file_size="200mb",
         run_history=False,
         ssr_mode=False,
-        footer_links=["settings"],
+        footer_links=["gradio", "settings"],
     )

@@ -19,7 +19,7 @@ from core.models.linear import Linear
 from core.models.loading import load_seq2seq, quiet_transformers
 from core.summarize.catalog import locate
 from core.summarize.engine.model import describe_model
-from core.summarize.engine.network import MODEL_TYPES, build_network
+from core.summarize.engine.network import build_network, fits_network
 from training.recipe import Recipe
 
 # Adapting the source's keys and values would add a backward pass over every source token.
@@ -95,8 +95,8 @@ def _load_trainable(name: str) -> Any:
             f"Training starts from a whole model: use {adapter.base}, not its adapter."
         )
     model = load_seq2seq(name)
-    if model.config.model_type not in MODEL_TYPES:
-        raise ModelError(f"Only BART and PEGASUS can be trained, not {model.config.model_type}.")
+    if not fits_network(model.config):
+        raise ModelError(f"Only BART and PEGASUS with tied embeddings can be trained, not {name}.")
     return model
 
 

@@ -1,16 +1,20 @@
 """JSON and JSON Lines, in the shapes that people and pandas write."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from core.data.table import Row
 from core.errors import InputError
 
+_COMMENT_LINE = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
+
 
 def json_rows(text: str, name: str) -> Iterator[Row]:
+    text = _COMMENT_LINE.sub("", text)
     try:
-        whole = json.loads(text, strict=False)
+        whole = json.loads(text)
     except (ValueError, RecursionError) as error:
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
         if lines and lines[0][1].strip() in ("[", "{", "[{"):

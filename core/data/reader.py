@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -80,9 +81,9 @@ def _file_rows(
     if suffix == ".xlsx":
         return spreadsheet_rows(data, name, known)
     if suffix in (".csv", ".tsv"):
-        return delimited_rows(decode(data, name, encoding), name, known)
+        return delimited_rows(_unfenced(decode(data, name, encoding)), name, known)
     if suffix in TABLE_SUFFIXES or (not suffix and data.lstrip().startswith((b'{"', b"[{"))):
-        return json_rows(decode(data, name, encoding), name)
+        return json_rows(_unfenced(decode(data, name, encoding)), name)
     if suffix and suffix not in DOCUMENT_SUFFIXES:
         kinds = ", ".join((*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES))
         raise InputError(f"{name} is of an unknown kind. These can be read: {kinds}.")
@@ -92,6 +93,12 @@ def _file_rows(
     if sum(plain_name(cell) in known for cell in first_cells) > 1:
         return delimited_rows(text, name, known)
     return [Row({"id": name, "document": text})]
+
+
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence that a table gets when it is copied from a chat."""
+    fenced = re.fullmatch(r"```\w*(\n.*\n)```", text.strip(), re.DOTALL)
+    return fenced[1] if fenced else text
 
 
 def _parquet_rows(data: bytes) -> Iterator[Row]:

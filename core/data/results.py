@@ -39,7 +39,7 @@ def result_rows(
         if record.problem:
             log.warning("%s: %s", record.place, record.problem)
         fields = {**failure(record), "error": record.problem} if record.problem else next(results)
-        stamp = {"signature": signature, "input": _digest(record), "format": FORMAT}
+        stamp = {"signature": signature, "input_digest": _digest(record), "format": FORMAT}
         yield {"id": record.id, **fields, **stamp}
 
 
@@ -92,7 +92,9 @@ def _resume(
     if any(row.get("signature") != signature for row in rows):
         raise InputError(f"{journal} holds rows that were not made with these settings: {advice}")
     pairs = enumerate(zip(rows, records, strict=False))
-    changed = [index for index, (row, record) in pairs if row.get("input") != _digest(record)]
+    changed = [
+        index for index, (row, record) in pairs if row.get("input_digest") != _digest(record)
+    ]
     if any("error" not in rows[index] for index in changed):
         raise InputError(f"{journal} holds results for other input: {advice}")
     if changed:

@@ -16,7 +16,7 @@ from core.text.cleaning import one_line
 
 log = logging.getLogger(__name__)
 
-_NOT_MEASURES = ("id", "notes", "signature", "input", "format")
+_NOT_MEASURES = ("id", "notes", "signature", "input_digest", "format")
 
 
 def score_file(

@@ -12,7 +12,10 @@ from core.errors import ModelError
 from core.models.loading import explained, model_file, model_json
 
 _LORA_KEY = re.compile(r"base_model\.model\.(.+)\.lora_[AB]\.weight")
-_BEYOND_PLAIN_LORA = ("use_dora", "rank_pattern", "alpha_pattern", "layer_replication")
+_BEYOND_PLAIN_LORA = (
+    *("use_dora", "rank_pattern", "alpha_pattern"),
+    *("layer_replication", "alora_invocation_tokens"),
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Adapter:
         config = self.config
         if config.get("peft_type") != "LORA" or any(map(config.get, _BEYOND_PLAIN_LORA)):
             return None
+        if config.get("init_lora_weights", True) not in (True, False, "gaussian"):
+            return None  # PiSSA and its kin change the base weights too
         with explained(self.name):
             tensors = load_file(self.weights)
             matches = [_LORA_KEY.fullmatch(key) for key in tensors]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from core.text.spans import Span, sentence_spans, word_spans
+from core.text.spans import Span, sentence_spans, word_spans, words
 
 _SHORTEST_COPY = 3  # words; shorter matches are mostly chance
 
@@ -21,8 +21,8 @@ def align(summary: str, document: str) -> list[Mark]:
     # With one character a word, str.find does the searching.
     codes: dict[str, str] = {}
     own_code, their_code = (
-        "".join(codes.setdefault(span.of(text).casefold(), chr(len(codes))) for span in spans)
-        for text, spans in ((summary, own), (document, theirs))
+        "".join(codes.setdefault(word, chr(len(codes))) for word in words(text))
+        for text in (summary, document)
     )
     sentence_starts = {span.start for span in sentence_spans(summary)}
     marks = []

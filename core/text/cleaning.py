@@ -1,6 +1,7 @@
 """Making any string safe to tokenize and store."""
 
 import re
+import unicodedata
 
 from core.errors import InputError
 
@@ -15,7 +16,8 @@ def mend_unicode(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return _INVISIBLE.sub(" ", mend_unicode(text)).strip()
+    """As models read it: single spaces, and each accent joined to its letter."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub(" ", mend_unicode(text)).strip())
 
 
 def require_text(text: object, what: str = "text") -> str:

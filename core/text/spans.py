@@ -1,5 +1,6 @@
 """Words and sentences, as character spans on the original text."""
 
+import unicodedata
 from typing import NamedTuple
 
 import regex
@@ -29,7 +30,8 @@ def word_spans(text: str) -> list[Span]:
 
 
 def words(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(text)]
+    """The words of `word_spans`, in a form for comparing."""
+    return [unicodedata.normalize("NFC", word).casefold() for word in _WORD.findall(text)]
 
 
 def sentence_spans(text: str) -> list[Span]:

@@ -71,7 +71,7 @@ def build(controls: Controls) -> None:
         reference_column = gr.Textbox(label="Reference column", placeholder="Found by its name")
         limit = gr.Number(0, label="First rows only (0 for all)", minimum=0, precision=0)
     with gr.Row():
-        run = gr.Button("Summarize the file", variant="primary", scale=0, min_width=200)
+        run = gr.Button("Summarize the file", variant="primary", scale=0, min_width=240)
         stop = gr.Button("Stop", scale=0, elem_id="stop-batch")
     view = gr.HTML(padding=False, apply_default_css=False, elem_id="batch")
     downloads = Downloads("file-summaries")

@@ -97,7 +97,7 @@ def test_a_newcomer_compares_real_summaries(page):
     press(page, "Summarize")
     expect(page.locator(".summary")).to_have_count(2, timeout=300_000)
     for card in page.locator(".cards .card").all():
-        expect(card).to_contain_text("Harwick Bay")
+        expect(card).to_contain_text("Selby Point")
         expect(card).to_contain_text("ROUGE-1")
     copy = page.locator(".cards .copied").first
     copy.click()

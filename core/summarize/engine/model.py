@@ -15,7 +15,7 @@ from core.models.loading import load_config, load_seq2seq, model_json, revision,
 from core.models.tokenizer import Tokenizer
 from core.summarize.engine.decoders import Decoder, GenericDecoder, SharedDecoder
 from core.summarize.engine.likelihood import target_logits, token_log_probs
-from core.summarize.engine.network import MODEL_TYPES, Network
+from core.summarize.engine.network import Network, fits_network
 from core.summarize.engine.packing import PackedNetwork, pack_network
 from core.summarize.engine.rules import SearchRules, rules_from_config
 from core.summarize.engine.search import Hypothesis, search
@@ -87,7 +87,7 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
     if adapter is None:
         return _backbone(name, hardware)[0]
     updates = adapter.low_rank_updates()
-    if updates is not None and load_config(adapter.base).model_type in MODEL_TYPES:
+    if updates is not None and fits_network(load_config(adapter.base)):
         model, packed = _backbone(adapter.base, hardware)
         assert packed is not None
         model = replace(model, network=packed.adapted(updates))
@@ -124,7 +124,7 @@ def _backbone(
 ) -> tuple[Seq2Seq, PackedNetwork | None]:
     def load() -> tuple[tuple[Seq2Seq, PackedNetwork | None], int]:
         model = merged.merged_into(load_seq2seq(name)) if merged else load_seq2seq(name)
-        if model.config.model_type in MODEL_TYPES:
+        if fits_network(model.config):
             packed = pack_network(model, hardware)
             size = int(weight_bytes(model) / 4 * _BYTES_A_WEIGHT[hardware.precision])
             return (describe_model(name, model, packed.network, hardware), packed), size

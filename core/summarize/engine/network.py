@@ -16,7 +16,7 @@ from torch.utils.checkpoint import checkpoint
 
 from core.models.linear import Linear
 
-MODEL_TYPES = ("bart", "pegasus")
+_CACHED_ROWS = 256  # few enough for the wide feed-forward activations to stay in the cache
 
 Operation = Callable[[Tensor], Tensor]
 # Module names to one layer that gives their outputs side by side.
@@ -100,7 +100,10 @@ class Network:
             if layer.cross_attention and cross_attention:
                 attention = partial(cross_attention, number)
                 hidden = self._residual(layer.cross_attention, hidden, attention)
-            return self._residual(layer.feed_forward, hidden, self.activation)
+            feed_forward = partial(self._residual, layer.feed_forward, middle=self.activation)
+            if len(hidden) > _CACHED_ROWS and hidden.is_cpu and not torch.is_grad_enabled():
+                return torch.cat([feed_forward(rows) for rows in hidden.split(_CACHED_ROWS)])
+            return feed_forward(hidden)
 
         embedded = functional.embedding(tokens, self.embeddings, self.padding_token).float()
         hidden = embedded * self.embedding_scale + stack.positions[positions]
@@ -145,6 +148,11 @@ def merge_heads(attended: Tensor) -> Tensor:
     """[heads, tokens, head width] to float32 [tokens, width]."""
     by_token = attended.transpose(0, 1)
     return by_token.to(torch.float32, memory_format=torch.contiguous_format).flatten(1)
+
+
+def fits_network(config: Any) -> bool:
+    """Whether `build_network` can stand in for a transformers model with this configuration."""
+    return config.model_type in ("bart", "pegasus") and bool(config.tie_word_embeddings)
 
 
 def build_network(model: Any, make_linear: MakeLinear, keep: Operation = lambda t: t) -> Network:

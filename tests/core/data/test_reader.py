@@ -55,6 +55,7 @@ SAME_TABLE = {
     "packed.csv.gz": gzip.compress(delimited().encode()),
     "lines.jsonl": LINES.encode(),
     "lines.json": LINES.replace("}\n", "}\r\n\r\n").encode("utf-8-sig"),
+    "chat.jsonl": f"```json\n// two rows\n{LINES}\n```\n".encode(),
     "array.json": json.dumps(OBJECTS, indent=2).encode(),
     "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}).encode(),
     "pandas.json": pd.DataFrame(OBJECTS).to_json().encode(),

@@ -21,6 +21,7 @@ def test_long_texts_split_as_short_ones_do():
 
 
 def test_words():
+    assert words("Cafe\u0301") == words("café")
     assert words("Müller paid £1,250.5, in 東京!") == [
         "müller",
         "paid",
