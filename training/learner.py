@@ -89,6 +89,11 @@ class Learner:
         return torch.addmm(output, down(rows), up.weight.T, alpha=module.scaling["default"])
 
 
+def set_lora_alpha(folder: Path, alpha: float) -> None:
+    path = folder / "adapter_config.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), "lora_alpha": alpha}, indent=2))
+
+
 def _load_trainable(name: str) -> Any:
     if adapter := find_adapter(name):
         raise ModelError(

@@ -1,5 +1,7 @@
-"""Running out of memory, explained."""
+"""Keeping memory flat, and explaining when it runs out."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +9,12 @@ from core.errors import ModelError
 from training.recipe import Recipe
 
 _SIGNS = ("out of memory", "can't allocate memory", "not enough memory")
+
+
+def release_free_memory() -> None:
+    """Every document has tensors of new sizes, and glibc's heap would keep growing around them."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 @contextmanager

@@ -58,10 +58,12 @@ class Recipe:
 
     lora_rank: int = 0
     lora_alpha: float = 16.0
+    adapter_scales: Sequence[float] = (1.0,)
     train_encoder: bool = True
     dropout: float = 0.1
 
     epochs: int = 1
+    stop_after: int = 0
     batch_size: int = 8
     learning_rate: float = 2e-5
     warmup_steps: int = 10_000
@@ -164,6 +166,12 @@ def _parse_override(override: str) -> tuple[str, Any]:
 
 
 def _check_type(name: str, value: Any, kind: type) -> None:
+    if kind is tuple:
+        if not isinstance(value, list | tuple) or not value:
+            raise InputError(f"{name} must be a list of numbers such as [1, 0.5], not {value!r}.")
+        for item in value:
+            _check_type(name, item, float)
+        return
     wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
     if type(value) is not kind and not (kind is float and type(value) is int):
         raise InputError(f"{name} must be {wanted}, not {value!r}.")

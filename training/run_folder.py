@@ -20,9 +20,9 @@ from training.examples import Example
 from training.recipe import Recipe
 
 FORMAT = 1
-# These change speed, memory or where files lie, so a run may resume with other values.
+# These leave each step as it is, so a run may resume with other values.
 _FREE_SETTINGS = (
-    *("data", "validation_data", "checkpoint_every", "validate_every"),
+    *("data", "validation_data", "checkpoint_every", "validate_every", "stop_after"),
     *("activation_checkpointing", "candidate_batch_size"),
 )
 _TRAINING_STATE = ("optimizer.safetensors", "history.json")
@@ -46,6 +46,7 @@ class RunFolder:
         """Record the settings, or refuse to go on with a run that was begun under others."""
         digest = hashlib.sha256("".join(example.key for example in examples).encode()).hexdigest()
         settings = {"format": FORMAT, **asdict(recipe), "examples": digest[:16]}
+        settings["adapter_scales"] = list(recipe.adapter_scales)
         record = self.path / "run.json"
         if self.checkpoint() is not None and record.exists():
             stored = json.loads(record.read_text())

@@ -17,7 +17,7 @@ from training import validation
 from training.candidates import Candidate, ensure_candidates
 from training.curves import write_curves
 from training.examples import Example, pick_negatives, split_examples
-from training.learner import Learner
+from training.learner import Learner, set_lora_alpha
 from training.memory import memory_advice
 from training.objective import Lesson, make_lesson
 from training.recipe import Recipe
@@ -67,8 +67,9 @@ class Trainer:
     def run(self, candidates: Mapping[str, Sequence[Candidate]]) -> History:
         self._start()
         recipe, history = self.recipe, self.history
+        last_step = min(self.total_steps, recipe.stop_after or self.total_steps)
         with progress_bar("Training", self.accelerator.is_main_process) as progress:
-            for step in range(history.step + 1, self.total_steps + 1):
+            for step in range(history.step + 1, last_step + 1):
                 rate = recipe.rate_at(step, self.total_steps)
                 self.optimizer.param_groups[0]["lr"] = rate
                 lessons, size = self._lessons(step, candidates)
@@ -77,8 +78,8 @@ class Trainer:
                 )
                 history.step = step
                 history.steps.append({"step": step, **means, "learning_rate": rate})
-                progress(step, self.total_steps)
-                judged = step % recipe.validate_every == 0 or step == self.total_steps
+                progress(step, last_step)
+                judged = step % recipe.validate_every == 0 or step == last_step
                 if judged or step % recipe.checkpoint_every == 0:
                     log.info(
                         "Step %d: %s", step, ", ".join(f"{k} {v:.4g}" for k, v in means.items())
@@ -131,7 +132,14 @@ class Trainer:
 
     def _judge(self) -> None:
         history = self.history
-        now = validation.validate(self.folder.draft, self.held_out, self.recipe, self.accelerator)
+        scales = self.recipe.adapter_scales if self.recipe.lora_rank and history.step else (1,)
+        tried = []
+        for scale in scales:
+            self._scale_draft(scale)
+            judged = validation.validate(self.folder.draft, self.held_out, self.recipe, self.accelerator)
+            tried.append({**judged, "adapter_scale": scale})
+        now = max(tried, key=lambda judged: judged["score"])
+        self._scale_draft(now["adapter_scale"])
         now["step"] = history.step
         history.validations.append(now)
         start = history.validations[0]
@@ -143,6 +151,12 @@ class Trainer:
                 "reference_weight.",
                 sign,
             )
+
+    def _scale_draft(self, scale: float) -> None:
+        """Only the saved model is scaled. Training goes on at full strength."""
+        if self.recipe.lora_rank and self.accelerator.is_main_process:
+            set_lora_alpha(self.folder.draft, scale * self.recipe.lora_alpha)
+        self.accelerator.wait_for_everyone()
 
 
 @lru_cache(maxsize=1)

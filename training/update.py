@@ -10,6 +10,7 @@ from accelerate.utils import gather_object
 
 from core.errors import ModelError
 from training.learner import Learner
+from training.memory import release_free_memory
 from training.objective import Lesson, lesson_losses
 from training.recipe import Recipe
 
@@ -29,6 +30,7 @@ def update(
             terms = lesson_losses(learner.model, recipe, lesson)
         accelerator.backward(terms["total"] / batch_size)
         measured.append({name: term.item() for name, term in terms.items()})
+        release_free_memory()
     weights = list(learner.weights.values())
     for weight in weights:
         # Summed here rather than by DistributedDataParallel, so that shares can be uneven.

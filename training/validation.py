@@ -75,6 +75,8 @@ def collapse(now: Validation, start: Validation) -> str | None:
 def report(now: Validation, start: Validation) -> str:
     scores = " / ".join(f"{now[measure]:.2f}" for measure in _MEASURES)
     line = f"ROUGE-1 / 2 / Lsum {scores} on {len(now['row_scores'])} rows, {now['words']:.0f} words"
+    if now["adapter_scale"] != 1:
+        line += f", at adapter scale {now['adapter_scale']}"
     if now is start:
         return line
     gain = estimate([a - b for a, b in zip(now["row_scores"], start["row_scores"], strict=True)])

@@ -9,8 +9,8 @@ from core.errors import InputError
 from core.summarize.simple import FunctionSummarizer, Lead
 from core.summarize.summarizer import Summarizer
 
-DEFAULT_MODEL = "bart"
-SHIPPED_MODELS = {"bart": "BART", "lead": "Lead-3"}  # name: title
+DEFAULT_MODEL = "simmcs"
+SHIPPED_MODELS = {"simmcs": "SimMCS", "bart": "BART", "lead": "Lead-3"}  # name: title
 
 _LEAD = re.compile(r"lead(?:-([1-9]\d{0,2}))?")
 

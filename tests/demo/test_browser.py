@@ -96,8 +96,10 @@ def test_a_newcomer_compares_real_summaries(page):
     expect(page.locator("#document textarea")).to_have_value(EXAMPLES[0]["document"])
     press(page, "Summarize")
     expect(page.locator(".summary")).to_have_count(2, timeout=300_000)
+    expect(page.locator(".cards h3")).to_have_text(["SimMCS", "BART"])
+    assert len(set(page.locator(".summary").all_inner_texts())) == 2
     for card in page.locator(".cards .card").all():
-        expect(card).to_contain_text("Selby Point")
+        expect(card).to_contain_text("12 minutes")
         expect(card).to_contain_text("ROUGE-1")
     copy = page.locator(".cards .copied").first
     copy.click()

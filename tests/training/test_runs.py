@@ -28,6 +28,7 @@ SETTINGS = {
     "warmup_steps": 1,
     "checkpoint_every": 1,
     "dropout": 0.1,
+    "adapter_scales": [1],
 }
 
 
@@ -94,7 +95,7 @@ def test_training_lowers_the_loss(run, arguments, tmp_path):
 def test_a_resumed_run_ends_exactly_as_an_unbroken_one(
     run, arguments, tmp_path, monkeypatch, rank, name
 ):
-    settings = {"lora_rank": rank, "epochs": 2}
+    settings = {"lora_rank": rank, "epochs": 2, "adapter_scales": [0.5], "validate_every": 2}
     run(main, *arguments("whole", **settings))
     save, calls = trainer.Learner.save, iter(range(99))
 
@@ -175,6 +176,18 @@ def test_a_collapse_is_called_out_and_never_saved_as_best(
     assert torch.equal(weights(tmp_path / "run" / "best"), saved[best_step // 2])
     history = json.loads((tmp_path / "run" / "checkpoint-3" / "history.json").read_text())
     assert history["best_step"] == best_step
+
+
+def test_validation_chooses_the_adapters_scale(run, arguments, tmp_path, monkeypatch):
+    def validate(folder, *_):
+        alpha = json.loads((folder / "adapter_config.json").read_text())["lora_alpha"]
+        return validation.describe(["a b" if alpha == 8 else "a"], ["a b"])
+
+    monkeypatch.setattr(validation, "validate", validate)
+    done = run(main, *arguments("run", adapter_scales=[1, 0.5, 0.25], stop_after=2))
+    assert "from step 2" in done.err
+    assert peft.LoraConfig.from_pretrained(tmp_path / "run" / "best").lora_alpha == 8
+    assert len(read_journal(tmp_path / "run" / "log.jsonl")) == 2
 
 
 def test_running_out_of_memory_names_the_setting(run, arguments, monkeypatch):
