@@ -136,7 +136,9 @@ class Trainer:
         tried = []
         for scale in scales:
             self._scale_draft(scale)
-            judged = validation.validate(self.folder.draft, self.held_out, self.recipe, self.accelerator)
+            judged = validation.validate(
+                self.folder.draft, self.held_out, self.recipe, self.accelerator
+            )
             tried.append({**judged, "adapter_scale": scale})
         now = max(tried, key=lambda judged: judged["score"])
         self._scale_draft(now["adapter_scale"])

@@ -32,7 +32,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     if precision not in PRECISIONS:
         raise InputError(f"Unknown precision {precision!r}: use one of {', '.join(PRECISIONS)}.")
     if precision == "int8" and not has_fast_int8(device):
-        raise InputError("int8 needs an x86 processor with VNNI instructions: use bf16 or fp32.")
+        raise InputError("int8 needs an x86 processor with AVX2 instructions: use bf16 or fp32.")
     if precision == "auto":
         precision = "int8" if has_fast_int8(device) else "bf16" if has_fast_bf16(device) else "fp32"
     return Hardware(device, precision)
@@ -57,8 +57,11 @@ def choose_device(device: str = "auto") -> str:
 
 
 def has_fast_int8(device: str) -> bool:
-    # Without VNNI the int8 kernels add in 16 bits and saturate, which gives wrong sums.
-    return device == "cpu" and _cpu_has("avx512_vnni", "avx_vnni")
+    return device == "cpu" and _cpu_has("avx2")
+
+
+def has_vnni() -> bool:
+    return _cpu_has("avx512_vnni", "avx_vnni")
 
 
 def has_fast_bf16(device: str) -> bool:

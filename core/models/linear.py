@@ -3,6 +3,7 @@
 Each maps float32 [rows, inputs] to float32 [rows, outputs].
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from core.models.hardware import Hardware, has_fast_bf16, has_onednn
+from core.models.hardware import Hardware, has_fast_bf16, has_onednn, has_vnni
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -61,25 +62,45 @@ class Int8Linear:
         self.input_sizes = input_sizes
         if input_sizes is not None:
             weight = weight * input_sizes
-        self.scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12) / 127
-        integers = (weight / self.scales[:, None]).round_().to(torch.int8)
-        self.weight = torch.ops.onednn.qlinear_prepack(integers, [4, weight.shape[1]])
-        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+        weight_peaks = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12)
+        self.product = (_vnni_product if has_vnni() else _avx2_product)(weight, weight_peaks)
         self.bias = bias
-        self.multiply = torch.ops.onednn.qlinear_pointwise.default
-        # The fast kernel takes unsigned inputs, so 128 stands for zero; the cast rounds down.
-        self.offset = torch.tensor(128.5)
 
     def __call__(self, rows: Tensor) -> Tensor:
         if self.input_sizes is not None:
             rows = rows / self.input_sizes
         peaks = rows.abs().amax(1, keepdim=True)
-        integers = torch.addcdiv(self.offset, rows, peaks, value=127).to(torch.uint8)
-        products = self.multiply(
-            integers, 1 / 127, 128, self.weight, self.scales, self.zero_points,
-            None, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
+        products = self.product(rows, peaks)
         return torch.addcmul(self.bias, products, peaks, out=products)
+
+
+# Rows and each one's largest size, to the weights' product with the rows divided by that size.
+_Product = Callable[[Tensor, Tensor], Tensor]
+
+
+def _vnni_product(weight: Tensor, weight_peaks: Tensor) -> _Product:
+    scales, zero_points = weight_peaks / 127, torch.zeros(len(weight), dtype=torch.long)
+    integers = (weight / scales[:, None]).round_().to(torch.int8)
+    packed = torch.ops.onednn.qlinear_prepack(integers, [4, weight.shape[1]])
+    multiply = torch.ops.onednn.qlinear_pointwise.default
+    # The fast kernel takes unsigned inputs, so 128 stands for zero; the cast rounds down.
+    offset = torch.tensor(128.5)
+    return lambda rows, peaks: multiply(
+        torch.addcdiv(offset, rows, peaks, value=127).to(torch.uint8), 1 / 127, 128,
+        packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "",
+    )  # fmt: skip
+
+
+def _avx2_product(weight: Tensor, weight_peaks: Tensor) -> _Product:
+    """Through FBGEMM, since without VNNI oneDNN lays the weights out anew on every call."""
+    # AVX2 adds pairs of products in 16 bits, which weights beyond 64 would overflow.
+    scales, zero_points = weight_peaks / 64, torch.zeros(len(weight), dtype=torch.long)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*quantized tensor creation functions")
+        integers = torch.quantize_per_channel(weight, scales.double(), zero_points, 0, torch.qint8)
+    packed = torch.ops.quantized.linear_prepack(integers, None)
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    return lambda rows, peaks: multiply(rows / peaks, 1 / 127, 128, packed)
 
 
 @dataclass(frozen=True, eq=False)

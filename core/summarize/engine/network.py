@@ -138,7 +138,11 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = 
     if len(queries) > 2 and queries.shape[1] > 128:
         blocks = zip(queries.split(2), keys.split(2), values.split(2), strict=True)
         return torch.cat([attend(*block, mask) for block in blocks])
-    scores = torch.bmm(queries * queries.shape[-1] ** -0.5, keys.mT)
+    queries = queries * queries.shape[-1] ** -0.5
+    if queries.shape[1] <= 16 and mask is None and queries.dtype == torch.float32:
+        # For a few beams, the transposed products spare MKL a copy of the keys and values.
+        return torch.bmm(values.mT, torch.bmm(keys, queries.mT).mT.softmax(-1).mT).mT
+    scores = torch.bmm(queries, keys.mT)
     if mask is not None:
         scores += mask
     return torch.bmm(scores.softmax(-1), values)

@@ -12,7 +12,7 @@ from core.summarize.engine.model import load_model
 from tests.tiny_models import SENTENCES, save_adapter
 
 EXACT = Hardware("cpu", "fp32")
-needs_int8 = pytest.mark.skipif(not has_fast_int8("cpu"), reason="the processor has no VNNI")
+needs_int8 = pytest.mark.skipif(not has_fast_int8("cpu"), reason="the processor has no AVX2")
 
 
 @pytest.mark.parametrize(
