@@ -1,0 +1,28 @@
+"""Changes to a text, as character spans on the original."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """`old` stands at [start:end] of the original text, and `new` takes its place."""
+
+    start: int
+    end: int
+    old: str
+    new: str
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    parts, position = [], 0
+    for edit in sorted(edits):
+        parts += [text[position : edit.start], edit.new]
+        position = edit.end
+    return "".join([*parts, text[position:]])
+
+
+def match_case(new: str, old: str) -> str:
+    if len(old) > 1 and old.isupper():
+        return new.upper()
+    return new[:1].upper() + new[1:] if old[:1].isupper() else new

@@ -1,0 +1,106 @@
+"""English words, from a table derived from WordNet: their forms, synonyms and opposites."""
+
+import gzip
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from typing import NamedTuple
+
+_ENDINGS = {"n": ("s",), "v": ("s", "ed", "ing"), "a": ("er", "est"), "r": ()}
+
+
+class Tag(NamedTuple):
+    part: str  # n, v, a (adjective) or r (adverb)
+    ending: str = ""  # that of the regular form: "took" and "taken" are both (v, ed)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    lemma: str
+    part: str
+    count: int  # how often WordNet's corpus has it
+    irregular: tuple[str, ...]
+    synonyms: tuple[str, ...]
+    poles: tuple[str, ...]
+
+    def forms(self, ending: str) -> list[str]:
+        if not ending:
+            return [self.lemma]
+        irregular = [form for form in self.irregular if _ending_of(form, self.part) == ending]
+        return irregular or [_regular_form(self.lemma, ending)]
+
+
+class Lexicon:
+    """Words are given in lower case."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._entries = {(entry.lemma, entry.part): entry for entry in entries}
+        self._irregular = defaultdict(list)
+        for entry in self._entries.values():
+            for form in entry.irregular:
+                self._irregular[form].append(entry.lemma)
+
+    def readings(self, word: str) -> list[tuple[Entry, Tag]]:
+        """Every lemma of which this is a form."""
+        stems = {word[:-cut] + tail for cut in (1, 2, 3, 4) for tail in ("", "e", "y")}
+        return [
+            (entry, Tag(part, ending))
+            for lemma in sorted({word, *stems, *self._irregular.get(word, ())})
+            for part, endings in _ENDINGS.items()
+            if (entry := self._entries.get((lemma, part)))
+            for ending in ("", *endings)
+            if word in entry.forms(ending)
+        ]
+
+    def tag_shares(self, word: str) -> dict[Tag, float]:
+        """How often the word has each tag, out of context."""
+        readings = self.readings(word)
+        total = sum(entry.count + 1 for entry, _ in readings)
+        shares: dict[Tag, float] = defaultdict(float)
+        for entry, tag in readings:
+            shares[tag] += (entry.count + 1) / total
+        return dict(shares)
+
+    def synonyms(self, word: str) -> dict[Tag, set[str]]:
+        """For each tag that the word can have, its synonyms in that same form."""
+        found: dict[Tag, set[str]] = defaultdict(set)
+        for entry, tag in self.readings(word):
+            for lemma in entry.synonyms:
+                found[tag].update(self._entries[lemma, entry.part].forms(tag.ending))
+        return dict(found)
+
+    def are_antonyms(self, first: str, second: str) -> bool:
+        """Directly, as good and bad are, or through their clusters, as great and awful are."""
+        own, other = (
+            {pole for entry, _ in self.readings(word) for pole in entry.poles}
+            for word in (first, second)
+        )
+        return any(("-" if pole[0] == "+" else "+") + pole[1:] in other for pole in own)
+
+
+@cache
+def load_lexicon() -> Lexicon:
+    data = (resources.files("assets") / "lexicon" / "wordnet.tsv.gz").read_bytes()
+    rows = (line.split("\t") for line in gzip.decompress(data).decode().splitlines())
+    return Lexicon(
+        Entry(lemma, part, int(count), *(tuple(cell.split()) for cell in lists))
+        for lemma, part, count, *lists in rows
+    )
+
+
+def _regular_form(lemma: str, ending: str) -> str:
+    if ending != "ing" and lemma[-1] == "y" and lemma[-2] not in "aeiou":
+        return lemma[:-1] + ("ies" if ending == "s" else "i" + ending)
+    if ending == "s":
+        return lemma + ("es" if lemma.endswith(("s", "x", "z", "ch", "sh")) else "s")
+    if lemma[-1] == "e" and not (ending == "ing" and lemma.endswith(("ee", "oe", "ye"))):
+        return lemma[:-1] + ending
+    return lemma + ending
+
+
+def _ending_of(irregular: str, part: str) -> str:
+    if part == "v":
+        return next((ending for ending in ("ing", "s") if irregular.endswith(ending)), "ed")
+    return "s" if part == "n" else "est" if irregular.endswith("st") else "er"
