@@ -14,11 +14,13 @@ from torch.nn.utils.rnn import pad_sequence
 from benchmarks.report import peak_memory_gb, save_report, time_ratio
 from core.console import prepare_process
 from core.metrics.intervals import estimate
+from core.models.cache import MODELS
 from core.models.hardware import Hardware
 from core.summarize.sdsa import sample_hidden_keys
 from training.candidates import ensure_candidates
 from training.examples import pick_negatives, read_examples
 from training.learner import Learner
+from training.memory import release_free_memory
 from training.objective import Lesson, combine_losses, lesson_losses, make_lesson, score_logits
 from training.processes import start_processes
 from training.recipe import Recipe, load_recipe
@@ -57,6 +59,8 @@ def main() -> None:
     precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
     examples = read_examples(arguments.data, recipe, arguments.limit)
     candidates = ensure_candidates(examples, recipe, arguments.candidates, accelerator)
+    MODELS.clear()
+    release_free_memory()
     learner = Learner(recipe, Hardware("cpu", precision))
     lessons = [
         make_lesson(
@@ -66,6 +70,7 @@ def main() -> None:
     ]
 
     def step(losses: Callable[[], dict[str, Tensor]]) -> tuple[float, float, Tensor]:
+        release_free_memory()  # as the trainer does
         began = time.perf_counter()
         with accelerator.autocast():
             total = losses()["total"]
@@ -77,6 +82,7 @@ def main() -> None:
         )
 
     # Ours runs first and alone, so that the process's peak memory is its own.
+    step(partial(lesson_losses, learner.model, recipe, lessons[0]))  # warms up
     ours = [step(partial(lesson_losses, learner.model, recipe, lesson)) for lesson in lessons]
     own_peak = peak_memory_gb()
     theirs = [step(partial(repeated_encoder_losses, learner, recipe, lesson)) for lesson in lessons]

@@ -4,6 +4,8 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+import transformers
+from accelerate.state import AcceleratorState
 from hypothesis import settings
 
 from tests import tiny_models
@@ -18,6 +20,30 @@ def tiny(tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
     folders = {k: tiny_models.save_seq2seq(root / k, k) for k in ("bart", "pegasus", "t5")}
     return {**folders, "roberta": tiny_models.save_encoder(root / "roberta")}
+
+
+@pytest.fixture(scope="session")
+def berts(tmp_path_factory):
+    """Folders of the models that an attack needs, and of victims."""
+    root = tmp_path_factory.mktemp("berts")
+    classifier, inference = transformers.AutoModelForSequenceClassification, ["no", "entailment"]
+    kinds = {
+        "masked_lm": (transformers.AutoModelForMaskedLM,),
+        "victim": (classifier, ["POSITIVE", "NEGATIVE"]),
+        "agrees": (classifier, inference, [0.0, 99.0]),
+        "disagrees": (classifier, inference, [99.0, 0.0]),
+    }
+    return {name: tiny_models.save_bert(root / name, *kind) for name, kind in kinds.items()}
+
+
+@pytest.fixture
+def helpers(berts):
+    """Attack options that name tiny models."""
+    return {
+        "masked_lm": berts["masked_lm"],
+        "similarity_model": berts["masked_lm"],
+        "entailment_model": berts["agrees"],
+    }
 
 
 @pytest.fixture
@@ -43,6 +69,7 @@ def run(monkeypatch, capsys):
         return SimpleNamespace(status=exit_info.value.code, out=out, err=err)
 
     yield run_main
+    AcceleratorState._reset_state(reset_partial_state=True)
     for package in ("core", "demo", "training"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [], True

@@ -2,18 +2,23 @@
 
 import json
 import random
+import string
 from importlib import resources
 
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from core.text.spans import sentences
+from core.text.spans import sentences, words
 
 EXAMPLES = json.loads((resources.files("assets") / "examples.json").read_text("utf-8"))
 SENTENCES = [sentence for example in EXAMPLES for sentence in sentences(example["document"])]
 VOCABULARY = 500
 WINDOW = 128
+TEST_WORDS = [
+    *("good", "bad", "great", "awful", "big", "large", "huge", "enormous", "small", "tiny"),
+    *("film", "films", "movie", "movies", "picture", "begin", "began", "started", "story", "tale"),
+]
 
 
 def invented_rows(count, seed=0):
@@ -106,3 +111,29 @@ def save_adapter(folder, base, **settings):
     adapted = peft.get_peft_model(model, peft.LoraConfig(init_lora_weights=False, **settings))
     adapted.save_pretrained(folder)
     return adapted.eval()
+
+
+def save_bert(folder, auto_class, labels=None, bias=None):
+    """Whole words of the examples, and letters for the rest."""
+    torch.manual_seed(0)
+    known = sorted({word for text in SENTENCES for word in words(text) if word.isalpha()})
+    letters = [*string.ascii_lowercase, *string.digits, *string.punctuation]
+    specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    tokens = dict.fromkeys([*specials, *letters, *(f"##{c}" for c in letters), *known, *TEST_WORDS])
+    tokenizer = transformers.BertTokenizer(vocab={token: n for n, token in enumerate(tokens)})
+    config = transformers.BertConfig(
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=4,
+        intermediate_size=64,
+        max_position_embeddings=64,
+        initializer_range=0.3 if labels else 0.02,
+        **({"id2label": dict(enumerate(labels))} if labels else {}),
+    )
+    model = auto_class.from_config(config)
+    if bias:
+        model.classifier.bias.data = torch.tensor(bias)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)

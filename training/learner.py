@@ -1,6 +1,7 @@
 """The model being trained: a transformers model, with or without LoRA, run by our own network."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from torch.nn import functional
 from core.errors import ModelError
 from core.models.adapters import find_adapter
 from core.models.hardware import Hardware
-from core.models.linear import Linear
+from core.models.linear import Linear, pack_linear
 from core.models.loading import load_seq2seq, quiet_transformers
 from core.summarize.catalog import locate
 from core.summarize.engine.model import describe_model
@@ -24,10 +25,13 @@ from training.recipe import Recipe
 
 # Adapting the source's keys and values would add a backward pass over every source token.
 _ADAPTED = r"layers\.\d+\.(self_attn\.\w+_proj|encoder_attn\.(q|out)_proj|fc1|fc2)"
+_READS_SOURCE = re.compile(r"\.encoder\.|encoder_attn\.[kv]_proj")
 
 
 class Learner:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        """With int8, the frozen layers that read the source use it, and all others fp32."""
+        self.hardware = hardware
         name = locate(recipe.model)
         model = _load_trainable(name)
         self.dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
@@ -71,6 +75,9 @@ class Learner:
 
     def _make_linear(self, names: Sequence[str]) -> Linear:
         modules = [self.transformer.get_submodule(name) for name in names]
+        if self.hardware.precision == "int8" and _READS_SOURCE.search(names[0]):
+            weight, bias = (torch.cat([getattr(m, p) for m in modules]) for p in ("weight", "bias"))
+            return pack_linear(weight, bias, self.hardware)
 
         def linear(rows: Tensor) -> Tensor:
             rows = rows.to(self.dtype)

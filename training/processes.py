@@ -2,12 +2,12 @@
 
 import logging
 import os
-from datetime import timedelta
 
 from accelerate import Accelerator, InitProcessGroupKwargs
 
 from core.errors import InputError
 from core.models.hardware import choose_device, has_fast_bf16
+from core.models.processes import PATIENCE
 
 
 def start_processes(precision: str, device: str) -> Accelerator:
@@ -18,8 +18,7 @@ def start_processes(precision: str, device: str) -> Accelerator:
     accelerator = Accelerator(
         cpu=device == "cpu",  # without it, CPU processes each believe that they are alone
         mixed_precision="bf16" if use_bf16 else "no",
-        # One process can finish its share of the candidates hours before another.
-        kwargs_handlers=[InitProcessGroupKwargs(timeout=timedelta(days=2))],
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=PATIENCE)],
     )
     launched = int(os.environ.get("WORLD_SIZE", "1"))
     if accelerator.num_processes != launched:

@@ -16,13 +16,11 @@ from safetensors.torch import load_file, save_file
 
 from core.data.journal import write_atomically
 from core.errors import InputError
-from training.examples import Example
-from training.recipe import Recipe
 
 FORMAT = 1
 # These leave each step as it is, so a run may resume with other values.
 _FREE_SETTINGS = (
-    *("data", "validation_data", "checkpoint_every", "validate_every", "stop_after"),
+    *("data", "validation_data", "adversarial", "checkpoint_every", "validate_every", "stop_after"),
     *("activation_checkpointing", "candidate_batch_size"),
 )
 _TRAINING_STATE = ("optimizer.safetensors", "history.json")
@@ -42,11 +40,10 @@ class RunFolder:
         self.draft = path / ".draft"
         self.best = path / "best"
 
-    def claim(self, recipe: Recipe, examples: Sequence[Example]) -> None:
+    def claim(self, chosen: Mapping[str, Any], example_keys: Sequence[str]) -> None:
         """Record the settings, or refuse to go on with a run that was begun under others."""
-        digest = hashlib.sha256("".join(example.key for example in examples).encode()).hexdigest()
-        settings = {"format": FORMAT, **asdict(recipe), "examples": digest[:16]}
-        settings["adapter_scales"] = list(recipe.adapter_scales)
+        digest = hashlib.sha256("".join(example_keys).encode()).hexdigest()
+        settings = json.loads(json.dumps({"format": FORMAT, **chosen, "examples": digest[:16]}))
         record = self.path / "run.json"
         if self.checkpoint() is not None and record.exists():
             stored = json.loads(record.read_text())

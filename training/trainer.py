@@ -4,7 +4,7 @@ import logging
 import math
 import random
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -12,7 +12,7 @@ from accelerate import Accelerator
 
 from core.console import progress_bar
 from core.models.cache import MODELS
-from core.models.hardware import Hardware
+from core.models.hardware import Hardware, has_fast_int8
 from training import validation
 from training.candidates import Candidate, ensure_candidates
 from training.curves import write_curves
@@ -22,7 +22,7 @@ from training.memory import memory_advice
 from training.objective import Lesson, make_lesson
 from training.recipe import Recipe
 from training.run_folder import History, RunFolder, restore_training_state
-from training.update import update
+from training.update import shuffled, update
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def train(recipe: Recipe, out: Path, candidate_folder: Path, accelerator: Accele
     examples, held_out = split_examples(recipe)
     folder = RunFolder(out)
     with accelerator.main_process_first():
-        folder.claim(recipe, [*examples, *held_out])
+        folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)])
     with memory_advice(recipe):
         trainer = Trainer(recipe, folder, examples, held_out, accelerator)
         candidates: Mapping[str, Sequence[Candidate]] = {}
@@ -46,6 +46,15 @@ def train(recipe: Recipe, out: Path, candidate_folder: Path, accelerator: Accele
     return history
 
 
+def _hardware(recipe: Recipe, accelerator: Accelerator) -> Hardware:
+    device = str(accelerator.device)
+    if accelerator.mixed_precision == "bf16":
+        return Hardware(device, "bf16")
+    source_is_frozen = recipe.lora_rank and not recipe.train_encoder
+    quick = recipe.precision == "auto" and source_is_frozen and has_fast_int8(device)
+    return Hardware(device, "int8" if quick else "fp32")
+
+
 class Trainer:
     def __init__(
         self,
@@ -57,8 +66,7 @@ class Trainer:
     ) -> None:
         self.recipe, self.folder, self.accelerator = recipe, folder, accelerator
         self.examples, self.held_out = examples, held_out
-        precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
-        self.learner = Learner(recipe, Hardware(str(accelerator.device), precision))
+        self.learner = Learner(recipe, _hardware(recipe, accelerator))
         self.optimizer = torch.optim.Adam(self.learner.weights.values())
         self.steps_an_epoch = math.ceil(len(examples) / recipe.batch_size)
         self.total_steps = recipe.epochs * self.steps_an_epoch
@@ -106,7 +114,7 @@ class Trainer:
         """This process's share of the step's batch, and the size of the whole batch."""
         recipe = self.recipe
         epoch, position = divmod(step - 1, self.steps_an_epoch)
-        order = _shuffled(len(self.examples), recipe.seed, epoch)
+        order = shuffled(len(self.examples), recipe.seed, epoch)
         batch = order[position * recipe.batch_size : (position + 1) * recipe.batch_size]
         lessons = []
         for index in batch[self.accelerator.process_index :: self.accelerator.num_processes]:
@@ -159,8 +167,3 @@ class Trainer:
         if self.recipe.lora_rank and self.accelerator.is_main_process:
             set_lora_alpha(self.folder.draft, scale * self.recipe.lora_alpha)
         self.accelerator.wait_for_everyone()
-
-
-@lru_cache(maxsize=1)
-def _shuffled(count: int, seed: int, epoch: int) -> list[int]:
-    return random.Random(f"{seed} {epoch}").sample(range(count), count)

@@ -1,7 +1,9 @@
 """One optimiser step over a batch of lessons, shared among the processes."""
 
 import math
+import random
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import fmean
 
 import torch
@@ -31,17 +33,30 @@ def update(
         accelerator.backward(terms["total"] / batch_size)
         measured.append({name: term.item() for name, term in terms.items()})
         release_free_memory()
-    weights = list(learner.weights.values())
-    for weight in weights:
-        # Summed here rather than by DistributedDataParallel, so that shares can be uneven.
-        gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
-        weight.grad = accelerator.reduce(gradient, "sum")
-    norm = float(torch.nn.utils.clip_grad_norm_(weights, recipe.clip_norm or math.inf))
-    if not math.isfinite(norm):
-        raise ModelError("Training diverged: lower learning_rate. The best model so far is kept.")
-    optimizer.step()
-    optimizer.zero_grad()
+    norm = step_together(optimizer, recipe.clip_norm or math.inf, accelerator)
     rows = gather_object(measured)
     names = dict.fromkeys(name for row in rows for name in row)
     means = {name: fmean(row[name] for row in rows if name in row) for name in names}
     return {**means, "gradient_norm": norm}
+
+
+def step_together(
+    optimizer: torch.optim.Optimizer, clip_norm: float, accelerator: Accelerator
+) -> float:
+    """Step on the sum of all processes' gradients, and return its norm."""
+    weights = optimizer.param_groups[0]["params"]
+    for weight in weights:
+        # Summed here rather than by DistributedDataParallel, so that shares can be uneven.
+        gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
+        weight.grad = accelerator.reduce(gradient, "sum")
+    norm = float(torch.nn.utils.clip_grad_norm_(weights, clip_norm))
+    if not math.isfinite(norm):
+        raise ModelError("Training diverged: lower learning_rate. The best model so far is kept.")
+    optimizer.step()
+    optimizer.zero_grad()
+    return norm
+
+
+@lru_cache(maxsize=1)
+def shuffled(count: int, seed: int, epoch: int) -> list[int]:
+    return random.Random(f"{seed} {epoch}").sample(range(count), count)

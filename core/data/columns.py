@@ -21,6 +21,12 @@ USUAL_NAMES = {
         *("prediction", "candidate", "hypothesis", "output", "generated", "pred", "predictions"),
         *("generatedsummary", "predictedsummary", "system", "summary"),
     ),
+    "text": (
+        *("text", "sentence", "review", "premise", "sentence1", "text1", "texta", "content"),
+        *("document", "article", "body", "input", "comment", "tweet"),
+    ),
+    "text_pair": ("textpair", "hypothesis", "sentence2", "text2", "textb"),
+    "label": ("label", "labels", "goldlabel", "class", "category", "sentiment", "polarity"),
 }
 # These often name a row's origin or blurb, so they give way to any other match.
 _WEAK_NAMES = ("source", "description", "system")
@@ -50,7 +56,7 @@ def find_columns(
         if role in found or role not in (*required, *optional):
             continue
         matches = _usual_matches(role, [c for c in columns if c not in found.values()])
-        advice = f"{listing} Name one with --{role}-column."
+        advice = f"{listing} Name one with --{role.replace('_', '-')}-column."
         if len(matches) > 1:
             options = " or ".join(map(repr, matches))
             raise InputError(f"In {source}, the {role} could be {options}. {advice}")
@@ -63,6 +69,6 @@ def find_columns(
 
 def _usual_matches(role: str, columns: Sequence[str]) -> list[str]:
     matches = [column for column in columns if plain_name(column) in USUAL_NAMES[role]]
-    exact = [column for column in matches if plain_name(column) == role]
+    exact = [column for column in matches if plain_name(column) == plain_name(role)]
     strong = [column for column in matches if plain_name(column) not in _WEAK_NAMES]
     return exact or strong or matches

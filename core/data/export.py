@@ -46,7 +46,9 @@ def export_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
 
 
 def _flat(cell: Any) -> Any:
-    return " ".join(map(str, cell)) if isinstance(cell, list | tuple) else cell
+    if isinstance(cell, list | tuple) and all(isinstance(part, str) for part in cell):
+        return " ".join(cell)
+    return json_line(cell).strip() if isinstance(cell, list | tuple | dict) else cell
 
 
 def _defused(cell: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from core.errors import InputError
 
 
-def json_line(row: Mapping[str, Any]) -> str:
+def json_line(row: object) -> str:
     line = json.dumps(row, ensure_ascii=False, allow_nan=False)
     # Many tools take these three for line ends.
     for character in "\x85\u2028\u2029":

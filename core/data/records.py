@@ -1,4 +1,4 @@
-"""A table's rows as the texts that summarizing, scoring and training need."""
+"""A table's rows as the texts that summarizing, scoring, attacks and training need."""
 
 import logging
 import math
@@ -26,6 +26,9 @@ class Record:
     document: str | None = None
     reference: str | None = None
     prediction: str | None = None
+    text: str | None = None
+    text_pair: str | None = None
+    label: str | None = None
     line: int | None = None
     problem: str | None = None
 
@@ -45,11 +48,12 @@ def read_records(
 ) -> list[Record]:
     """One record a row. A row that lacks a required text is kept, with its `problem` set.
 
-    `columns` maps the roles id, document, reference and prediction to the file's own names.
+    `columns` maps roles, which are the record's fields, to the file's own names.
     """
     chosen = {role: name for role, name in (columns or {}).items() if name is not None}
-    if unknown := chosen.keys() - {"id", *TEXT_ROLES}:
-        raise InputError(f"Unknown role {min(unknown)!r}: use id, {', '.join(TEXT_ROLES)}.")
+    roles = dict.fromkeys(("id", *required, *optional))
+    if unknown := chosen.keys() - roles.keys():
+        raise InputError(f"Unknown role {min(unknown)!r}: use {', '.join(roles)}.")
     table = read_table(source, limit=limit, encoding=encoding, expected_columns=chosen.values())
     if Path(source).is_file() and unfinished_marker(Path(source)).exists():
         log.warning("%s is from a run that did not finish: rows may be missing.", table.name)
@@ -65,6 +69,8 @@ def _record(number: int, row: Row, columns: Mapping[str, str], required: Sequenc
     cells = {role: row.values.get(column) for role, column in columns.items()}
     given_id = cells.pop("id", None)
     texts = {role: _text(cell) for role, cell in cells.items()}
+    if "label" in texts:
+        texts["label"] = texts["label"] or ""  # None is kept for a file without labels
     problem = row.problem
     for role in required:
         text = texts[role]

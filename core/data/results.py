@@ -107,5 +107,6 @@ def _resume(
 
 
 def _digest(record: Record) -> str:
-    content = json.dumps([record.id, record.document, record.reference, record.prediction])
+    texts = (record.document, record.reference, record.prediction)
+    content = json.dumps([record.id, *texts, record.text, record.text_pair, record.label])
     return hashlib.sha256(content.encode()).hexdigest()[:12]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -71,11 +71,19 @@ def revision(name: str) -> str:
 def load_config(name: str) -> Any:
     if model_file(name, "config.json") is None:
         raise ModelError(f"{name} is not a model: it has no config.json.")
-    with explained(name):
+    with explained(name), quiet_transformers():
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
-def load_weights(name: str, auto_class: Any, dtype: torch.dtype = torch.float32) -> Any:
+def load_weights(
+    name: str, auto_class: Any, dtype: torch.dtype = torch.float32, labels: Sequence[str] = ()
+) -> Any:
+    """With `labels`, a classifier gets a head for them, which is random unless one fits."""
+    head: dict[str, Any] = {}
+    if labels:
+        numbers = {label: number for number, label in enumerate(labels)}
+        head = {"id2label": dict(enumerate(labels)), "label2id": numbers}
+        head["ignore_mismatched_sizes"] = True
     if Path(name).is_dir() and not any(Path(name).glob("*.safetensors")):
         raise ModelError(f"{name} has no safetensors weights, and pickled ones are never loaded.")
     with explained(name), quiet_transformers():
@@ -85,9 +93,12 @@ def load_weights(name: str, auto_class: Any, dtype: torch.dtype = torch.float32)
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
+            **head,
         )
     # transformers fills missing weights with random numbers and carries on.
     missing = sorted(key for key in report["missing_keys"] if not _OPTIONAL_WEIGHT.search(key))
+    if labels:
+        missing = [key for key in missing if key.startswith(f"{model.base_model_prefix}.")]
     if missing:
         raise ModelError(f"{name} is not this kind of model: it has no weights for {missing[0]}.")
     return model.eval()

@@ -46,6 +46,18 @@ class Tokenizer:
             )
         return list(encoded["input_ids"])
 
+    def encode_inputs(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> Any:
+        """Framed and cut to the window, unpadded, with each token's character offsets."""
+        with self._lock:
+            return self.wrapped(
+                list(map(mend_unicode, texts)),
+                None if pairs is None else list(map(mend_unicode, pairs)),
+                split_special_tokens=True,
+                truncation=True,
+                max_length=self.window,
+                return_offsets_mapping=True,
+            )
+
     def frame(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
         """The tokens between the model's control tokens, cut to its window or a smaller limit."""
         spare = self.window - min(self.window, limit or self.window)

@@ -37,6 +37,10 @@ def load_summarizer(
     return AbstractiveSummarizer(name, load_model(locate(model), hardware))
 
 
+def is_shipped(model: str | Path) -> bool:
+    return isinstance(model, str) and (model in SHIPPED_MODELS or bool(_LEAD.fullmatch(model)))
+
+
 def locate(model: str | Path) -> str:
     """The Hub id or folder behind a name."""
     if model == "bart":

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from benchmarks.training_step import repeated_encoder_losses
-from core.models.hardware import Hardware
+from core.models.hardware import Hardware, has_fast_int8
 from tests.tiny_models import SENTENCES
 from training.candidates import Candidate, sort_by_quality
 from training.examples import Example, pick_negatives
@@ -15,9 +15,9 @@ from training.objective import lesson_losses, make_lesson
 from training.recipe import load_recipe
 
 
-def prepare(model, variant="simmcs", **settings):
+def prepare(model, variant="simmcs", precision="fp32", **settings):
     recipe = load_recipe("few-shot", variant, model=model, **settings)
-    learner = Learner(recipe, Hardware("cpu", "fp32"))
+    learner = Learner(recipe, Hardware("cpu", precision))
     with torch.no_grad():
         for weight in learner.weights.values():
             weight += 0.05 * torch.randn_like(weight)  # LoRA starts at zero
@@ -112,3 +112,14 @@ def test_negatives_overlap_least():
     references = ["red cat sat", "red cat ran", "blue dog", "red cat sat", "green cat hid well"]
     examples = [Example(n, f"document {n}", text) for n, text in enumerate(references)]
     assert pick_negatives(examples[0], examples, 2, seed=0) == ["blue dog", "green cat hid well"]
+
+
+@pytest.mark.skipif(not has_fast_int8("cpu"), reason="the processor has no AVX2")
+def test_an_int8_encoder_leaves_the_gradient_nearly_as_it_is(tiny):
+    def gradient(precision):
+        recipe, learner, lesson = prepare(tiny["bart"], "likelihood", precision)
+        total = lesson_losses(learner.model, recipe, lesson)["total"]
+        parts = torch.autograd.grad(total, list(learner.weights.values()))
+        return torch.cat([part.flatten() for part in parts])
+
+    assert 0.98 < torch.cosine_similarity(gradient("int8"), gradient("fp32"), 0) < 1

@@ -1,20 +1,16 @@
 import json
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import peft
 import pytest
 import torch
-from accelerate.state import AcceleratorState
 from safetensors.torch import load_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import core
 from core.data.journal import read_journal
+from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
 from training import trainer, validation
 from training.candidates import read_candidates
@@ -52,8 +48,7 @@ def arguments(tiny, tmp_path):
             *overrides,
         ]
 
-    yield build
-    AcceleratorState._reset_state(reset_partial_state=True)
+    return build
 
 
 def weights(folder, name="adapter_model"):
@@ -63,11 +58,14 @@ def weights(folder, name="adapter_model"):
 
 @pytest.mark.parametrize(
     ("kind", "rank", "precision"),
-    [("bart", 4, "bf16"), ("bart", 0, "fp32"), ("pegasus", 0, "bf16")],
+    [("bart", 4, "bf16"), ("bart", 0, "fp32"), ("pegasus", 0, "bf16"), ("bart", 4, "auto")],
 )
 def test_one_command_goes_from_a_csv_to_a_model(run, arguments, tmp_path, kind, rank, precision):
     done = run(
-        main, *arguments("run", kind=kind, lora_rank=rank, train_encoder=True, precision=precision)
+        main,
+        *arguments(
+            "run", kind=kind, lora_rank=rank, train_encoder=precision != "auto", precision=precision
+        ),
     )
     assert done.status == 0
     out = tmp_path / "run"
@@ -119,24 +117,7 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(
 
 def test_two_processes_make_the_update_of_one(run, arguments, tmp_path):
     run(main, *arguments("one"))
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "OMP_NUM_THREADS": "1"}
-    shared |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
-    shared["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-    command = [sys.executable, Path(trainer.__file__).with_name("run.py"), *arguments("two")]
-    processes = [
-        subprocess.Popen(
-            command, cwd=tmp_path, env=os.environ | shared | {"RANK": r, "LOCAL_RANK": r}
-        )
-        for r in "01"
-    ]
-    try:
-        assert [process.wait(300) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
+    run_together(Path(trainer.__file__).with_name("run.py"), *arguments("two"), cwd=tmp_path)
 
     one, two = tmp_path / "one", tmp_path / "two"
     assert [len(read_journal(two / "candidates" / f"shard-{r}.jsonl")) for r in "01"] == [4, 3]

@@ -1,0 +1,80 @@
+"""Running transformers models that read a text once: classifiers, masked LMs and embedders."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from core.models.hardware import Hardware
+from core.models.linear import pack_linear
+
+# Other kinds may reach into a layer for its weight.
+_PACKABLE = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
+_TOKENS_AT_ONCE = 2048
+
+Inputs = Mapping[str, Sequence[int]]  # one text's input_ids, and token_type_ids if it has them
+
+
+class _PackedModule(nn.Module):
+    def __init__(self, module: nn.Linear, hardware: Hardware) -> None:
+        super().__init__()
+        bias = torch.zeros(module.out_features) if module.bias is None else module.bias.detach()
+        self.linear = pack_linear(module.weight.detach(), bias, hardware)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return self.linear(hidden.reshape(-1, hidden.shape[-1])).view(*hidden.shape[:-1], -1)
+
+
+def can_pack(model: Any, device: str) -> bool:
+    return device == "cpu" and model.config.model_type in _PACKABLE
+
+
+def packed_copy(model: Any, hardware: Hardware) -> Any:
+    """A copy for inference, which shares all but its linear layers with the model."""
+    if not can_pack(model, hardware.device):
+        return model.to(hardware.device)
+    replaced: dict[int, Any] = {id(weight): weight for weight in model.parameters()}
+    for module in model.modules():
+        if isinstance(module, nn.Linear):
+            # A classifier's last layer is too small to gain from fewer bits.
+            own = hardware if module.out_features >= 32 else Hardware("cpu", "fp32")
+            replaced[id(module)] = _PackedModule(module, own)
+    return copy.deepcopy(model, replaced)
+
+
+def split_inputs(encoded: Any) -> list[Inputs]:
+    names = [name for name in ("input_ids", "token_type_ids") if name in encoded]
+    rows = zip(*(encoded[name] for name in names), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+@torch.inference_mode()
+def run_unpadded(
+    model: Any, inputs: Sequence[Inputs], keep: Callable[[Any], Tensor]
+) -> list[Tensor]:
+    """What `keep` takes from each input's output. Only inputs of one length share a batch."""
+    by_length = defaultdict(list)
+    for index, row in enumerate(inputs):
+        by_length[len(row["input_ids"])].append(index)
+    # Decoders used as classifiers refuse a batch unless they have a padding token.
+    batched = getattr(model.config, "pad_token_id", None) is not None
+    outputs: dict[int, Tensor] = {}
+    for length, indices in by_length.items():
+        size = max(1, _TOKENS_AT_ONCE // length) if batched else 1
+        for first in range(0, len(indices), size):
+            batch = indices[first : first + size]
+            tensors = {
+                name: torch.tensor([inputs[index][name] for index in batch], device=model.device)
+                for name in inputs[0]
+            }
+            tensors["attention_mask"] = torch.ones_like(tensors["input_ids"])
+            outputs.update(zip(batch, keep(model(**tensors)).cpu(), strict=True))
+    return [outputs[index] for index in range(len(inputs))]
+
+
+def tokens_in(offsets: Sequence[tuple[int, int]], start: int, end: int) -> list[int]:
+    """The positions of the tokens that hold part of these characters."""
+    return [place for place, (low, high) in enumerate(offsets) if low < end and high > start]

@@ -1,0 +1,71 @@
+"""A masked language model's view of which words could stand in a place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from core.errors import ModelError
+from core.models.cache import MODELS
+from core.models.encoders import packed_copy, run_unpadded, tokens_in
+from core.models.hardware import Hardware
+from core.models.loading import load_config, load_weights, revision, weight_bytes
+from core.models.tokenizer import Tokenizer
+from core.text.spans import Span
+
+
+@dataclass(frozen=True)
+class MaskedLM:
+    model: Any
+    tokenizer: Tokenizer
+    pieces: Sequence[str]  # by token: its text, after a space if it starts a word
+    whole_words: dict[str, int]  # each lower-case word that is one token
+
+    def tokenize(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The tokens of as much of the text as fits the window, and their offsets."""
+        encoded = self.tokenizer.encode_inputs([text])
+        return encoded["input_ids"][0], encoded["offset_mapping"][0]
+
+    def log_probs(self, rows: Sequence[Sequence[int]]) -> list[Tensor]:
+        """For each row, [tokens, vocabulary]."""
+        inputs = [{"input_ids": row} for row in rows]
+        size = len(self.pieces)  # some models pad their vocabulary
+        return run_unpadded(self.model, inputs, lambda out: out.logits[..., :size].log_softmax(-1))
+
+    def fill(self, text: str, word: Span) -> Tensor:
+        """Log-probabilities [vocabulary] for one mask in the word's place."""
+        tokens, offsets = self.tokenize(text)
+        places = tokens_in(offsets, *word)
+        if not places:
+            return torch.full((len(self.pieces),), -torch.inf)
+        tokens[places[0] : places[-1] + 1] = [self.tokenizer.wrapped.mask_token_id]
+        return self.log_probs([tokens])[0][places[0]]
+
+
+def load_masked_lm(name: str, device: str) -> MaskedLM:
+    def load() -> tuple[MaskedLM, int]:
+        tokenizer = Tokenizer(name, load_config(name))
+        if tokenizer.wrapped.mask_token_id is None:
+            raise ModelError(f"{name} has no mask token, so it is not a masked language model.")
+        model = load_weights(name, transformers.AutoModelForMaskedLM)
+        pieces = _pieces(tokenizer)
+        whole_words = {
+            piece[1:]: token
+            for token, piece in enumerate(pieces)
+            if piece[:1] == " " and piece[1:].isalpha() and piece.islower()
+        }
+        packed = packed_copy(model, Hardware(device, "fp32"))
+        return MaskedLM(packed, tokenizer, pieces, whole_words), weight_bytes(model) * 5 // 4
+
+    return MODELS.get(("masked_lm", name, revision(name), device), load)
+
+
+def _pieces(tokenizer: Tokenizer) -> list[str]:
+    """Each token is decoded after a word, since every tokenizer marks word starts its own way."""
+    wrapped, anchor = tokenizer.wrapped, tokenizer.encode("a")
+    rows = [[*anchor, token] for token in range(len(wrapped))]
+    texts = wrapped.backend_tokenizer.decode_batch(rows, skip_special_tokens=True)
+    return [text.lstrip()[1:] for text in texts]
