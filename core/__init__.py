@@ -4,6 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from core.attack.catalog import load_victim
+    from core.attack.classifiers import attack_classifier
+    from core.attack.files import attack_file
+    from core.attack.options import AttackOptions
+    from core.attack.replay import replay_attacks
+    from core.attack.report import AttackReport
+    from core.attack.results import ClassifierAttack, SummarizerAttack
+    from core.attack.summarizers import attack_summarizer
+    from core.attack.victim import Victim
     from core.errors import InputError, ModelError, Stopped, SummLabError
     from core.metrics.catalog import ScoreOptions
     from core.metrics.files import score_file
@@ -13,11 +22,16 @@ if TYPE_CHECKING:
     from core.summarize.files import summarize_file
     from core.summarize.ranking import CandidateRanking, rank_candidates
     from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
+    from core.text.edits import Edit
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AttackOptions",
+    "AttackReport",
     "CandidateRanking",
+    "ClassifierAttack",
+    "Edit",
     "Estimate",
     "InputError",
     "ModelError",
@@ -26,11 +40,18 @@ __all__ = [
     "Stopped",
     "SummLabError",
     "Summarizer",
+    "SummarizerAttack",
     "Summary",
     "SummaryOptions",
+    "Victim",
+    "attack_classifier",
+    "attack_file",
+    "attack_summarizer",
     "compare",
     "load_summarizer",
+    "load_victim",
     "rank_candidates",
+    "replay_attacks",
     "score",
     "score_file",
     "summarize_file",
@@ -38,6 +59,16 @@ __all__ = [
 
 # Loaded on first use, since some take seconds to import.
 _MODULES = {
+    "attack.catalog": ("load_victim",),
+    "attack.classifiers": ("attack_classifier",),
+    "attack.files": ("attack_file",),
+    "attack.options": ("AttackOptions",),
+    "attack.replay": ("replay_attacks",),
+    "attack.report": ("AttackReport",),
+    "attack.results": ("ClassifierAttack", "SummarizerAttack"),
+    "attack.summarizers": ("attack_summarizer",),
+    "attack.victim": ("Victim",),
+    "text.edits": ("Edit",),
     "errors": ("InputError", "ModelError", "Stopped", "SummLabError"),
     "metrics.catalog": ("ScoreOptions",),
     "metrics.files": ("score_file",),

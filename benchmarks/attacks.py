@@ -1,0 +1,52 @@
+"""BERT-Attack's table for one file under several settings, such as a sweep over K.
+
+Rows are kept in runs/attacks, so a run resumes, and `summlab replay` can read them.
+"""
+
+import argparse
+import json
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import core
+from benchmarks.report import peak_memory_gb, save_report
+from core.console import prepare_process
+
+
+def parse_options(text: str) -> core.AttackOptions:
+    """PRESET[,OPTION=VALUE...]"""
+    preset, *rest = text.split(",")
+    given: dict[str, Any] = dict(part.split("=") for part in rest)
+    for name, value in given.items():
+        with suppress(ValueError):
+            given[name] = json.loads(value)
+    return core.AttackOptions(preset=preset, **given)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", help="the figures go to benchmarks/results/attack_NAME.json")
+    parser.add_argument("data")
+    parser.add_argument("victim")
+    parser.add_argument("settings", nargs="+", help="PRESET[,OPTION=VALUE...]")
+    parser.add_argument("--limit", type=int)
+    arguments = parser.parse_args()
+    prepare_process()
+    figures: dict[str, Any] = {}
+    for setting in arguments.settings:
+        report = core.attack_file(
+            arguments.data,
+            Path("runs/attacks", arguments.name, f"{setting}.jsonl"),
+            victim=arguments.victim,
+            options=parse_options(setting),
+            limit=arguments.limit,
+        )
+        times = [r["seconds"] for r in report.rows if r["status"] not in ("invalid", "skipped")]
+        figures[setting] = {**report.to_dict(), "median_seconds": median(times or [0])}
+    save_report(f"attack_{arguments.name}", {**figures, "peak_memory_gb": peak_memory_gb()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""The one place that counts an attack's queries and time."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from core.attack.options import AttackOptions
+from core.attack.results import Status
+from core.errors import Stopped
+
+Item = TypeVar("Item")
+
+
+class LimitReached(Exception):
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Meter:
+    def __init__(
+        self,
+        options: AttackOptions,
+        should_stop: Callable[[], bool] | None = None,
+        clock: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        self.queries = 0
+        self._budget = options.max_queries or sys.maxsize
+        self._time_limit = options.time_limit
+        self._should_stop = should_stop
+        self._clock = clock
+        self._began = self._last_step = clock()
+        self._slowest_step = 0.0
+        self._largest_batch = 0
+
+    @property
+    def seconds(self) -> float:
+        return self._clock() - self._began
+
+    @property
+    def left(self) -> int:
+        return self._budget - self.queries
+
+    def step(self, queries: int = 0) -> None:
+        """Call before each run of any model. It refuses a step that could pass a limit."""
+        if self._should_stop and self._should_stop():
+            raise Stopped("Stopped before the attack was finished.")
+        if queries > self.left:
+            raise LimitReached("budget", f"The budget of {self._budget} queries is used up.")
+        now = self._clock()
+        self._slowest_step = max(self._slowest_step, now - self._last_step)
+        self._last_step = now
+        if self._time_limit and now - self._began + 2 * self._slowest_step > self._time_limit:
+            raise LimitReached("timeout", f"The time limit of {self._time_limit:g} s is used up.")
+        self.queries += queries
+
+    def batches(self, items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+        """Each batch is counted as it is handed out. One query is kept back to confirm a flip."""
+        position = 0
+        while position < len(items):
+            # Under a time limit batches at most double, so that `step` can foresee their cost.
+            most = min(size, 2 * self._largest_batch) if self._time_limit else size
+            batch = items[position : position + max(1, min(most, self.left - 1))]
+            self.step(len(batch))
+            self._largest_batch = max(self._largest_batch, len(batch))
+            position += len(batch)
+            yield batch
