@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from core.console import Column, Device, Encoding, Limit, new_command, run_command
+from training.classifier.settings import ClassifierSettings
 from training.examples import read_examples
 from training.recipe import VARIANTS, load_recipe
 
-command = new_command("Make candidates, and fine-tune summarizers with SimMCS and SDSA.")
+command = new_command("Fine-tune summarizers with SimMCS and SDSA, and classifiers to attack.")
 
 Data = Annotated[
     str | None,
@@ -84,6 +85,56 @@ def train(
 
     accelerator = start_processes(settings.precision, device)
     trainer.train(settings, out, candidates or out / "candidates", accelerator)
+    accelerator.end_training()
+
+
+@command.command()
+def classifier(
+    data: Annotated[str, typer.Argument(help="A file of texts, or pairs, with labels.")],
+    *,
+    out: Annotated[Path, typer.Option(help="The run's folder. The model goes in OUT/best.")],
+    validation: Annotated[
+        str | None, typer.Option(help="Validation data. Without it, a tenth is held out.")
+    ] = None,
+    adversarial: Annotated[
+        str | None, typer.Option(help="Add the successes in this result of `summlab attack`.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="An encoder: Hub id or folder.")] = (
+        ClassifierSettings.model
+    ),
+    lora_rank: Annotated[int, typer.Option(min=0, help="0 trains all the weights.")] = (
+        ClassifierSettings.lora_rank
+    ),
+    epochs: Annotated[int, typer.Option(min=1)] = ClassifierSettings.epochs,
+    batch_size: Annotated[int, typer.Option(min=1, help="Rows an update, over all processes.")] = (
+        ClassifierSettings.batch_size
+    ),
+    learning_rate: Annotated[
+        float | None, typer.Option(min=0, help="Default: 2e-3 with LoRA, else 5e-5.")
+    ] = None,
+    max_tokens: Annotated[int, typer.Option(min=8, help="Longer texts are cut.")] = (
+        ClassifierSettings.max_tokens
+    ),
+    limit: Limit = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    text_column: Column = None,
+    text_pair_column: Column = None,
+    label_column: Column = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune a classifier that `summlab attack` can load. Run it again to resume."""
+    settings = ClassifierSettings(
+        data=data, validation_data=validation, adversarial=adversarial, model=model, limit=limit,
+        lora_rank=lora_rank, epochs=epochs, batch_size=batch_size, max_tokens=max_tokens, seed=seed,
+        learning_rate=learning_rate or (2e-3 if lora_rank else 5e-5), encoding=encoding,
+        columns={"text": text_column, "text_pair": text_pair_column, "label": label_column},
+    )  # fmt: skip
+    from training.classifier.trainer import train_classifier
+    from training.processes import start_processes
+
+    accelerator = start_processes("auto", device)
+    train_classifier(settings, out, accelerator)
     accelerator.end_training()
 
 

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+from safetensors.torch import load_file
+
+import core
+from training.classifier import trainer
+from training.cli import main
+
+NOUNS = ["film", "movie", "story", "tale", "town", "ferry", "picture", "films"]
+ROWS = [
+    {"text": f"{article} {adjective} {noun}", "label": label}
+    for article in ("a", "the", "one")
+    for noun in NOUNS
+    for adjective, label in (("good", "liked"), ("bad", "disliked"))
+]
+
+
+@pytest.fixture
+def train(run, berts, write_rows):
+    def run_training(out, *flags, rows=ROWS):
+        model = ["--model", berts["victim"], "--batch-size=8", "--learning-rate=0.01"]
+        return run(main, "classifier", write_rows(rows), "--out", out, *model, *flags)
+
+    return run_training
+
+
+@pytest.mark.parametrize("rank", [0, 4])
+def test_a_trained_classifier_loads_as_a_victim(train, tmp_path, rank):
+    rows = [*ROWS, {"text": "a film", "label": -1}]
+    done = train(
+        tmp_path / "run",
+        f"--lora-rank={rank}",
+        "--epochs=12",
+        "--validation",
+        tmp_path / "rows.jsonl",
+        rows=rows,
+    )
+    assert done.status == 0 and "Row 49" in done.err
+    victim = core.load_victim(tmp_path / "run")
+    assert victim.labels == ("disliked", "liked")
+    assert all(victim.predict(row["text"])[row["label"]] > 0.5 for row in ROWS)
+
+
+def test_a_run_resumes_exactly(train, tmp_path, monkeypatch):
+    train(tmp_path / "whole", "--epochs=2")
+    judge = trainer._judge
+
+    def interrupted(history, accuracy):
+        if history.validations:
+            raise KeyboardInterrupt
+        judge(history, accuracy)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer, "_judge", interrupted)
+        assert train(tmp_path / "halves", "--epochs=2").status == 130
+    train(tmp_path / "halves", "--epochs=2")
+    whole, halves = (
+        load_file(tmp_path / name / "checkpoint-12/adapter_model.safetensors")
+        for name in ("whole", "halves")
+    )
+    assert all(whole[key].equal(halves[key]) for key in whole)
+
+
+def test_successes_join_the_training_rows_unless_their_original_is_held_out(
+    train, tmp_path, write_rows
+):
+    attacks = [{**row, "status": "success", "adversarial": row["text"] + "!"} for row in ROWS]
+    attacks[0]["status"] = "failed"
+    flags = ["--adversarial", write_rows(attacks, "attacks.jsonl")]
+    done = train(tmp_path / "run", *flags, "--validation", write_rows(ROWS[-4:], "held.jsonl"))
+    assert "Adding 43 adversarial rows" in done.err
+    assert json.loads((tmp_path / "run/checkpoint-12/history.json").read_text())["step"] == 12
+
+
+def test_one_label_is_refused(train, tmp_path):
+    done = train(tmp_path / "run", rows=ROWS[::2])
+    assert done.status == 2 and "two or more labels" in done.err

@@ -1,0 +1,1 @@
+"""Fine-tuning classifiers, to serve as victims."""
