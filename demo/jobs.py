@@ -10,6 +10,7 @@ from typing import Any
 import gradio as gr
 
 from core.errors import SummLabError
+from core.models.downloads import bytes_downloading
 
 # Every button that runs a model waits in one queue: two at once would only slow each other.
 MODEL_EVENT: dict[str, Any] = {
@@ -40,6 +41,12 @@ def heartbeats(work: Callable[[Callable[[], bool]], None]) -> Iterator[None]:
         yield
     finally:
         stop.set()
+
+
+def download_status() -> str:
+    """Empty unless a model is on its way."""
+    size = bytes_downloading()
+    return f"Downloading the model, once only: {size / 1e6:,.0f} MB so far" if size else ""
 
 
 @contextmanager

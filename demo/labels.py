@@ -1,7 +1,11 @@
 """How measures and models are named and printed, in the app and on the command line alike."""
 
+from collections.abc import Mapping
+
 from core.metrics.intervals import Estimate
 from core.summarize.catalog import SHIPPED_MODELS
+
+ESTIMATE_HEADER = ("Measure", "Mean [95%]", "n")
 
 _MEASURES = {
     "rouge1": "ROUGE-1",
@@ -11,6 +15,17 @@ _MEASURES = {
     "bertscore": "BERTScore",
     "bartscore": "BARTScore",
     **{f"novel{size}": f"New {size}-grams %" for size in (1, 2, 3, 4)},
+    "clean_accuracy": "Clean accuracy %",
+    "accuracy_under_attack": "Accuracy under attack %",
+    "success_rate": "Successes, % of rows attacked",
+    "transfer_rate": "Successes that transfer %",
+    "drop": "Drop in ROUGE-1",
+    "control_drop": "Drop from random edits",
+    "drop_over_control": "Drop beyond random edits",
+    "words_changed": "Words changed %",
+    "queries": "Queries",
+    "similarity": "Similarity",
+    "seconds": "Seconds",
 }
 
 
@@ -26,7 +41,7 @@ def format_score(measure: str, value: float | None, digits: int = 1) -> str:
     """`digits` is for the measures that run to 100; the others get two more."""
     if value is None:
         return "n/a"
-    return f"{value:.{digits + 2 * measure.endswith('score')}f}"
+    return f"{value:.{digits + 2 * measure.endswith(('score', 'similarity'))}f}"
 
 
 def format_estimate(measure: str, estimate: Estimate | None) -> str:
@@ -36,3 +51,12 @@ def format_estimate(measure: str, estimate: Estimate | None) -> str:
         format_score(measure, v, 2) for v in (estimate.mean, estimate.low, estimate.high)
     )
     return f"{mean} [{low}, {high}]"
+
+
+def estimate_lines(means: Mapping[str, Estimate]) -> list[list[str]]:
+    """The rows of a table under `ESTIMATE_HEADER`."""
+    return [[measure_title(m), format_estimate(m, e), str(e.n)] for m, e in means.items()]
+
+
+def format_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{status}: {count:,}" for status, count in counts.items() if count)

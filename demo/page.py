@@ -6,13 +6,14 @@ from importlib import resources
 import gradio as gr
 
 from core.console import prepare_process
+from demo.attack import tab as attack_tab
 from demo.summarize import tab as summarize_tab
 
 _HOUR = 3600
 _HEADER = """
 <header class="masthead">
   <h1>SummLab</h1>
-  <p>Summarize a text with several models, and see what each one copied, rewrote or made up.</p>
+  <p>Summarize a text, then see where a language model can be trusted and where it breaks.</p>
 </header>
 """
 
@@ -21,8 +22,11 @@ def build_page() -> gr.Blocks:
     page = gr.Blocks(title="SummLab", analytics_enabled=False, delete_cache=(_HOUR, 24 * _HOUR))
     with page:
         gr.HTML(_HEADER, padding=False)
-        with gr.Tabs(), gr.Tab("Summarize"):
-            summarize_tab.build()
+        with gr.Tabs():
+            with gr.Tab("Summarize"):
+                summarize_tab.build()
+            with gr.Tab("Attack"):
+                attack_tab.build()
     page.queue(max_size=32, api_open=False)
     return page
 

@@ -6,9 +6,10 @@ from typing import Any
 import gradio as gr
 
 import core
+from demo.inputs import Values
 from demo.jobs import MODEL_EVENT, QUICK_EVENT, heartbeats, shown_errors
 from demo.labels import model_title
-from demo.summarize.controls import Controls, Values
+from demo.summarize.controls import Controls
 from demo.tables import Best, draw_line, draw_table
 
 

@@ -1,10 +1,6 @@
 """The inputs that the tab's three views share."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import resources
-from typing import Any
 
 import gradio as gr
 
@@ -14,12 +10,10 @@ from core.errors import InputError
 from core.summarize.catalog import SHIPPED_MODELS
 from core.summarize.summarizer import SummaryOptions
 from core.text.cleaning import require_text
+from demo.inputs import Values, check_length, summary_examples
 from demo.jobs import QUICK_EVENT, shown_errors
 
 MAX_MODELS = 4
-MAX_CHARACTERS = 1_000_000
-
-Values = Mapping[Any, Any]  # each input component's value
 
 
 @dataclass(frozen=True)
@@ -65,10 +59,7 @@ class Controls:
         document, reference, pasted = (
             values[box] or "" for box in (self.document, self.reference, self.pasted)
         )
-        if max(len(document), len(reference), len(pasted)) > MAX_CHARACTERS:
-            raise InputError(
-                f"The app takes {MAX_CHARACTERS:,} characters; the command has no limit."
-            )
+        check_length(document, reference, pasted)
         # An example's reference stays in its box, unseen, when the document is replaced.
         if any(reference == e["reference"] and document != e["document"] for _, e in self.examples):
             reference = ""
@@ -85,7 +76,7 @@ class Controls:
         )
         with gr.Row(elem_classes="sources"):
             self.examples = [
-                (gr.Button(e["title"], size="sm", min_width=90), e) for e in _examples()
+                (gr.Button(e["title"], size="sm", min_width=90), e) for e in summary_examples()
             ]
             self.upload = gr.UploadButton(
                 "Upload txt, md, pdf, docx, html",
@@ -144,7 +135,3 @@ class Controls:
             texts = (example["document"], example["reference"])
             button.click(lambda texts=texts: texts, None, boxes, **QUICK_EVENT)
         self.upload.upload(read_upload, self.upload, self.document, **QUICK_EVENT)
-
-
-def _examples() -> list[dict[str, str]]:
-    return list(json.loads((resources.files("assets") / "examples.json").read_text("utf-8")))

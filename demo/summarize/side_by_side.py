@@ -9,14 +9,14 @@ import gradio as gr
 
 import core
 from core.data.records import Record
-from core.models.downloads import bytes_downloading
 from core.summarize.files import summary_fields
 from core.text.alignment import align
 from demo.downloads import Downloads
-from demo.jobs import MODEL_EVENT, QUICK_EVENT, heartbeats, shown_errors
+from demo.inputs import Values
+from demo.jobs import MODEL_EVENT, QUICK_EVENT, download_status, heartbeats, shown_errors
 from demo.labels import model_title
 from demo.summarize.cards import EMPTY, Card, draw_comparison
-from demo.summarize.controls import Controls, Request, Values
+from demo.summarize.controls import Controls, Request
 
 _LOADING = "Loading the model"
 
@@ -112,8 +112,6 @@ def build(controls: Controls) -> None:
 
 
 def _with_download_progress(card: Card) -> Card:
-    if card.status == _LOADING and not card.error and (size := bytes_downloading()):
-        return replace(
-            card, status=f"Downloading the model, once only: {size / 1e6:,.0f} MB so far"
-        )
+    if card.status == _LOADING and not card.error and (status := download_status()):
+        return replace(card, status=status)
     return card

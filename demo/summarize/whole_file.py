@@ -9,9 +9,10 @@ import gradio as gr
 import core
 from core.data.results import ResultRow
 from demo.downloads import Downloads
+from demo.inputs import Values
 from demo.jobs import MODEL_EVENT, QUICK_EVENT, heartbeats, shown_errors
 from demo.labels import format_estimate, measure_title, model_title
-from demo.summarize.controls import Controls, Request, Values
+from demo.summarize.controls import Controls, Request
 from demo.tables import draw_line, draw_table
 
 _PREVIEW_ROWS = 50

@@ -166,3 +166,41 @@ def test_a_whole_file(page, write_rows):
     expect(page.locator("#batch")).to_contain_text("Row 4: The document is empty.")
     expect(page.locator("#batch")).to_contain_text("ROUGE-Lsum")
     assert [row["model"] for row in downloaded_csv(page)] == ["lead-1"] * 4 + ["lead-2"] * 4
+
+
+def open_attack_tab(page, victim=None):
+    page.get_by_role("tab", name="Attack").click()
+    if victim:
+        page.locator("#victim input").fill(victim)
+        page.locator("#victim input").press("Enter")
+
+
+@pytest.mark.real_model
+def test_an_attack_is_drawn_and_text_stays_text(page):
+    open_attack_tab(page)
+    page.get_by_label("As in the paper").check()
+    page.locator("#attack-text textarea").fill("A lovely film. " + HOSTILE)
+    page.locator("#run-attack").click()
+    expect(page.locator("#attack .verdict")).to_contain_text("Success", timeout=300_000)
+    expect(page.locator("#attack .cards h3")).to_have_text(["Before", "After"])
+    expect(page.locator("#attack .attacked ins").first).to_be_visible()
+    expect(page.locator("#attack .attacked")).to_contain_text("<")
+    assert page.locator("#attack img").count() == 0
+    assert downloaded_csv(page)[0]["text"].endswith(HOSTILE)
+
+
+@pytest.mark.real_model
+def test_a_stopped_attack_keeps_its_best_and_a_file_gives_the_table(page, write_rows):
+    open_attack_tab(page, "sentiment")
+    page.locator("#attack-text textarea").fill(EXAMPLES[1]["document"])
+    page.locator("#run-attack").click()
+    expect(page.locator("#attack .attacked .weight").first).to_be_visible(timeout=300_000)
+    page.locator("#stop-attack").click()
+    expect(page.locator("#attack .verdict")).to_contain_text("Stopped")
+    unfold(page, "Attack a whole file")
+    rows = [{"text": "A good film.", "label": "positive"}, {"text": "A film.", "label": -1}]
+    page.locator("#attack-file input[type=file]").set_input_files(write_rows(rows))
+    expect(page.locator("#attack-file .file-preview")).to_be_visible()
+    press(page, "Attack the file")
+    expect(page.locator("#attack-batch table")).to_contain_text("Accuracy under attack")
+    expect(page.locator("#attack-batch li")).to_have_count(2)

@@ -1,0 +1,96 @@
+"""The inputs that the tab's two views share."""
+
+import gradio as gr
+
+from core.attack.catalog import SHIPPED_VICTIMS
+from core.attack.options import AttackOptions
+from core.errors import InputError
+from demo.inputs import Values, attack_examples
+from demo.jobs import QUICK_EVENT
+
+_SUMMARIZERS = {"simmcs": "Summarizer: SimMCS", "bart": "Summarizer: BART"}
+
+
+class Controls:
+    def __init__(self) -> None:
+        with gr.Row(equal_height=False):
+            with gr.Column(scale=3):
+                self._add_texts()
+            with gr.Column(scale=2):
+                self._add_victim()
+                self._add_limits()
+                with gr.Row():
+                    self.run = gr.Button("Attack", variant="primary", scale=2, elem_id="run-attack")
+                    self.stop = gr.Button("Stop", scale=1, min_width=80, elem_id="stop-attack")
+        boxes = [self.victim, self.text, self.text_pair, self.label, self.reference]
+        for button, example in self.examples:
+            values = [example["victim"], example["text"], example.get("text_pair", ""), "", ""]
+            button.click(lambda values=values: values, None, boxes, **QUICK_EVENT)
+        self.inputs = {
+            *(*boxes, self.preset, self.protect, self.side),
+            *(self.top_k, self.max_queries, self.time_limit),
+        }
+
+    def victim_name(self, values: Values) -> str:
+        if not (name := str(values[self.victim] or "").strip()):
+            raise InputError("Choose a victim.")
+        return name
+
+    def options(self, values: Values) -> AttackOptions:
+        return AttackOptions(
+            preset=values[self.preset],
+            side=values[self.side],
+            protect=(values[self.protect] or "").split(","),
+            top_k=int(values[self.top_k] or 0),
+            max_queries=int(values[self.max_queries] or 0) or None,
+            time_limit=values[self.time_limit] or None,
+        )
+
+    def _add_texts(self) -> None:
+        self.text = gr.Textbox(
+            label="Text",
+            placeholder="Type a sentence or paste an article, or pick an example.",
+            lines=5,
+            max_lines=9,
+            autoscroll=False,
+            elem_id="attack-text",
+        )
+        self.text_pair = gr.Textbox(
+            label="Second text", placeholder="Only for pairs: the hypothesis.", max_lines=3
+        )
+        with gr.Row(elem_classes="sources"):
+            self.examples = [
+                (gr.Button(f"{example['title']} example", size="sm", min_width=90), example)
+                for example in attack_examples()
+            ]
+
+    def _add_victim(self) -> None:
+        self.victim = gr.Dropdown(
+            [(title, name) for name, title in (SHIPPED_VICTIMS | _SUMMARIZERS).items()],
+            value=next(iter(SHIPPED_VICTIMS)),
+            allow_custom_value=True,
+            label="Victim",
+            info="Type a Hub id or a folder, then Enter, to attack your own.",
+            elem_id="victim",
+        )
+        self.preset = gr.Radio(
+            [("Guarded", "guarded"), ("As in the paper", "paper")],
+            value=AttackOptions.preset,
+            label="Substitutes",
+            info="Guarded takes only fitting synonyms. The paper's often change the meaning.",
+        )
+
+    def _add_limits(self) -> None:
+        with gr.Accordion("Label, protected words and limits", open=False):
+            self.label = gr.Textbox(label="True label", placeholder="The victim's own answer")
+            self.reference = gr.Textbox(label="Reference, for a summarizer", max_lines=4)
+            self.protect = gr.Textbox(label="Words to leave alone", placeholder="one, another one")
+            self.side = gr.Radio(
+                [("The second text", "hypothesis"), ("The first", "premise")],
+                value=AttackOptions.side,
+                label="In a pair, change",
+            )
+            self.top_k = gr.Slider(1, 96, AttackOptions.top_k, step=1, label="Substitutes a word")
+            with gr.Row():
+                self.max_queries = gr.Number(0, label="Queries (0: any)", minimum=0, precision=0)
+                self.time_limit = gr.Number(0, label="Seconds (0: any)", minimum=0)

@@ -1,0 +1,129 @@
+"""An attack as HTML, in which every text stays text."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+
+from core.attack.results import Attack, ClassifierAttack, SummarizerAttack
+from core.text.alignment import align
+from core.text.edits import Edit
+from core.text.spans import Span
+from demo.tables import draw_line
+
+EMPTY = draw_line("The search appears here, a word at a time.", "placeholder")
+
+_SHOWN_LABELS = 6
+_LEGEND = (
+    '<div class="legend"><span><span class="weight" style="--weight:0.8">shaded</span> '
+    "the victim leans on it</span><span><del>old</del> <ins>new</ins> an edit</span></div>"
+)
+
+
+def draw_attack(attack: Attack, activity: str = "", stopped: bool = False) -> str:
+    """`activity` is what the search is doing now, if it has not ended."""
+    headline = draw_line(activity, "status busy") if activity else _verdict(attack, stopped)
+    text = draw_edits(attack.text, attack.edits, attack.importance)
+    context = ""
+    if isinstance(attack, ClassifierAttack) and attack.context:
+        other = "Premise" if attack.side == "hypothesis" else "Hypothesis"
+        context = draw_line(f"{other}, unchanged: {attack.context}", "status")
+    figures = {
+        "Edits": f"{len(attack.edits)} of {attack.words:,} words",
+        "Similarity": f"{attack.similarity:.2f}",
+        "Queries": f"{attack.queries:,}",
+        "Seconds": f"{attack.seconds:.1f}",
+    }
+    settings = f"<details><summary>Settings</summary>{draw_line(attack.signature)}</details>"
+    body = f'{context}<div class="prose-text source attacked" dir="auto">{text}</div>'
+    outcome = _probabilities(attack) if isinstance(attack, ClassifierAttack) else []
+    outcome = _summaries(attack) if isinstance(attack, SummarizerAttack) else outcome
+    return (
+        f'<div class="comparison"><section class="card">{headline}{body}{_LEGEND}'
+        f'{_figures(figures)}{settings}</section><div class="cards">{"".join(outcome)}</div></div>'
+    )
+
+
+def draw_edits(text: str, edits: Sequence[Edit], importance: Mapping[Span, float]) -> str:
+    top = max(importance.values(), default=0)
+    marks = {
+        span: f'<span class="weight" style="--weight:{(score / top) ** 0.5:.2f}" '
+        f'title="Importance {score:.2f}">{escape(span.of(text))}</span>'
+        for span, score in importance.items()
+        if score > 0
+    }
+    for edit in edits:
+        span = Span(edit.start, edit.end)
+        marks[span] = (
+            f"<del>{marks.get(span, escape(edit.old))}</del> <ins>{escape(edit.new)}</ins>"
+        )
+    return _marked(text, marks.items())
+
+
+def _marked(text: str, marks: Iterable[tuple[Span, str]]) -> str:
+    parts, position = [], 0
+    for span, html in sorted(marks):
+        parts += [escape(text[position : span.start]), html]
+        position = span.end
+    return "".join([*parts, escape(text[position:])])
+
+
+def _verdict(attack: Attack, stopped: bool) -> str:
+    if stopped:
+        return draw_line("Stopped. This is the best so far.", "verdict")
+    if attack.status != "success":
+        opening = "Skipped" if attack.status == "skipped" else "The victim held"
+        return draw_line(f"{opening}. {attack.reason}", "verdict")
+    if isinstance(attack, ClassifierAttack):
+        change = f"{attack.label} became {max(attack.after, key=lambda label: attack.after[label])}"
+    else:
+        change = "the summary changed"
+    return draw_line(f"Success: {change}. Check that the text still means the same.", "verdict won")
+
+
+def _probabilities(attack: ClassifierAttack) -> list[str]:
+    peaks = {label: max(share, attack.after[label]) for label, share in attack.before.items()}
+    shown = sorted(peaks, key=lambda label: -peaks[label])[:_SHOWN_LABELS]
+
+    def bars(shares: Mapping[str, float]) -> str:
+        rows = (
+            f'<span>{escape(label)}</span><span class="bar{" own" * (label == attack.label)}" '
+            f'style="--share:{share:.3f}"></span><span>{share:.1%}</span>'
+            for label, share in shares.items()
+            if label in shown
+        )
+        return f'<div class="bars">{"".join(rows)}</div>'
+
+    cards = (("Before", attack.before), ("After", attack.after))
+    return [_card(title, bars(shares)) for title, shares in cards if shares]
+
+
+def _summaries(attack: SummarizerAttack) -> list[str]:
+    if attack.summary is None:
+        return []
+    against = "the reference" if attack.reference else "itself"
+    figures = {f"ROUGE-1 against {against}": f"{attack.rouge:.1f}"}
+    figures["Drop for a success"] = f"{attack.needed_drop or 0:.1f}"
+    cards = [_card("Before", _summary(attack.summary, attack.summary) + _figures(figures))]
+    for title, edits, text, drop in (
+        ("After", attack.edits, attack.adversarial_summary, attack.drop),
+        ("After random edits", attack.control_edits, attack.control_summary, attack.control_drop),
+    ):
+        if edits and text is not None:
+            listed = draw_line(", ".join(f"{edit.old} → {edit.new}" for edit in edits))
+            fall = _figures({"Drop in ROUGE-1": f"{drop:.1f}"})
+            cards.append(_card(title, _summary(text, attack.summary) + listed + fall))
+    return cards
+
+
+def _summary(text: str, original: str) -> str:
+    new = (mark.span for mark in align(text, original) if mark.kind != "copied")
+    marks = ((span, f'<span class="new">{escape(span.of(text))}</span>') for span in new)
+    return f'<div class="prose-text summary" dir="auto">{_marked(text, marks)}</div>'
+
+
+def _figures(figures: Mapping[str, str]) -> str:
+    items = (f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in figures.items())
+    return f'<dl class="figures">{"".join(items)}</dl>'
+
+
+def _card(title: str, body: str) -> str:
+    return f'<section class="card"><h3>{title}</h3>{body}</section>'

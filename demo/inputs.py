@@ -1,0 +1,30 @@
+"""What the tabs' input boxes have in common."""
+
+import json
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+from core.errors import InputError
+
+MAX_CHARACTERS = 1_000_000
+
+Values = Mapping[Any, Any]  # each input component's value
+
+
+def check_length(*texts: str) -> None:
+    if max(map(len, texts)) > MAX_CHARACTERS:
+        raise InputError(f"The app takes {MAX_CHARACTERS:,} characters; the command has no limit.")
+
+
+def summary_examples() -> list[dict[str, str]]:
+    return _read_examples("examples.json")
+
+
+def attack_examples() -> list[dict[str, str]]:
+    article = {"title": "Article", "victim": "simmcs", "text": summary_examples()[0]["document"]}
+    return [*_read_examples("attack_examples.json"), article]
+
+
+def _read_examples(name: str) -> list[dict[str, str]]:
+    return list(json.loads((resources.files("assets") / name).read_text("utf-8")))
