@@ -175,5 +175,5 @@ def _check_type(name: str, value: Any, kind: type) -> None:
     wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
     if type(value) is not kind and not (kind is float and type(value) is int):
         raise InputError(f"{name} must be {wanted}, not {value!r}.")
-    if kind in (int, float) and not 0 <= value < math.inf:
+    if isinstance(value, int | float) and not 0 <= value < math.inf:
         raise InputError(f"{name} must be finite and not negative, but is {value}.")
