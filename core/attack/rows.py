@@ -24,7 +24,13 @@ def attack_fields(attack: Attack) -> ResultRow:
 
 
 def invalid_fields(text: str | None, label: str | None) -> ResultRow:
-    unchanged: ResultRow = {"text": text, "adversarial": text, "label": label, "edits": [], "queries": 0}
+    unchanged: ResultRow = {
+        "text": text,
+        "adversarial": text,
+        "label": label,
+        "edits": [],
+        "queries": 0,
+    }
     return {"status": "invalid", **unchanged}
 
 
