@@ -68,8 +68,13 @@ class Lexicon:
         found: dict[Tag, set[str]] = defaultdict(set)
         for entry, tag in self.readings(word):
             for lemma in entry.synonyms:
-                found[tag].update(self._entries[lemma, entry.part].forms(tag.ending))
+                if entry.part != "a" or not self._is_compared(lemma):
+                    found[tag].update(self._entries[lemma, entry.part].forms(tag.ending))
         return dict(found)
+
+    def _is_compared(self, adjective: str) -> bool:
+        """WordNet lists "larger" and its like as lemmas too."""
+        return any(tag.ending in ("er", "est") for _, tag in self.readings(adjective))
 
     def are_antonyms(self, first: str, second: str) -> bool:
         """Directly, as good and bad are, or through their clusters, as great and awful are."""

@@ -143,7 +143,7 @@ def test_candidates_are_ranked_by_each_model(tiny, bart):
 def test_real_bart_summarizes_and_does_not_pad_short_text():
     bart = core.load_summarizer("bart")
     summary = bart.summarize(EXAMPLES[0]["document"])
-    assert "Selby Point" in summary.text
+    assert "Harwick Bay" in summary.text
     assert core.score(summary.text, EXAMPLES[0]["reference"]).means["rouge1"].mean > 25
     short = bart.summarize("The meeting moved to Tuesday.")
     assert (short.text, short.reading) == ("The meeting moved to Tuesday.", "too_short")
@@ -154,5 +154,14 @@ def test_real_t5_is_given_its_prompt_and_settings():
     t5 = core.load_summarizer("google-t5/t5-small")
     assert t5.model.prompt == "summarize:"
     summary = t5.summarize(EXAMPLES[1]["document"])
-    assert "bees" in summary.text
+    assert "colonies" in summary.text
     assert "beams:4|tokens:30-200" in summary.signature
+
+
+@pytest.mark.real_model
+def test_the_default_is_an_adapter_on_barts_own_weights():
+    bart, simmcs = (core.load_summarizer(*name).model for name in (["bart"], []))
+    assert simmcs.network.embeddings is bart.network.embeddings
+    source, target = bart.source(bart.encode(" ".join(SENTENCES[:4]))), bart.target(SENTENCES[0])
+    plain, adapted = (model.log_probs(source, [target])[0] for model in (bart, simmcs))
+    assert not plain.allclose(adapted, atol=0.01)

@@ -19,6 +19,10 @@ def test_synonyms_keep_the_words_form(word, tag, synonym):
     assert synonym in load_lexicon().synonyms(word)[tag]
 
 
+def test_a_comparative_is_no_synonym_of_a_plain_adjective():
+    assert "larger" not in load_lexicon().synonyms("big")[Tag("a")]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "opposed"),
     [
