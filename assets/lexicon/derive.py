@@ -55,11 +55,14 @@ def read_senses(path: Path, synsets: dict[str, Synset]) -> dict[str, list[str]]:
     return {lemma: offsets for lemma, offsets in senses.items() if offsets}
 
 
-def find_poles(synsets: dict[str, Synset], numbers: dict[object, int]) -> dict[str, set[str]]:
+def find_poles(
+    part: str, synsets: dict[str, Synset], numbers: dict[object, int]
+) -> dict[str, set[str]]:
+    """`numbers` grows as pairs are met, so that a number is unique over all parts of speech."""
     poles = defaultdict(set)
     for offset, synset in synsets.items():
         for other in synset.opposite:
-            number = numbers.setdefault((frozenset((offset, other)), len(synsets)), len(numbers))
+            number = numbers.setdefault((part, frozenset((offset, other))), len(numbers))
             for member in [offset, *([] if synset.satellite else synset.similar)]:
                 poles[member].add(f"{'+' if offset < other else '-'}{number}")
     return poles
@@ -74,7 +77,7 @@ def table_lines(folder: Path) -> Iterator[str]:
     for part, name in PARTS.items():
         synsets = read_synsets(folder / f"data.{name}")
         senses = read_senses(folder / f"index.{name}", synsets)
-        poles = find_poles(synsets, pole_numbers)
+        poles = find_poles(part, synsets, pole_numbers)
         irregular = defaultdict(list)
         for form, *lemmas in data_lines(folder / f"{name}.exc"):
             for lemma in lemmas:
