@@ -9,7 +9,6 @@ from typing import Any
 
 import peft
 import torch
-from safetensors.torch import load_file, load_model
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,11 +16,12 @@ from core.errors import ModelError
 from core.models.adapters import find_adapter
 from core.models.hardware import Hardware
 from core.models.linear import Linear, pack_linear
-from core.models.loading import load_seq2seq, quiet_transformers
+from core.models.loading import load_seq2seq
 from core.summarize.catalog import locate
 from core.summarize.engine.model import describe_model
 from core.summarize.engine.network import build_network, fits_network
 from training.recipe import Recipe
+from training.weights import attach_adapter, restore_weights, save_weights
 
 # Adapting the source's keys and values would add a backward pass over every source token.
 _ADAPTED = r"layers\.\d+\.(self_attn\.\w+_proj|encoder_attn\.(q|out)_proj|fc1|fc2)"
@@ -58,20 +58,14 @@ class Learner:
 
     def save(self, folder: Path) -> None:
         """A folder that plain transformers or peft loads, with tokenizer and search settings."""
-        with quiet_transformers():
-            self.saved_as.save_pretrained(folder)
-        (folder / "README.md").unlink(missing_ok=True)  # peft's blank card
+        save_weights(self.saved_as, folder)
         generation = self.transformer.generation_config.to_diff_dict()
         generation.pop("_from_model_config", None)
         (folder / "generation_config.json").write_text(json.dumps(generation, indent=2))
         self.model.tokenizer.wrapped.save_pretrained(folder)
 
     def restore(self, folder: Path) -> None:
-        if self.saved_as is self.transformer:
-            load_model(self.transformer, folder / "model.safetensors", strict=False)
-        else:
-            weights = load_file(folder / "adapter_model.safetensors")
-            peft.set_peft_model_state_dict(self.saved_as, weights)
+        restore_weights(self.saved_as, folder)
 
     def _make_linear(self, names: Sequence[str]) -> Linear:
         modules = [self.transformer.get_submodule(name) for name in names]
@@ -121,6 +115,4 @@ def _with_lora(model: Any, recipe: Recipe, name: str) -> Any:
         lora_alpha=recipe.lora_alpha,
         target_modules=rf"model\.{sides}\.{_ADAPTED}",
     )
-    adapted = peft.get_peft_model(model, config)
-    config.base_model_name_or_path = str(Path(name).resolve()) if Path(name).is_dir() else name
-    return adapted
+    return attach_adapter(model, config, name)

@@ -64,11 +64,10 @@ def _is_summarizer(model: str | Path) -> bool:
     if model in SHIPPED_VICTIMS or summarizers.is_shipped(model):
         return model not in SHIPPED_VICTIMS
     from core.models.adapters import find_adapter
-    from core.models.loading import load_config
+    from core.models.loading import is_classifier, load_config
 
     adapter = find_adapter(locate(model))
     if adapter and adapter.config.get("task_type") == "SEQ_CLS":
         return False
     config = load_config(adapter.base if adapter else locate(model))
-    classifies = any("ForSequenceClassification" in kind for kind in config.architectures or ())
-    return bool(config.is_encoder_decoder) and not classifies
+    return bool(config.is_encoder_decoder) and not is_classifier(config)

@@ -16,6 +16,7 @@ from core.models.encoders import Inputs, can_pack, packed_copy, run_unpadded, sp
 from core.models.hardware import Hardware
 from core.models.loading import (
     explained,
+    is_classifier,
     load_config,
     load_weights,
     model_file,
@@ -71,9 +72,9 @@ def load_classifier(name: str, hardware: Hardware) -> Classifier:
 
 
 def _load_whole(name: str) -> Any:
-    kinds = load_config(name).architectures or ()
-    if kinds and not any("ForSequenceClassification" in kind for kind in kinds):
-        raise ModelError(f"{name} is a {kinds[0]}, not a sequence classifier.")
+    config = load_config(name)
+    if config.architectures and not is_classifier(config):
+        raise ModelError(f"{name} is a {config.architectures[0]}, not a sequence classifier.")
     return load_weights(name, transformers.AutoModelForSequenceClassification)
 
 

@@ -75,6 +75,10 @@ def load_config(name: str) -> Any:
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
+def is_classifier(config: Any) -> bool:
+    return any("ForSequenceClassification" in kind for kind in config.architectures or ())
+
+
 def load_weights(
     name: str, auto_class: Any, dtype: torch.dtype = torch.float32, labels: Sequence[str] = ()
 ) -> Any:
@@ -114,7 +118,7 @@ def load_seq2seq(name: str, dtype: torch.dtype = torch.float32) -> Any:
             f"{name} is a {config.model_type} model, which cannot summarize: "
             "use an encoder-decoder such as BART, PEGASUS or T5."
         )
-    if any("ForSequenceClassification" in kind for kind in config.architectures or ()):
+    if is_classifier(config):
         raise ModelError(f"{name} is a classifier, not a summarizer.")
     return load_weights(name, transformers.AutoModelForSeq2SeqLM, dtype)
 

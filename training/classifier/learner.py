@@ -8,7 +8,6 @@ from typing import Any
 import peft
 import torch
 import transformers
-from safetensors.torch import load_file, load_model
 from torch import Tensor
 
 from core.attack.catalog import locate
@@ -20,6 +19,7 @@ from core.models.loading import load_config, load_weights, quiet_transformers
 from core.models.tokenizer import Tokenizer
 from training.classifier.rows import Labelled
 from training.classifier.settings import ClassifierSettings
+from training.weights import attach_adapter, restore_weights, save_weights
 
 _ROWS_AT_ONCE = 8
 _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "score")
@@ -57,18 +57,12 @@ class ClassifierLearner:
             yield self.model(**padded.to(self.device)).logits.float(), classes.to(self.device)
 
     def save(self, folder: Path) -> None:
-        with quiet_transformers():
-            self.model.save_pretrained(folder)
-        (folder / "README.md").unlink(missing_ok=True)  # peft's blank card
+        save_weights(self.model, folder)
         (folder / LABELS_FILE).write_text(json.dumps({"format": 1, "labels": self.labels}) + "\n")
         self.tokenizer.wrapped.save_pretrained(folder)
 
     def restore(self, folder: Path) -> None:
-        if isinstance(self.model, peft.PeftModel):
-            weights = load_file(folder / "adapter_model.safetensors")
-            peft.set_peft_model_state_dict(self.model, weights)
-        else:
-            load_model(self.model, folder / "model.safetensors", strict=False)
+        restore_weights(self.model, folder)
 
 
 def _with_lora(model: Any, rank: int, name: str) -> Any:
@@ -82,6 +76,4 @@ def _with_lora(model: Any, rank: int, name: str) -> Any:
         target_modules=[key for key in names if not set(heads) & set(key.split("."))],
         modules_to_save=heads,
     )
-    adapted = peft.get_peft_model(model, config)
-    config.base_model_name_or_path = str(Path(name).resolve()) if Path(name).is_dir() else name
-    return adapted
+    return attach_adapter(model, config, name)
