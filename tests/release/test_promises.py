@@ -1,0 +1,108 @@
+"""Programs and files of each release keep working. `record.py` wrote the folders beside this."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import core
+from core.data.journal import read_journal
+from demo.cli import main
+from tests.release import record
+from training.cli import main as train
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interface.json"))
+# What a default chooses may improve, as long as the argument stays optional.
+SHIPPED_DEFAULTS = ("faithfulness_model", "--faithfulness-model")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def files(release, tmp_path, monkeypatch):
+    shutil.unpack_archive(release / "files.tar.xz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+def promised(release, part):
+    entries = json.loads((release / "interface.json").read_text()).items()
+    return {key.partition(" ")[2]: value for key, value in entries if key.startswith(f"{part} ")}
+
+
+def test_public_names_take_the_same_arguments(release):
+    today = record.public_names()
+    for name, parameters in promised(release, "names").items():
+        now = {parameter[0]: parameter for parameter in today[name]}
+        for position, (word, kind, default) in enumerate(parameters):
+            assert now[word][1] == kind, (name, word)
+            assert default in ("required", now[word][2]) or word in SHIPPED_DEFAULTS, (name, word)
+            assert kind == "KEYWORD_ONLY" or today[name][position][0] == word, (name, word)
+        added = now.keys() - {parameter[0] for parameter in parameters}
+        assert not [word for word in added if now[word][2] == "required"], name
+
+
+def test_commands_take_the_same_flags(release):
+    today = record.flags()
+    for command, flags in promised(release, "flags").items():
+        for flag, default in flags.items():
+            now = today[command][flag]
+            assert default in ("required", now) or flag in SHIPPED_DEFAULTS, (command, flag)
+        assert "required" not in [today[command][flag] for flag in today[command].keys() - flags]
+
+
+def test_endpoints_take_the_same_arguments(release):
+    today = record.endpoints()
+    assert len(endpoints := promised(release, "endpoints")) == 4
+    for name, parameters in endpoints.items():
+        assert today[name][: len(parameters)] == parameters
+        assert all(default is not None for _, default in today[name][len(parameters) :])
+
+
+@pytest.mark.parametrize("name", record.RESULTS)
+def test_an_unfinished_result_resumes(run, files, name):
+    whole = read_journal(Path("finished", name).with_suffix(".jsonl"))
+    done = run(main, *record.RESULTS[name].split(), f"--out=unfinished/{name}")
+    assert (done.status, f"{len(whole) - 1} rows are already" in done.err) == (0, True)
+    assert [path.name for path in Path("unfinished").glob(f"{name}*")] == [name]
+    if name.endswith(".jsonl"):
+        *kept, last = read_journal(Path("unfinished", name))
+        assert (kept, last["input_digest"]) == (whole[:-1], whole[-1]["input_digest"])
+        assert last.keys() >= whole[-1].keys()
+
+
+def test_finished_results_open(run, files):
+    scores = [core.score_file(f"finished/lead.{kind}") for kind in ("jsonl", "csv", "xlsx")]
+    assert scores[0].means["rouge1"].n == 8 and scores[0] == scores[1] == scores[2]
+    assert core.replay_attacks("finished/attacks.jsonl", "victim")["clean_accuracy"].n == 12
+    assert core.score_probes("finished/verdicts.jsonl", predictions="prediction").ars.n == 2
+
+
+def test_candidates_and_a_summarizers_run_resume(run, files):
+    assert "(1 new)" in run(train, *record.RUNS["candidates"].split()).err  # the held-out row
+    assert core.load_summarizer("run").summarize("It rained all day. " * 9).reading == "whole"
+    done = run(train, *record.RUNS["run"].split())
+    assert (done.status, "Resuming after step 1 of 3" in done.err) == (0, True)
+    assert "(0 new)" in done.err
+
+
+@pytest.mark.parametrize("name", ["classifier", "absa"])
+def test_a_classifiers_run_resumes(run, files, name):
+    first = json.loads(Path(name, "checkpoint-2/history.json").read_text())
+    assert run(train, *record.RUNS[name].split()).status == 0
+    history = json.loads(Path(name, "checkpoint-4/history.json").read_text())
+    assert history["steps"][:2] == first["steps"]
+    assert history["validations"][:1] == first["validations"]
+    assert core.load_aspect_model(name).predict([("a good film", 7, 11)])
+
+
+def test_a_study_and_its_extractor_open_and_resume(run, files):
+    before = core.load_study("study").matrix("extractor").cells
+    (folder,) = Path("study/models/extractor").iterdir()
+    assert core.load_summarizer(folder).summarize("It rained.").text == "It rained."
+    assert "8 of 12 cells are done" in run(train, *record.RUNS["study"].split()).err
+    after = core.load_study("study").matrix("extractor").cells
+    assert after[0] == before[0] and before[1] == [None, None] != after[1]
