@@ -9,7 +9,7 @@ import core
 from benchmarks.report import peak_memory_gb, save_report
 from core.console import prepare_process
 from core.metrics.intervals import estimate
-from core.probe.catalog import SHIPPED_ASPECT_MODELS
+from core.models.names import SHIPPED
 from demo.inputs import probe_examples
 
 LEADERBOARD = Path(__file__).parents[1] / "assets" / "results"
@@ -21,7 +21,7 @@ def sentence_seconds() -> dict[str, float]:
     for example in [probe_examples()[0], *probe_examples() * 3]:
         began = time.perf_counter()
         probes = core.make_probes(example["text"]).probes
-        for name in SHIPPED_ASPECT_MODELS:
+        for name in SHIPPED["aspect"]:
             core.load_aspect_model(name).predict([(p.sentence, *p.target.span) for p in probes])
         times.append(time.perf_counter() - began)
     return asdict(estimate(times[1:]))  # the first loads the models

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import core
 from benchmarks.report import ratio_of_sums, save_report
-from core.attack.catalog import locate
-from core.attack.labels import require_label
-from core.attack.options import PRESETS
+from core.attack.recipes import RECIPES
 from core.console import prepare_process
 from core.data.records import read_records
 from core.metrics.intervals import estimate
+from core.models.names import weights_of
 from core.text.function_words import STOP_WORDS
+from core.text.labels import require_label
 
 
 def main() -> None:
@@ -32,10 +32,10 @@ def main() -> None:
     )
     rows = [(r.text or "", require_label(r.label, victim.labels)) for r in records]
     rows = [(t, n) for t, n in rows if victim.predict(t)[victim.labels[n]] > 0.5]
-    settings = {**asdict(core.AttackOptions()), "victim": locate("sentiment")}
+    settings = {**asdict(core.AttackOptions()), "victim": weights_of("sentiment", "victim")}
     settings |= {"stop_words": sorted(STOP_WORDS), "patience": arguments.patience}
     script = Path(__file__).with_name("textattack_peer.py")
-    runs: dict[str, list[tuple[float, str]]] = {name: [] for name in ("textattack", *PRESETS)}
+    runs: dict[str, list[tuple[float, str]]] = {name: [] for name in ("textattack", *RECIPES)}
     pipe = subprocess.PIPE
     with subprocess.Popen([arguments.python, script], stdin=pipe, stdout=pipe, text=True) as peer:
         assert peer.stdin and peer.stdout
@@ -43,7 +43,7 @@ def main() -> None:
         for text, label in [("a good film", victim.labels.index("POSITIVE")), *rows]:
             print(json.dumps([text, label]), file=peer.stdin, flush=True)
             runs["textattack"].append(json.loads(peer.stdout.readline()))
-            for preset in PRESETS:
+            for preset in RECIPES:
                 attack = core.attack_classifier(text, victim, core.AttackOptions(preset=preset))
                 runs[preset].append((attack.seconds, attack.status))
     # The first row only warms up.

@@ -16,26 +16,34 @@ from core.console import prepare_process
 from core.metrics.intervals import estimate
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
-from core.summarize.sdsa import sample_hidden_keys
-from training.candidates import ensure_candidates
-from training.examples import pick_negatives, read_examples
-from training.learner import Learner
-from training.memory import release_free_memory
-from training.objective import Lesson, combine_losses, lesson_losses, make_lesson, score_logits
-from training.processes import start_processes
-from training.recipe import Recipe, load_recipe
+from core.summarize.losses import sample_hidden_keys
+from training.loop import start_processes
+from training.summarizer.candidates import ensure_candidates
+from training.summarizer.examples import pick_negatives, read_examples
+from training.summarizer.model import Seq2SeqModel
+from training.summarizer.objective import (
+    TokenizedExample,
+    combine_losses,
+    example_losses,
+    score_logits,
+    tokenize_example,
+)
+from training.summarizer.recipe import Recipe, load_recipe
+from training.summarizer.trainer import release_free_memory
 
 
-def repeated_encoder_losses(learner: Learner, recipe: Recipe, lesson: Lesson) -> dict[str, Tensor]:
+def repeated_encoder_losses(
+    learner: Seq2SeqModel, recipe: Recipe, tokenized: TokenizedExample
+) -> dict[str, Tensor]:
     """The same objective through transformers' own forward pass, on a padded batch."""
-    generator = torch.Generator().manual_seed(lesson.seed)
-    lengths = [len(target) for target in lesson.targets]
+    generator = torch.Generator().manual_seed(tokenized.seed)
+    lengths = [len(target) for target in tokenized.targets]
     hidden_keys = sample_hidden_keys(lengths, recipe.sdsa_rate, generator)
     causal = torch.ones(max(lengths), max(lengths), dtype=torch.bool).tril()
     visible = causal & ~hidden_keys[:, None, None]
     start = learner.model.rules.start_token
-    inputs = [torch.tensor([start, *target[:-1]]) for target in lesson.targets]
-    encoded = learner.transformer.get_encoder()(input_ids=torch.tensor([lesson.source]))[0]
+    inputs = [torch.tensor([start, *target[:-1]]) for target in tokenized.targets]
+    encoded = learner.transformer.get_encoder()(input_ids=torch.tensor([tokenized.source]))[0]
     logits = learner.transformer(
         encoder_outputs=(encoded.repeat(len(inputs), 1, 1),),
         decoder_input_ids=pad_sequence(inputs, batch_first=True),
@@ -43,8 +51,8 @@ def repeated_encoder_losses(learner: Learner, recipe: Recipe, lesson: Lesson) ->
         use_cache=False,
     ).logits
     unpadded = [rows[:length] for rows, length in zip(logits, lengths, strict=True)]
-    reference, scores = score_logits(learner.model, recipe, unpadded, lesson.targets)
-    return combine_losses(recipe, reference, scores[1:], lesson.positives, generator)
+    reference, scores = score_logits(learner.model, recipe, unpadded, tokenized.targets)
+    return combine_losses(recipe, reference, scores[1:], tokenized.positives, generator)
 
 
 def main() -> None:
@@ -61,9 +69,9 @@ def main() -> None:
     candidates = ensure_candidates(examples, recipe, arguments.candidates, accelerator)
     MODELS.clear()
     release_free_memory()
-    learner = Learner(recipe, Hardware("cpu", precision))
+    learner = Seq2SeqModel(recipe, Hardware("cpu", precision))
     lessons = [
-        make_lesson(
+        tokenize_example(
             learner.model, recipe, e, candidates[e.key], pick_negatives(e, examples, 2, 0), 0
         )
         for e in examples
@@ -82,10 +90,14 @@ def main() -> None:
         )
 
     # Ours runs first and alone, so that the process's peak memory is its own.
-    step(partial(lesson_losses, learner.model, recipe, lessons[0]))  # warms up
-    ours = [step(partial(lesson_losses, learner.model, recipe, lesson)) for lesson in lessons]
+    step(partial(example_losses, learner.model, recipe, lessons[0]))  # warms up
+    ours = [
+        step(partial(example_losses, learner.model, recipe, tokenized)) for tokenized in lessons
+    ]
     own_peak = peak_memory_gb()
-    theirs = [step(partial(repeated_encoder_losses, learner, recipe, lesson)) for lesson in lessons]
+    theirs = [
+        step(partial(repeated_encoder_losses, learner, recipe, tokenized)) for tokenized in lessons
+    ]
     own_times, their_times = ([seconds for seconds, _, _ in side] for side in (ours, theirs))
     pairs = list(zip(ours, theirs, strict=True))
     figures = {

@@ -1,25 +1,114 @@
 """What both commands share: results on standard output, and all else on standard error."""
 
+import inspect
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from dataclasses import is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import typer
+from pydantic.fields import FieldInfo
 from tqdm import tqdm
 
+import core
 from core.errors import SummLabError
+
+log = logging.getLogger(__name__)
 
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows.")]
 Encoding = Annotated[str | None, typer.Option(help="The file's encoding, if it is guessed wrong.")]
-Column = Annotated[str | None, typer.Option(help="The column's name, if it is an unusual one.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
+class Columns:
+    """Annotates a dictionary of columns by role, which gets a --ROLE-column flag for each."""
+
+    def __init__(self, *roles: str) -> None:
+        self.roles = roles
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"summlab {core.__version__}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+]
+
+
 def new_command(description: str) -> typer.Typer:
-    return typer.Typer(help=description, add_completion=False, pretty_exceptions_enable=False)
+    # Rich's boxes cut long flags off in a narrow terminal.
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give typer a flag for each field of a dataclass parameter, and for each of `Columns`."""
+    flags, groups = [], {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        hint = parameter.annotation
+        if is_dataclass(hint):
+            members = {flag.name: flag for flag in _field_flags(hint)}
+        elif isinstance(columns := getattr(hint, "__metadata__", [None])[0], Columns):
+            about = typer.Option(help="The column's name, if it is an unusual one.")
+            hint, column = dict, Annotated[str | None, about]
+            members = {role: _flag(f"{role}_column", column, None) for role in columns.roles}
+        else:
+            flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+            continue
+        groups[name] = hint, members
+        flags += members.values()
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def run(**values: Any) -> None:
+        _warn_of_repeats(values)
+        for name, (build, members) in groups.items():
+            given = {key: values.pop(flag.name) for key, flag in members.items()}
+            # A repeatable flag that is not given leaves the field's own default.
+            values[name] = build(
+                **{k: v for k, v in given.items() if v is not None or build is dict}
+            )
+        command(**values)
+
+    run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return run
+
+
+def _field_flags(settings: Any) -> Iterator[inspect.Parameter]:
+    for name, hint in get_type_hints(settings, include_extras=True).items():
+        kind, *notes = get_args(hint) if get_origin(hint) is Annotated else [hint]
+        default = getattr(settings, name, None)
+        if get_origin(kind) is Sequence:
+            kind, default = list[str] | None, None
+        for note in notes:
+            if isinstance(note, typer.models.OptionInfo):
+                yield _flag(name, hint, default)
+            elif isinstance(note, FieldInfo) and note.description:
+                yield _flag(name, Annotated[kind, typer.Option(help=note.description)], default)
+
+
+def _flag(name: str, hint: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=hint, default=default)
+
+
+def _warn_of_repeats(values: dict[str, Any]) -> None:
+    given = [argument.partition("=")[0] for argument in sys.argv]
+    for name, value in values.items():
+        flag = f"--{name.replace('_', '-')}"
+        if given.count(flag) > 1 and not isinstance(value, list | bool):
+            log.warning("%s takes one value, so only the last is used.", flag)
 
 
 def run_command(command: typer.Typer) -> None:
@@ -48,6 +137,8 @@ def prepare_process() -> None:
     """Settings that belong to a whole program, so the library leaves them alone."""
     if sys.platform == "linux":
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's big tensors
+    if sys.stderr is None:  # closed, as by 2>&-
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -6,22 +6,21 @@ from typing import Any
 import gradio as gr
 
 import core
-from core.probe.rows import probe_rows
+from core.probe.files import probe_rows
 from core.text.cleaning import require_text
-from demo import menus
-from demo.attack.one_text import Search
-from demo.jobs import MODEL_QUEUE, Job, follow, shown_errors
-from demo.limits import check_length
-from demo.probe.probing import Probing
-from demo.summarize.comparison import Comparison
-from demo.summarize.controls import Request
+from demo import hosting
+from demo.attack.jobs import Search
+from demo.hosting import check_length
+from demo.jobs import JOB_QUEUE, Job, follow, shown_errors
+from demo.probe.jobs import Probing
+from demo.summarize.jobs import Comparison, Request
 
 Answer = dict[str, Any]
 
 
 def add_endpoints() -> None:
     for endpoint in (summarize, attack, probe):
-        gr.api(endpoint, api_name=endpoint.__name__, **MODEL_QUEUE)
+        gr.api(endpoint, api_name=endpoint.__name__, **JOB_QUEUE)
     gr.api(matrix, api_name="matrix")
 
 
@@ -29,10 +28,10 @@ def summarize(
     document: str, model: str = "simmcs", reference: str = "", faithfulness: bool = True
 ) -> Iterator[Answer]:
     """Summarize a document, and score the summary."""
-    with shown_errors():
+    with shown_errors(as_html=False):
         _check_texts(document=document, model=model, reference=reference)
         checker = core.ScoreOptions.faithfulness_model if faithfulness else ""
-        request = Request(menus.SUMMARIZERS.allowed([model]), checker=checker)
+        request = Request(hosting.SUMMARIZERS.allowed([model]), checker=checker)
         job = Comparison(request, require_text(document, "document"), reference.strip())
         yield from _waiting(job)
         if problem := job.cards[0].error or job.cards[0].unchecked:
@@ -49,10 +48,10 @@ def attack(
     max_queries: int = 0,
 ) -> Iterator[Answer]:
     """Change a few words until a classifier or a summarizer changes its answer."""
-    with shown_errors():
+    with shown_errors(as_html=False):
         _check_texts(text=text, victim=victim, preset=preset, label=label, text_pair=text_pair)
         options = core.AttackOptions(preset=preset, max_queries=max_queries or None)
-        (name,) = menus.VICTIMS.allowed([require_text(victim, "victim")])
+        (name,) = hosting.VICTIMS.allowed([require_text(victim, "victim")])
         job = Search(name, options, require_text(text), text_pair, label, "")
         yield from _waiting(job)
         yield job.row()
@@ -60,9 +59,9 @@ def attack(
 
 def probe(sentence: str, term: str = "", model: str = "robust", seed: int = 0) -> Iterator[Answer]:
     """Probe one aspect of a sentence, the first unless `term` names it, and ask a model."""
-    with shown_errors():
+    with shown_errors(as_html=False):
         _check_texts(sentence=sentence, term=term, model=model)
-        names = menus.ASPECT_MODELS.allowed([require_text(model, "model")])
+        names = hosting.ASPECT_MODELS.allowed([require_text(model, "model")])
         job = Probing(names, core.ProbeOptions(seed=seed), sentence, term.strip() or None)
         yield from _waiting(job)
         if isinstance(verdicts := job.verdicts[names[0]], str):
@@ -74,7 +73,7 @@ def probe(sentence: str, term: str = "", model: str = "robust", seed: int = 0) -
 
 def matrix(system: str = "", measure: str = "rouge1") -> Answer:
     """The shipped cross-dataset results by one measure, for one system or for all."""
-    with shown_errors():
+    with shown_errors(as_html=False):
         _check_texts(system=system, measure=measure)
         study = core.load_study()
         chosen = [system] if system else study.systems

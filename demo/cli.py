@@ -1,11 +1,8 @@
 """The `summlab` command."""
 
-from typing import Annotated
-
 import typer
 
-import core
-from core.console import new_command, run_command
+from core.console import Version, new_command, run_command
 from demo.commands.attack import attack, replay
 from demo.commands.matrix import matrix
 from demo.commands.probe import probe
@@ -24,13 +21,7 @@ command.add_typer(probe, name="probe")
 
 
 @command.callback(invoke_without_command=True)
-def start(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
-    if version:
-        print(f"summlab {core.__version__}")
-        raise typer.Exit
+def start(context: typer.Context, version: Version = False) -> None:
     if context.invoked_subcommand is None:
         from demo.page import launch
 

@@ -1,12 +1,20 @@
-"""What a public instance allows its visitors. A private one allows everything."""
+"""What an instance allows its visitors: which models, and how much input."""
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 
+from core.data.reader import read_table
+from core.data.table import Row
 from core.errors import InputError
+from core.metrics.registry import ScoreOptions
+from core.models.names import SHIPPED
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _YES = ("1", "true", "t", "yes")
+
+MOST_MODELS = 4  # side by side
 
 
 def is_public() -> bool:
@@ -34,11 +42,11 @@ class ModelMenu:
 
     def dropdown(self, info: str = "") -> dict[str, object]:
         """Arguments for a Dropdown."""
-        own = "" if is_public() else " Type a Hub id or a folder, then Enter, to use your own."
+        hint = "" if is_public() else " Type a Hub id or a folder, then Enter, to use your own."
         return {
             "choices": [(title, name) for name, title in self.titles.items()],
             "allow_custom_value": not is_public(),
-            "info": (info + own).strip() or None,
+            "info": (info + hint).strip() or None,
         }
 
     def allowed(self, given: Iterable[object] | None, most: int = 1) -> list[str]:
@@ -53,3 +61,53 @@ class ModelMenu:
 
 def _is_set(variable: str) -> bool:
     return os.environ.get(variable, "").lower() in _YES
+
+
+@dataclass(frozen=True)
+class Limits:
+    characters: int
+    upload_mb: int
+    unpacked_mb: int
+    rows: int
+    job_seconds: float
+
+
+_PRIVATE = Limits(1_000_000, 200, 2000, 1_000_000, float("inf"))
+
+_PUBLIC = Limits(200_000, 50, 200, 20_000, 900)
+
+
+def limits() -> Limits:
+    return _PUBLIC if is_public() else _PRIVATE
+
+
+def check_length(*texts: str | None) -> None:
+    if max(len(text or "") for text in texts) > (most := limits().characters):
+        raise InputError(f"The app takes {most:,} characters; the command has no limit.")
+
+
+def check_table(path: str, limit: int | None) -> None:
+    """`limit` is how many rows the user asked for."""
+    most = limits().rows
+    rows: tuple[Row, ...] = ()
+    with suppress(InputError):  # the reading that follows explains these better
+        rows = read_table(path, limit=min(limit or most + 1, most + 1)).rows
+    if len(rows) > most:
+        raise InputError(
+            f"The app takes {most:,} rows: ask for the first ones, or use the command."
+        )
+    check_length(
+        "", *(cell for row in rows for cell in row.values.values() if isinstance(cell, str))
+    )
+
+
+SUMMARIZERS = ModelMenu(SHIPPED["summarizer"], "SUMMLAB_SUMMARIZERS")
+
+CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "DeBERTa"}, "SUMMLAB_CHECKERS")
+
+VICTIMS = ModelMenu(
+    {**SHIPPED["victim"], "simmcs": "Summarizer: SimMCS", "bart": "Summarizer: BART"},
+    "SUMMLAB_VICTIMS",
+)
+
+ASPECT_MODELS = ModelMenu(SHIPPED["aspect"], "SUMMLAB_ASPECT_MODELS")

@@ -1,11 +1,21 @@
-"""What the tabs' input boxes have in common."""
+"""What the tabs' boxes and buttons have in common: examples, and files to download."""
 
 import json
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
+import gradio as gr
+from gradio.processing_utils import save_file_to_cache
+
+from core.data.export import export_rows
+
 Values = Mapping[Any, Any]  # each input component's value
+
+_FORMATS = {"CSV": ".csv", "JSONL": ".jsonl"}
 
 
 def fill_on_click(button: Any, texts: Mapping[Any, str]) -> Any:
@@ -29,3 +39,32 @@ def probe_examples() -> list[dict[str, str]]:
 
 def _read_examples(name: str) -> list[dict[str, str]]:
     return list(json.loads((resources.files("assets") / name).read_text("utf-8")))
+
+
+class Downloads:
+    """A hidden button for each format."""
+
+    def __init__(self, stem: str) -> None:
+        self.stem = stem
+        with gr.Row(elem_classes="downloads") as self.row:
+            self.buttons = [
+                gr.DownloadButton(f"Download {name}", visible=False, size="sm", scale=0)
+                for name in _FORMATS
+            ]
+
+    def offer(self, rows: Sequence[Mapping[str, Any]]) -> dict[gr.DownloadButton, Any]:
+        """Updates that show the buttons with these rows, or hide them if there are none."""
+        if not rows:
+            return {button: gr.update(visible=False) for button in self.buttons}
+        paths = {
+            button: cached_file(self.stem + suffix, partial(export_rows, rows), button)
+            for button, suffix in zip(self.buttons, _FORMATS.values(), strict=True)
+        }
+        return {button: gr.update(value=path, visible=True) for button, path in paths.items()}
+
+
+def cached_file(name: str, write: Callable[[Path], object], button: gr.DownloadButton) -> str:
+    """Only files in Gradio's cache are served, and they expire with it."""
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder, name))
+        return str(save_file_to_cache(Path(folder, name), button.GRADIO_CACHE))

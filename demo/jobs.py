@@ -4,51 +4,57 @@ import html
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import gradio as gr
+from huggingface_hub import constants
 
-from core.errors import InputError, Stopped, SummLabError
-from core.models.downloads import bytes_downloading
-from demo.hosting import is_zero_gpu
-from demo.limits import limits
+from core.errors import InputError, StopCheck, Stopped, SummLabError, stoppable
+from core.models.names import resolve
+from demo.hosting import is_zero_gpu, limits
 
-# Every button that runs a model waits in one queue: two at once would only slow each other.
-MODEL_QUEUE: dict[str, Any] = {"concurrency_id": "models", "concurrency_limit": 1}
+# Gradio lets all jobs in, and `follow` makes those that run a model take turns.
+JOB_QUEUE: dict[str, Any] = {"concurrency_id": "jobs", "concurrency_limit": 32}
 QUICK_EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
-MODEL_EVENT = {**MODEL_QUEUE, **QUICK_EVENT}
 
+WAITING = "Waiting for another job to finish"
+
+_MODEL_WORKER = ThreadPoolExecutor(1)  # two models at once would only slow each other
+_LIGHT_WORKERS = ThreadPoolExecutor(8)
 _HEARTBEAT_SECONDS = 0.25
 _GPU_LOADING_SECONDS = 20
 _GPU_WIND_DOWN_SECONDS = 4
 _LONGEST_GPU_CALL = 110  # a visitor who is not signed in has 120 a day
 
-StopCheck = Callable[[], bool]
+
+_STALLED_SECONDS = 30
 
 
 class Job(ABC):
     """Work that keeps its progress in its own fields. ZeroGPU pickles them, so they are plain."""
 
     @abstractmethod
-    def run(self, should_stop: StopCheck) -> None: ...
+    def run(self) -> None:
+        """It runs inside `stoppable`, so the library's functions end when the job must."""
 
     @abstractmethod
     def gpu_seconds(self) -> float:
         """A generous guess at its time on a GPU, with models loaded. 0 if it runs none."""
 
 
-def follow(job: Job) -> Iterator[None]:
-    """Run the job, yielding often until it ends, and once after.
+def follow(job: Job) -> Iterator[bool]:
+    """Run the job, yielding often until it ends, and once after: true while it waits its turn.
 
     Gradio can end a handler only where it yields. That closes this generator, which tells the job.
     """
     if not (is_zero_gpu() and job.gpu_seconds()):
-        yield from _heartbeats(job, limits().job_seconds, lambda: False)
+        workers = _MODEL_WORKER if job.gpu_seconds() else _LIGHT_WORKERS
+        yield from _heartbeats(job, workers, limits().job_seconds, lambda: False)
         return
     # The worker is another process, which goes on for as long as this folder is there.
     with TemporaryDirectory() as wanted, closing(on_gpu(job, wanted)) as reports:
@@ -56,7 +62,7 @@ def follow(job: Job) -> Iterator[None]:
             vars(job).update(fields)
             if error:
                 raise error
-            yield
+            yield False
 
 
 def gpu_duration(job: Job, _wanted: str = "") -> int:
@@ -68,12 +74,14 @@ def on_gpu(job: Job, wanted: str) -> Any:
 
     def fields() -> dict[str, Any]:
         # Copied, since they are pickled on another thread while the job adds to them.
-        own = dict(vars(job))
-        return {k: v.copy() if isinstance(v, list | dict) else v for k, v in own.items()}
+        state = dict(vars(job))
+        return {k: v.copy() if isinstance(v, list | dict) else v for k, v in state.items()}
 
     seconds = gpu_duration(job) - _GPU_WIND_DOWN_SECONDS
     try:
-        for _ in _heartbeats(job, seconds, lambda: not Path(wanted).exists()):
+        for _ in _heartbeats(
+            job, ThreadPoolExecutor(1), seconds, lambda: not Path(wanted).exists()
+        ):
             yield fields(), None
     except SummLabError as error:
         yield fields(), error
@@ -85,40 +93,98 @@ if is_zero_gpu():
     on_gpu = spaces.GPU(on_gpu, duration=gpu_duration)
 
 
-def _heartbeats(job: Job, seconds: float, abandoned: StopCheck) -> Iterator[None]:
-    stop, deadline = threading.Event(), time.monotonic() + seconds
-    pool = ThreadPoolExecutor(1)
-    running = pool.submit(
-        job.run, lambda: stop.is_set() or time.monotonic() > deadline or abandoned()
-    )
-    pool.shutdown(wait=False)
+def _heartbeats(
+    job: Job, workers: ThreadPoolExecutor, seconds: float, abandoned: StopCheck
+) -> Iterator[bool]:
+    started, stop = threading.Event(), threading.Event()
+
+    def run() -> None:
+        deadline = time.monotonic() + seconds
+        started.set()
+        with stoppable(lambda: stop.is_set() or time.monotonic() > deadline or abandoned()):
+            job.run()
+
+    running = workers.submit(run)
     try:
-        yield
+        yield not started.wait(_HEARTBEAT_SECONDS)
         while not wait([running], _HEARTBEAT_SECONDS).done:
-            yield
+            yield not started.is_set()
         running.result()
-        yield
+        yield False
     except Stopped:
         raise Stopped(
             f"This instance ends a job after {seconds:.0f} s. What is done is kept."
         ) from None
     finally:
         stop.set()
+        running.cancel()
+
+
+def runs_a_model(names: Sequence[str]) -> bool:
+    """Whether any of these needs this machine's processors or its GPU."""
+    return any(resolve(name, "summarizer").named_kind != "lead" for name in names)
+
+
+def connect_job(
+    triggers: Sequence[Callable[..., Any]],
+    inputs: set[Any],
+    outputs: Sequence[Any],
+    *,
+    start: Callable[[Mapping[Any, Any]], Any],
+    progress: Callable[[Any, str], Mapping[Any, Any]],
+    finish: Callable[[Any, bool], Mapping[Any, Any]],
+    stop: Callable[..., Any] | None = None,
+) -> list[Any]:
+    """The one way to wire a job's buttons. Returns the events that run it.
+
+    `start` makes the job from the inputs' values, or None if there is nothing to do. `progress`
+    draws it, given what it is waiting for, if anything. `finish` draws it once more, given whether
+    it ran to its end; after an error or Stop it did not.
+    """
+    latest = gr.State()
+
+    def handle(values: Mapping[Any, Any]) -> Iterator[Any]:
+        with shown_errors():
+            if job := start(values):
+                yield {latest: job}
+                shown = None
+                for waiting in follow(job):
+                    drawn = progress(job, WAITING if waiting else download_status())
+                    yield gr.skip() if drawn == shown else drawn
+                    shown = drawn
+                yield {**finish(job, True), latest: None}
+            yield gr.skip()  # Gradio sends the last update twice, over whatever was typed since
+
+    def keep_partial(job: Job | None) -> Any:
+        return {**finish(job, False), latest: None} if job else gr.skip()
+
+    outputs = [*outputs, latest]
+    events = [listen(handle, inputs, outputs, **JOB_QUEUE, **QUICK_EVENT) for listen in triggers]
+    for event in events:
+        event.failure(keep_partial, latest, outputs, **QUICK_EVENT)
+    if stop:
+        stop(None, cancels=events, **QUICK_EVENT).then(keep_partial, latest, outputs, **QUICK_EVENT)
+    return events
 
 
 def download_status() -> str:
-    """Empty unless a model is on its way."""
-    size = bytes_downloading()
+    """Empty unless a model is on its way, for any thread."""
+    size = 0
+    for path in Path(constants.HF_HUB_CACHE).glob("models--*/blobs/*.incomplete"):
+        with suppress(FileNotFoundError):  # it has just finished
+            status = path.stat()
+            size += status.st_size if time.time() - status.st_mtime < _STALLED_SECONDS else 0
     return f"Downloading the model, once only: {size / 1e6:,.0f} MB so far" if size else ""
 
 
 @contextmanager
-def shown_errors() -> Iterator[None]:
+def shown_errors(as_html: bool = True) -> Iterator[None]:
     try:
         try:
             yield
         except OSError as error:  # without its path, which is the server's own business
             raise InputError(f"The server cannot use its files: {error.strerror}.") from error
     except SummLabError as error:
-        # A toast renders tags, and the message may quote the user's text.
-        raise gr.Error(html.escape(str(error)), print_exception=False) from error
+        # A toast renders tags, and the message may quote the user's text. The API shows no toast.
+        message = html.escape(str(error), quote=False) if as_html else str(error)
+        raise gr.Error(message, print_exception=False) from error

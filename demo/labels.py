@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from core.metrics.intervals import Estimate
-from core.summarize.catalog import SHIPPED_MODELS
+from core.metrics.intervals import Estimate, format_interval
+from core.models.names import SHIPPED
 
 ESTIMATE_HEADER = ("Measure", "Mean [95%]", "n")
 
@@ -43,23 +43,22 @@ def measure_title(measure: str) -> str:
 
 
 def model_title(name: str) -> str:
-    return SHIPPED_MODELS.get(name, name)
+    return SHIPPED["summarizer"].get(name, name)
 
 
 def format_score(measure: str, value: float | None, digits: int = 1) -> str:
+    return "n/a" if value is None else format(value, _number_format(measure, digits))
+
+
+def _number_format(measure: str, digits: int) -> str:
     """`digits` is for the measures that run to 100; the others get two more."""
-    if value is None:
-        return "n/a"
-    return f"{value:.{digits + 2 * measure.endswith(('score', 'similarity', 'faithfulness'))}f}"
+    return f".{digits + 2 * measure.endswith(('score', 'similarity', 'faithfulness'))}f"
 
 
 def format_estimate(measure: str, estimate: Estimate | None) -> str:
     if estimate is None:
         return "n/a"
-    mean, low, high = (
-        format_score(measure, v, 2) for v in (estimate.mean, estimate.low, estimate.high)
-    )
-    return f"{mean} [{low}, {high}]"
+    return format_interval(estimate, _number_format(measure, 2))
 
 
 def estimate_lines(means: Mapping[str, Estimate]) -> list[list[str]]:

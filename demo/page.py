@@ -8,11 +8,10 @@ import gradio as gr
 from core.console import prepare_process
 from demo.api import add_endpoints
 from demo.attack import tab as attack_tab
-from demo.hosting import is_public
-from demo.limits import limits
+from demo.cross_dataset import tab as cross_dataset_tab
+from demo.hosting import is_public, limits
 from demo.probe import tab as probe_tab
 from demo.summarize import tab as summarize_tab
-from demo.transfer import tab as transfer_tab
 
 _HOUR = 3600
 _HEADER = """
@@ -37,7 +36,7 @@ def build_page() -> gr.Blocks:
             with gr.Tab("Probe aspects"):
                 probe_tab.build()
             with gr.Tab("Cross-dataset"):
-                transfer_tab.build()
+                cross_dataset_tab.build()
     page.queue(max_size=32, api_open=False)
     return page
 

@@ -12,7 +12,7 @@ from core.errors import InputError, first_line
 
 ROOT = Path(__file__).parents[1]
 # Named one by one, so that no run, data set or secret that lies in the folder goes along.
-FILES = ["app.py", "requirements.txt", "README.md", "LICENSE"]
+FILES = ["app.py", "summlab.py", "requirements.txt", "README.md", "LICENSE"]
 FOLDERS = ["assets/*", "core/*", "demo/*", "docs/*"]
 
 command = new_command("Create or update a Space. Sign in with `hf auth login` first.")

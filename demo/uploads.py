@@ -1,28 +1,22 @@
 """The panel in which a tab works through an uploaded file."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from core.attack.labels import parse_label_map
 from core.errors import InputError
-from demo.downloads import Downloads
-from demo.inputs import Values
+from core.text.labels import parse_label_map
+from demo.hosting import check_table
+from demo.inputs import Downloads, Values
 from demo.jobs import (
-    MODEL_EVENT,
-    QUICK_EVENT,
     Job,
-    StopCheck,
-    download_status,
-    follow,
-    shown_errors,
+    connect_job,
 )
-from demo.limits import check_table
-from demo.tables import draw_line
+from demo.markup import draw_busy
 
 _BYTES_A_GPU_SECOND = 500
 
@@ -35,16 +29,23 @@ class FileJob(Job):
     total: int = 0
     status: str = "Starting"
 
-    def run(self, should_stop: StopCheck) -> None:
+    def run(self) -> None:
         check_table(self.path, self.reading["limit"])
-        self.work(should_stop)
+        self.work()
 
     @abstractmethod
-    def work(self, should_stop: StopCheck) -> None: ...
+    def work(self) -> None: ...
+
+    def on_row(self, row: dict[str, Any], total: int) -> None:
+        self.rows.append(row)
+        self.total, self.status = total, f"{(len(self.rows) - 1) % total + 1:,} of {total:,} rows"
+
+    def needs_model(self) -> bool:
+        return True
 
     def gpu_seconds(self) -> float:
         by_size = 10 + Path(self.path).stat().st_size / _BYTES_A_GPU_SECOND
-        return min(by_size, 10 * (self.reading["limit"] or by_size))
+        return min(by_size, 10 * (self.reading["limit"] or by_size)) * self.needs_model()
 
 
 class UploadPanel:
@@ -82,36 +83,29 @@ class UploadPanel:
         charts: tuple[Any, ...] = (),
     ) -> None:
         """`start(values, path=, reading=)` makes the job, and `draw` shows one that has rows."""
-        latest = gr.State()
         blank = {self.view: "", **{chart: gr.update(visible=False) for chart in charts}}
 
-        def work(values: Values) -> Iterator[Any]:
-            with shown_errors():
-                if not values[self.upload]:
-                    raise InputError("Upload a file.")
-                job = start(values, path=values[self.upload], reading=self._reading(values))
-                yield {latest: job, **show(None)}
-                shown = ""
-                for _ in follow(job):
-                    status = download_status() or job.status
-                    yield (
-                        gr.skip()
-                        if status == shown
-                        else {self.view: draw_line(status, "status busy")}
-                    )
-                    shown = status
-                yield show(job)
+        def make_job(values: Values) -> FileJob:
+            if not values[self.upload]:
+                raise InputError("Upload a file.")
+            return start(values, path=values[self.upload], reading=self._reading(values))
 
-        def show(job: FileJob | None) -> Any:
-            rows = list(job.rows) if job else []
+        def progress(job: FileJob, waiting: str) -> dict[Any, Any]:
+            return {
+                **blank,
+                self.view: draw_busy(waiting or job.status),
+                **self.downloads.offer([]),
+            }
+
+        def finish(job: FileJob, _whole: bool) -> dict[Any, Any]:
+            rows = list(job.rows)
             return {**blank, **(draw(job) if rows else {}), **self.downloads.offer(rows)}
 
         boxes = filter(None, (self.upload, *self.columns.values(), self.label_map, self.limit))
-        outputs = [*blank, latest, *self.downloads.buttons]
-        running = self.run.click(work, {*inputs, *boxes}, outputs, **MODEL_EVENT)
-        running.failure(show, latest, outputs, **QUICK_EVENT)
-        stopped = self.stop.click(None, cancels=[running], **QUICK_EVENT)
-        stopped.then(show, latest, outputs, **QUICK_EVENT)
+        connect_job(
+            [self.run.click], {*inputs, *boxes}, [*blank, *self.downloads.buttons],
+            start=make_job, progress=progress, finish=finish, stop=self.stop.click,
+        )  # fmt: skip
 
     def _reading(self, values: Values) -> dict[str, Any]:
         columns = {role: (values[box] or "").strip() or None for role, box in self.columns.items()}

@@ -25,7 +25,7 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
             ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
         )
     expected = {p.relative_to(source).as_posix() for p in source.rglob("*") if p.is_file()}
-    for name in ("pyproject.toml", "requirements.txt", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "requirements.txt", "README.md", "LICENSE", "summlab.py"):
         shutil.copy(ROOT / name, source)
     pip = [sys.executable, "-m", "pip", "-q"]
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]

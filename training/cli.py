@@ -1,222 +1,181 @@
-"""The `summlab-train` command."""
+"""The `summlab-train` command. Each checks its data first, and only then waits for torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from core.attack.labels import parse_label_map
-from core.console import Column, Device, Encoding, Limit, new_command, run_command
-from training.absa.settings import AspectSettings
-from training.classifier.settings import ClassifierSettings
-from training.examples import read_examples
+from core.console import (
+    Columns,
+    Device,
+    Encoding,
+    Limit,
+    Version,
+    new_command,
+    run_command,
+    with_flags,
+)
+from core.settings import flag
+from core.text.labels import parse_label_map
+from training.absa.rows import AspectSettings, split_sentences
+from training.classifier.rows import ClassifierSettings, split_rows
 from training.matrix.config import load_config
-from training.recipe import VARIANTS, load_recipe
+from training.matrix.corpus import read_corpus
+from training.schedule import advise_on_size
+from training.summarizer.examples import read_examples, split_examples
+from training.summarizer.recipe import VARIANTS, Recipe, load_recipe
 
 command = new_command("Fine-tune summarizers, classifiers and aspect models, and run studies.")
+
+
+def _folder(description: str) -> Any:
+    return typer.Option(help=description, callback=lambda path: path and path.expanduser())
+
 
 Data = Annotated[
     str | None,
     typer.Argument(help="A file of documents and summaries, or hf:OWNER/NAME[:CONFIG]:SPLIT."),
 ]
-RecipeName = Annotated[str, typer.Option(help="few-shot, cnndm, xsum, or a TOML file.")]
-Model = Annotated[str | None, typer.Option(help="A BART or PEGASUS model: Hub id or folder.")]
+RunOut = Annotated[Path, _folder("The run's folder. The model goes in OUT/best.")]
+Validation = Annotated[
+    str | None, typer.Option(help="Without it, a tenth of the rows is held out.")
+]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", help="KEY=VALUE, in place of the file's. Repeatable.")
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Seeds the order, masks and negatives.")]
 
 
+@dataclass(frozen=True)
+class RecipeFlags:
+    recipe: Annotated[str, flag("few-shot, cnndm, xsum, or a TOML file.")] = "few-shot"
+    overrides: Overrides = None
+    model: Annotated[str | None, flag("A BART or PEGASUS model: Hub id or folder.")] = None
+    limit: Limit = None
+    seed: Seed = None
+    document_column: Annotated[str | None, flag("Its name, if it is an unusual one.")] = None
+    reference_column: Annotated[str | None, flag("Its name, if it is an unusual one.")] = None
+    encoding: Encoding = None
+
+    def load(self, variant: str, **more: Any) -> Recipe:
+        given = {k: v for k, v in vars(self).items() if k not in ("recipe", "overrides")}
+        return load_recipe(self.recipe, variant, self.overrides or (), **given, **more)
+
+
+@contextmanager
+def _processes(precision: str, device: str) -> Iterator[Any]:
+    from training.loop import start_processes
+
+    yield (accelerator := start_processes(precision, device))
+    accelerator.end_training()
+
+
+@command.callback()
+def start(version: Version = False) -> None:
+    pass
+
+
 @command.command()
+@with_flags
 def candidates(
     data: Data = None,
     *,
-    out: Annotated[Path, typer.Option(help="The folder for the candidates.")],
-    recipe: RecipeName = "few-shot",
-    model: Model = None,
-    overrides: Overrides = None,
-    limit: Limit = None,
-    seed: Seed = None,
-    document_column: Column = None,
-    reference_column: Column = None,
-    encoding: Encoding = None,
+    out: Annotated[Path, _folder("The folder for the candidates.")],
+    flags: RecipeFlags,
     device: Device = "auto",
 ) -> None:
     """Write diverse candidates for each document, and rank them. Run it again to resume."""
-    settings = load_recipe(
-        recipe, "simmcs", overrides or (), data=data, model=model, limit=limit, seed=seed,
-        document_column=document_column, reference_column=reference_column, encoding=encoding,
-    )  # fmt: skip
-    examples = read_examples(settings.data, settings, settings.limit)
-    # Imported late, so that help and mistakes do not wait for torch.
-    from training.candidates import ensure_candidates
-    from training.processes import start_processes
+    recipe = flags.load("simmcs", data=data)
+    examples = read_examples(recipe.data, recipe, recipe.limit)
+    from training.summarizer.candidates import ensure_candidates
 
-    ensure_candidates(examples, settings, out, start_processes(settings.precision, device))
+    with _processes(recipe.precision, device) as accelerator:
+        ensure_candidates(examples, recipe, out, accelerator)
 
 
 @command.command()
+@with_flags
 def train(
     data: Data = None,
     *,
-    out: Annotated[Path, typer.Option(help="The run's folder. The model goes in OUT/best.")],
-    validation: Annotated[
-        str | None, typer.Option(help="Validation data. Without it, a tenth is held out.")
-    ] = None,
-    candidates: Annotated[
-        Path | None, typer.Option(help="A folder of candidates to use, in place of OUT/candidates.")
-    ] = None,
-    recipe: RecipeName = "few-shot",
+    out: RunOut,
+    validation: Validation = None,
+    candidates: Annotated[Path | None, _folder("Use these, in place of OUT/candidates.")] = None,
     variant: Annotated[str, typer.Option(help=", ".join(VARIANTS) + ".")] = "simmcs",
-    model: Model = None,
-    overrides: Overrides = None,
-    limit: Limit = None,
-    seed: Seed = None,
-    document_column: Column = None,
-    reference_column: Column = None,
-    encoding: Encoding = None,
+    flags: RecipeFlags,
     device: Device = "auto",
 ) -> None:
     """Fine-tune a summarizer, making any candidates that are missing. Run it again to resume."""
-    settings = load_recipe(
-        recipe, variant, overrides or (), data=data, model=model, limit=limit, seed=seed,
-        document_column=document_column, reference_column=reference_column, encoding=encoding,
-        validation_data=validation,
-    )  # fmt: skip
-    from training import trainer
-    from training.processes import start_processes
+    recipe = flags.load(variant, data=data, validation_data=validation)
+    split = split_examples(recipe)
+    from training.summarizer import trainer
 
-    accelerator = start_processes(settings.precision, device)
-    trainer.train(settings, out, candidates or out / "candidates", accelerator)
-    accelerator.end_training()
+    with _processes(recipe.precision, device) as accelerator:
+        trainer.train(recipe, split, out, candidates or out / "candidates", accelerator)
 
 
 @command.command()
+@with_flags
 def classifier(
     data: Annotated[str, typer.Argument(help="A file of texts, or pairs, with labels.")],
     *,
-    out: Annotated[Path, typer.Option(help="The run's folder. The model goes in OUT/best.")],
-    validation: Annotated[
-        str | None, typer.Option(help="Validation data. Without it, a tenth is held out.")
-    ] = None,
-    adversarial: Annotated[
-        str | None, typer.Option(help="Add the successes in this result of `summlab attack`.")
-    ] = None,
-    model: Annotated[str, typer.Option(help="An encoder: Hub id or folder.")] = (
-        ClassifierSettings.model
-    ),
-    lora_rank: Annotated[int, typer.Option(min=0, help="0 trains all the weights.")] = (
-        ClassifierSettings.lora_rank
-    ),
-    epochs: Annotated[int, typer.Option(min=1)] = ClassifierSettings.epochs,
-    batch_size: Annotated[int, typer.Option(min=1, help="Rows an update, over all processes.")] = (
-        ClassifierSettings.batch_size
-    ),
-    learning_rate: Annotated[
-        float | None, typer.Option(min=0, help="Default: 2e-3 with LoRA, else 5e-5.")
-    ] = None,
-    max_tokens: Annotated[int, typer.Option(min=8, help="Longer texts are cut.")] = (
-        ClassifierSettings.max_tokens
-    ),
-    limit: Limit = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    text_column: Column = None,
-    text_pair_column: Column = None,
-    label_column: Column = None,
-    encoding: Encoding = None,
+    out: RunOut,
+    validation: Validation = None,
+    settings: ClassifierSettings,
+    columns: Annotated[dict, Columns("text", "text_pair", "label")],
     device: Device = "auto",
 ) -> None:
     """Fine-tune a classifier that `summlab attack` can load. Run it again to resume."""
-    settings = ClassifierSettings(
-        data=data, validation_data=validation, adversarial=adversarial, model=model, limit=limit,
-        lora_rank=lora_rank, epochs=epochs, batch_size=batch_size, max_tokens=max_tokens, seed=seed,
-        learning_rate=learning_rate or (2e-3 if lora_rank else 5e-5), encoding=encoding,
-        columns={"text": text_column, "text_pair": text_pair_column, "label": label_column},
-    )  # fmt: skip
-    from training.classifier.trainer import train_classifier
-    from training.processes import start_processes
+    settings = replace(settings, data=data, validation_data=validation, columns=columns)
+    rows, held_out, labels = split_rows(settings)
+    advise_on_size(len(rows), len(held_out))
+    from training.classifier.learner import ClassifierLearner
 
-    accelerator = start_processes("auto", device)
-    train_classifier(settings, out, accelerator)
-    accelerator.end_training()
+    with _processes("auto", device) as accelerator:
+        learner = ClassifierLearner(settings, labels, accelerator.device)
+        learner.train(rows, held_out, out, accelerator)
 
 
 @command.command()
+@with_flags
 def absa(
-    data: Annotated[
-        list[str], typer.Argument(help="Files of sentences, terms and polarities. Any number.")
-    ],
+    data: Annotated[list[str], typer.Argument(help="Files of sentences, terms and polarities.")],
     *,
-    out: Annotated[Path, typer.Option(help="The run's folder. The model goes in OUT/best.")],
-    kind: Annotated[
-        str, typer.Option(help="aspect, sentence-only, or tagger (which needs opinion spans).")
-    ] = AspectSettings.kind,
+    out: RunOut,
     validation: Annotated[
         list[str] | None, typer.Option(help="Repeatable. Without it, a tenth is held out.")
-    ] = None,
-    mams: Annotated[
-        str | None, typer.Option(help="Add this file's sentences, such as MAMS's, unprobed.")
     ] = None,
     adversarial: Annotated[
         int, typer.Option(min=0, help="Add up to N of our probes for each training sentence.")
     ] = 0,
-    model: Annotated[str, typer.Option(help="An encoder: Hub id or folder.")] = (
-        AspectSettings.model
-    ),
-    tagger: Annotated[str, typer.Option(help="Finds opinions for the probes.")] = (
-        AspectSettings.tagger
-    ),
-    lora_rank: Annotated[int, typer.Option(min=0, help="0 trains all the weights.")] = (
-        AspectSettings.lora_rank
-    ),
-    frozen_layers: Annotated[
-        int, typer.Option(min=0, help="Leave the lowest N layers as they are, which is quicker.")
-    ] = AspectSettings.frozen_layers,
-    dropout: Annotated[float, typer.Option(min=0, max=0.9)] = AspectSettings.dropout,
-    epochs: Annotated[int, typer.Option(min=1)] = AspectSettings.epochs,
-    batch_size: Annotated[int, typer.Option(min=1, help="Sentences an update.")] = (
-        AspectSettings.batch_size
-    ),
-    learning_rate: Annotated[
-        float | None, typer.Option(min=0, help="Default: 7e-4 with LoRA, else 3e-5.")
-    ] = None,
-    max_tokens: Annotated[int, typer.Option(min=8, help="Longer sentences are cut.")] = (
-        AspectSettings.max_tokens
-    ),
     label_map: Annotated[str, typer.Option(help="As in 0=negative,1=neutral,2=positive.")] = "",
-    limit: Annotated[int | None, typer.Option(min=1, help="The first N rows of each file.")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    sentence_column: Column = None,
-    term_column: Column = None,
-    polarity_column: Column = None,
-    encoding: Encoding = None,
+    settings: AspectSettings,
+    columns: Annotated[dict, Columns("sentence", "term", "polarity")],
     device: Device = "auto",
 ) -> None:
     """Fine-tune a model of aspect sentiment for `summlab probe`. Run it again to resume."""
-    settings = AspectSettings(
-        data=data, kind=kind, validation_data=validation or (), mams=mams, probes=adversarial,
-        model=model, tagger=tagger, lora_rank=lora_rank, epochs=epochs, batch_size=batch_size,
-        learning_rate=learning_rate or (7e-4 if lora_rank else 3e-5), max_tokens=max_tokens,
-        label_map=parse_label_map(label_map), limit=limit, seed=seed, encoding=encoding,
-        frozen_layers=frozen_layers, dropout=dropout,
-        columns={"sentence": sentence_column, "term": term_column, "polarity": polarity_column},
+    settings = replace(
+        settings, data=data, validation_data=validation or (), probes=adversarial,
+        label_map=parse_label_map(label_map), columns=columns,
     )  # fmt: skip
+    split = split_sentences(settings)
     from training.absa.learner import train_aspect_model
-    from training.processes import start_processes
 
-    accelerator = start_processes("auto", device)
-    train_aspect_model(settings, out, accelerator)
-    accelerator.end_training()
+    with _processes("auto", device) as accelerator:
+        train_aspect_model(settings, split, out, accelerator)
 
 
 @command.command()
+@with_flags
 def matrix(
     config: Annotated[str, typer.Argument(help="quick, few-shot, paper, or a TOML file.")],
     *,
-    out: Annotated[Path, typer.Option(help="The study's folder.")] = Path("runs/matrix"),
+    out: Annotated[Path, _folder("The study's folder.")] = Path("runs/matrix"),
     data: Annotated[
-        Path | None,
-        typer.Option(help="A folder of NAME/SPLIT.* files, for the config's data sets."),
+        Path | None, _folder("A folder of NAME/SPLIT.* files, for the data sets.")
     ] = None,
     system: Annotated[list[str] | None, typer.Option(help="Only this system. Repeatable.")] = None,
     train_on: Annotated[
@@ -229,12 +188,13 @@ def matrix(
 ) -> None:
     """Train each system on each data set, and test it on all. Run it again to resume."""
     settings = load_config(config, overrides or (), data, limit, seed)
+    corpora = {
+        name: read_corpus(name, dataset, settings) for name, dataset in settings.datasets.items()
+    }
     from training.matrix.runner import Runner
-    from training.processes import start_processes
 
-    accelerator = start_processes("auto", device)
-    Runner(settings, out, accelerator).run(system or (), train_on or ())
-    accelerator.end_training()
+    with _processes("auto", device) as accelerator:
+        Runner(settings, corpora, out, accelerator).run(system or (), train_on or ())
 
 
 def main() -> None:

@@ -6,16 +6,20 @@ A checkpoint is built under another name and renamed when whole, so a kill never
 import hashlib
 import json
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import peft
 import torch
-from safetensors.torch import load_file, save_file
+from accelerate import Accelerator
+from plotly.subplots import make_subplots
+from safetensors.torch import load_file, load_model, save_file
 
-from core.data.journal import write_atomically
+from core.data.journal import write_atomically, write_journal
 from core.errors import InputError
+from core.models.loading import quiet_transformers
 
 FORMAT = 1
 # These leave each step as it is, so a run may resume with other values.
@@ -24,6 +28,25 @@ _FREE_SETTINGS = (
     *("activation_checkpointing", "candidate_batch_size"),
 )
 _TRAINING_STATE = ("optimizer.safetensors", "history.json")
+_STEP_CURVES = {
+    "loss": "Loss",
+    "total": "Total loss",
+    "reference": "Reference loss",
+    "fine": "Fine loss",
+    "coarse": "Coarse loss",
+    "margin": "Margin",
+    "favourite_rouge1": "ROUGE-1 of the favourite candidate",
+    "gradient_norm": "Gradient norm",
+    "learning_rate": "Learning rate",
+}
+_VALIDATION_CURVES = {
+    "mean": "Validation accuracy",
+    "rouge1": "Validation ROUGE-1",
+    "rouge2": "Validation ROUGE-2",
+    "rougeLsum": "Validation ROUGE-Lsum",
+    "words": "Validation words a summary",
+}
+_COLUMNS = 3
 
 
 @dataclass
@@ -79,10 +102,10 @@ class RunFolder:
         self.publish_best(history)
         for older in self.path.glob("checkpoint-*[0-9]"):
             if older != finished:
-                shutil.rmtree(older.rename(self.draft))  # half of one must not keep its name
+                shutil.rmtree(older.rename(self.draft))  # renamed first, in case of a kill
 
     def publish_best(self, history: History) -> None:
-        """Safe to repeat, which mends a kill between a checkpoint and its copy."""
+        """Copy the checkpoint to best/ if it is the best. A resumed run calls this again."""
         if history.best_step != history.step:
             return
         copy, replaced = self.path / ".best-new", self.path / ".best-old"
@@ -93,6 +116,27 @@ class RunFolder:
             self.best.rename(replaced)
         copy.rename(self.best)
         shutil.rmtree(replaced, ignore_errors=True)
+
+    def write_curves(self, history: History) -> None:
+        for name, rows in (("log", history.steps), ("validation", history.validations)):
+            write_journal(self.path / f"{name}.jsonl", rows)
+        curves = [
+            (title, [(row["step"], row[name]) for row in rows if name in row])
+            for titles, rows in (
+                (_STEP_CURVES, history.steps),
+                (_VALIDATION_CURVES, history.validations),
+            )
+            for name, title in titles.items()
+            if any(name in row for row in rows)
+        ]
+        height = -(-len(curves) // _COLUMNS)
+        figure = make_subplots(height, _COLUMNS, subplot_titles=[title for title, _ in curves])
+        for position, (title, points) in enumerate(curves):
+            steps, values = zip(*points, strict=True)
+            row, column = divmod(position, _COLUMNS)
+            figure.add_scatter(x=steps, y=values, name=title, row=row + 1, col=column + 1)
+        figure.update_layout(showlegend=False, height=280 * height + 100, template="plotly_white")
+        write_atomically(self.path / "curves.html", figure.to_html().encode())
 
 
 def copy_model(checkpoint: Path, target: Path) -> None:
@@ -108,3 +152,34 @@ def restore_training_state(checkpoint: Path, optimizer: torch.optim.Optimizer) -
     optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
     stored: Mapping[str, Any] = json.loads((checkpoint / "history.json").read_text())
     return History(**stored)
+
+
+def attach_adapter(model: Any, config: Any, name: str) -> Any:
+    """The adapter records its base model `name` so that it loads from any folder."""
+    adapted = peft.get_peft_model(model, config)
+    config.base_model_name_or_path = str(Path(name).resolve()) if Path(name).is_dir() else name
+    return adapted
+
+
+def save_weights(model: Any, folder: Path) -> None:
+    with quiet_transformers():
+        model.save_pretrained(folder)
+    (folder / "README.md").unlink(missing_ok=True)  # peft's blank card
+
+
+def restore_weights(model: Any, folder: Path) -> None:
+    if isinstance(model, peft.PeftModel):
+        peft.set_peft_model_state_dict(model, load_file(folder / "adapter_model.safetensors"))
+    else:
+        load_model(model, folder / "model.safetensors", strict=False)
+
+
+def publish(folder: Path, fill: Callable[[Path], None], accelerator: Accelerator) -> None:
+    """The main process fills the folder under another name, so that it exists only when whole."""
+    if accelerator.is_main_process:
+        draft = folder.with_name(f".{folder.name}.draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        fill(draft)
+        draft.rename(folder)
+    accelerator.wait_for_everyone()

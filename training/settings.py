@@ -1,7 +1,6 @@
 """Reading and checking settings that come from TOML files and --set flags."""
 
 import difflib
-import math
 import tomllib
 from collections.abc import Iterable, Sequence
 from importlib.resources.abc import Traversable
@@ -10,14 +9,6 @@ from typing import Any
 
 from core.data.decoding import decode
 from core.errors import InputError
-
-_WANTED = {
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    str: "text",
-    dict: "a table",
-}
 
 
 def read_toml(name: str, shipped_in: Traversable, what: str) -> dict[str, Any]:
@@ -52,16 +43,3 @@ def check_names(given: Iterable[str], known: Sequence[str], where: str = "") -> 
             guesses = difflib.get_close_matches(key, known, n=1)
             hint = f" Did you mean {guesses[0]}?" if guesses else ""
             raise InputError(f"Unknown setting {key!r}{where}.{hint}")
-
-
-def check_type(name: str, value: Any, kind: type) -> None:
-    if kind is tuple:
-        if not isinstance(value, list | tuple) or not value:
-            raise InputError(f"{name} must be a list of numbers such as [1, 0.5], not {value!r}.")
-        for item in value:
-            check_type(name, item, float)
-        return
-    if type(value) is not kind and not (kind is float and type(value) is int):
-        raise InputError(f"{name} must be {_WANTED[kind]}, not {value!r}.")
-    if isinstance(value, int | float) and not 0 <= value < math.inf:
-        raise InputError(f"{name} must be finite and not negative, but is {value}.")

@@ -1,29 +1,27 @@
 """Attacking every row of a file."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from core.attack.attacker import Attacker
-from core.attack.catalog import VictimName, load_any_victim
 from core.attack.classifiers import attack_classifier
-from core.attack.labels import check_label_names, map_label, require_label
 from core.attack.options import AttackOptions
+from core.attack.recipes import attack_signature
 from core.attack.report import AttackReport, build_report
-from core.attack.rows import attack_fields, invalid_fields
-from core.attack.summarizers import attack_summarizer
-from core.attack.summary_victim import SummaryVictim
-from core.attack.victim import Victim
-from core.data.export import check_output
-from core.data.reader import require_source
+from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
+from core.attack.summarizers import ONE_WINDOW, attack_summarizer
+from core.attack.victims import Victim, load_any_victim
+from core.data.export import output_path
+from core.data.reader import Source, require_source
 from core.data.records import Record, read_records
-from core.data.results import ResultRow, result_rows
-from core.data.shards import shared_rows
-from core.errors import InputError
-from core.models.processes import own_device
+from core.data.runner import OnRow, ResultRow, Task, run_task
+from core.errors import InputError, StopCheck
+from core.models.names import ModelName
+from core.models.processes import process_device
 from core.summarize.summarizer import Summarizer
 from core.text.cleaning import require_text
+from core.text.labels import check_label_names, map_label, require_label
 
 log = logging.getLogger(__name__)
 
@@ -31,75 +29,80 @@ _EARLY_WARNING_ROWS = 20
 
 
 def attack_file(
-    source: str | Path,
+    source: Source,
     out: str | Path | None = None,
     *,
-    victim: VictimName | Victim | Summarizer,
+    victim: ModelName | Victim | Summarizer,
     options: AttackOptions | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     precision: str = "auto",
     device: str = "auto",
-    on_row: Callable[[ResultRow, int], None] | None = None,
-    should_stop: Callable[[], bool] | None = None,
+    on_row: OnRow | None = None,
+    should_stop: StopCheck | None = None,
 ) -> AttackReport:
-    """One row an input row, also written to `out`. Call it again to resume.
+    """Attack every row of a table, as `summlab attack` does. Call it again to resume.
 
-    A function counts as a classifier: pass a summarizing one through `load_summarizer`.
+    `victim` is a classifier or a summarizer, and `label_map` turns the table's labels into its own.
+    The other arguments and the errors are those of `summarize_file`.
+
+    Returns:
+        The rows, and the paper's table of figures about them.
     """
-    chosen, device = options or AttackOptions(), own_device(device)
-    if out is not None:
-        check_output(Path(out), source)
+    chosen, device, path = (
+        options or AttackOptions(),
+        process_device(device),
+        output_path(out, source),
+    )
     require_source(source)  # before the wait for a model
     target = load_any_victim(victim, precision, device)
+    optional = ("label", "text_pair") if isinstance(target, Victim) else ("reference",)
     records = read_records(
         source,
         required=("text",),
-        optional=("label", "text_pair") if isinstance(target, Victim) else ("reference",),
+        optional=optional,
         columns=columns,
         limit=limit,
         encoding=encoding,
     )
     if isinstance(target, Victim):
         records = _checked(records, target.labels, label_map or {})
-        signature = Attacker(chosen, device).signature(target.signature, target.labels)
+        signature = attack_signature(target.signature, chosen, target.labels)
     else:
-        signature = Attacker(chosen, device).signature(SummaryVictim(target, None).signature)
+        signature = attack_signature(target.signature(ONE_WINDOW).of_victim(), chosen)
 
     def attack(record: Record) -> ResultRow:
         text = record.text or ""
         if isinstance(target, Summarizer):
             changed = attack_summarizer(
-                text, target, chosen, reference=record.reference,
-                device=device, should_stop=should_stop,
-            )  # fmt: skip
+                text, target, chosen, reference=record.reference, device=device
+            )
             return attack_fields(changed)
         flipped = attack_classifier(
-            text, target, chosen, label=record.label, text_pair=record.text_pair,
-            device=device, should_stop=should_stop,
-        )  # fmt: skip
+            text, target, chosen, label=record.label, text_pair=record.text_pair, device=device
+        )
         return {**attack_fields(flipped), "label_given": record.label is not None}
 
-    def make_rows(wanted: Sequence[Record]) -> Iterator[ResultRow]:
-        return result_rows(
-            wanted,
-            signature,
-            lambda usable: map(attack, usable),
-            lambda record: invalid_fields(record.text, record.label),
-        )
+    seen: list[ResultRow] = []
 
-    rows: list[ResultRow] = []
-    for row in shared_rows(out, records, signature, make_rows, overwrite):
-        rows.append(row)
-        if len(rows) == _EARLY_WARNING_ROWS < len(records):
-            for note in build_report(rows).notes:
+    def watch(row: ResultRow, total: int) -> None:
+        seen.append(row)
+        if len(seen) == _EARLY_WARNING_ROWS < total:
+            for note in build_report(seen).notes:
                 log.warning("So far: %s", note)
         if on_row:
-            on_row(row, len(records))
-    return build_report(rows, chosen.seed)
+            on_row(row, total)
+
+    task = Task(
+        records=records, signature=signature, work=lambda usable: map(attack, usable),
+        failure=invalid_fields, is_text=TEXT_FIELDS.__contains__, model=target.ref, limit=limit,
+        sharded=True,
+    )  # fmt: skip
+    return build_report(run_task(task, path, overwrite, resume, watch, should_stop), chosen.seed)
 
 
 def _checked(

@@ -1,13 +1,16 @@
-"""The one place that counts an attack's queries and time."""
+"""The one place that counts an attack's queries and time, and what its parts have in common."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
-from core.attack.options import AttackOptions
 from core.attack.results import Status
-from core.errors import Stopped
+from core.errors import StopCheck, check_stop
+
+if TYPE_CHECKING:
+    from core.attack.options import AttackOptions
 
 Item = TypeVar("Item")
 
@@ -21,8 +24,8 @@ class LimitReached(Exception):
 class Meter:
     def __init__(
         self,
-        options: AttackOptions,
-        should_stop: Callable[[], bool] | None = None,
+        options: "AttackOptions",
+        should_stop: StopCheck | None = None,
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.queries = 0
@@ -30,9 +33,12 @@ class Meter:
         self._time_limit = options.time_limit
         self._should_stop = should_stop
         self._clock = clock
-        self._began = self._last_step = clock()
         self._slowest_step = 0.0
         self._largest_batch = 0
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        self._began = self._last_step = self._clock()
 
     @property
     def seconds(self) -> float:
@@ -44,8 +50,7 @@ class Meter:
 
     def step(self, queries: int = 0) -> None:
         """Call before each run of any model. It refuses a step that could pass a limit."""
-        if self._should_stop and self._should_stop():
-            raise Stopped("Stopped before the attack was finished.")
+        check_stop(self._should_stop)
         if queries > self.left:
             raise LimitReached("budget", f"The budget of {self._budget} queries is used up.")
         now = self._clock()
@@ -66,3 +71,14 @@ class Meter:
             self._largest_batch = max(self._largest_batch, len(batch))
             position += len(batch)
             yield batch
+
+
+@dataclass
+class Setup:
+    """What a recipe's parts are made from. `labels` are set after the victim's first answer."""
+
+    text: str
+    options: "AttackOptions"
+    meter: Meter
+    device: str = "auto"
+    labels: Sequence[str] = ()

@@ -3,67 +3,70 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Annotated
 
-from core.errors import InputError
-
-PRESETS = ("guarded", "paper")
-SIDES = ("hypothesis", "premise")
-
-_MIN_SIMILARITY = {"paper": 0.2, "guarded": 0.7}
+from core.attack.recipes import RECIPES
+from core.settings import check_settings, flag, one_of
+from core.signature import Signature
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttackOptions:
-    preset: str = "guarded"
-    top_k: int = 48
-    subwords: bool = True
-    max_changed: float = 0.4  # a share of the words; one word may always change
-    max_edits: int | None = None
-    max_queries: int | None = None
-    time_limit: float | None = None  # seconds a text
-    side: str = "hypothesis"  # the half of a pair to change
-    protect: Sequence[str] = ()  # phrases to leave alone, in any case
-    min_similarity: float | None = None  # None leaves it to the preset
-    min_drop: float = 0.25  # the share of its ROUGE that a summary must lose
-    masked_lm: str = "google-bert/bert-base-uncased"
-    similarity_model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    entailment_model: str = "cross-encoder/nli-deberta-v3-base"
-    fluency_model: str = "openai-community/gpt2"
-    seed: int = 0
+    """The settings of an attack. Each field is a flag of `summlab attack`.
+
+    Raises:
+        InputError: A value is of the wrong type or out of range.
+    """
+
+    preset: Annotated[str, flag(f"One of {', '.join(RECIPES)}."), one_of(RECIPES)] = "guarded"
+    top_k: Annotated[int, flag("Substitutes to try for each word.", ge=1)] = 48
+    subwords: Annotated[bool, flag("paper: change words of several pieces.")] = True
+    max_changed: Annotated[float, flag("The largest share of words to change.", gt=0, le=1)] = 0.4
+    max_edits: Annotated[int | None, flag("Default for summarizers: 5.", ge=1)] = None
+    max_queries: Annotated[int | None, flag("Texts to score for each row.", ge=1)] = None
+    time_limit: Annotated[float | None, flag("Seconds a row.", gt=0, allow_inf_nan=False)] = None
+    side: Annotated[
+        str, flag("The half of a pair to change."), one_of(("hypothesis", "premise"))
+    ] = "hypothesis"
+    protect: Annotated[Sequence[str], flag("A word or phrase to leave alone. Repeatable.")] = ()
+    min_similarity: Annotated[float | None, flag("Default: the preset's.", ge=-1, le=1)] = None
+    min_drop: Annotated[float, flag("The share of ROUGE-1 a summary must lose.", gt=0, le=1)] = 0.25
+    masked_lm: Annotated[str, flag("Proposes substitutes.")] = "google-bert/bert-base-uncased"
+    similarity_model: Annotated[str, flag("An embedder.")] = (
+        "sentence-transformers/all-MiniLM-L6-v2"
+    )
+    entailment_model: Annotated[str, flag("Guards meaning.")] = "cross-encoder/nli-deberta-v3-base"
+    fluency_model: Annotated[str, flag("Guards fluency.")] = "openai-community/gpt2"
+    seed: Annotated[int, flag("Seeds the intervals and the random edits.", ge=0)] = 0
 
     def __post_init__(self) -> None:
-        for name, choices in (("preset", PRESETS), ("side", SIDES)):
-            if (value := getattr(self, name)) not in choices:
-                raise InputError(f"{name} is {' or '.join(map(repr, choices))}, not {value!r}.")
-        for name in ("top_k", "max_edits", "max_queries"):
-            value = getattr(self, name)
-            if (value is not None or name == "top_k") and (not isinstance(value, int) or value < 1):
-                raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
-        for name in ("max_changed", "min_drop"):
-            if not 0 < (value := getattr(self, name)) <= 1:
-                raise InputError(f"{name} must be above 0 and at most 1, not {value}.")
-        if self.time_limit is not None and not 0 < self.time_limit < math.inf:
-            raise InputError(f"time_limit must be above 0 seconds, not {self.time_limit}.")
-        if not -1 <= self.similarity_floor <= 1:
-            raise InputError(f"min_similarity must be from -1 to 1, not {self.min_similarity}.")
-        if self.seed < 0:
-            raise InputError(f"The seed must not be negative, but is {self.seed}.")
         phrases = [self.protect] if isinstance(self.protect, str) else self.protect
         object.__setattr__(self, "protect", tuple(filter(None, map(str.strip, phrases))))
+        check_settings(self, from_python=True)
 
     @property
     def guarded(self) -> bool:
+        """Whether the preset is `guarded`."""
         return self.preset == "guarded"
 
     @property
     def similarity_floor(self) -> float:
-        return _MIN_SIMILARITY[self.preset] if self.min_similarity is None else self.min_similarity
+        """`min_similarity`, or else the preset's."""
+        return (
+            RECIPES[self.preset].min_similarity
+            if self.min_similarity is None
+            else self.min_similarity
+        )
 
     def edits_allowed(self, words: int) -> int:
+        """The most edits to a text of so many words. One is always allowed."""
         return min(max(1, math.floor(self.max_changed * words + 1e-9)), self.max_edits or words)
 
-    def signature(self) -> str:
+    def signature(self) -> Signature:
+        """The settings on one line, without those that only other presets use."""
+        unused = (
+            set().union(*(other.settings for other in RECIPES.values()))
+            - RECIPES[self.preset].settings
+        )
         chosen = {**asdict(self), "min_similarity": self.similarity_floor}
-        for unused in ("subwords",) if self.guarded else ("entailment_model", "fluency_model"):
-            del chosen[unused]
-        return "|".join(f"{k}:{v}" for k, v in chosen.items() if v is not None and v != ())
+        return Signature(**{k: v for k, v in chosen.items() if k not in unused and v != ()})

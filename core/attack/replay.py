@@ -1,32 +1,80 @@
-"""Trying stored adversarial texts on a victim: the same one to verify, another for transfer."""
+"""Reading stored attacks back, and trying them on the same victim or on another."""
 
+import logging
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
-from core.attack.catalog import VictimName, load_victim
-from core.attack.labels import map_label, require_label
-from core.attack.stored import read_attacks
-from core.attack.victim import Victim
+from core.attack.victims import Victim, load_victim
+from core.data.reader import Source, read_table
+from core.errors import InputError
 from core.metrics.intervals import Estimate, percentage
+from core.models.names import ModelName
+from core.text.labels import map_label, require_label
+
+log = logging.getLogger(__name__)
+
+_NEEDED = ("status", "text", "adversarial", "label")
+
+Texts = tuple[str, str | None]  # a text, and the second of a pair
+
+
+@dataclass(frozen=True)
+class StoredAttack:
+    label: str
+    original: Texts
+    success: Texts | None
+
+
+def read_attacks(source: Source, limit: int | None = None) -> list[StoredAttack]:
+    table = read_table(source, limit=limit, expected_columns=_NEEDED)
+    rows = [row.values for row in table.rows if row.values.get("status") != "invalid"]
+    attacks = list(map(_attack, filter(_is_whole, rows)))
+    if not attacks:
+        raise InputError(f"{table.name} is not what `summlab attack` writes for a classifier.")
+    if damaged := len(rows) - len(attacks):
+        log.warning("%d rows of %s are not whole attacks, and are left out.", damaged, table.name)
+    return attacks
+
+
+def _is_whole(row: Mapping[str, Any]) -> bool:
+    texts = ("status", "text", "adversarial", *(("context", "side") if row.get("context") else ()))
+    filled = all(isinstance(row.get(name), str) and row[name] for name in texts)
+    return filled and row.get("label") not in (None, "")
+
+
+def _attack(row: Mapping[str, Any]) -> StoredAttack:
+    def texts(attacked: str) -> Texts:
+        context = row.get("context") or None
+        return (
+            (context, attacked) if context and row["side"] == "hypothesis" else (attacked, context)
+        )
+
+    success = texts(row["adversarial"]) if row["status"] == "success" else None
+    return StoredAttack(str(row["label"]), texts(row["text"]), success)
 
 
 def replay_attacks(
-    source: str | Path,
-    victim: VictimName | Victim,
+    source: Source,
+    victim: ModelName | Victim,
     *,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     device: str = "auto",
 ) -> dict[str, Estimate]:
-    """Accuracy on the originals, and with each success in its original's place.
+    """Try the stored results of `attack_file` on a classifier, as `summlab replay` does.
 
-    `transfer_rate` is the share of successes that fool this victim, among those whose original it
-    gets right.
+    Returns:
+        `clean_accuracy`; `accuracy_under_attack`, with each success in its original's place; and
+        `transfer_rate`, the share of successes that fool this victim, of those whose original
+        it gets right.
+
+    Raises:
+        InputError: The rows are not attacks on a classifier, or their labels are not the victim's.
+        ModelError: The victim cannot be loaded or run.
     """
     attacks = read_attacks(source, limit)
-    if not isinstance(victim, Victim):
-        victim = load_victim(victim, precision="fp32", device=device)
-    model = victim
+    model = load_victim(victim, precision="fp32", device=device)
 
     def is_right(texts: tuple[str, str | None], label: str) -> bool:
         scores = list(model.predict(*texts).values())

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from core.attack.results import STATUSES
-from core.data.results import ResultRow
+from core.data.runner import ResultRow, Rows
 from core.metrics.intervals import Estimate, estimate, percentage
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ROWS_TO_JUDGE_CHANCE = 10
 _NEAR_CHANCE = 10  # points
@@ -15,7 +18,7 @@ _NEAR_CHANCE = 10  # points
 
 @dataclass(frozen=True)
 class AttackReport:
-    """A measure is left out of `means` if no row has it."""
+    """The rows of an attack on a table, and their means. A measure that no row has is left out."""
 
     rows: Sequence[ResultRow]
     means: Mapping[str, Estimate]
@@ -24,11 +27,17 @@ class AttackReport:
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many rows ended with each status."""
         found = Counter(row["status"] for row in self.rows)
         return {status: found[status] for status in STATUSES}
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """A DataFrame of `rows`."""
+        return Rows(self.rows).to_pandas()
+
     def to_dict(self) -> dict[str, Any]:
-        means = {measure: asdict(mean) for measure, mean in self.means.items()}
+        """What `summlab attack --json` prints."""
+        means = {measure: mean.to_dict() for measure, mean in self.means.items()}
         about = {"signature": self.signature, "notes": list(self.notes)}
         return {"n": len(self.rows), **means, "counts": self.counts, **about}
 
@@ -54,7 +63,7 @@ def build_report(rows: Sequence[ResultRow], seed: int = 0) -> AttackReport:
         "seconds": [row["seconds"] for row in attacked],
     }
     means = {name: percentage(hits) for name, hits in shares.items() if hits}
-    means |= {name: estimate(own, seed) for name, own in values.items() if own}
+    means |= {name: estimate(sample, seed) for name, sample in values.items() if sample}
     notes = []
     if len(labelled) >= _ROWS_TO_JUDGE_CHANCE:
         accuracy, chance = means["clean_accuracy"].mean, 100 / len(labelled[0]["before"])

@@ -1,14 +1,22 @@
-"""What an attack gives."""
+"""What an attack gives, as an object and as a row of a result file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Literal, get_args
 
+from core.data.records import Record
+from core.data.runner import ResultRow
 from core.text.edits import Edit, apply_edits
 from core.text.spans import Span
 
 Status = Literal["success", "failed", "skipped", "budget", "timeout", "invalid"]
-STATUSES: tuple[Status, ...] = ("success", "failed", "skipped", "budget", "timeout", "invalid")
+STATUSES: tuple[Status, ...] = get_args(Status)
+Outcome = tuple[Status, str]  # and the reason
+# The fields of a row that hold text.
+TEXT_FIELDS = (
+    *("status", "reason", "text", "adversarial", "label", "side", "context", "reference"),
+    *("summary", "adversarial_summary", "control_summary"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +36,12 @@ class Attack:
 
     @property
     def adversarial(self) -> str:
+        """The text with the edits made."""
         return apply_edits(self.text, self.edits)
 
     @property
     def words_changed(self) -> float:
-        """In percent."""
+        """The percentage of words that were edited."""
         return 100 * len(self.edits) / max(1, self.words)
 
 
@@ -60,3 +69,38 @@ class SummarizerAttack(Attack):
     control_edits: tuple[Edit, ...] = ()  # as many, drawn at random under the same guards
     control_summary: str | None = None
     control_drop: float | None = None
+
+
+def attack_fields(attack: Attack) -> ResultRow:
+    return {
+        "status": attack.status,
+        "reason": attack.reason,
+        "text": attack.text,
+        "adversarial": attack.adversarial,
+        "label": None,
+        "edits": list(map(asdict, attack.edits)),
+        "queries": attack.queries,
+        "words_changed": attack.words_changed,
+        "similarity": attack.similarity,
+        "seconds": round(attack.seconds, 3),
+        **(_classifier_fields(attack) if isinstance(attack, ClassifierAttack) else {}),
+        **(_summarizer_fields(attack) if isinstance(attack, SummarizerAttack) else {}),
+    }
+
+
+def invalid_fields(record: Record) -> ResultRow:
+    texts = {"text": record.text, "adversarial": record.text, "label": record.label}
+    return {"status": "invalid", **texts, "edits": [], "queries": 0}
+
+
+def _classifier_fields(attack: ClassifierAttack) -> ResultRow:
+    pair = {} if attack.context is None else {"side": attack.side, "context": attack.context}
+    return {"label": attack.label, "before": attack.before, "after": attack.after, **pair}
+
+
+def _summarizer_fields(attack: SummarizerAttack) -> ResultRow:
+    names = ("reference", "summary", "adversarial_summary", "rouge", "drop", "needed_drop")
+    return {
+        **{name: getattr(attack, name) for name in (*names, "control_summary", "control_drop")},
+        "control_edits": list(map(asdict, attack.control_edits)),
+    }

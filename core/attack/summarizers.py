@@ -1,24 +1,27 @@
-"""Changing a few words of a document so that its summary changes most."""
+"""Attacking a summarizer: changing a few words of a document so that its summary changes most."""
 
 import random
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from itertools import islice
-from typing import Any
 
-from core.attack.attacker import Attacker
-from core.attack.meter import LimitReached, Meter
+from core.attack.constraints import count_words
+from core.attack.goal import Goal
+from core.attack.meter import LimitReached, Meter, Setup
 from core.attack.options import AttackOptions
-from core.attack.results import Status, SummarizerAttack
-from core.attack.summary_victim import SummaryVictim
-from core.attack.targets import count_words, protected_spans, target_words
+from core.attack.recipes import attack_signature
+from core.attack.results import Outcome, SummarizerAttack
+from core.errors import StopCheck, stoppable
 from core.metrics.rouge import rouge
-from core.summarize.catalog import ModelName, load_summarizer
-from core.summarize.summarizer import Summarizer
+from core.models.names import ModelName
+from core.summarize.loading import load_summarizer
+from core.summarize.summarizer import Summarizer, SummaryOptions
 from core.text.alignment import align
-from core.text.cleaning import require_text
+from core.text.cleaning import one_line, require_text
 from core.text.edits import Edit, apply_edits
 from core.text.spans import Span, words
+
+ONE_WINDOW = SummaryOptions(long_documents="cut")
 
 _USUAL_EDITS = 5
 _USUAL_TRIALS = 20
@@ -36,73 +39,58 @@ def attack_summarizer(
     protect: Sequence[tuple[int, int]] = (),
     device: str = "auto",
     on_progress: Callable[[SummarizerAttack], None] | None = None,
-    should_stop: Callable[[], bool] | None = None,
+    should_stop: StopCheck | None = None,
 ) -> SummarizerAttack:
-    """Edits are ranked by how unlikely they make the original summary, and confirmed by writing.
+    """Change a few words of a document so that its summary loses ROUGE-1.
 
-    `protect` holds character spans. `on_progress` gets the best so far.
+    `victim` is as in `load_summarizer`. ROUGE is against `reference`, or else against the original
+    summary. The other arguments and the errors are those of `attack_classifier`.
+
+    Returns:
+        The edits, and the summaries before them, after them and after as many random edits.
     """
-    options = options or AttackOptions()
-    require_text(document, "document")
-    protected = protected_spans(document, options.protect, protect)
-    if not isinstance(victim, Summarizer):
-        victim = load_summarizer(victim, device=device)
-    target, attacker = SummaryVictim(victim, should_stop), Attacker(options, device)
-    reference = reference if reference and reference.strip() else None
-    search = _Search(
-        document, reference, target, attacker, Meter(options, should_stop), on_progress
-    )
-    try:
-        status, reason = search.run(protected)
-    except LimitReached as limit:
-        status, reason = "success" if search.succeeded else limit.status, str(limit)
-    return search.report(status=status, reason=reason)
+    options, text = options or AttackOptions(), require_text(document, "document")
+    victim = exact = load_summarizer(victim, device=device)
+    # Rounding alone can change a summary, and that would pass for the attack's work.
+    if victim.model and victim.model.hardware.precision != "fp32":
+        exact = load_summarizer(victim.ref, precision="fp32", device=victim.model.hardware.device)
+    start = SummarizerAttack(
+        text=document, reference=reference if reference and reference.strip() else None,
+        words=count_words(text),
+        signature=attack_signature(victim.signature(ONE_WINDOW).of_victim(), options),
+    )  # fmt: skip
+    goal = RougeDrop(Setup(document, options, Meter(options), device), start, protect, on_progress)
+    goal.victim, goal.exact = victim, exact
+    with stoppable(should_stop):
+        return goal.pursue()
 
 
-class _Search:
-    def __init__(
-        self,
-        text: str,
-        reference: str | None,
-        victim: SummaryVictim,
-        attacker: Attacker,
-        meter: Meter,
-        on_progress: Callable[[SummarizerAttack], None] | None,
-    ) -> None:
-        self.text, self.victim, self.options = text, victim, attacker.options
-        self.meter, self.on_progress = meter, on_progress
-        self.substitutes = attacker.substitutes(text, meter)
-        self.meaning = attacker.meaning(text, meter)
-        self.result = SummarizerAttack(
-            text=text,
-            reference=reference,
-            words=count_words(text),
-            signature=attacker.signature(victim.signature),
-        )
+class RougeDrop(Goal[SummarizerAttack]):
+    """Edits are ranked by how unlikely they make the original summary, and confirmed by writing."""
+
+    victim: Summarizer
+    exact: Summarizer  # the same in fp32
 
     @property
     def succeeded(self) -> bool:
         drop = self.result.drop or 0
         return drop > 0 and drop >= (self.result.needed_drop or 0)
 
-    def run(self, protected: Sequence[Span]) -> tuple[Status, str]:
+    def search(self) -> Outcome:
         summary = self._write([])
         score = self._rouge(summary, summary)
         self.report(summary=summary, adversarial_summary=summary, rouge=score, drop=0.0)
         self.report(needed_drop=self.options.min_drop * score)
         if score == 0:
             return "skipped", "The summary scores 0 already, so there is nothing to attack."
-        read = self.victim.characters_read(self.text)
-        targets = list(
-            filter(self.substitutes.may_change, target_words(self.text, read, protected))
-        )
+        targets = self.changeable_words(self._characters_read())
         most = min(
             self.options.edits_allowed(self.result.words), self.options.max_edits or _USUAL_EDITS
         )
         edits = self._compatible(self._rank(targets, summary), most)
         if not edits:
             return "failed", "No edit that the guards allow makes the summary less likely."
-        # Search is chaotic, so more edits do not always change a summary more.
+        # More edits do not always change a summary more, so half of them are tried too.
         for count in sorted({len(edits), (len(edits) + 1) // 2}):
             self._confirm(edits[:count])
         self._control(targets)
@@ -110,13 +98,6 @@ class _Search:
             return "success", ""
         drop, needed = self.result.drop, self.result.needed_drop
         return "failed", f"ROUGE-1 fell by {drop:.1f}, short of the {needed:.1f} that is needed."
-
-    def report(self, **changes: Any) -> SummarizerAttack:
-        spent = {"queries": self.meter.queries, "seconds": self.meter.seconds}
-        self.result = replace(self.result, **{**changes, **spent})
-        if self.on_progress:
-            self.on_progress(self.result)
-        return self.result
 
     def _rank(self, targets: Sequence[Span], summary: str) -> list[Edit]:
         """Single edits that lower the summary's likelihood, the strongest first."""
@@ -127,7 +108,7 @@ class _Search:
         baseline = self._likelihood([], summary)
         drops: dict[Edit, float] = {}
         for word in _near_summary(targets, self.text, summary):
-            fluent = filter(self.meaning.is_fluent, self._edits_of(word))
+            fluent = filter(self.attacker.passes_screening, self._edits_of(word))
             for edit in islice(fluent, _TRIALS_A_WORD):
                 if len(drops) < trials:
                     drops[edit] = baseline - self._likelihood([edit], summary)
@@ -143,14 +124,14 @@ class _Search:
         edits: list[Edit] = []
         for edit in candidates:
             if all(edit.start != other.start for other in edits):
-                if self.meaning.holds([*edits, edit]):
+                if self.attacker.allows([*edits, edit]):
                     edits.append(edit)
                 if len(edits) == count:
                     break
         return edits
 
     def _confirm(self, edits: Sequence[Edit]) -> None:
-        summary, similarity = self._write(edits), self.meaning.similarity(edits)
+        summary, similarity = self._write(edits), self.attacker.similarity.cosine(edits)
         drop = self._drop(summary)
         if not self.result.edits or drop > (self.result.drop or 0):
             found = {"edits": tuple(sorted(edits)), "similarity": similarity}
@@ -159,23 +140,36 @@ class _Search:
     def _control(self, targets: Sequence[Span]) -> None:
         generator = random.Random(f"{self.options.seed} {self.text!a}")
         shuffled = (self._edits_of(word) for word in generator.sample(targets, len(targets)))
-        drawn = (edit for own in shuffled for edit in generator.sample(own, len(own)))
+        drawn = (edit for choices in shuffled for edit in generator.sample(choices, len(choices)))
         edits = self._compatible(drawn, len(self.result.edits))
         summary = self._write(edits)
         drop = self._drop(summary)
         self.report(control_edits=tuple(sorted(edits)), control_summary=summary, control_drop=drop)
 
     def _edits_of(self, word: Span) -> list[Edit]:
-        likeliest = self.substitutes.of(word)[:_SUBSTITUTES_A_WORD]
-        return [Edit(*word, word.of(self.text), new) for new in likeliest]
+        return self.attacker.edits(word)[:_SUBSTITUTES_A_WORD]
 
     def _write(self, edits: Sequence[Edit]) -> str:
         self.meter.step(queries=1)
-        return self.victim.write(apply_edits(self.text, edits))
+        return self.exact.summarize(apply_edits(self.text, edits), ONE_WINDOW).text
 
     def _likelihood(self, edits: Sequence[Edit], summary: str) -> float:
+        """The summary's log-probability. Where a victim has none, ROUGE against it stands in."""
+        if (model := self.victim.model) is None:
+            return rouge(self._write(edits), summary, ("rouge1",))["rouge1"]
         self.meter.step(queries=1)
-        return self.victim.likelihood(apply_edits(self.text, edits), summary)
+        source = model.source(model.encode(one_line(apply_edits(self.text, edits))))
+        (log_probs,) = model.log_probs(source, [model.target(summary)])
+        return log_probs[model.forced_tokens :].sum().item()
+
+    def _characters_read(self) -> int:
+        if (model := self.victim.model) is None:
+            return len(self.text)
+
+        def overflows(end: int) -> bool:
+            return len(model.encode(one_line(self.text[: end + 1]))) > model.capacity
+
+        return bisect_left(range(len(self.text)), True, key=overflows)
 
     def _rouge(self, summary: str, original: str) -> float:
         return rouge(summary, self.result.reference or original, ("rouge1",))["rouge1"]
@@ -185,7 +179,7 @@ class _Search:
 
 
 def _near_summary(targets: Sequence[Span], text: str, summary: str) -> list[Span]:
-    """Trials are dear, so words go in the order of their distance from what the summary copied."""
+    """Each trial costs a query, so the words nearest to what the summary copied come first."""
     copies = [mark.source for mark in align(summary, text) if mark.source]
     used = set(words(summary))
 

@@ -1,7 +1,7 @@
 """Which column holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from core.errors import InputError
 
@@ -43,6 +43,16 @@ def column_named(name: str, columns: Sequence[str]) -> str | None:
     """As written, or else the one column that differs only in case or spacing."""
     alike = [column for column in columns if plain_name(column) == plain_name(name)]
     return name if name in columns else alike[0] if len(alike) == 1 else None
+
+
+def chosen_columns(
+    columns: Mapping[str, str | None] | None, roles: Iterable[str]
+) -> dict[str, str]:
+    """The columns that the user named, by role."""
+    chosen = {role: name for role, name in (columns or {}).items() if name is not None}
+    if unknown := chosen.keys() - set(roles):
+        raise InputError(f"Unknown role {min(unknown)!r}: use {', '.join(dict.fromkeys(roles))}.")
+    return chosen
 
 
 def find_columns(

@@ -1,9 +1,13 @@
-"""Saving rows as JSON Lines or for a spreadsheet, where text must stay text."""
+"""Saving rows as JSON Lines or a spreadsheet, and reading them back. Text stays text."""
 
 import csv
 import io
+import json
+import os
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +16,41 @@ from core.errors import InputError
 
 EXPORT_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+# A spreadsheet would run these. Apostrophes count too, so that the escape can be undone.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*([\t\r]|\s*[=+\-@])")
+_LISTS = ("notes", "section_summaries")  # one text a line
+_OPTIONAL = ("error", "retry", "section_summaries", "side", "context")  # absent where blank
 _ILLEGAL_IN_XLSX = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XLSX_CELL_LIMIT = 32_767
 
 
-def check_output(path: Path, *inputs: str | Path) -> None:
+def output_path(out: str | Path | None, *inputs: object) -> Path | None:
     """Refuse before the work starts what would fail, or do harm, after it."""
+    if out is None:
+        return None
+    path = Path(out).expanduser()
     if path.suffix.lower() not in EXPORT_SUFFIXES:
         raise InputError(f"The output {path.name} must end in {', '.join(EXPORT_SUFFIXES)}.")
     if path.is_dir():
         raise InputError(f"The output {path} is a folder.")
-    if path.exists() and any(Path(p).exists() and path.samefile(p) for p in inputs):
-        raise InputError(f"The output {path} is also the input: choose another name.")
+    for source in (source for source in inputs if isinstance(source, str | os.PathLike)):
+        with suppress(OSError):  # one of the two does not exist
+            read = (
+                os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
+            )
+            if os.path.samestat(read, path.stat()):
+                raise InputError(f"The output {path} is also the input: choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def check_fits(row: Mapping[str, Any], path: Path, place: str) -> None:
+    cells = map(_flat, row.values(), row) if path.suffix.lower() == ".xlsx" else ()
+    if any(len(cell) > _XLSX_CELL_LIMIT for cell in cells if isinstance(cell, str)):
+        raise InputError(
+            f"{place} has more than the {_XLSX_CELL_LIMIT:,} characters that an Excel cell holds: "
+            "write a .csv or .jsonl file."
+        )
 
 
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
@@ -34,10 +59,11 @@ def refuse_to_replace(path: Path, overwrite: bool) -> None:
 
 
 def export_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
-    check_output(path)
+    for number, row in enumerate(rows, 1):
+        check_fits(row, path, f"Row {number}")
     suffix = path.suffix.lower()
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    grid = [columns, *([_flat(row.get(column)) for column in columns] for row in rows)]
+    grid = [columns, *([_flat(row.get(column), column) for column in columns] for row in rows)]
     if suffix == ".jsonl":
         data = "".join(map(json_line, rows)).encode()
     elif suffix == ".xlsx":
@@ -50,9 +76,54 @@ def export_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     write_atomically(path, data)
 
 
-def _flat(cell: Any) -> Any:
-    if isinstance(cell, list | tuple) and all(isinstance(part, str) for part in cell):
-        return " ".join(cell)
+def is_export(columns: Collection[str]) -> bool:
+    """Whether a table is one that SummLab wrote: a task's rows, or a study's cells."""
+    return "signature" in columns or {"system", "measure", "score", "low", "n"} <= set(columns)
+
+
+def as_written(cells: Mapping[str, Any], escaped: bool) -> dict[str, Any]:
+    """An exported row without its escapes. In a failed row, a blank cell is a missing value."""
+    blank = None if cells.get("error") else ""
+    return {
+        name: cell[1:] if escaped and cell[:1] == "'" and _FORMULA.match(cell) else cell or blank
+        for name, cell in cells.items()
+    }
+
+
+def read_export(path: Path, is_text: Callable[[str], bool]) -> list[dict[str, Any]]:
+    """The rows that `export_rows` saved for a spreadsheet, with their types."""
+
+    def typed(name: str, cell: str | None) -> Any:
+        if name in _LISTS:
+            return cell.split("\n") if cell else []
+        if is_text(name):
+            return cell
+        return json.loads(cell.lower() if cell.isalpha() else cell) if cell else None
+
+    try:
+        header, *grid = _read_grid(path)
+        header.index("signature")
+        escaped = path.suffix.lower() != ".xlsx"
+        rows = [as_written(dict(zip(header, cells, strict=True)), escaped) for cells in grid]
+        return [{k: typed(k, v) for k, v in r.items() if v or k not in _OPTIONAL} for r in rows]
+    except Exception as error:  # parsers of other programs' files raise errors of every kind
+        raise InputError(f"{path} exists: choose another name, or pass --overwrite.") from error
+
+
+def _read_grid(path: Path) -> list[list[str]]:
+    if path.suffix.lower() == ".xlsx":
+        import openpyxl
+
+        values = openpyxl.load_workbook(path).active.values
+        return [["" if cell is None else str(cell) for cell in row] for row in values]
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ","))
+
+
+def _flat(cell: Any, name: str) -> Any:
+    if name in _LISTS and isinstance(cell, list | tuple):
+        return "\n".join(map(str, cell))
     return json_line(cell).strip() if isinstance(cell, list | tuple | dict) else cell
 
 
@@ -70,10 +141,6 @@ def _workbook(grid: Sequence[Sequence[Any]]) -> bytes:
             if not isinstance(value, str):
                 cell.value = value
                 continue
-            if len(value) > _XLSX_CELL_LIMIT:
-                raise InputError(
-                    f"Row {row - 1} is too long for an Excel cell: use .csv or .jsonl."
-                )
             cell.value = _ILLEGAL_IN_XLSX.sub(" ", value)
             cell.data_type = "s"  # or a leading = would make it a formula
     data = io.BytesIO()

@@ -9,8 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from core.data.columns import plain_name
-from core.data.limits import MOST_COLUMNS
-from core.data.table import Row
+from core.data.table import MOST_COLUMNS, Row
 from core.errors import InputError
 
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -92,7 +91,7 @@ def _known_count(cells: Sequence[str], known: Collection[str]) -> int:
 
 
 def _header_position(head: Sequence[Cells], known: Collection[str]) -> int:
-    """Titles and notes may stand above the header, but nothing as wide as the table."""
+    """The row with the most known names. Only narrower rows, such as titles, may be above it."""
     widths = [_width(cells) for _, cells in head]
     counts = [_known_count(cells, known) for _, cells in head]
     possible = [

@@ -52,6 +52,10 @@ def append_to_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
         os.fsync(file.fileno())
 
 
+def write_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    write_atomically(path, "".join(map(json_line, rows)).encode())
+
+
 def unfinished_marker(path: Path) -> Path:
     """This file stands beside a result for as long as rows are missing from it."""
     return path.with_name(path.name + ".unfinished")

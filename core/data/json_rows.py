@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from core.data.limits import DEEPEST, is_too_deep
-from core.data.table import Row
+from core.data.table import DEEPEST, Row, is_too_deep
 from core.errors import InputError
 
 _TOO_DEEP = f"It is nested more than {DEEPEST} levels deep."
@@ -63,5 +62,5 @@ def _records(whole: Any) -> Iterable[Any]:
 
 
 def _keyed(key: str, record: dict[str, Any]) -> dict[str, Any]:
-    own_id = str(record.get("id", key))
-    return {"id": key, **record} if own_id == key else {"key": key, **record}
+    row_id = str(record.get("id", key))
+    return {"id": key, **record} if row_id == key else {"key": key, **record}

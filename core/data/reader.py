@@ -1,37 +1,51 @@
 """The one reader behind every command and tab: a file, a folder or a Hub data set to a table."""
 
 import io
+import logging
+import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from defusedxml import DefusedXmlException, ElementTree
 
 from core.data.columns import USUAL_NAMES, plain_name
 from core.data.decoding import decode
 from core.data.documents import DOCUMENT_SUFFIXES, document_text
+from core.data.export import as_written, is_export
 from core.data.grids import delimited_rows, spreadsheet_rows
+from core.data.journal import unfinished_marker
 from core.data.json_rows import json_rows
-from core.data.limits import check_archive, check_unpacked, gunzip
-from core.data.semeval import semeval_rows
-from core.data.table import Row, Table, make_table
+from core.data.table import Row, Table, check_archive, check_unpacked, gunzip, make_table
 from core.errors import InputError, SummLabError, first_line
+
+log = logging.getLogger(__name__)
 
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".xml")
 HUB_PREFIX = "hf:"
 
+# A path or its like, or rows in memory: a DataFrame, a Dataset or a list of dictionaries.
+Source = str | Path | Iterable[Any]
+
 
 def read_table(
-    source: str | Path,
+    source: Source,
     *,
     limit: int | None = None,
     encoding: str | None = None,
     expected_columns: Collection[str] = (),
 ) -> Table:
-    """`source` is a path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT or hf:OWNER/NAME/FILE."""
+    """`source` is a path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT, hf:OWNER/NAME/FILE or rows."""
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
     known = {*map(plain_name, expected_columns), *(n for ns in USUAL_NAMES.values() for n in ns)}
+    if not isinstance(source, str | os.PathLike):
+        with _explained(name := f"the {type(source).__name__}"):
+            return make_table(name, _memory_rows(source), limit)
     path = Path(source).expanduser()
     name = path.name or str(source)
     rows: Iterable[Row]
@@ -50,7 +64,19 @@ def read_table(
         else:
             data, suffix = _read_bytes(path)
             rows = _file_rows(data, name, suffix, encoding, known)
-        return make_table(name, rows, limit)
+        table = make_table(name, rows, limit)
+    if is_unfinished(source):
+        log.warning("%s is from a run that did not finish: rows may be missing.", name)
+    if _suffix(path) in (".csv", ".tsv", ".xlsx") and is_export(table.columns):
+        escaped = _suffix(path) != ".xlsx"
+        rows = (replace(row, values=as_written(row.values, escaped)) for row in table.rows)
+        return replace(table, rows=tuple(rows))
+    return table
+
+
+def is_unfinished(source: Source) -> bool:
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return path is not None and path.is_file() and unfinished_marker(path).exists()
 
 
 def read_document(path: str | Path, encoding: str | None = None) -> str:
@@ -63,7 +89,9 @@ def read_document(path: str | Path, encoding: str | None = None) -> str:
         return document_text(data, path.name, suffix, encoding)
 
 
-def require_source(source: str | Path) -> None:
+def require_source(source: Source) -> None:
+    if not isinstance(source, str | os.PathLike):
+        return
     path = Path(source).expanduser()
     if source != "-" and not str(source).startswith(HUB_PREFIX) and not path.exists():
         hint = "" if path.suffix else f" A Hub data set is written {HUB_PREFIX}OWNER/NAME:SPLIT."
@@ -107,6 +135,27 @@ def _file_rows(
     if sum(plain_name(cell) in known for cell in first_cells) > 1:
         return delimited_rows(text, name, known)
     return [Row({"id": name, "document": text})]
+
+
+def _memory_rows(rows: Any) -> Iterator[Row]:
+    import pandas as pd
+
+    if isinstance(rows, Mapping):
+        if any(isinstance(part, str) or hasattr(part, "features") for part in rows.values()):
+            raise InputError(f"Give a list of rows, or one of these: {', '.join(map(str, rows))}.")
+        rows = pd.DataFrame(rows)
+    if isinstance(rows, pd.DataFrame):
+        if len(repeated := rows.columns[rows.columns.duplicated()]):
+            raise InputError(f"The DataFrame has more than one column named {repeated[0]!r}.")
+        index = [name for name in rows.index.names if name and name not in rows.columns]
+        rows = (rows.reset_index(index) if index else rows).to_dict("records")
+    for row in rows:
+        cells = {"text": row} if isinstance(row, str) else row
+        if not isinstance(cells, Mapping):
+            yield Row(problem="It is not a dictionary.")
+            continue
+        plain = {str(k): v.tolist() if hasattr(v, "tolist") else v for k, v in cells.items()}
+        yield Row({k: None if pd.isna(v) is True else v for k, v in plain.items()})
 
 
 def _unfenced(text: str) -> str:
@@ -166,3 +215,25 @@ def _explained(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"Cannot read {name}: {first_line(error)}") from error
+
+
+def semeval_rows(data: bytes, name: str) -> Iterator[Row]:
+    """2014's `aspectTerm`s, or the `Opinion`s with a target of 2015 and 2016."""
+    try:
+        root = ElementTree.fromstring(data)
+    except DefusedXmlException:
+        raise InputError(f"{name} declares XML entities, which are not read.") from None
+    sentences = list(root.iter("sentence"))
+    if not sentences:
+        raise InputError(f"{name} has no <sentence>. Only SemEval's XML can be read.")
+    for number, sentence in enumerate(sentences, 1):
+        found = (
+            (tag.get("term") or tag.get("target"), *map(tag.get, ("from", "to", "polarity")))
+            for tag in (*sentence.iter("aspectTerm"), *sentence.iter("Opinion"))
+        )
+        # Later years repeat a target for each of its categories.
+        named = dict.fromkeys(aspect for aspect in found if aspect[0] not in (None, "NULL"))
+        for place, aspect in enumerate(named):
+            identity = {"id": f"{sentence.get('id', number)}_{place}"}
+            cells = dict(zip(("term", "from", "to", "polarity"), aspect, strict=True))
+            yield Row({**identity, "sentence": sentence.findtext("text"), **cells})

@@ -1,34 +1,25 @@
 """A table's rows as the texts that summarizing, scoring, attacks and training need."""
 
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from core.data.columns import find_columns
-from core.data.journal import unfinished_marker
-from core.data.reader import read_table
+from core.data.columns import chosen_columns, find_columns
+from core.data.reader import Source, read_table
 from core.data.table import Row
 from core.errors import InputError
 from core.text.cleaning import mend_unicode, one_line
-
-log = logging.getLogger(__name__)
 
 TEXT_ROLES = ("document", "reference", "prediction")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class InputRow:
+    """What every task's rows have. `problem` says why a row cannot be used."""
+
     number: int  # among the data rows, from 1
     id: str | int
-    document: str | None = None
-    reference: str | None = None
-    prediction: str | None = None
-    text: str | None = None
-    text_pair: str | None = None
-    label: str | None = None
     line: int | None = None
     problem: str | None = None
 
@@ -36,9 +27,28 @@ class Record:
     def place(self) -> str:
         return f"Row {self.number}" + (f" (line {self.line})" if self.line else "")
 
+    @property
+    def inputs(self) -> tuple[str | None, ...]:
+        """All that the row's result depends on. Its digest is stored, so its order is fixed."""
+        return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(InputRow):
+    document: str | None = None
+    reference: str | None = None
+    prediction: str | None = None
+    text: str | None = None
+    text_pair: str | None = None
+    label: str | None = None
+
+    @property
+    def inputs(self) -> tuple[str | None, ...]:
+        return self.document, self.reference, self.prediction, self.text, self.text_pair, self.label
+
 
 def read_records(
-    source: str | Path,
+    source: Source,
     *,
     required: Sequence[str] = ("document",),
     optional: Sequence[str] = TEXT_ROLES,
@@ -50,19 +60,17 @@ def read_records(
 
     `columns` maps roles, which are the record's fields, to the file's own names.
     """
-    chosen = {role: name for role, name in (columns or {}).items() if name is not None}
-    roles = dict.fromkeys(("id", *required, *optional))
-    if unknown := chosen.keys() - roles.keys():
-        raise InputError(f"Unknown role {min(unknown)!r}: use {', '.join(roles)}.")
+    chosen = chosen_columns(columns, ("id", *required, *optional))
     table = read_table(source, limit=limit, encoding=encoding, expected_columns=chosen.values())
-    if Path(source).is_file() and unfinished_marker(Path(source)).exists():
-        log.warning("%s is from a run that did not finish: rows may be missing.", table.name)
     found = find_columns(table.columns, required, ("id", *optional), chosen, table.name)
     records = [_record(n, row, found, required) for n, row in enumerate(table.rows, 1)]
-    if all(record.problem for record in records):
-        first = records[0]
-        raise InputError(f"No row of {table.name} can be used. {first.place}: {first.problem}")
+    require_usable(records, table.name)
     return records
+
+
+def require_usable(rows: Sequence[InputRow], name: str) -> None:
+    if all(row.problem for row in rows):
+        raise InputError(f"No row of {name} can be used. {rows[0].place}: {rows[0].problem}")
 
 
 def _record(number: int, row: Row, columns: Mapping[str, str], required: Sequence[str]) -> Record:

@@ -1,16 +1,17 @@
-"""CDEvalSumm's five measures of how a summary is made from its source (Chen et al., 2020)."""
+"""How a summary is made from its source: new n-grams, and CDEvalSumm's five measures."""
 
 from collections import Counter
 from statistics import fmean
 
-from core.metrics.novelty import ngrams, novel_share
-from core.metrics.rouge import content_stems, rouge_words
+from core.metrics.rouge import content_stems, ngrams, rouge_words
 from core.text.alignment import fragment_lengths
 from core.text.spans import sentences, words
 
 MEASURES = ("coverage", "copy_length", "novelty", "repetition", "fusion")
 
 _LEAST_CONTENT_WORDS = 2
+
+SIZES = (1, 2, 3, 4)
 
 
 class BiasMeter:
@@ -22,15 +23,15 @@ class BiasMeter:
 
     def measure(self, summary: str) -> dict[str, float | None]:
         """Percentages, but for the copy length in words. None where the summary is too short."""
-        own = words(summary)
-        if not own:
+        summary_words = words(summary)
+        if not summary_words:
             return dict.fromkeys(MEASURES)
-        lengths, trigrams = fragment_lengths(own, self._words), ngrams(own, 3)
+        lengths, trigrams = fragment_lengths(summary_words, self._words), ngrams(summary_words, 3)
         drawn_on = [self._sources(sentence) for sentence in sentences(summary) if words(sentence)]
         return {
-            "coverage": 100 * sum(lengths) / len(own),
+            "coverage": 100 * sum(lengths) / len(summary_words),
             "copy_length": fmean(lengths or [0]),
-            "novelty": novel_share(own, self._words, 2),
+            "novelty": novel_share(summary_words, self._words, 2),
             "repetition": 100 * (1 - len(set(trigrams)) / len(trigrams)) if trigrams else None,
             "fusion": 100 * fmean(count > 1 for count in drawn_on),
         }
@@ -38,11 +39,26 @@ class BiasMeter:
     def _sources(self, sentence: str) -> int:
         """How many source sentences it draws on, up to three. Each best recalls what is left."""
         left, content = Counter(rouge_words(sentence, accents=True)), set(content_stems(sentence))
-        near = [own for own in self._sentences if len(content & own.keys()) >= _LEAST_CONTENT_WORDS]
+        near = [
+            counts
+            for counts in self._sentences
+            if len(content & counts.keys()) >= _LEAST_CONTENT_WORDS
+        ]
         for count in range(3):
-            shared = (left & own for own in near)
+            shared = (left & counts for counts in near)
             eligible = [s for s in shared if len(content & s.keys()) >= _LEAST_CONTENT_WORDS]
             if not eligible:
                 return count
-            left -= max(eligible, key=lambda own: own.total())
+            left -= max(eligible, key=lambda counts: counts.total())
         return 3
+
+
+def novel_ngrams(summary: str, document: str) -> dict[str, float | None]:
+    summary_words, source = words(summary), words(document)
+    return {f"novel{size}": novel_share(summary_words, source, size) for size in SIZES}
+
+
+def novel_share(summary: list[str], document: list[str], size: int) -> float | None:
+    """Percent of the summary's n-grams that the source lacks; None if it has none of that size."""
+    written, source = ngrams(summary, size), set(ngrams(document, size))
+    return 100 * sum(ngram not in source for ngram in written) / len(written) if written else None

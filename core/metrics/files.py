@@ -1,17 +1,21 @@
-"""Scoring every row of a file, alone or against another system's file."""
+"""Scoring every row of a file, alone or against other systems' files."""
 
 import logging
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from core.data.export import check_output
+from core.data.export import output_path
+from core.data.reader import Source
 from core.data.records import Record, read_records
-from core.data.results import ResultRow, result_rows, stored_rows
-from core.errors import InputError
-from core.metrics.catalog import ScoreOptions, Texts
+from core.data.runner import OnRow, ResultRow, Task, run_task
+from core.errors import InputError, StopCheck, stoppable
+from core.metrics.registry import ScoreOptions, Texts
 from core.metrics.scoring import Scorer, Scores, compare, present_texts
+from core.signature import Signature
 from core.text.cleaning import one_line
 
 log = logging.getLogger(__name__)
@@ -20,56 +24,71 @@ _NOT_MEASURES = ("id", "notes", "signature", "input_digest", "format")
 
 
 def score_file(
-    source: str | Path,
+    source: Source,
     out: str | Path | None = None,
     *,
     metrics: str | Sequence[str] | None = None,
-    against: str | Path | None = None,
+    against: Source | Sequence[Source] | None = None,
     options: ScoreOptions | None = None,
     limit: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
-    on_row: Callable[[ResultRow, int], None] | None = None,
+    on_row: OnRow | None = None,
+    should_stop: StopCheck | None = None,
 ) -> Scores:
-    """Score the usable rows. `out` gets one row an input row; call again to resume.
+    """Score a table of summaries, as `summlab score` does.
 
-    The rows of `against` are paired with these by id.
+    `metrics` is as in `score`. `against` is another system's table, or a list of them, whose rows
+    are paired with these by id. The other arguments and the errors are those of `summarize_file`.
+
+    Returns:
+        The scores of the usable rows.
     """
-    options = options or ScoreOptions()
+    options, others = options or ScoreOptions(), _other_systems(against)
+    path = output_path(out, source, *others.values())
     records = read_records(
         source, required=("prediction",), columns=columns, limit=limit, encoding=encoding
     )
     usable = [record for record in records if not record.problem]
-    rivals = {} if against is None else _pair(usable, against, columns, encoding)
-    if out is not None:
-        check_output(Path(out), source, against or source)
+    paired = {name: _pair(usable, table, name, columns, encoding) for name, table in others.items()}
     scorer = Scorer(metrics, {role for record in usable for role in _texts(record)}, options)
-    signature = " ".join(scorer.signatures.values())
 
     def work(wanted: Sequence[Record]) -> Iterator[ResultRow]:
         for record in wanted:
             measures, flags = scorer.row(_texts(record))
             yield {**measures, "notes": flags}
 
-    def make_rows(wanted: Sequence[Record]) -> Iterator[ResultRow]:
-        return result_rows(wanted, signature, work, lambda _record: {})
+    task = Task(
+        records=records, signature=Signature(" ".join(scorer.signatures.values())), work=work,
+        failure=lambda _record: {}, is_text=lambda _field: False, limit=limit,
+    )  # fmt: skip
+    with stoppable(should_stop):
+        rows = [row for row in run_task(task, path, overwrite, on_row=on_row) if "error" not in row]
+        scored = [
+            ({k: v for k, v in r.items() if k not in _NOT_MEASURES}, r["notes"]) for r in rows
+        ]
+        scores = replace(scorer.gather(scored), ids=tuple(row["id"] for row in rows))
+        if unusable := len(records) - len(usable):
+            note = f"{unusable} of {len(records)} rows could not be read, and are left out."
+            scores = replace(scores, notes=(*scores.notes, note))
+        for name, rivals in paired.items():
+            ours = scorer.gather([scored[index] for index in rivals])
+            theirs = scorer.gather([scorer.row(_texts(rival)) for rival in rivals.values()])
+            difference = compare(ours, theirs, seed=options.seed)
+            comparisons = {**scores.comparisons, name: (theirs, difference)}
+            scores = replace(scores, against=theirs, difference=difference, comparisons=comparisons)
+    return scores
 
-    scored = []
-    for row in stored_rows(out, records, signature, make_rows, overwrite):
-        if "error" not in row:
-            scored.append(({k: v for k, v in row.items() if k not in _NOT_MEASURES}, row["notes"]))
-        if on_row:
-            on_row(row, len(records))
-    scores = scorer.gather(scored)
-    if unusable := len(records) - len(usable):
-        note = f"{unusable} of {len(records)} rows could not be read, and are left out."
-        scores = replace(scores, notes=(*scores.notes, note))
-    if not rivals:
-        return scores
-    ours = scorer.gather([scored[index] for index in rivals])
-    theirs = scorer.gather([scorer.row(_texts(rival)) for rival in rivals.values()])
-    return replace(scores, against=theirs, difference=compare(ours, theirs, seed=options.seed))
+
+def _other_systems(against: Any) -> dict[str, Source]:
+    """By name. A list of dictionaries is one table, and any other list holds several."""
+    several = isinstance(against, list | tuple) and not any(isinstance(t, Mapping) for t in against)
+    tables = against if several else [] if against is None else [against]
+    return {
+        str(table) if isinstance(table, str | os.PathLike) else f"table {number}": table
+        for number, table in enumerate(tables, 1)
+    }
 
 
 def _texts(record: Record) -> Texts:
@@ -80,7 +99,8 @@ def _texts(record: Record) -> Texts:
 
 def _pair(
     records: Sequence[Record],
-    source: str | Path,
+    source: Source,
+    name: str,
     columns: Mapping[str, str | None] | None,
     encoding: str | None,
 ) -> dict[int, Record]:
@@ -97,12 +117,12 @@ def _pair(
         if (other := by_id.get(str(record.id))) is None:
             continue
         for role in ("reference", "document"):
-            own, theirs = getattr(record, role), getattr(other, role)
-            if own and theirs and one_line(own) != one_line(theirs):
+            ours, theirs = getattr(record, role), getattr(other, role)
+            if ours and theirs and one_line(ours) != one_line(theirs):
                 raise InputError(f"The two files have different {role}s for id {record.id!r}.")
         pairs[index] = replace(record, prediction=other.prediction)
     if not pairs:
-        raise InputError(f"{source} has none of the ids of the rows being scored.")
+        raise InputError(f"{name} has none of the ids of the rows being scored.")
     if unpaired := len(records) - len(pairs):
-        log.warning("%d rows are not in %s, and are left out of the comparison.", unpaired, source)
+        log.warning("%d rows are not in %s, and are left out of the comparison.", unpaired, name)
     return pairs

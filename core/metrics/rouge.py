@@ -1,11 +1,18 @@
-"""ROUGE F1 from 0 to 100, through rouge-score, with words of every script counted."""
+"""ROUGE F1 from 0 to 100, with words of every script counted.
+
+The values are exactly those of the rouge-score package. Its tables of common subsequences take
+minutes on long texts and cannot be stopped, so they are computed here with bit vectors.
+"""
 
 import unicodedata
+from collections import Counter, defaultdict
 from functools import cache, lru_cache
 from typing import Any
 
 import regex
+from rapidfuzz.distance import LCSseq
 
+from core.errors import check_stop
 from core.text.function_words import STOP_WORDS
 from core.text.spans import UNSPACED, sentences, words
 
@@ -22,8 +29,24 @@ def rouge(
     prediction: str, reference: str, measures: tuple[str, ...] = MEASURES, accents: bool = False
 ) -> dict[str, float]:
     """With `accents`, a word such as Müller stays whole."""
-    scores = _scorer(measures, accents).score(_by_line(reference), _by_line(prediction))
-    return {measure: 100 * scores[measure].fmeasure for measure in measures}
+    lines = [_tokenized_lines(text, accents) for text in (reference, prediction)]
+    whole = [[word for line in side for word in line] for side in lines]
+
+    def f1(measure: str) -> float:
+        if measure == "rougeLsum":
+            hits, sizes = _summary_hits(*lines), list(map(len, whole))
+        elif measure == "rougeL":
+            hits, sizes = LCSseq.similarity(*whole), list(map(len, whole))
+        else:
+            size = int(measure.removeprefix("rouge"))
+            wanted, found = (Counter(ngrams(side, size)) for side in whole)
+            hits, sizes = (wanted & found).total(), [wanted.total(), found.total()]
+        if not hits:
+            return 0.0
+        recall, precision = hits / sizes[0], hits / sizes[1]
+        return 100 * (2 * precision * recall / (precision + recall))
+
+    return {measure: f1(measure) for measure in measures}
 
 
 def rouge_words(text: str, accents: bool = False) -> list[str]:
@@ -36,21 +59,47 @@ def content_stems(text: str) -> list[str]:
     return [_stem(word) for word in words(text) if word not in STOP_WORDS]
 
 
-def _by_line(text: str) -> str:
-    """ROUGE-Lsum takes each line for a sentence."""
+def ngrams(tokens: list[str], size: int) -> list[tuple[str, ...]]:
+    return list(zip(*(tokens[offset:] for offset in range(size)), strict=False))
+
+
+def _tokenized_lines(text: str, accents: bool) -> list[list[str]]:
+    """ROUGE-Lsum works a sentence at a time, and every line break ends one."""
     lines = text.replace("<n>", "\n").split("\n")
-    return "\n".join(sentence for line in lines for sentence in sentences(line))
+    return [rouge_words(sentence, accents) for line in lines for sentence in sentences(line)]
 
 
-@cache
-def _scorer(measures: tuple[str, ...], accents: bool) -> Any:
-    from rouge_score.rouge_scorer import RougeScorer  # slow to import
+def _summary_hits(reference: list[list[str]], prediction: list[list[str]]) -> int:
+    """The reference's words in some longest common subsequence of a pair of sentences."""
+    matched: Counter[str] = Counter()
+    for sentence in reference:
+        check_stop()
+        masks: dict[str, int] = defaultdict(int)
+        for place, word in enumerate(sentence):
+            masks[word] |= 1 << place
+        places = set().union(*(_subsequence(sentence, masks, other) for other in prediction))
+        matched.update(sentence[place] for place in places)
+    return (matched & Counter(word for sentence in prediction for word in sentence)).total()
 
-    class Words:
-        def tokenize(self, text: str) -> list[str]:
-            return rouge_words(text, accents)
 
-    return RougeScorer(list(measures), tokenizer=Words())
+def _subsequence(sentence: list[str], masks: dict[str, int], other: list[str]) -> list[int]:
+    """Places in `sentence` of the longest common subsequence that rouge-score would choose."""
+    # Hyyro's (2004) columns: bit i is clear where word i makes the subsequence one longer.
+    full = (1 << len(sentence)) - 1
+    columns = [full]
+    for word in other:
+        matches = columns[-1] & masks.get(word, 0)
+        columns.append((columns[-1] + matches | columns[-1] - matches) & full)
+    places, i, j = [], len(sentence), len(other)
+    while i and j and columns[j] != full:
+        if sentence[i - 1] == other[j - 1]:
+            i, j = i - 1, j - 1
+            places.append(i)
+        elif columns[j] >> (i - 1) & 1:  # the subsequence is as long without this word
+            i -= 1
+        else:
+            j -= 1
+    return places
 
 
 @lru_cache(maxsize=100_000)

@@ -2,37 +2,62 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-from core.errors import InputError, Stopped
-from core.metrics.catalog import DETAILS, ScoreOptions, Texts, load_metric, needed_role
-from core.metrics.intervals import RESAMPLES, Estimate, estimate
+from core.data.runner import Rows
+from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate
+from core.metrics.registry import DETAILS, ScoreOptions, Texts, load_metric, needed_role
+from core.signature import Signature
 from core.text.cleaning import mend_unicode, one_line
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RowScores = Mapping[str, float | None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """`rows` holds each row's measures; None where a measure does not apply to that row."""
+    """One system's scores. `rows` holds each row's measures, with None where one does not apply."""
 
     rows: tuple[RowScores, ...]
     means: Mapping[str, Estimate]
     signatures: Mapping[str, str]
     notes: tuple[str, ...] = ()
-    against: "Scores | None" = None  # another system, on the rows that both have
+    against: "Scores | None" = None  # the last other system, on the rows that both have
     difference: "Scores | None" = None  # this system minus that one
+    comparisons: Mapping[str, "tuple[Scores, Scores]"] = field(default_factory=dict)  # by system
+    ids: tuple[str | int, ...] = ()  # of the rows, if they came from a table
 
     def to_dict(self) -> dict[str, Any]:
+        """What `summlab score --json` prints."""
         paired = {"against": self.against, "difference": self.difference}
+        others = {
+            name: {"against": theirs.to_dict(), "difference": difference.to_dict()}
+            for name, (theirs, difference) in self.comparisons.items()
+        }
         return {
             "n": len(self.rows),
-            **{measure: asdict(mean) for measure, mean in self.means.items()},
+            **{measure: mean.to_dict(self._scale(measure)) for measure, mean in self.means.items()},
             "signatures": dict(self.signatures),
             "notes": list(self.notes),
             **{name: scores.to_dict() for name, scores in paired.items() if scores},
+            **({"comparisons": others} if others else {}),
         }
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A DataFrame of `rows`, indexed by their ids if they have any."""
+        table = Rows(self.rows).to_pandas()
+        return table.set_axis(list(self.ids)).rename_axis("id") if self.ids else table
+
+    def _scale(self, measure: str) -> tuple[float | None, float | None]:
+        if measure in ("bartscore", "copy_length"):
+            return None, None
+        top = 1 if measure.endswith(("bertscore", "faithfulness")) else 100
+        is_signed = measure == "bertscore" or "paired" in self.signatures.get("intervals", "")
+        return -top if is_signed else 0, top
 
 
 class Scorer:
@@ -48,6 +73,7 @@ class Scorer:
 
     def row(self, texts: Texts) -> tuple[RowScores, list[str]]:
         """The row's measures, and whatever makes them less than they seem."""
+        check_stop()
         scores: dict[str, float | None] = {}
         flags = [] if one_line(texts["prediction"]) else ["empty prediction"]
         for name, metric in self.metrics.items():
@@ -64,7 +90,8 @@ class Scorer:
         counts = Counter(flag for _, flags in rows for flag in flags)
         notes = [f"{count} of {len(rows)} rows: {flag}." for flag, count in counts.items()]
         seed = self.options.seed
-        signatures = {**self.signatures, "intervals": f"bootstrap:{RESAMPLES}|level:95|seed:{seed}"}
+        intervals = Signature(bootstrap=RESAMPLES, level=95, seed=seed)
+        signatures = {**self.signatures, "intervals": intervals}
         return _gather([scores for scores, _ in rows], signatures, notes, seed)
 
 
@@ -75,17 +102,27 @@ def score(
     *,
     metrics: str | Sequence[str] | None = None,
     options: ScoreOptions | None = None,
-    should_stop: Callable[[], bool] | None = None,
+    should_stop: StopCheck | None = None,
 ) -> Scores:
-    """Without `metrics`: ROUGE if there are references, and novelty if there are documents."""
+    """Score summaries against their references or documents.
+
+    Args:
+        predictions: One summary, or several. `references` and `documents` follow their order.
+        metrics: Names such as "rouge,faithfulness". The default is ROUGE if there are references,
+            and novelty if there are documents.
+        should_stop: Asked often. Once it returns true, `Stopped` is raised.
+
+    Returns:
+        Each row's measures, and their means with 95% intervals.
+
+    Raises:
+        InputError: The lists differ in length, or a metric lacks the texts that it needs.
+        ModelError: A metric's model cannot be loaded.
+    """
     texts = _aligned({"prediction": predictions, "reference": references, "document": documents})
     scorer = Scorer(metrics, {role for row in texts for role in row}, options or ScoreOptions())
-    rows = []
-    for row in texts:
-        if should_stop and should_stop():
-            raise Stopped("Stopped before the summaries were scored.")
-        rows.append(scorer.row(row))
-    return scorer.gather(rows)
+    with stoppable(should_stop):
+        return scorer.gather(list(map(scorer.row, texts)))
 
 
 def present_texts(**texts: str | None) -> Texts:
@@ -98,7 +135,14 @@ def present_texts(**texts: str | None) -> Texts:
 
 
 def compare(ours: Scores, theirs: Scores, *, seed: int = 0) -> Scores:
-    """Ours minus theirs, row by row. An interval that leaves out 0 marks a real difference."""
+    """Subtract one system's scores from another's, row by row.
+
+    Returns:
+        Ours minus theirs. An interval that leaves out 0 marks a real difference.
+
+    Raises:
+        InputError: The two have different numbers of rows, or different settings.
+    """
     if len(ours.rows) != len(theirs.rows):
         raise InputError(f"Cannot pair {len(ours.rows)} rows with {len(theirs.rows)}.")
     for name, signature in ours.signatures.items():
@@ -112,8 +156,10 @@ def compare(ours: Scores, theirs: Scores, *, seed: int = 0) -> Scores:
         }
         for row, their_row in zip(ours.rows, theirs.rows, strict=True)
     ]
-    intervals = f"paired_bootstrap:{RESAMPLES}|level:95|seed:{seed}"
-    return _gather(rows, {**ours.signatures, "intervals": intervals}, [], seed)
+    intervals = Signature(paired_bootstrap=RESAMPLES, level=95, seed=seed)
+    # A system set against itself differs by exactly 0, however few the rows.
+    mean = bootstrap_mean if len(rows) > 1 and ours.rows == theirs.rows else estimate
+    return _gather(rows, {**ours.signatures, "intervals": intervals}, [], seed, mean)
 
 
 def _metric_names(
@@ -135,6 +181,8 @@ def _metric_names(
 
 
 def _aligned(columns: Mapping[str, str | Iterable[str | None] | None]) -> list[Texts]:
+    if any(hasattr(t, "columns") or isinstance(t, Mapping) for t in columns.values()):
+        raise InputError("score takes lists of texts. Give a whole table to score_file.")
     lists = {
         role: [texts] if isinstance(texts, str) else list(texts)
         for role, texts in columns.items()
@@ -153,13 +201,17 @@ def _aligned(columns: Mapping[str, str | Iterable[str | None] | None]) -> list[T
 
 
 def _gather(
-    rows: Sequence[RowScores], signatures: Mapping[str, str], notes: Sequence[str], seed: int
+    rows: Sequence[RowScores],
+    signatures: Mapping[str, str],
+    notes: Sequence[str],
+    seed: int,
+    mean: Callable[[Sequence[float], int], Estimate] = estimate,
 ) -> Scores:
     measures = dict.fromkeys(measure for row in rows for measure in row if measure != DETAILS)
     samples = {m: [value for row in rows if (value := row.get(m)) is not None] for m in measures}
     return Scores(
         rows=tuple({measure: row.get(measure) for measure in measures} for row in rows),
-        means={measure: estimate(values, seed) for measure, values in samples.items() if values},
+        means={measure: mean(values, seed) for measure, values in samples.items() if values},
         signatures=signatures,
         notes=tuple(notes),
     )

@@ -33,7 +33,7 @@ class ModelCache:
             self._entries.clear()
 
     def start_afresh(self) -> None:
-        """After a fork, any lock here or in a tokenizer may be held by a thread that is gone."""
+        """Forget everything after a fork, in which a lock may be held by a thread that is gone."""
         self._entries, self._lock = OrderedDict(), threading.RLock()
 
     def _size(self) -> int:

@@ -8,8 +8,7 @@ import transformers
 from torch.nn import functional
 
 from core.errors import ModelError
-from core.models.cache import MODELS
-from core.models.loading import load_config, load_weights, revision, weight_bytes
+from core.models.loading import cached_model, load_config, load_weights, weight_bytes
 from core.models.tokenizer import Tokenizer
 
 
@@ -27,16 +26,14 @@ class CausalLM:
         return -functional.cross_entropy(logits, tokens[1:], reduction="sum").item()
 
 
-def load_causal_lm(name: str, device: str) -> CausalLM:
-    def load() -> tuple[CausalLM, int]:
-        config = load_config(name)
-        kind = (config.architectures or ["ForCausalLM"])[0]
-        if not kind.endswith(("ForCausalLM", "LMHeadModel")):
-            raise ModelError(f"{name} is a {kind}, not a left-to-right language model.")
-        tokenizer = Tokenizer(name, config)
-        known = (tokenizer.wrapped.bos_token_id, tokenizer.wrapped.eos_token_id, 0)
-        model = load_weights(name, transformers.AutoModelForCausalLM).to(device)
-        start = next(token for token in known if token is not None)
-        return CausalLM(model, tokenizer, start), weight_bytes(model)
-
-    return MODELS.get(("causal_lm", name, revision(name), device), load)
+@cached_model
+def load_causal_lm(name: str, device: str) -> tuple[CausalLM, int]:
+    config = load_config(name)
+    kind = (config.architectures or ["ForCausalLM"])[0]
+    if not kind.endswith(("ForCausalLM", "LMHeadModel")):
+        raise ModelError(f"{name} is a {kind}, not a left-to-right language model.")
+    tokenizer = Tokenizer(name, config)
+    known = (tokenizer.wrapped.bos_token_id, tokenizer.wrapped.eos_token_id, 0)
+    model = load_weights(name, transformers.AutoModelForCausalLM).to(device)
+    start = next(token for token in known if token is not None)
+    return CausalLM(model, tokenizer, start), weight_bytes(model)

@@ -1,4 +1,4 @@
-"""Sequence classifiers, whole or as adapters."""
+"""Sequence classifiers, whole or as adapters, entailment models among them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from core.errors import ModelError
-from core.models.cache import MODELS
 from core.models.encoders import (
     Inputs,
     can_pack,
@@ -19,7 +18,7 @@ from core.models.encoders import (
 )
 from core.models.hardware import Hardware
 from core.models.heads import load_with_head
-from core.models.loading import revision, weight_bytes
+from core.models.loading import cached_model, revision, weight_bytes
 from core.models.tokenizer import Tokenizer
 
 
@@ -44,15 +43,30 @@ class Classifier:
         return self.probabilities(split_inputs(self.tokenizer.encode_inputs(texts, pairs)), True)
 
 
-def load_classifier(name: str, hardware: Hardware) -> Classifier:
-    def load() -> tuple[Classifier, int]:
-        model, tokenizer, labels = load_with_head(name, "sequence")
-        finish_first_token_only(model)
-        full = Hardware(hardware.device, "fp32")
-        used = hardware if can_pack(model, hardware.device) else full
-        exact = packed_copy(model, full)
-        quick = exact if used == full else packed_copy(model, used)
-        classifier = Classifier(exact, quick, tokenizer, labels, used, revision(name))
-        return classifier, weight_bytes(model) * 5 // 4
+@cached_model
+def load_classifier(name: str, hardware: Hardware) -> tuple[Classifier, int]:
+    model, tokenizer, labels = load_with_head(name, "sequence")
+    finish_first_token_only(model)
+    full = Hardware(hardware.device, "fp32")
+    used = hardware if can_pack(model, hardware.device) else full
+    exact = packed_copy(model, full)
+    quick = exact if used == full else packed_copy(model, used)
+    classifier = Classifier(exact, quick, tokenizer, labels, used, revision(name))
+    return classifier, weight_bytes(model) * 5 // 4
 
-    return MODELS.get(("classifier", name, revision(name), hardware), load)
+
+@dataclass(frozen=True)
+class Entailment:
+    classifier: Classifier
+    label: int
+
+    def probabilities(self, premises: Sequence[str], hypotheses: Sequence[str]) -> list[float]:
+        return list(self.classifier.classify(premises, hypotheses)[:, self.label].tolist())
+
+
+def load_entailment(name: str, device: str) -> Entailment:
+    classifier = load_classifier(name, Hardware(device, "fp32"))
+    labels = [label.strip().casefold() for label in classifier.labels]
+    if "entailment" not in labels:
+        raise ModelError(f"{name} cannot judge meaning: it has no label named entailment.")
+    return Entailment(classifier, labels.index("entailment"))

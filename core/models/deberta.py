@@ -28,7 +28,7 @@ class _NearAttention(DisentangledSelfAttention):
         )
 
     def _projected(self, embeddings: Tensor) -> dict[str, Tensor]:
-        """These do not depend on the text, and weights that only infer never change."""
+        """Projected once: they do not depend on the text, and inference changes no weights."""
         if not self._tables:
             names = ("query_proj", "key_proj")
             self._tables = {name: getattr(self, name)(embeddings) for name in names}

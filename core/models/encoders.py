@@ -3,13 +3,18 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor, nn
+from torch.nn import functional
 
 from core.models.hardware import Hardware
 from core.models.linear import pack_linear
+from core.models.loading import cached_model, load_config, load_weights, weight_bytes
+from core.models.tokenizer import Tokenizer
 
 # Other kinds may reach into a layer for its weight.
 _PACKABLE = ("bert", "deberta-v2", "distilbert", "electra", "roberta", "xlm-roberta")
@@ -40,13 +45,13 @@ def packed_copy(model: Any, hardware: Hardware) -> Any:
     for module in model.modules():
         if isinstance(module, nn.Linear):
             # A classifier's last layer is too small to gain from fewer bits.
-            own = hardware if module.out_features >= 32 else Hardware("cpu", "fp32")
-            replaced[id(module)] = _PackedModule(module, own)
+            used = hardware if module.out_features >= 32 else Hardware("cpu", "fp32")
+            replaced[id(module)] = _PackedModule(module, used)
     return copy.deepcopy(model, replaced)
 
 
 def finish_first_token_only(classifier: Any) -> None:
-    """These kinds classify by their first token, so the last layer need not finish the others."""
+    """BERT-like classifiers read only the first token, so the last layer can skip the others."""
     kind, base = classifier.config.model_type, classifier.base_model
     if kind == "distilbert":
         after_attention = base.transformer.layer[-1].sa_layer_norm
@@ -87,6 +92,21 @@ def run_unpadded(
     return [outputs[index] for index in range(len(inputs))]
 
 
-def tokens_in(offsets: Sequence[tuple[int, int]], start: int, end: int) -> list[int]:
-    """The positions of the tokens that hold part of these characters."""
-    return [place for place, (low, high) in enumerate(offsets) if low < end and high > start]
+@dataclass(frozen=True)
+class Embedder:
+    model: Any
+    tokenizer: Tokenizer
+
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        """Unit vectors [texts, width]. A text is read as far as the model's window."""
+        inputs = split_inputs(self.tokenizer.encode_inputs(texts))
+        means = run_unpadded(self.model, inputs, lambda output: output[0].mean(1))
+        return functional.normalize(torch.stack(means))
+
+
+@cached_model
+def load_embedder(name: str, device: str) -> tuple[Embedder, int]:
+    tokenizer = Tokenizer(name, load_config(name))
+    model = load_weights(name, transformers.AutoModel)
+    packed = packed_copy(model, Hardware(device, "fp32"))
+    return Embedder(packed, tokenizer), weight_bytes(model)

@@ -42,8 +42,13 @@ def load_with_head(name: str, head: Head) -> tuple[Any, Tokenizer, tuple[str, ..
     labels = tuple(str(model.config.id2label[n]) for n in range(model.config.num_labels))
     if len(labels) < 2:
         raise ModelError(f"{name} gives one score, not a choice between classes.")
-    own_tokenizer = adapter is None or model_file(name, "tokenizer_config.json")
-    tokenizer = Tokenizer(adapter.base if adapter and not own_tokenizer else name, model.config)
+    if model.config.problem_type == "multi_label_classification":
+        raise ModelError(
+            f"{name} is a multi-label classifier, whose labels are no choice between classes. Wrap "
+            "it in a function that gives one label's probability and its complement."
+        )
+    has_tokenizer = adapter is None or model_file(name, "tokenizer_config.json")
+    tokenizer = Tokenizer(adapter.base if adapter and not has_tokenizer else name, model.config)
     return model, tokenizer, labels
 
 

@@ -74,7 +74,7 @@ class Int8Linear:
         return torch.addcmul(self.bias, products, peaks, out=products)
 
 
-# Rows and each one's largest size, to the weights' product with the rows divided by that size.
+# Takes rows and each row's largest absolute value. Returns (rows / those values) @ weights.T.
 _Product = Callable[[Tensor, Tensor], Tensor]
 
 

@@ -5,10 +5,11 @@ import json
 import logging
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import huggingface_hub
 import torch
@@ -17,9 +18,14 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import httpx
 
 from core.errors import ModelError, SummLabError, first_line
+from core.models.cache import MODELS
+from core.models.names import SHIPPED_FOLDER
+
+Loaded = TypeVar("Loaded")
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _DEFINING_FILES = ("config.json", "adapter_config.json")
+_MODEL_FILE = re.compile(r".*\.(json|safetensors|model|jinja)|vocab\.txt|merges\.txt")
 _OPTIONAL_WEIGHT = re.compile(r"pooler|final_logits_bias|embed_positions")
 
 
@@ -71,19 +77,45 @@ def model_json(name: str, filename: str) -> dict[str, Any]:
 
 
 def revision(name: str) -> str:
-    """Changes whenever the model does: a Hub commit, or a digest of a folder's files."""
+    """Changes whenever the model does: a Hub commit, or two digests of a folder's files.
+
+    The first digest, of samples, is all that older results recorded, and keeps them resumable.
+    The second reads every byte. Shipped adapters never change in place, and do without it.
+    """
     if not Path(name).is_dir():
         path = model_file(name, "config.json") or model_file(name, "adapter_config.json")
         return path.parent.name[:8] if path else ""
-    digest = hashlib.sha256()
+    sampled, whole = hashlib.sha256(), hashlib.sha256()
     for path in sorted(Path(name).iterdir()):
+        if not _MODEL_FILE.fullmatch(path.name):
+            continue
+        status = path.stat()
+        # Large files take seconds. Small ones can change twice within one tick of their clock.
+        digest = _file_digest if status.st_size > 1 << 24 else _file_digest.__wrapped__
+        whole.update(digest(path.resolve(), status.st_ctime_ns, status.st_mtime_ns))
         if path.suffix in (".json", ".safetensors"):
             with path.open("rb") as file:
-                # Samples from all through the weights, since hashing gigabytes takes seconds.
-                for position in range(0, path.stat().st_size, 1 << 20):
+                for position in range(0, status.st_size, 1 << 20):
                     file.seek(position)
-                    digest.update(file.read(1 << 14))
-    return digest.hexdigest()[:8]
+                    sampled.update(file.read(1 << 14))
+    ending = "" if Path(name).parent == SHIPPED_FOLDER else f".{whole.hexdigest()[:8]}"
+    return sampled.hexdigest()[:8] + ending
+
+
+@lru_cache(maxsize=256)
+def _file_digest(path: Path, *_times: int) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def cached_model(load: Callable[..., tuple[Loaded, int]]) -> Callable[..., Loaded]:
+    """`load(name, ...)` returns a model and its size in bytes, and runs once for each revision."""
+
+    @wraps(load)
+    def get(name: str, *settings: Any) -> Loaded:
+        return MODELS.get((load, name, revision(name), *settings), lambda: load(name, *settings))
+
+    return get
 
 
 def load_config(name: str) -> Any:

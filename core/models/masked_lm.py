@@ -9,12 +9,11 @@ import transformers
 from torch import Tensor
 
 from core.errors import ModelError
-from core.models.cache import MODELS
-from core.models.encoders import packed_copy, run_unpadded, tokens_in
+from core.models.encoders import packed_copy, run_unpadded
 from core.models.hardware import Hardware
-from core.models.loading import load_config, load_weights, revision, weight_bytes
+from core.models.loading import cached_model, load_config, load_weights, weight_bytes
 from core.models.tokenizer import Tokenizer
-from core.text.spans import Span
+from core.text.spans import Span, tokens_in
 
 
 @dataclass(frozen=True)
@@ -53,22 +52,20 @@ class MaskedLM:
         return self.log_probs([tokens])[0][places[0]]
 
 
-def load_masked_lm(name: str, device: str) -> MaskedLM:
-    def load() -> tuple[MaskedLM, int]:
-        tokenizer = Tokenizer(name, load_config(name))
-        if tokenizer.wrapped.mask_token_id is None:
-            raise ModelError(f"{name} has no mask token, so it is not a masked language model.")
-        model = load_weights(name, transformers.AutoModelForMaskedLM)
-        pieces = _pieces(tokenizer)
-        whole_words = {
-            piece[1:]: token
-            for token, piece in enumerate(pieces)
-            if piece[:1] == " " and piece[1:].isalpha() and piece.islower()
-        }
-        packed = packed_copy(model, Hardware(device, "fp32"))
-        return MaskedLM(packed, tokenizer, pieces, whole_words), weight_bytes(model) * 5 // 4
-
-    return MODELS.get(("masked_lm", name, revision(name), device), load)
+@cached_model
+def load_masked_lm(name: str, device: str) -> tuple[MaskedLM, int]:
+    tokenizer = Tokenizer(name, load_config(name))
+    if tokenizer.wrapped.mask_token_id is None:
+        raise ModelError(f"{name} has no mask token, so it is not a masked language model.")
+    model = load_weights(name, transformers.AutoModelForMaskedLM)
+    pieces = _pieces(tokenizer)
+    whole_words = {
+        piece[1:]: token
+        for token, piece in enumerate(pieces)
+        if piece[:1] == " " and piece[1:].isalpha() and piece.islower()
+    }
+    packed = packed_copy(model, Hardware(device, "fp32"))
+    return MaskedLM(packed, tokenizer, pieces, whole_words), weight_bytes(model) * 5 // 4
 
 
 def _pieces(tokenizer: Tokenizer) -> list[str]:

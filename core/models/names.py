@@ -1,16 +1,99 @@
-"""From what users call a model to where it is."""
+"""The one resolver of model names: what kind of model a name stands for, and where it is."""
 
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
+from typing import Any, Literal
+
+from core.errors import InputError
+
+SHIPPED_FOLDER = Path(str(resources.files("assets") / "models"))
+EXTRACTOR_FILE = "extractor.json"
+
+DOMAIN_MODELS = {
+    "simmcs-xsum": "News in one sentence",
+    "simmcs-reddit-tifu": "Forum TL;DR",
+    "simmcs-us-patents": "Patent abstract",
+}
+# Titles by role and name. A name counts only in its role, so `plain` can be a user's summarizer.
+SHIPPED = {
+    "summarizer": {"simmcs": "SimMCS", "bart": "BART", "lead": "Lead-3", **DOMAIN_MODELS},
+    "victim": {
+        "sentiment": "Sentiment (SST-2)",
+        "topic": "News topic (AG News)",
+        "inference": "Inference (SNLI)",
+    },
+    "aspect": {name: name for name in ("robust", "plain", "sentence-only")},
+    "tagger": {"tagger": "tagger"},
+}
+_HUB_IDS = {  # the other shipped names are folders in SHIPPED_FOLDER
+    "bart": "facebook/bart-large-cnn",
+    "sentiment": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+}
+_LEAD = re.compile(r"lead(?:-([1-9]\d{0,2}))?")
+
+Kind = Literal["lead", "function", "extractor", "seq2seq", "encoder"]
 
 
-def shipped_folder(name: str) -> str:
-    return str(resources.files("assets") / "models" / name)
+@dataclass(frozen=True)
+class ModelRef:
+    """A resolved name. `place` is a Hub id or folder, or else what the kind needs to load it."""
+
+    name: str
+    place: Any
+    named_kind: Kind | None = None  # None for weights, whose files tell their kind
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.named_kind:
+            return self.named_kind
+        if (Path(self.place) / EXTRACTOR_FILE).is_file():
+            return "extractor"
+        # torch takes seconds to import, and neither the page nor Lead should wait for it.
+        from core.models.adapters import find_adapter
+        from core.models.loading import is_classifier, load_config
+
+        adapter = find_adapter(self.place)
+        config = load_config(adapter.base if adapter else self.place)
+        if is_classifier(config) or (adapter and "CLS" in str(adapter.config.get("task_type"))):
+            return "encoder"
+        return "seq2seq" if config.is_encoder_decoder else "encoder"
+
+    @property
+    def has_revision(self) -> bool:
+        """Whether a signature would show that the model has changed."""
+        return self.named_kind in (None, "lead")
 
 
-def folder_or_hub_id(model: str | Path) -> str:
-    name = str(model).strip()
+ModelName = str | Path | Callable[[list[Any]], Any] | ModelRef
+
+
+def resolve(model: ModelName, *roles: str) -> ModelRef:
+    """`roles` are the keys of SHIPPED whose names count. Nothing is loaded or downloaded."""
+    if isinstance(model, ModelRef):
+        return model
+    if callable(model):
+        return ModelRef(getattr(model, "__name__", type(model).__name__), model, "function")
+    if not (name := str(model).strip()):
+        raise InputError("The model's name is empty.")
+    if isinstance(model, str):  # a Path is always a folder
+        if "summarizer" in roles and (lead := _LEAD.fullmatch(name)):
+            return ModelRef(name, int(lead[1] or 3), "lead")
+        # People name their runs like the domain models, so a folder of that name comes first.
+        is_hidden = name in DOMAIN_MODELS and Path(name).is_dir()
+        if any(name in SHIPPED[role] for role in roles) and not is_hidden:
+            return ModelRef(name, _HUB_IDS.get(name) or str(SHIPPED_FOLDER / name))
     folder = Path(name).expanduser()
     if (folder / "run.json").is_file():  # a training run stands for its best model
-        return str(folder / "best")
-    return str(folder) if folder.is_dir() else name
+        return ModelRef(name, str(folder / "best"))
+    return ModelRef(name, str(folder) if folder.is_dir() else name)
+
+
+def weights_of(model: ModelName, *roles: str) -> str:
+    """The Hub id or folder behind a name, for uses that need the weights themselves."""
+    if (ref := resolve(model, *roles)).named_kind:
+        raise InputError(f"{ref.name} has no weights: give a Hub id or a folder.")
+    return str(ref.place)

@@ -1,12 +1,21 @@
-"""Joining the other processes of a launch, each on a device of its own."""
+"""The processes that torchrun or Accelerate starts together, each on a device of its own."""
 
+import os
 from datetime import timedelta
 
 from core.errors import InputError
-from core.launch import launched_processes
 
 # One process can finish its share hours before another.
 PATIENCE = timedelta(days=2)
+
+
+def launched_processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def is_main_process() -> bool:
+    """Of several launched together, only this one reports."""
+    return os.environ.get("RANK", "0") == "0"
 
 
 def require_connected(connected: int) -> None:
@@ -14,7 +23,7 @@ def require_connected(connected: int) -> None:
         raise InputError(f"{launched_processes()} processes were launched, but did not connect.")
 
 
-def own_device(device: str) -> str:
+def process_device(device: str) -> str:
     if launched_processes() == 1:
         return device
     from accelerate import PartialState

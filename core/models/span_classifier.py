@@ -7,13 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from core.models.cache import MODELS
-from core.models.encoders import packed_copy, run_unpadded, split_inputs, tokens_in
+from core.models.encoders import packed_copy, run_unpadded, split_inputs
 from core.models.hardware import Hardware
 from core.models.heads import load_with_head
-from core.models.loading import revision, weight_bytes
+from core.models.loading import cached_model, revision, weight_bytes
 from core.models.tokenizer import Tokenizer
-from core.text.spans import Span
+from core.text.spans import Span, tokens_in
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class SpanClassifier:
         logits = run_unpadded(self.model, split_inputs(encoded), lambda output: output.logits)
         offsets = encoded["offset_mapping"]
         tables = []
-        for text, own in zip(texts, spans, strict=True):
-            means = span_logits(logits[distinct[text]], offsets[distinct[text]], own)
+        for text, text_spans in zip(texts, spans, strict=True):
+            means = span_logits(logits[distinct[text]], offsets[distinct[text]], text_spans)
             tables.append(means.double().softmax(-1) * means.any(-1, keepdim=True))
         return tables
 
@@ -48,10 +47,8 @@ def span_logits(
     return (weights / weights.sum(1, keepdim=True).clamp_min(1)).to(logits) @ logits
 
 
-def load_span_classifier(name: str, device: str) -> SpanClassifier:
-    def load() -> tuple[SpanClassifier, int]:
-        model, tokenizer, labels = load_with_head(name, "token")
-        packed = packed_copy(model, Hardware(device, "fp32"))
-        return SpanClassifier(packed, tokenizer, labels, revision(name)), weight_bytes(model)
-
-    return MODELS.get(("span_classifier", name, revision(name), device), load)
+@cached_model
+def load_span_classifier(name: str, device: str) -> tuple[SpanClassifier, int]:
+    model, tokenizer, labels = load_with_head(name, "token")
+    packed = packed_copy(model, Hardware(device, "fp32"))
+    return SpanClassifier(packed, tokenizer, labels, revision(name)), weight_bytes(model)

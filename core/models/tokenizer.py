@@ -30,7 +30,7 @@ class Tokenizer:
         self.window = _window(config, self.wrapped.model_max_length)
 
     @property
-    def room(self) -> int:
+    def capacity(self) -> int:
         """How many tokens of text fit in the model's window."""
         return self.window - len(self.opening) - len(self.closing)
 
@@ -61,7 +61,7 @@ class Tokenizer:
     def frame(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
         """The tokens between the model's control tokens, cut to its window or a smaller limit."""
         spare = self.window - min(self.window, limit or self.window)
-        return [*self.opening, *tokens[: self.room - spare], *self.closing]
+        return [*self.opening, *tokens[: self.capacity - spare], *self.closing]
 
     def decode(self, tokens: Sequence[int]) -> str:
         with self._lock:

@@ -1,20 +1,35 @@
-"""From a plain sentence to its probes."""
+"""From a plain sentence to its probes, with a person's corrections to either."""
 
+import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple
+from difflib import SequenceMatcher
+from itertools import accumulate
 from pathlib import Path
 
-from core.errors import InputError, Stopped
-from core.probe.aspects import Aspect, check_aspect, locate_term, require_sentence
-from core.probe.options import ProbeOptions
-from core.probe.phrases import PhraseBook, build_phrase_book
-from core.probe.strategies import ProbeSet, apply_strategies
+from core.data.cache import CachedRow, RowCache
+from core.data.runner import FORMAT
+from core.errors import InputError
+from core.probe.aspects import Aspect, check_aspect, locate_term, nearest, require_sentence
+from core.probe.rules.phrases import PhraseBook, build_phrase_book
+from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet, apply_strategies
+from core.text.edits import Edit
 from core.text.spans import Span
 
 _SENTENCES_AT_ONCE = 128
 
 
 def find_aspects(sentence: str, *, tagger: str = "tagger", device: str = "auto") -> list[Aspect]:
-    """The sentence's aspects in order, each with its polarity and opinions."""
+    """Find a sentence's aspects with the tagger.
+
+    Returns:
+        The aspects in order, each with its polarity and opinions.
+
+    Raises:
+        InputError: The sentence is empty or too long.
+        ModelError: `tagger` cannot be loaded, or is no tagger.
+    """
     sentence = require_sentence(sentence)
     return completed_aspects({sentence: ()}, tagger, device)[sentence]
 
@@ -27,9 +42,17 @@ def make_probes(
     others: Sequence[Aspect] = (),
     device: str = "auto",
 ) -> ProbeSet:
-    """Probes of a term, of an aspect, or else of the first aspect found.
+    """Make the probes of one aspect of a sentence.
 
-    The tagger is used unless every aspect given has a polarity and opinions.
+    Args:
+        target: A term or an aspect. The default is the first aspect found.
+        others: The sentence's other aspects. The tagger fills in whatever is not given.
+
+    Returns:
+        The original and its probes, and why any strategy gave none.
+
+    Raises:
+        InputError: The sentence is empty, or the term is absent or ambiguous.
     """
     options, sentence = options or ProbeOptions(), require_sentence(sentence)
     if isinstance(target, str):
@@ -47,9 +70,9 @@ def make_probes(
 def probe_aspect(
     sentence: str, target: Span, aspects: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
 ) -> ProbeSet:
-    own = next(aspect for aspect in aspects if aspect.span == target)
+    probed = next(aspect for aspect in aspects if aspect.span == target)
     others = [aspect for aspect in aspects if not aspect.span.overlaps(target)]
-    return apply_strategies(sentence, own, others, book, options)
+    return apply_strategies(sentence, probed, others, book, options)
 
 
 def completed_aspects(
@@ -57,26 +80,62 @@ def completed_aspects(
     tagger: str,
     device: str,
     on_progress: Callable[[int, int], None] | None = None,
-    should_stop: Callable[[], bool] | None = None,
-    journal: Path | None = None,
+    cache: Path | None = None,
 ) -> dict[str, list[Aspect]]:
-    """Sentences that need it go through the tagger, which is loaded only then."""
+    """Sentences whose aspects are not all known go through the tagger, which loads only then."""
     result = {sentence: list(given) for sentence, given in sentences.items()}
     lacking = [
-        (sentence, given)
-        for sentence, given in sentences.items()
+        sentence
+        for sentence, given in result.items()
         if not given or not all(a.polarity and a.opinions is not None for a in given)
     ]
-    if lacking:
-        from core.probe.tagger import Tagger
-        from core.probe.tagger_journal import TaggerJournal
+    if not lacking:
+        return result
+    from core.probe.tagger import Tagger
 
-        loaded = Tagger(tagger, device)
-        model: Tagger | TaggerJournal = TaggerJournal(journal, loaded) if journal else loaded
-    for first in range(0, len(lacking), _SENTENCES_AT_ONCE):
-        if should_stop and should_stop():
-            raise Stopped("Stopped before the aspects were found.")
-        result |= model.complete(dict(lacking[first : first + _SENTENCES_AT_ONCE]))
-        if on_progress:
-            on_progress(min(len(lacking), first + _SENTENCES_AT_ONCE), len(lacking))
+    model = Tagger(tagger, device)
+    questions = (ascii((model.model.revision, sentence, result[sentence])) for sentence in lacking)
+    keys = (hashlib.sha256(question.encode()).hexdigest()[:24] for question in questions)
+    by_key = dict(zip(keys, lacking, strict=True))
+
+    def tag(batch: Sequence[str]) -> list[CachedRow]:
+        found = model.complete({by_key[key]: result[by_key[key]] for key in batch}).values()
+        return [{"aspects": list(map(astuple, aspects)), "format": FORMAT} for aspects in found]
+
+    rows = RowCache(cache).fill(by_key, tag, _SENTENCES_AT_ONCE, on_progress)
+    for key, sentence in by_key.items():
+        result[sentence] = [
+            Aspect(start, end, polarity, tuple(Span(*opinion) for opinion in opinions))
+            for start, end, polarity, opinions in rows[key]["aspects"]
+        ]
     return result
+
+
+def corrected_aspects(
+    sentence: str,
+    aspects: Sequence[Aspect],
+    term: str,
+    start: int | None,
+    polarity: str | None,
+    opinions: str,
+) -> tuple[Aspect, list[Aspect]]:
+    """The target as described, and the aspects beside it. Without opinions, they are sought."""
+    span = locate_term(sentence, term.strip(), start)
+    phrases = filter(None, map(str.strip, opinions.split(",")))
+    found = tuple(nearest(sentence, phrase, span.start) for phrase in phrases)
+    target = Aspect(*span, polarity, found or None)
+    return target, [aspect for aspect in aspects if not aspect.span.overlaps(span)]
+
+
+def reworded(original: Probe, strategy: str, sentence: str, polarity: str, near: int) -> Probe:
+    """A probe that the user wrote. If the term repeats, the one nearest to `near` is meant."""
+    target = Aspect(*nearest(require_sentence(sentence), original.term, near), polarity)
+    check_aspect(sentence, target)
+    old, new = (re.findall(r"\w+|\W", text) for text in (original.sentence, sentence))
+    starts = [0, *accumulate(map(len, old))]
+    edits = (
+        Edit(starts[a], starts[b], "".join(old[a:b]), "".join(new[c:d]))
+        for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        if kind != "equal"
+    )
+    return Probe(strategy, sentence, target, tuple(edits))

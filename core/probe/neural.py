@@ -1,41 +1,47 @@
 """The three ways in which a pretrained model can judge an aspect."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from core.errors import ModelError
 from core.models.classifier import Classifier, load_classifier
 from core.models.hardware import Hardware, choose_device
 from core.models.heads import LABELS_FILE, classifies_tokens
 from core.models.loading import model_json
+from core.models.names import ModelRef
 from core.models.span_classifier import SpanClassifier, load_span_classifier
-from core.probe.aspect_model import AspectModel, Question
 from core.probe.aspects import POLARITIES, polarity_named
+from core.probe.models import AspectModel, Question
+from core.signature import Signature
 from core.text.spans import Span, surroundings
 
 _REACH = 600  # characters on each side of the term, so that the model's window holds it
 _HYPOTHESES = {"positive": "The {} is good.", "negative": "The {} is bad."}
 
 
-def load_neural_model(name: str, place: str, labels: Sequence[str], device: str) -> AspectModel:
+def load_neural_model(ref: ModelRef, labels: Sequence[str], device: str) -> AspectModel:
     device = choose_device(device)
-    if classifies_tokens(place):
-        tokens = load_span_classifier(place, device)
-        blind = bool(model_json(place, LABELS_FILE).get("ignores_aspect"))
-        return SpanModel(name, tokens, _polarities(name, tokens.labels, labels), blind)
-    pairs = load_classifier(place, Hardware(device, "fp32"))
+    if classifies_tokens(ref.place):
+        return SpanModel(ref, load_span_classifier(ref.place, device), labels)
+    pairs = load_classifier(ref.place, Hardware(device, "fp32"))
     if not labels and "entailment" in map(str.lower, pairs.labels):
-        return EntailmentModel(name, pairs)
-    return PairModel(name, pairs, _polarities(name, pairs.labels, labels))
+        return EntailmentModel(ref, pairs)
+    return PairModel(ref, pairs, labels)
 
 
-class SpanModel(AspectModel):
+class _TrainedModel(AspectModel):
+    def __init__(self, ref: ModelRef, model: Any, labels: Sequence[str]) -> None:
+        self.model, self.polarities = model, _polarities(ref.name, model.labels, labels)
+        named = f"{ref.name}@{model.revision}"
+        super().__init__(ref, Signature(model=named, labels=",".join(self.polarities)))
+
+
+class SpanModel(_TrainedModel):
     """A token classifier, read on the term's tokens, or on all if it is blind to the aspect."""
 
-    def __init__(
-        self, name: str, model: SpanClassifier, polarities: Sequence[str], blind: bool
-    ) -> None:
-        self.name, self.model, self.polarities, self.blind = name, model, polarities, blind
-        self.signature = f"model:{name}@{model.revision}|labels:{','.join(polarities)}"
+    def __init__(self, ref: ModelRef, model: SpanClassifier, labels: Sequence[str]) -> None:
+        super().__init__(ref, model, labels)
+        self.blind = bool(model_json(ref.place, LABELS_FILE).get("ignores_aspect"))
 
     def _predict(self, questions: list[Question]) -> list[str]:
         if self.blind:
@@ -47,12 +53,8 @@ class SpanModel(AspectModel):
         return [self.polarities[int(table.argmax())] for table in tables]
 
 
-class PairModel(AspectModel):
+class PairModel(_TrainedModel):
     """A sequence classifier on the sentence and the term."""
-
-    def __init__(self, name: str, model: Classifier, polarities: Sequence[str]) -> None:
-        self.name, self.model, self.polarities = name, model, polarities
-        self.signature = f"model:{name}@{model.revision}|labels:{','.join(polarities)}"
 
     def _predict(self, questions: list[Question]) -> list[str]:
         texts, spans = zip(*map(_near_term, questions), strict=True)
@@ -63,14 +65,14 @@ class PairModel(AspectModel):
 class EntailmentModel(AspectModel):
     """Zero-shot: the likelier of two hypotheses, or neutral if the sentence entails neither."""
 
-    def __init__(self, name: str, model: Classifier) -> None:
-        self.name, self.model = name, model
-        self.signature = f"model:{name}@{model.revision}|zero-shot"
+    def __init__(self, ref: ModelRef, model: Classifier) -> None:
+        super().__init__(ref, Signature(f"model:{ref.name}@{model.revision}", "zero-shot"))
+        self.model = model
 
     def _predict(self, questions: list[Question]) -> list[str]:
         texts, spans = zip(*map(_near_term, questions), strict=True)
         terms = list(map(Span.of, spans, texts))
-        label = [own.lower() for own in self.model.labels].index("entailment")
+        label = [name.lower() for name in self.model.labels].index("entailment")
         good, bad = (
             self.model.classify(texts, list(map(pattern.format, terms)))[:, label].tolist()
             for pattern in _HYPOTHESES.values()
@@ -87,11 +89,11 @@ def _near_term(question: Question) -> tuple[str, Span]:
     return near.of(sentence), Span(start - near.start, end - near.start)
 
 
-def _polarities(name: str, own: Sequence[str], given: Sequence[str]) -> list[str]:
-    named = [polarity for polarity in map(polarity_named, given or own) if polarity]
-    if len(named) != len(own) or len(given or own) != len(own):
+def _polarities(name: str, classes: Sequence[str], given: Sequence[str]) -> list[str]:
+    named = [polarity for polarity in map(polarity_named, given or classes) if polarity]
+    if len(named) != len(classes) or len(given or classes) != len(classes):
         raise ModelError(
-            f"The classes of {name} are {', '.join(own[:6])}. Give the polarity of each in order, "
-            f"as in --model-labels {','.join(POLARITIES)}."
+            f"The classes of {name} are {', '.join(classes[:6])}. Give the polarity of each in "
+            f"order, as in --model-labels {','.join(POLARITIES)}."
         )
     return named

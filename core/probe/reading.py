@@ -6,12 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
-from core.data.columns import find_columns, plain_name
-from core.data.reader import read_table
-from core.data.records import Record
+from core.data.columns import chosen_columns, find_columns, plain_name
+from core.data.reader import Source, read_table
+from core.data.records import InputRow, require_usable
 from core.data.table import Row
 from core.errors import InputError
 from core.probe.aspects import (
@@ -23,8 +22,7 @@ from core.probe.aspects import (
     polarity_named,
     require_sentence,
 )
-from core.probe.ids import split_probe_id
-from core.probe.strategies import STRATEGIES
+from core.probe.rules.strategies import STRATEGIES
 from core.text.spans import Span, sentences
 
 log = logging.getLogger(__name__)
@@ -36,11 +34,20 @@ _ROLES = {"id": "id", "sentence": "text", "polarity": "label"} | {
 _EXTRA_COLUMNS = ("key", "sourceid", "strategy", "opinion", "opinions", "opinionposition")
 _SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
 
+_NUMBERS = {"revtgt": "1", "revnon": "2", "adddiff": "3", "combined": "5"}
+# ARTS has no fifth, and calls AddDiff the fourth in places.
+_STRATEGIES = {number: strategy for strategy, number in _NUMBERS.items()} | {"4": "adddiff"}
+_PROBE_ID = re.compile(r"(.+)_adv([1-5])")
+
 
 @dataclass(frozen=True, kw_only=True)
-class Target(Record):
-    """A row. `text` is its sentence, `label` its polarity and `text_pair` its term."""
+class Target(InputRow):
+    """A sentence with one aspect, as far as its row tells."""
 
+    sentence: str = ""
+    term: str | None = None
+    polarity: str | None = None
+    prediction: str | None = None
     source_id: str = ""
     strategy: str = "original"
     given_label: str = ""
@@ -48,12 +55,13 @@ class Target(Record):
     cells: Mapping[str, Any] = field(default_factory=dict)
 
     @property
-    def sentence(self) -> str:
-        return self.text or ""
+    def inputs(self) -> tuple[str | None, ...]:
+        unit = f"{self.source_id} {self.strategy} {self.aspect}"
+        return None, unit, self.prediction, self.sentence or None, self.term, self.polarity
 
 
 def read_targets(
-    source: str | Path,
+    source: Source,
     *,
     required: Sequence[str] = (),
     needs_place: bool = True,
@@ -66,49 +74,49 @@ def read_targets(
 
     Without `needs_place`, a term that cannot be placed is no problem.
     """
-    chosen = {role: name for role, name in (columns or {}).items() if name is not None}
-    if unknown := chosen.keys() - _ROLES.keys():
-        raise InputError(f"Unknown role {min(unknown)!r}: use {', '.join(_ROLES)}.")
+    chosen = chosen_columns(columns, _ROLES)
     table = read_table(source, limit=limit, encoding=encoding, expected_columns=chosen.values())
     rows = [flat for row in table.rows for flat in _flattened(row)][:limit]
     names = list(dict.fromkeys(name for row in rows for name in row.values))
     wanted = ["text", *(_ROLES[role] for role in required)]
     found = find_columns(
         names, wanted, list(_ROLES.values()), {_ROLES[r]: n for r, n in chosen.items()},
-        table.name, flags={own: role for role, own in _ROLES.items()},
+        table.name, flags={item: role for role, item in _ROLES.items()},
     )  # fmt: skip
     found |= {plain_name(name): name for name in names if plain_name(name) in _EXTRA_COLUMNS}
     cells = [{role: row.values.get(name) for role, name in found.items()} for row in rows]
-    polarity_of = polarity_names([_text(own.get("label")) for own in cells], label_map or {})
+    polarity_of = polarity_names([_text(item.get("label")) for item in cells], label_map or {})
     targets = [
-        _target(number, row, own, polarity_of, wanted, needs_place)
-        for number, (row, own) in enumerate(zip(rows, cells, strict=True), 1)
+        _target(number, row, item, polarity_of, wanted, needs_place)
+        for number, (row, item) in enumerate(zip(rows, cells, strict=True), 1)
     ]
-    if all(target.problem for target in targets):
-        first = targets[0]
-        raise InputError(f"No row of {table.name} can be used. {first.place}: {first.problem}")
-    starts = zip(targets, (_offset(own.get("from")) for own in cells), strict=True)
+    require_usable(targets, table.name)
+    starts = zip(targets, (_offset(item.get("from")) for item in cells), strict=True)
     if repaired := sum(given not in (None, t.aspect.start) for t, given in starts if t.aspect):
         log.warning("The offsets of %d rows were wrong, and are repaired.", repaired)
     return _with_unique_ids(targets)
 
 
 def aspects_by_sentence(targets: Sequence[Target]) -> dict[str, list[Aspect]]:
-    """Of rows that repeat an aspect, one with opinions is preferred."""
+    """Each sentence's aspects. Where rows repeat an aspect, a row with opinions is preferred."""
     found: dict[str, dict[Span, Aspect]] = defaultdict(dict)
     for target in targets:
         if target.aspect and not target.problem:
-            own = found[target.sentence]
-            if target.aspect.span not in own or own[target.aspect.span].opinions is None:
-                own[target.aspect.span] = target.aspect
-    return {sentence: list(own.values()) for sentence, own in found.items()}
+            by_span = found[target.sentence]
+            if target.aspect.span not in by_span or by_span[target.aspect.span].opinions is None:
+                by_span[target.aspect.span] = target.aspect
+    return {sentence: list(by_span.values()) for sentence, by_span in found.items()}
 
 
 def _flattened(row: Row) -> list[Row]:
-    """A document holds many sentences, and a row in the files of opinion spans many aspects."""
+    """Split a document into its sentences, or a row with a `term_list` into its aspects."""
     if row.values.keys() == {"id", "document"} and isinstance(text := row.values["document"], str):
-        found = enumerate((own for line in text.splitlines() for own in sentences(line)), 1)
-        rows = [Row({"id": f"{row.values['id']}:{n}", "sentence": own}) for n, own in found]
+        found = enumerate(
+            (sentence for line in text.splitlines() for sentence in sentences(line)), 1
+        )
+        rows = [
+            Row({"id": f"{row.values['id']}:{n}", "sentence": sentence}) for n, sentence in found
+        ]
         return rows or [row]
     nested = row.values.get("term_list")
     if not isinstance(nested, dict) or not all(isinstance(v, dict) for v in nested.values()):
@@ -126,33 +134,33 @@ def _target(
     required: Sequence[str],
     needs_place: bool,
 ) -> Target:
-    own_id = _text(cells.get("id")) or str(number)
+    row_id = _text(cells.get("id")) or str(number)
     # In ARTS's files a probe's key is its id, and its `id` is its original's.
     if split_probe_id(key := _text(cells.get("key")))[1] != "original":
-        own_id = key
-    source_id, strategy = split_probe_id(own_id)
+        row_id = key
+    source_id, strategy = split_probe_id(row_id)
     label, term = _text(cells.get("label")), _text(cells.get("term"))
     target = Target(
         number=number,
-        id=own_id,
+        id=row_id,
         line=row.line,
         problem=row.problem,
-        text=cells["text"] if isinstance(cells["text"], str) else _text(cells["text"]) or None,
-        text_pair=term or None,
-        label=polarity_of.get(label),
+        sentence=cells["text"] if isinstance(cells["text"], str) else _text(cells["text"]),
+        term=term or None,
+        polarity=polarity_of.get(label),
         given_label=label,
         source_id=_text(cells.get("sourceid")) or source_id,
         strategy=plain_name(cells.get("strategy") or strategy),
         cells=row.values,
     )
     try:
-        target = replace(target, text=require_sentence(target.text))
+        target = replace(target, sentence=require_sentence(target.sentence or None))
         if target.strategy not in STRATEGIES:
             raise InputError(f"The strategy is none of {', '.join(STRATEGIES)}.")
-        if not target.label and (label or "label" in required):
+        if not target.polarity and (label or "label" in required):
             raise InputError(f"The polarity is {label!r}, not {', '.join(POLARITIES)}.")
-        if needs_place and (aspect := _aspect(target.sentence, term, cells, target.label)):
-            return replace(target, aspect=aspect, text_pair=aspect.span.of(target.sentence))
+        if needs_place and (aspect := _aspect(target.sentence, term, cells, target.polarity)):
+            return replace(target, aspect=aspect, term=aspect.span.of(target.sentence))
         if needs_place and "term" in required:
             raise InputError("The term is missing.")
     except InputError as error:
@@ -189,7 +197,7 @@ def _opinions(sentence: str, near: int, cells: Mapping[str, Any]) -> tuple[Span,
 
 
 def polarity_names(labels: Sequence[str], label_map: Mapping[str, str]) -> dict[str, str]:
-    """Numbers are read unaided only as -1, 0 and 1, since 0, 1 and 2 come in any order."""
+    """Each label's polarity. -1, 0 and 1 need no mapping, but 0, 1 and 2 could mean anything."""
     plain = {label: label.casefold().removesuffix(".0").lstrip("+") for label in labels if label}
     mapping = {str(k).strip().casefold(): v for k, v in label_map.items()}
     if "-1" in plain.values() and set(plain.values()) <= _SIGNED.keys():
@@ -225,3 +233,13 @@ def _text(cell: Any) -> str:
 def _offset(cell: Any) -> int | None:
     match = re.fullmatch(r"(\d{1,9})(\.0)?", _text(cell))
     return int(match[1]) if match else None
+
+
+def probe_id(source_id: str, strategy: str) -> str:
+    return source_id if strategy == "original" else f"{source_id}_adv{_NUMBERS[strategy]}"
+
+
+def split_probe_id(row_id: str) -> tuple[str, str]:
+    """The original's id, and the strategy."""
+    match = _PROBE_ID.fullmatch(row_id)
+    return (match[1], _STRATEGIES[match[2]]) if match else (row_id, "original")

@@ -2,13 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from core.data.results import ResultRow
+from core.data.runner import ResultRow, Rows
 from core.metrics.intervals import Estimate, estimate, percentage
-from core.probe.strategies import STRATEGIES
+from core.probe.rules.strategies import STRATEGIES
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,24 @@ class ProbeReport:
     signature: str
     notes: tuple[str, ...] = ()
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """A DataFrame of `rows`."""
+        return Rows(self.rows).to_pandas()
+
     def to_dict(self) -> dict[str, Any]:
+        """What `summlab probe score --json` prints."""
         return {
             "n": len(self.rows),
             "accuracy": asdict(self.accuracy),
             "ars": asdict(self.ars),
             "p_value": self.p_value,
-            "strategies": {name: asdict(own) for name, own in self.strategies.items()},
-            "other_aspects": {name: asdict(own) for name, own in self.other_aspects.items()},
+            "strategies": {
+                name: {**asdict(scores), "drop": scores.drop.to_dict()}
+                for name, scores in self.strategies.items()
+            },
+            "other_aspects": {
+                name: asdict(accuracy) for name, accuracy in self.other_aspects.items()
+            },
             "signature": self.signature,
             "notes": list(self.notes),
         }
@@ -64,9 +77,11 @@ def group_units(rows: Sequence[ResultRow]) -> list[list[ResultRow]]:
     ]
 
 
-def build_report(rows: Sequence[ResultRow], seed: int = 0) -> ProbeReport | None:
-    """None if no unit is whole."""
-    if not (units := group_units(rows)):
+def build_report(
+    rows: Sequence[ResultRow], seed: int = 0, partial: Collection[str] = ()
+) -> ProbeReport | None:
+    """None if no unit is whole. Units in `partial` lack probes, and would pass too easily."""
+    if not (units := [unit for unit in group_units(rows) if unit[0]["source_id"] not in partial]):
         return None
     right = [is_right(unit[0]) for unit in units]
     passed = [all(map(is_right, unit)) for unit in units]
@@ -81,7 +96,7 @@ def build_report(rows: Sequence[ResultRow], seed: int = 0) -> ProbeReport | None
     if left_out := len(rows) - sum(map(len, units)):
         notes.append(
             f"{left_out} of {len(rows)} rows are left out, since they or another of their unit "
-            "are invalid, or their original is missing."
+            "are invalid, or part of their unit is missing."
         )
     if not strategies:
         notes.append("There are no probes, so ARS is plain accuracy: run `probe generate` first.")
@@ -123,9 +138,9 @@ def _by_other_aspects(originals: Sequence[ResultRow]) -> dict[str, Estimate]:
     for row in originals:
         by_sentence[row["sentence"]].append(row)
     hits: dict[str, list[bool]] = {"none": [], "agree": [], "differ": [], "mixed": []}
-    for own in by_sentence.values():
-        for row in own:
-            same = sum(other["polarity"] == row["polarity"] for other in own) - 1
-            kind = "agree" if same == len(own) - 1 else "mixed" if same else "differ"
-            hits[kind if len(own) > 1 else "none"].append(is_right(row))
-    return {kind: percentage(own) for kind, own in hits.items() if own}
+    for group in by_sentence.values():
+        for row in group:
+            same = sum(other["polarity"] == row["polarity"] for other in group) - 1
+            kind = "agree" if same == len(group) - 1 else "mixed" if same else "differ"
+            hits[kind if len(group) > 1 else "none"].append(is_right(row))
+    return {kind: percentage(group) for kind, group in hits.items() if group}

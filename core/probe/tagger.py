@@ -5,18 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from core.errors import ModelError
-from core.models.hardware import choose_device
-from core.models.span_classifier import load_span_classifier
+from core.models.names import weights_of
 from core.probe.aspects import POLARITIES, Aspect
-from core.probe.catalog import locate
-from core.probe.opinion_words import usual_polarity
+from core.probe.rules.opinions import usual_polarity
 from core.text.spans import Span, word_spans
 
 NOTHING, OPINION = "O", "opinion"
 TAGS = (*POLARITIES, OPINION, NOTHING)
 
 _INSIDE_A_PHRASE = re.compile(r"\s*[-'’&]?\s*")
-_LOWEST_LONE_OPINION = 0.15  # if no word passes a half, the likeliest is taken from here up
+_LOWEST_LONE_OPINION = 0.15  # if no word reaches 0.5, the likeliest counts if it has this
 
 
 def marked(sentence: str, aspect: Span, words: Sequence[Span]) -> tuple[str, list[Span]]:
@@ -28,18 +26,26 @@ def marked(sentence: str, aspect: Span, words: Sequence[Span]) -> tuple[str, lis
 
 class Tagger:
     def __init__(self, name: str, device: str = "auto") -> None:
-        self.model = load_span_classifier(locate(name), choose_device(device))
+        # Imported here, so that reading the tags does not wait for torch.
+        from core.models.hardware import choose_device
+        from core.models.span_classifier import load_span_classifier
+
+        self.model = load_span_classifier(
+            weights_of(name, "aspect", "tagger"), choose_device(device)
+        )
         if self.model.labels != TAGS:
             raise ModelError(f"{name} is not a tagger: train one with `absa --kind tagger`.")
 
     def complete(self, sentences: Mapping[str, Sequence[Aspect]]) -> dict[str, list[Aspect]]:
         """Each sentence's given aspects and those found beside them, with nothing left unknown."""
         found = dict(zip(sentences, self._aspects(sentences), strict=True))
-        lacking = [(s, a) for s, own in found.items() for a in own if a.opinions is None]
+        lacking = [(s, a) for s, aspects in found.items() for a in aspects if a.opinions is None]
         opinions = dict(zip(lacking, self._opinions(lacking), strict=True))
         return {
-            sentence: [replace(a, opinions=opinions.get((sentence, a), a.opinions)) for a in own]
-            for sentence, own in found.items()
+            sentence: [
+                replace(a, opinions=opinions.get((sentence, a), a.opinions)) for a in aspects
+            ]
+            for sentence, aspects in found.items()
         }
 
     def _aspects(self, sentences: Mapping[str, Sequence[Aspect]]) -> list[list[Aspect]]:
@@ -47,17 +53,17 @@ class Tagger:
         spans = [[*words[s], *(a.span for a in given)] for s, given in sentences.items()]
         results = []
         for sentence, table in zip(sentences, self.model.classify(list(words), spans), strict=True):
-            given, own = sentences[sentence], words[sentence]
-            by_word, by_aspect = table[:, : len(POLARITIES)].split([len(own), len(given)])
+            given, word_places = sentences[sentence], words[sentence]
+            by_word, by_aspect = table[:, : len(POLARITIES)].split([len(word_places), len(given)])
             aspects = [
                 replace(aspect, polarity=aspect.polarity or POLARITIES[int(row.argmax())])
                 for aspect, row in zip(given, by_aspect, strict=True)
             ]
             tagged = (by_word.sum(1) > 0.5).tolist()
-            for run in _runs(sentence, own, tagged):
+            for run in _runs(sentence, word_places, tagged):
                 # Menus name dishes such as "crispy duck", but a probe needs the opinion apart.
-                leads = len(run) > 1 and usual_polarity(own[run[0]].of(sentence).lower())
-                span = Span(own[run[1 if leads else 0]].start, own[run[-1]].end)
+                leads = len(run) > 1 and usual_polarity(word_places[run[0]].of(sentence).lower())
+                span = Span(word_places[run[1 if leads else 0]].start, word_places[run[-1]].end)
                 if not any(span.overlaps(aspect.span) for aspect in given):
                     aspects.append(Aspect(*span, POLARITIES[int(by_word[run].sum(0).argmax())]))
             results.append(sorted(aspects, key=lambda aspect: aspect.span))
@@ -65,20 +71,20 @@ class Tagger:
 
     def _opinions(self, pairs: Sequence[tuple[str, Aspect]]) -> list[tuple[Span, ...]]:
         words = [[w for w in word_spans(s) if not w.overlaps(a.span)] for s, a in pairs]
-        inputs = [marked(s, a.span, own) for (s, a), own in zip(pairs, words, strict=True)]
-        tables = self.model.classify([text for text, _ in inputs], [own for _, own in inputs])
+        inputs = [marked(s, a.span, places) for (s, a), places in zip(pairs, words, strict=True)]
+        tables = self.model.classify([text for text, _ in inputs], [places for _, places in inputs])
         results = []
-        for (sentence, _), own, table in zip(pairs, words, tables, strict=True):
+        for (sentence, _), places, table in zip(pairs, words, tables, strict=True):
             odds = table[:, TAGS.index(OPINION)].tolist()
             floor = min(0.5, max([_LOWEST_LONE_OPINION, *odds]))
-            runs = _runs(sentence, own, [share >= floor for share in odds])
-            spans = (Span(own[run[0]].start, own[run[-1]].end) for run in runs)
+            runs = _runs(sentence, places, [share >= floor for share in odds])
+            spans = (Span(places[run[0]].start, places[run[-1]].end) for run in runs)
             results.append(tuple(_with_contraction(sentence, span) for span in spans))
         return results
 
 
 def _with_contraction(sentence: str, span: Span) -> Span:
-    """From "t good" to "isn't good"."""
+    """Extend a span that begins inside a contraction, so that "t good" becomes "isn't good"."""
     opening = re.search(r"\w{1,12}['’]$", sentence[: span.start])
     return Span(opening.start(), span.end) if opening else span
 

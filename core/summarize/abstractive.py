@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Literal
 
 from core.errors import InputError
-from core.summarize.engine.model import Seq2Seq
+from core.models.hardware import choose_hardware
+from core.models.names import ModelRef
+from core.signature import Signature
+from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
 from core.summarize.engine.search import Hypothesis
 from core.summarize.sections import split_into_sections
-from core.summarize.summarizer import StopCheck, Summarizer, Summary, SummaryOptions
+from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
 from core.text.spans import ends_a_sentence, sentence_spans, sentences
 
@@ -19,44 +22,49 @@ _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its sourc
 
 
 class AbstractiveSummarizer(Summarizer):
-    def __init__(self, name: str, model: Seq2Seq) -> None:
-        self.name = name
-        self.model = model
+    model: Seq2Seq
 
-    def signature(self, options: SummaryOptions) -> str:
+    def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
+        super().__init__(ref)
+        self.model = load_model(ref.place, choose_hardware(device, precision))
+
+    def signature(self, options: SummaryOptions) -> Signature:
         rules, hardware = self.rules(options), self.model.hardware
-        return (
-            f"model:{self.name}@{self.model.revision}|{hardware.device}:{hardware.precision}"
-            f"|beams:{rules.beams}|tokens:{rules.min_length}-{rules.max_length}"
-            f"|length_penalty:{rules.length_penalty}|no_repeat_ngram:{rules.no_repeat_ngram}"
-            f"|long_documents:{options.long_documents}"
+        return Signature(
+            f"model:{self.name}@{self.model.revision}",
+            f"{hardware.device}:{hardware.precision}",
+            beams=rules.beams,
+            tokens=f"{rules.min_length}-{rules.max_length}",
+            length_penalty=rules.length_penalty,
+            no_repeat_ngram=rules.no_repeat_ngram,
+            long_documents=options.long_documents,
         )
 
     def rules(self, options: SummaryOptions) -> SearchRules:
         """The model's own rules, with the user's choices in their place."""
-        own, window = self.model.rules, self.model.tokenizer.window
+        defaults, window = self.model.rules, self.model.tokenizer.window
         asked = max(options.max_tokens or 0, options.min_tokens or 0)
         if asked > window:
             raise InputError(f"{self.name} can write at most {window} tokens, not {asked}.")
-        # A limit that the user did not set makes way for the one that they did.
-        max_length = options.max_tokens or min(window, max(own.max_length, 2 * asked))
-        min_length = min(own.min_length, max_length // 2) if options.max_tokens else own.min_length
+        # If the user sets only one length limit, the model's other limit moves to fit it.
+        max_length = options.max_tokens or min(window, max(defaults.max_length, 2 * asked))
+        min_length = (
+            min(defaults.min_length, max_length // 2) if options.max_tokens else defaults.min_length
+        )
         chosen = {
             "beams": options.beams,
             "min_length": options.min_tokens,
             "length_penalty": options.length_penalty,
             "no_repeat_ngram": options.no_repeat_ngram,
         }
-        rules = replace(own, min_length=min_length, max_length=max_length)
+        rules = replace(defaults, min_length=min_length, max_length=max_length)
         return replace(rules, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
-    def _summarize_batch(
-        self, documents: Sequence[str], options: SummaryOptions, should_stop: StopCheck | None
-    ) -> list[Summary]:
+    def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         rules = self.rules(options)
-        prepared = [self._prepare(document, options, should_stop) for document in documents]
+        prepared = [self._prepare(document, options) for document in documents]
         waiting = [tokens for summary, tokens in prepared if summary.reading != "too_short"]
-        written = iter(self._write(waiting, rules, should_stop))
+        written = iter(self._write(waiting, rules))
         summaries = []
         for summary, _ in prepared:
             if summary.reading != "too_short":
@@ -65,11 +73,9 @@ class AbstractiveSummarizer(Summarizer):
             summaries.append(summary)
         return summaries
 
-    def _prepare(
-        self, document: str, options: SummaryOptions, should_stop: StopCheck | None
-    ) -> tuple[Summary, list[int]]:
+    def _prepare(self, document: str, options: SummaryOptions) -> tuple[Summary, list[int]]:
         """How the document is read, and the tokens that its summary is to be written from."""
-        tokens, room = self.model.encode(one_line(document)), self.model.room
+        tokens, capacity = self.model.encode(one_line(document)), self.model.capacity
         blank = Summary(
             text="",
             model=self.name,
@@ -77,45 +83,44 @@ class AbstractiveSummarizer(Summarizer):
             source_tokens=len(tokens),
             read_tokens=len(tokens),
         )
-        # Given less than its shortest summary, a model makes up the difference.
+        # A model invents text to reach its minimum length, so a shorter document is left as it is.
         shortest = max(_SHORTEST_DOCUMENT, self.model.rules.min_length)
-        if len(tokens) <= min(shortest, self.rules(options).max_length, room):
+        if len(tokens) <= min(shortest, self.rules(options).max_length, capacity):
             return replace(blank, text=document.strip(), reading="too_short"), tokens
-        if len(tokens) <= room:
+        if len(tokens) <= capacity:
             return blank, tokens
         if options.long_documents == "cut":
-            return replace(blank, reading="cut", read_tokens=room), tokens[:room]
-        first_round = latest = self._summarize_sections(document, options, should_stop)
-        while len(tokens := self.model.encode(" ".join(latest))) > room:
-            shorter = self._summarize_sections(" ".join(latest), options, should_stop)
+            return replace(blank, reading="cut", read_tokens=capacity), tokens[:capacity]
+        first_round = latest = self._summarize_sections(document, options)
+        while len(tokens := self.model.encode(" ".join(latest))) > capacity:
+            shorter = self._summarize_sections(" ".join(latest), options)
             if len(shorter) >= len(latest) and len(" ".join(shorter)) >= len(" ".join(latest)):
                 raise InputError(f"{self.name} does not shorten this document: ask for it cut.")
             latest = shorter
         return replace(blank, reading="sections", section_summaries=tuple(first_round)), tokens
 
-    def _summarize_sections(
-        self, text: str, options: SummaryOptions, should_stop: StopCheck | None
-    ) -> list[str]:
+    def _summarize_sections(self, text: str, options: SummaryOptions) -> list[str]:
         pieces = [self.model.encode(" " + one_line(sentence)) for sentence in sentences(text)]
-        sections = split_into_sections(pieces, self.model.room)
+        sections = split_into_sections(pieces, self.model.capacity)
         # Each round must shrink the text several times over for the total to stay linear.
-        limit = max(5, min(self.model.rules.max_length, self.model.room // 4))
+        limit = max(5, min(self.model.rules.max_length, self.model.capacity // 4))
         rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
         return [
             summary
             for first in range(0, len(sections), _SECTIONS_AT_ONCE)
-            for summary, _ in self._write(
-                sections[first : first + _SECTIONS_AT_ONCE], rules, should_stop
-            )
+            for summary, _ in self._write(sections[first : first + _SECTIONS_AT_ONCE], rules)
         ]
 
     def _write(
-        self, documents: Sequence[list[int]], rules: SearchRules, should_stop: StopCheck | None
+        self, documents: Sequence[list[int]], rules: SearchRules
     ) -> list[tuple[str, Literal["complete", "trimmed", "unfinished"]]]:
         fitted = [fit_to_source(rules, len(tokens)) for tokens in documents]
         sources = [self.model.source(tokens) for tokens in documents]
-        found = self.model.search(sources, fitted, should_stop)
-        return [self._finish(best, own) for (best, *_), own in zip(found, fitted, strict=True)]
+        found = self.model.search(sources, fitted)
+        return [
+            self._finish(best, source_rules)
+            for (best, *_), source_rules in zip(found, fitted, strict=True)
+        ]
 
     def _finish(
         self, hypothesis: Hypothesis, rules: SearchRules

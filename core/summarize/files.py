@@ -1,18 +1,22 @@
 """Summarizing every row of a file."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from core.data.export import check_output
+from core.data.export import output_path
+from core.data.reader import Source
 from core.data.records import Record, read_records
-from core.data.results import ResultRow, result_rows, stored_rows
-from core.errors import InputError
-from core.summarize.catalog import DEFAULT_MODEL, ModelName, load_summarizer
-from core.summarize.summarizer import StopCheck, Summarizer, Summary, SummaryOptions
+from core.data.runner import OnRow, ResultRow, Rows, Task, run_task
+from core.errors import StopCheck
+from core.models.names import ModelName
+from core.summarize.loading import DEFAULT_MODEL, load_summarizer
+from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
+
+_TEXT_FIELDS = ("model", "prediction", "document", "reference", "reading", "ending")
 
 
 def summarize_file(
-    source: str | Path,
+    source: Source,
     out: str | Path | None = None,
     *,
     model: ModelName | Summarizer = DEFAULT_MODEL,
@@ -22,48 +26,50 @@ def summarize_file(
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     precision: str = "auto",
     device: str = "auto",
-    on_row: Callable[[ResultRow, int], None] | None = None,
+    on_row: OnRow | None = None,
     should_stop: StopCheck | None = None,
-) -> list[ResultRow]:
-    """One row an input row, also written to `out`. Call it again to resume.
+) -> Rows[ResultRow]:
+    """Summarize every row of a table, as `summlab summarize` does. Call it again to resume.
 
-    `on_row` gets each row as it is ready, and the number of rows in all.
+    Args:
+        source: A file, folder or Hub data set, a DataFrame, a Dataset or a list of dictionaries.
+        out: A .jsonl, .csv, .tsv or .xlsx file, which gets the rows as they are made.
+        model: As in `load_summarizer`, like `precision` and `device`.
+        limit: Use only so many rows.
+        columns: The table's names for its columns, such as {"document": "body"}.
+        encoding: The file's, if it is guessed wrong.
+        overwrite: Replace `out`, and do not resume it.
+        resume: Keep the finished rows of a function or an endpoint, which has not changed.
+        on_row: Gets each row as it is ready, and the number of rows in all.
+        should_stop: Asked often. Once it returns true, `Stopped` is raised.
+
+    Returns:
+        One row for each input row. A bad one has an `error`.
+
+    Raises:
+        InputError: No row can be used, or `out` holds other results.
+        ModelError: The model cannot be loaded or run.
     """
-    if batch_size < 1:
-        raise InputError(f"batch_size must be at least 1, not {batch_size}.")
+    path, chosen = output_path(out, source), options or SummaryOptions()
     records = read_records(
         source, optional=("reference",), columns=columns, limit=limit, encoding=encoding
     )
-    if out is not None:
-        check_output(Path(out), source)
-    if not isinstance(model, Summarizer):
-        model = load_summarizer(model, precision=precision, device=device)
-    summarizer, chosen = model, options or SummaryOptions()
-    signature = summarizer.signature(chosen)
+    summarizer = load_summarizer(model, precision=precision, device=device)
 
     def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
-        for first in range(0, len(usable), batch_size):
-            batch = usable[first : first + batch_size]
-            documents = [record.document or "" for record in batch]
-            summaries = summarizer.summarize(
-                documents, chosen, batch_size=batch_size, should_stop=should_stop
-            )
-            yield from map(summary_fields, batch, summaries)
+        documents = [record.document or "" for record in usable]
+        summaries = summarizer.stream(documents, chosen, batch_size)
+        return map(summary_fields, usable, summaries)
 
-    def failure(record: Record) -> ResultRow:
-        return {"model": summarizer.name, "prediction": None, **_texts(record)}
-
-    def make_rows(wanted: Sequence[Record]) -> Iterator[ResultRow]:
-        return result_rows(wanted, signature, work, failure)
-
-    rows = []
-    for row in stored_rows(out, records, signature, make_rows, overwrite):
-        rows.append(row)
-        if on_row:
-            on_row(row, len(records))
-    return rows
+    task = Task(
+        records=records, signature=summarizer.signature(chosen), work=work, model=summarizer.ref,
+        failure=lambda record: {"model": summarizer.name, "prediction": None, **_texts(record)},
+        is_text=_TEXT_FIELDS.__contains__, limit=limit,
+    )  # fmt: skip
+    return run_task(task, path, overwrite, resume, on_row, should_stop)
 
 
 def summary_fields(record: Record, summary: Summary) -> ResultRow:

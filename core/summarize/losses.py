@@ -1,4 +1,6 @@
-"""The SimMCS objective (Xie et al., 2023). Positives are always in order, best first."""
+"""The SimMCS losses and SDSA (Xie et al., 2023). Positives are always in order, best first."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -53,3 +55,14 @@ def coarse_loss(positives: Tensor, rouge: Tensor, negatives: Tensor, strength: f
     weights = rouge if rouge.sum() > 0 else torch.ones_like(rouge)
     positive = (weights * positives).sum() / weights.sum()
     return functional.softplus(negatives.mean() - strength * positive)
+
+
+def sample_hidden_keys(lengths: Sequence[int], rate: float, generator: torch.Generator) -> Tensor:
+    """[sequences, longest]: key i of L is hidden with probability rate * i / (L - 1).
+
+    The start token is never hidden, so every query keeps at least one key.
+    """
+    positions = torch.arange(max(lengths))
+    last = torch.tensor(lengths)[:, None] - 1
+    chances = rate * positions / last.clamp_min(1) * (positions <= last)
+    return torch.rand(chances.shape, generator=generator) < chances

@@ -3,53 +3,55 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Literal, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 
-from core.errors import InputError
+from core.data.records import read_records
+from core.data.runner import Rows
+from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.models.names import ModelRef
+from core.settings import check_settings, flag, one_of
+from core.signature import Signature
 from core.text.cleaning import require_text
 
-MAX_BEAMS = 100
-
-StopCheck = Callable[[], bool]
+if TYPE_CHECKING:
+    from core.summarize.engine.model import Seq2Seq
 
 
 @dataclass(frozen=True, kw_only=True)
 class SummaryOptions:
-    """None leaves a setting to the model."""
+    """How to write a summary. None leaves a setting to the model.
 
-    beams: int | None = None
-    min_tokens: int | None = None
-    max_tokens: int | None = None
-    length_penalty: float | None = None
-    no_repeat_ngram: int | None = None
-    long_documents: str = "sections"  # or "cut"
+    Raises:
+        InputError: A value is of the wrong type or out of range.
+    """
+
+    beams: Annotated[int | None, flag("Beam width.", ge=1, le=100)] = None
+    min_tokens: Annotated[int | None, flag("The shortest summary.", ge=0)] = None
+    max_tokens: Annotated[int | None, flag("The longest summary.", ge=5)] = None
+    length_penalty: Annotated[float | None, flag("Higher favours longer.", ge=-10, le=10)] = None
+    no_repeat_ngram: Annotated[int | None, flag("0 allows any repeat.", ge=0)] = None
+    long_documents: Annotated[
+        str, flag("sections reads to the end; cut reads one window."), one_of(("sections", "cut"))
+    ] = "sections"
 
     def __post_init__(self) -> None:
-        lowest = {"beams": 1, "min_tokens": 0, "max_tokens": 5, "no_repeat_ngram": 0}
-        for name, low in lowest.items():
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, int) or value < low):
-                raise InputError(f"{name} must be a whole number from {low} up, not {value!r}.")
-        if (self.beams or 0) > MAX_BEAMS:
-            raise InputError(f"beams must be at most {MAX_BEAMS}, not {self.beams}.")
+        check_settings(self, from_python=True)
         if (self.min_tokens or 0) > (self.max_tokens or math.inf):
             raise InputError(
                 f"The minimum length ({self.min_tokens}) is above the maximum ({self.max_tokens})."
             )
-        if not abs(self.length_penalty or 0) <= 10:
-            raise InputError(f"length_penalty must be from -10 to 10, not {self.length_penalty}.")
-        if self.long_documents not in ("sections", "cut"):
-            raise InputError(f"long_documents is 'sections' or 'cut', not {self.long_documents!r}.")
 
-    def signature(self) -> str:
-        chosen = asdict(self).items()
-        return "|".join(f"{name}:{value}" for name, value in chosen if value is not None)
+    def signature(self) -> Signature:
+        """The settings that are given, on one line."""
+        return Signature(**asdict(self))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
+    """A summary, with how its document was read and how its text ends."""
+
     text: str
     model: str
     signature: str
@@ -83,57 +85,77 @@ class Summary:
 class Summarizer(ABC):
     """Get one from `load_summarizer`. Threads may share it."""
 
-    name: str
+    model: "Seq2Seq | None" = None  # the network, for the uses that need likelihoods
+
+    def __init__(self, ref: ModelRef) -> None:
+        self.ref, self.name = ref, ref.name
 
     @overload
-    def summarize(  # type: ignore[overload-overlap]
-        self,
-        documents: str,
-        options: SummaryOptions | None = None,
-        *,
-        batch_size: int = 4,
-        should_stop: StopCheck | None = None,
+    def summarize(
+        self, documents: str, options: SummaryOptions | None = None, **keywords: Any
     ) -> Summary: ...
 
     @overload
     def summarize(
-        self,
-        documents: Iterable[str],
-        options: SummaryOptions | None = None,
-        *,
-        batch_size: int = 4,
-        should_stop: StopCheck | None = None,
-    ) -> list[Summary]: ...
+        self, documents: Iterable[Any], options: SummaryOptions | None = None, **keywords: Any
+    ) -> Rows[Summary]: ...
 
-    def summarize(
+    def summarize(  # type: ignore[misc]
         self,
-        documents: str | Iterable[str],
+        documents: str | Iterable[Any],
         options: SummaryOptions | None = None,
         *,
         batch_size: int = 4,
         should_stop: StopCheck | None = None,
-    ) -> Summary | list[Summary]:
-        """One summary for a string, else a list. Raises `Stopped` once `should_stop()` is true."""
-        if batch_size < 1:
-            raise InputError(f"batch_size must be at least 1, not {batch_size}.")
+    ) -> Summary | Rows[Summary]:
+        """Summarize one text, several, or the documents in a table.
+
+        Args:
+            documents: A string, strings, a DataFrame, a Dataset or a list of dictionaries.
+            batch_size: How many documents a neural model searches at once.
+            should_stop: Asked before each step. Once it returns true, `Stopped` is raised.
+
+        Returns:
+            One summary for a string, else a list of them.
+
+        Raises:
+            InputError: A document is empty or is not text.
+            ModelError: The model failed.
+        """
         if isinstance(documents, str) or not isinstance(documents, Iterable):
             text = require_text(documents, "document")
             return self.summarize([text], options, should_stop=should_stop)[0]
-        texts = [require_text(text, "document") for text in documents]
-        summaries = []
-        for first in range(0, len(texts), batch_size):
-            began = time.perf_counter()
-            batch = texts[first : first + batch_size]
-            done = self._summarize_batch(batch, options or SummaryOptions(), should_stop)
+        texts = [require_text(text, "document") for text in _documents_in(documents)]
+        with stoppable(should_stop):
+            return Rows(self.stream(texts, options or SummaryOptions(), batch_size))
+
+    def stream(
+        self, documents: Sequence[str], options: SummaryOptions, batch_size: int = 4
+    ) -> Iterator[Summary]:
+        """The summaries of `summarize`, in order, each as soon as it is ready."""
+        if batch_size < 1:
+            raise InputError(f"batch_size must be at least 1, not {batch_size}.")
+        for first in range(0, len(documents), batch_size):
+            check_stop()
+            began, batch = time.perf_counter(), documents[first : first + batch_size]
+            done = self._summarize_batch(batch, options)
             seconds = (time.perf_counter() - began) / len(batch)
-            summaries += [replace(summary, seconds=seconds) for summary in done]
-        return summaries
+            yield from (replace(summary, seconds=seconds) for summary in done)
 
     @abstractmethod
-    def signature(self, options: SummaryOptions) -> str:
+    def signature(self, options: SummaryOptions) -> Signature:
         """Everything that decides this summarizer's output, on one line."""
 
     @abstractmethod
     def _summarize_batch(
-        self, documents: Sequence[str], options: SummaryOptions, should_stop: StopCheck | None
+        self, documents: Sequence[str], options: SummaryOptions
     ) -> list[Summary]: ...
+
+
+def _documents_in(documents: Iterable[Any]) -> list[Any]:
+    """Iterating over a DataFrame or a dictionary would give the names of its columns."""
+    if not (hasattr(documents, "columns") or isinstance(documents, Mapping)):
+        documents = list(documents)
+        if not any(isinstance(row, Mapping) for row in documents):
+            return documents
+    return [record.document for record in read_records(documents, optional=())]

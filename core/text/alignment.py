@@ -18,19 +18,19 @@ class Mark:
 
 def align(summary: str, document: str) -> list[Mark]:
     """Marks in order, without overlaps. Copies are the greedy longest matches, ignoring case."""
-    own, theirs = word_spans(summary), word_spans(document)
-    own_code, their_code = _encode(words(summary), words(document))
+    ours, theirs = word_spans(summary), word_spans(document)
+    our_code, their_code = _encode(words(summary), words(document))
     sentence_starts = {span.start for span in sentence_spans(summary)}
     marks = []
     position = 0
-    while position < len(own):
-        place, length = _longest_match(own_code, position, their_code)
+    while position < len(ours):
+        place, length = _longest_match(our_code, position, their_code)
         if length >= _SHORTEST_COPY:
-            span = Span(own[position].start, own[position + length - 1].end)
+            span = Span(ours[position].start, ours[position + length - 1].end)
             source = Span(theirs[place].start, theirs[place + length - 1].end)
             marks.append(Mark(span, "copied", source))
         elif length == 0:
-            span = own[position]
+            span = ours[position]
             marks.append(Mark(span, _kind(span.of(summary), span.start in sentence_starts)))
         position += length if length >= _SHORTEST_COPY else 1
     return marks
@@ -38,24 +38,24 @@ def align(summary: str, document: str) -> list[Mark]:
 
 def fragment_lengths(summary: Sequence[str], document: Sequence[str]) -> list[int]:
     """Of the greedy longest matches between two lists of words, single words included."""
-    own, theirs = _encode(summary, document)
+    ours, theirs = _encode(summary, document)
     lengths, position = [], 0
-    while position < len(own):
-        lengths.append(_longest_match(own, position, theirs)[1])
+    while position < len(ours):
+        lengths.append(_longest_match(ours, position, theirs)[1])
         position += max(1, lengths[-1])
     return list(filter(None, lengths))
 
 
 def _encode(*texts: Sequence[str]) -> list[str]:
-    """With one character a word, str.find does the searching."""
+    """Each word becomes one character, so that str.find can search for runs of words."""
     codes: dict[str, str] = {}
     return ["".join(codes.setdefault(word, chr(len(codes))) for word in text) for text in texts]
 
 
-def _longest_match(own: str, start: int, theirs: str) -> tuple[int, int]:
+def _longest_match(ours: str, start: int, theirs: str) -> tuple[int, int]:
     place = length = 0
-    while start + length < len(own):
-        found = theirs.find(own[start : start + length + 1], place)
+    while start + length < len(ours):
+        found = theirs.find(ours[start : start + length + 1], place)
         if found < 0:
             break
         place, length = found, length + 1

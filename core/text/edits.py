@@ -1,7 +1,12 @@
 """Changes to a text, as character spans on the original."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+_VOWEL_SOUND = re.compile(
+    r"(?!uni(?![mn])|us[aeu]|ut[io]|eu|one|ubi|unan)[aeiou]|hon[eo]|hour|heir"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -31,3 +36,7 @@ def match_case(new: str, old: str) -> str:
     if len(old) > 1 and old.isupper():
         return new.upper()
     return new[:1].upper() + new[1:] if old[:1].isupper() else new
+
+
+def article_for(word: str) -> str:
+    return "an" if _VOWEL_SOUND.match(word.lower()) else "a"

@@ -82,11 +82,11 @@ class Lexicon:
 
     def are_antonyms(self, first: str, second: str) -> bool:
         """Directly, as good and bad are, or through their clusters, as great and awful are."""
-        own, other = (
+        poles, other = (
             {pole for entry, _ in self.readings(word) for pole in entry.poles}
             for word in (first, second)
         )
-        return any(("-" if pole[0] == "+" else "+") + pole[1:] in other for pole in own)
+        return any(("-" if pole[0] == "+" else "+") + pole[1:] in other for pole in poles)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -102,3 +103,8 @@ def surroundings(text: str, span: Span, reach: int) -> Span:
 def _stripped(text: str, start: int, end: int) -> Span:
     piece = text[start:end]
     return Span(end - len(piece.lstrip()), start + len(piece.rstrip()))
+
+
+def tokens_in(offsets: Sequence[tuple[int, int]], start: int, end: int) -> list[int]:
+    """The positions of the tokens that hold part of these characters."""
+    return [place for place, (low, high) in enumerate(offsets) if low < end and high > start]

@@ -1,13 +1,151 @@
-"""The Attack tab's layout."""
+"""The Attack tab's inputs, layout and events."""
+
+from typing import Any
 
 import gradio as gr
 
-from demo.attack import one_text, whole_file
-from demo.attack.controls import Controls
+from core.attack.options import AttackOptions
+from core.errors import InputError
+from core.models.names import SHIPPED
+from core.text.cleaning import require_text
+from demo import hosting
+from demo.attack.jobs import FileAttack, Search
+from demo.attack.render import EMPTY, draw_attack, draw_rows, draw_running
+from demo.hosting import check_length
+from demo.inputs import Downloads, Values, attack_examples, fill_on_click
+from demo.jobs import connect_job
+from demo.uploads import UploadPanel
 
 
 def build() -> None:
     controls = Controls()
-    one_text.build(controls)
+    _add_one_text(controls)
     with gr.Accordion("Attack a whole file, with the victim and settings above", open=False):
-        whole_file.build(controls)
+        _add_whole_file(controls)
+
+
+class Controls:
+    def __init__(self) -> None:
+        with gr.Row(equal_height=False):
+            with gr.Column(scale=3):
+                self._add_texts()
+            with gr.Column(scale=2):
+                self._add_victim()
+                self._add_limits()
+                with gr.Row():
+                    self.run = gr.Button("Attack", variant="primary", scale=2, elem_id="run-attack")
+                    self.stop = gr.Button("Stop", scale=1, min_width=80, elem_id="stop-attack")
+        boxes = [self.victim, self.text, self.text_pair, self.label, self.reference]
+        for button, example in self.examples:
+            values = [example["victim"], example["text"], example.get("text_pair", ""), "", ""]
+            fill_on_click(button, dict(zip(boxes, values, strict=True)))
+        self.inputs = {
+            *(*boxes, self.preset, self.protect, self.side),
+            *(self.top_k, self.max_queries, self.time_limit),
+        }
+
+    def victim_name(self, values: Values) -> str:
+        if not (names := hosting.VICTIMS.allowed([values[self.victim]])):
+            raise InputError("Choose a victim.")
+        return names[0]
+
+    def options(self, values: Values) -> AttackOptions:
+        return AttackOptions(
+            preset=values[self.preset],
+            side=values[self.side],
+            protect=(values[self.protect] or "").split(","),
+            top_k=int(values[self.top_k] or 0),
+            max_queries=int(values[self.max_queries] or 0) or None,
+            time_limit=values[self.time_limit] or None,
+        )
+
+    def _add_texts(self) -> None:
+        self.text = gr.Textbox(
+            label="Text",
+            placeholder="Type a sentence or paste an article, or pick an example.",
+            lines=5,
+            max_lines=9,
+            autoscroll=False,
+            elem_id="attack-text",
+        )
+        self.text_pair = gr.Textbox(
+            label="Second text", placeholder="Only for pairs: the hypothesis.", max_lines=3
+        )
+        with gr.Row(elem_classes="sources"):
+            self.examples = [
+                (gr.Button(f"{example['title']} example", size="sm", min_width=90), example)
+                for example in attack_examples()
+            ]
+
+    def _add_victim(self) -> None:
+        self.victim = gr.Dropdown(
+            value=next(iter(SHIPPED["victim"])),
+            label="Victim",
+            elem_id="victim",
+            **hosting.VICTIMS.dropdown(),
+        )
+        self.preset = gr.Radio(
+            [("Guarded", "guarded"), ("As in the paper", "paper")],
+            value=AttackOptions.preset,
+            label="Substitutes",
+            info="Guarded takes only fitting synonyms. The paper's often change the meaning.",
+        )
+
+    def _add_limits(self) -> None:
+        with gr.Accordion("Label, protected words and limits", open=False):
+            self.label = gr.Textbox(label="True label", placeholder="The victim's own answer")
+            self.reference = gr.Textbox(label="Reference, for a summarizer", max_lines=4)
+            self.protect = gr.Textbox(label="Words to leave alone", placeholder="one, another one")
+            self.side = gr.Radio(
+                [("The second text", "hypothesis"), ("The first", "premise")],
+                value=AttackOptions.side,
+                label="In a pair, change",
+            )
+            self.top_k = gr.Slider(1, 96, AttackOptions.top_k, step=1, label="Substitutes a word")
+            with gr.Row():
+                self.max_queries = gr.Number(0, label="Queries (0: any)", minimum=0, precision=0)
+                self.time_limit = gr.Number(0, label="Seconds (0: any)", minimum=0)
+
+
+def _add_one_text(controls: Controls) -> None:
+    view = gr.HTML(EMPTY, padding=False, apply_default_css=False, elem_id="attack")
+    downloads = Downloads("attack")
+
+    def start(values: Values) -> Search:
+        boxes = (controls.text, controls.text_pair, controls.label, controls.reference)
+        texts = [values[box] or "" for box in boxes]
+        check_length(*texts, values[controls.protect])
+        require_text(texts[0])
+        return Search(controls.victim_name(values), controls.options(values), *texts)
+
+    def finish(job: Search, _whole: bool) -> dict[Any, Any]:
+        if (best := job.best) is None:
+            return {view: EMPTY}
+        return {view: draw_attack(best, stopped=not job.finished), **downloads.offer([job.row()])}
+
+    connect_job(
+        [controls.run.click], controls.inputs, [view, *downloads.buttons], start=start,
+        progress=lambda job, wait: {view: draw_running(job.best, wait), **downloads.offer([])},
+        finish=finish, stop=controls.stop.click,
+    )  # fmt: skip
+
+
+def _add_whole_file(controls: Controls) -> None:
+    panel = UploadPanel(
+        "attack",
+        "A table of texts, with or without labels: CSV, TSV, xlsx, JSON, JSONL or Parquet",
+        {"text": "Text", "text_pair": "Second text", "label": "Label"},
+        mapping="0=negative,1=positive",
+    )
+    panel.add_buttons("Attack the file")
+    panel.add_results("attack-batch", "file-attacks")
+
+    def start(values: Values, **upload: Any) -> FileAttack:
+        return FileAttack(
+            victim=controls.victim_name(values), options=controls.options(values), **upload
+        )
+
+    def draw(batch: FileAttack) -> dict[Any, str]:
+        return {panel.view: draw_rows(list(batch.rows), batch.total)}
+
+    panel.connect(start, draw, controls.inputs)

@@ -3,21 +3,24 @@
 import json
 import logging
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import core
-from core.console import Device, Encoding, Limit
-from core.data.export import check_output, export_rows, refuse_to_replace
-from demo.commands.shared import AsJson, Overwrite, print_table
-from demo.transfer.tables import cell_table, profile_table, standings_table
-from demo.transfer.view import View
+from core.console import Device, with_flags
+from core.data.export import export_rows, output_path, refuse_to_replace
+from demo.commands.shared import (
+    AsJson,
+    FileFlags,
+    print_table,
+)
+from demo.cross_dataset.view import View, cell_table, profile_table, standings_table
 
 log = logging.getLogger(__name__)
 
 
+@with_flags
 def matrix(
     results: Annotated[
         str | None,
@@ -31,23 +34,20 @@ def matrix(
     ] = False,
     datasets: Annotated[str | None, typer.Option(help="Only these, as in cnndm,xsum.")] = None,
     metrics: Annotated[str | None, typer.Option(help="What to score summaries by.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Save every cell as a row of a table.")] = None,
+    *,
+    files: FileFlags,
     as_json: AsJson = False,
-    overwrite: Overwrite = False,
     device: Device = "auto",
-    limit: Limit = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the bootstrap.")] = 0,
-    encoding: Encoding = None,
 ) -> None:
     """Show how summarizers fare away from the data that they were trained on."""
     if against and not system:
         raise core.InputError("--against needs --system.")
-    if out is not None:
-        check_output(out, results or "")
-        refuse_to_replace(out, overwrite)
+    if out := output_path(files.out, results):
+        refuse_to_replace(out, files.overwrite)
     options = core.ScoreOptions(device=device, seed=seed)
     study = core.load_study(
-        results, metrics=metrics, options=options, limit=limit, encoding=encoding
+        results, metrics=metrics, options=options, limit=files.limit, encoding=files.encoding
     )
     if datasets:
         study = study.only(name.strip() for name in datasets.split(","))
@@ -62,9 +62,9 @@ def matrix(
         difference = {"difference": matrices[0].to_dict()} if against else {}
         print(json.dumps({**study.to_dict(), **difference}))
         return
-    for view, own in zip(views, matrices, strict=True):
+    for view, cells in zip(views, matrices, strict=True):
         print(f"\n{view.difference_title if against else view.title}")
-        print_table(*cell_table(own, view.format), sys.stdout)
+        print_table(*cell_table(cells, view.format), sys.stdout)
     for header, lines in (standings_table(views[0]), profile_table(study)):
         if lines:
             print()

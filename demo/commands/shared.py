@@ -1,18 +1,26 @@
-"""The arguments and the progress report that all batch commands have."""
+"""The flags and the reports that all batch commands have."""
 
+import json
+import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
-from core.console import progress_bar
+from core.console import Encoding, Limit, progress_bar
 from core.data.journal import json_line
-from core.data.results import ResultRow
+from core.data.runner import OnRow, ResultRow
+from core.models.processes import is_main_process
+from core.settings import flag
+
+log = logging.getLogger(__name__)
 
 Input = Annotated[
     str,
@@ -20,22 +28,32 @@ Input = Annotated[
         metavar="INPUT", help="A file, a folder of texts, - or hf:OWNER/NAME[:CONFIG]:SPLIT."
     ),
 ]
-Out = Annotated[
-    Path | None, typer.Option(help="A .jsonl, .csv, .tsv or .xlsx file. Run again to resume.")
-]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace --out, do not resume it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")]
+LabelMap = Annotated[str, typer.Option(help="The file's labels to ours: 0=negative,1=positive.")]
+Precision = Annotated[str, typer.Option(help="Of the search: auto, fp32, bf16 or int8.")]
+Resume = Annotated[
+    bool,
+    typer.Option("--resume", help="Keep the rows in --out: the function or endpoint is the same."),
+]
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    """The arguments that every file function takes."""
+
+    out: Annotated[Path | None, flag("A .jsonl, .csv, .tsv or .xlsx file.")] = None
+    limit: Limit = None
+    encoding: Encoding = None
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False
 
 
 @contextmanager
-def row_reporter(description: str, echo: bool) -> Iterator[Callable[[ResultRow, int], None]]:
-    done = 0
+def row_reporter(description: str, echo: bool) -> Iterator[OnRow]:
+    done = count(1)
     with progress_bar(description) as progress:
 
         def on_row(row: ResultRow, total: int) -> None:
-            nonlocal done
-            done += 1
-            progress(done, total)
+            progress(next(done), total)
             if echo:
                 sys.stdout.write(json_line(row))
                 sys.stdout.flush()
@@ -43,8 +61,19 @@ def row_reporter(description: str, echo: bool) -> Iterator[Callable[[ResultRow, 
         yield on_row
 
 
+def wants_tables(report: Any, as_json: bool) -> bool:
+    """Print a report's notes, and its JSON if that is wanted in place of tables."""
+    if not is_main_process():
+        return False
+    for note in report.notes:
+        log.warning("%s", note)
+    if as_json:
+        print(json.dumps(report.to_dict(), indent=2))
+    return not as_json
+
+
 def print_table(header: Sequence[str], lines: Iterable[Sequence[str]], stream: TextIO) -> None:
     table = Table(*header, box=None)
     for line in lines:
         table.add_row(*line)
-    Console(width=140, file=stream, markup=False, emoji=False).print(table)
+    Console(width=1000, file=stream, markup=False, emoji=False).print(table)

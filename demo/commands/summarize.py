@@ -7,63 +7,37 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Column, Device, Encoding, Limit
-from core.summarize.catalog import DEFAULT_MODEL, SHIPPED_MODELS
-from demo.commands.shared import Input, Out, Overwrite, row_reporter
+from core.console import Columns, Device, with_flags
+from core.models.names import SHIPPED
+from core.summarize.loading import DEFAULT_MODEL
+from demo.commands.shared import FileFlags, Input, Precision, Resume, row_reporter
 
 log = logging.getLogger(__name__)
 
 
+@with_flags
 def summarize(
     source: Input,
+    *,
     model: Annotated[
-        str, typer.Option(help=f"{', '.join(SHIPPED_MODELS)}, lead-K, a Hub id or a folder.")
+        str, typer.Option(help=f"{', '.join(SHIPPED['summarizer'])}, lead-K, a Hub id or a folder.")
     ] = DEFAULT_MODEL,
-    out: Out = None,
+    files: FileFlags,
+    resume: Resume = False,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
-    beams: Annotated[int | None, typer.Option(help="Beam width.")] = None,
-    min_tokens: Annotated[int | None, typer.Option(help="The shortest summary.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(help="The longest summary.")] = None,
-    length_penalty: Annotated[float | None, typer.Option(help="Higher favours longer.")] = None,
-    no_repeat_ngram: Annotated[int | None, typer.Option(help="0 allows any repeat.")] = None,
-    long_documents: Annotated[
-        str, typer.Option(help="sections reads to the end; cut reads one window.")
-    ] = "sections",
-    precision: Annotated[str, typer.Option(help="auto, fp32, bf16 or int8.")] = "auto",
+    options: core.SummaryOptions,
+    precision: Precision = "auto",
     device: Device = "auto",
-    limit: Limit = None,
     seed: Annotated[int, typer.Option(help="Has no effect: the search is deterministic.")] = 0,
-    document_column: Column = None,
-    reference_column: Column = None,
-    id_column: Column = None,
-    encoding: Encoding = None,
-    overwrite: Overwrite = False,
+    columns: Annotated[dict, Columns("document", "reference", "id")],
 ) -> None:
     """Summarize each document. Settings that are not given are the model's own."""
-    options = core.SummaryOptions(
-        beams=beams,
-        min_tokens=min_tokens,
-        max_tokens=max_tokens,
-        length_penalty=length_penalty,
-        no_repeat_ngram=no_repeat_ngram,
-        long_documents=long_documents,
-    )
-    with row_reporter("Summarizing", echo=out is None) as on_row:
+    with row_reporter("Summarizing", echo=files.out is None) as on_row:
         rows = core.summarize_file(
-            source,
-            out,
-            model=model,
-            options=options,
-            batch_size=batch_size,
-            limit=limit,
-            columns={"document": document_column, "reference": reference_column, "id": id_column},
-            encoding=encoding,
-            overwrite=overwrite,
-            precision=precision,
-            device=device,
-            on_row=on_row,
-        )
+            source, model=model, options=options, batch_size=batch_size, columns=columns,
+            resume=resume, precision=precision, device=device, on_row=on_row, **vars(files),
+        )  # fmt: skip
     for field, usual in (("reading", "whole"), ("ending", "complete")):
-        for value, count in Counter(row.get(field, usual) for row in rows).items():
+        for value, count in Counter(row.get(field) or usual for row in rows).items():
             if value != usual:
                 log.info("%d of %d rows have %s %r.", count, len(rows), field, value)

@@ -1,16 +1,258 @@
-"""The Probe aspects tab's layout."""
+"""The Probe tab's inputs, layout and events."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import gradio as gr
 
-from demo.probe import one_sentence, whole_file
-from demo.probe.controls import Controls
-from demo.probe.leaderboard import draw_leaderboard
+import core
+from core.errors import InputError
+from core.models.names import SHIPPED
+from core.probe.aspects import POLARITIES, Aspect
+from core.probe.files import probe_rows
+from core.probe.generation import corrected_aspects, reworded
+from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
+from demo import hosting
+from demo.hosting import check_length
+from demo.inputs import Downloads, Values, fill_on_click, probe_examples
+from demo.jobs import connect_job
+from demo.markup import draw_busy, draw_line
+from demo.probe.jobs import FileProbing, Probing
+from demo.probe.render import (
+    EMPTY,
+    STRATEGY_TITLES,
+    draw_chart,
+    draw_leaderboard,
+    draw_report,
+    draw_unit,
+)
+from demo.uploads import UploadPanel
+
+# From the boxes and the unit on show, to what is to be probed: the rest of a Probing's fields.
+Step = Callable[[Values, Probing | None], dict[str, Any]]
 
 
 def build() -> None:
     controls = Controls()
-    one_sentence.build(controls)
+    _add_one_sentence(controls)
     with gr.Accordion("Probe a whole file, with the first model above", open=False):
-        whole_file.build(controls)
+        _add_whole_file(controls)
     with gr.Accordion("Leaderboard on the ARTS test sets", open=False):
         gr.HTML(draw_leaderboard(), padding=False, apply_default_css=False, elem_id="leaderboard")
+
+
+class Controls:
+    def __init__(self) -> None:
+        with gr.Row(equal_height=False):
+            with gr.Column(scale=3):
+                self._add_sentence()
+            with gr.Column(scale=2):
+                self._add_models()
+
+    def add_corrections(self) -> None:
+        """These stand below the result."""
+        with gr.Accordion("Correct the target", open=False):
+            with gr.Row():
+                self.term = gr.Textbox(label="Term")
+                self.start = gr.Number(None, label="It starts at", precision=0, minimum=0)
+                self.polarity = gr.Dropdown(POLARITIES, value=None, label="Its polarity")
+                self.opinions = gr.Textbox(label="Its opinions", placeholder="one, another one")
+            self.correct = gr.Button("Make the probes again", size="sm")
+        self.probes = {}
+        with gr.Accordion("Edit the probes", open=False):
+            for strategy in STRATEGIES[1:]:
+                title = STRATEGY_TITLES[strategy]
+                with gr.Row():
+                    box = gr.Textbox(label=title, placeholder="None. Write your own.", scale=4)
+                    expected = gr.Dropdown(POLARITIES, value=None, label=f"Expected of {title}")
+                self.probes[strategy] = box, expected
+            self.rescore = gr.Button("Score these probes", size="sm")
+
+    @property
+    def fields(self) -> list[Any]:
+        boxes = [box for pair in self.probes.values() for box in pair]
+        return [self.target, self.term, self.start, self.polarity, self.opinions, *boxes]
+
+    @property
+    def settings(self) -> set[Any]:
+        return {self.models, self.added, self.combined, self.seed}
+
+    def model_names(self, values: Values) -> list[str]:
+        if not (names := hosting.ASPECT_MODELS.allowed(values[self.models], hosting.MOST_MODELS)):
+            raise InputError("Choose a model.")
+        return names
+
+    def options(self, values: Values) -> ProbeOptions:
+        return ProbeOptions(
+            added_aspects=int(values[self.added] or 0) or None,
+            combined=bool(values[self.combined]),
+            seed=int(values[self.seed] or 0),
+        )
+
+    def filled(self, aspects: Sequence[Aspect], probes: Sequence[Probe]) -> dict[Any, Any]:
+        """Updates that show a sentence's aspects, and one target's probes."""
+        sentence, target = probes[0].sentence, probes[0].target
+        choices = [(f"{a.span.of(sentence)} ({a.polarity})", str(a.start)) for a in aspects]
+        updates = {
+            self.target: gr.update(choices=choices, value=str(target.start), visible=True),
+            self.term: probes[0].term,
+            self.start: target.start,
+            self.polarity: target.polarity,
+            self.opinions: ", ".join(span.of(sentence) for span in target.opinion_spans),
+        }
+        made = {probe.strategy: probe for probe in probes}
+        for strategy, (box, expected) in self.probes.items():
+            updates[box] = made[strategy].sentence if strategy in made else ""
+            updates[expected] = made.get(strategy, probes[0]).target.polarity
+        return updates
+
+    def _add_sentence(self) -> None:
+        self.sentence = gr.Textbox(
+            label="Sentence",
+            placeholder="Type a sentence from a review, or pick an example.",
+            elem_id="probe-sentence",
+        )
+        with gr.Row(elem_classes="sources"):
+            self.examples = [
+                (gr.Button(f"{example['title']} example", size="sm", min_width=90), example["text"])
+                for example in probe_examples()
+            ]
+        self.target = gr.Radio([], label="Target", visible=False, elem_id="probe-target")
+
+    def _add_models(self) -> None:
+        self.models = gr.Dropdown(
+            value=list(SHIPPED["aspect"]),
+            multiselect=True,
+            max_choices=hosting.MOST_MODELS,
+            label="Aspect models",
+            elem_id="aspect-models",
+            **hosting.ASPECT_MODELS.dropdown(),
+        )
+        with gr.Accordion("Variations", open=False):
+            self.added = gr.Slider(0, MOST_ADDED, 0, step=1, label="Aspects to add (0: 1 to 3)")
+            self.combined = gr.Checkbox(label="Also combine the three strategies")
+            self.seed = gr.Number(0, label="Seed", minimum=0, precision=0)
+        self.run = gr.Button("Probe", variant="primary")
+
+
+def _add_one_sentence(controls: Controls) -> None:
+    view = gr.HTML(EMPTY, padding=False, apply_default_css=False, elem_id="probes")
+    controls.add_corrections()
+    downloads = Downloads("probes")
+    latest = gr.State()
+
+    def find(values: Values, _unit: Probing | None) -> dict[str, Any]:
+        return {"sentence": values[controls.sentence] or ""}
+
+    def pick(values: Values, unit: Probing | None) -> dict[str, Any]:
+        unit = _require(unit)
+        chosen = (a for a in unit.aspects if str(a.start) == values[controls.target])
+        target = next(chosen, unit.original.target)
+        others = [aspect for aspect in unit.aspects if aspect != target]
+        return {"sentence": unit.original.sentence, "target": target, "others": others}
+
+    def correct(values: Values, unit: Probing | None) -> dict[str, Any]:
+        sentence = values[controls.sentence] or ""
+        known = unit.aspects if unit and unit.original.sentence == sentence else []
+        target, others = corrected_aspects(
+            sentence, known, values[controls.term] or "", values[controls.start],
+            values[controls.polarity], values[controls.opinions] or "",
+        )  # fmt: skip
+        return {"sentence": sentence, "target": target, "others": others}
+
+    def rewrite(values: Values, unit: Probing | None) -> dict[str, Any]:
+        unit = _require(unit)
+        made, probes = {probe.strategy: probe for probe in unit.probes.probes}, [unit.original]
+        for strategy, boxes in controls.probes.items():
+            sentence, polarity = (values[box] or "" for box in boxes)
+            old = made.get(strategy, unit.original)
+            if strategy in made and (sentence, polarity) == (old.sentence, old.target.polarity):
+                probes.append(old)
+            elif sentence.strip():
+                probes.append(
+                    reworded(unit.original, strategy, sentence, polarity, old.target.start)
+                )
+        written = replace(unit.probes, probes=tuple(probes), skipped={})
+        return {"sentence": unit.original.sentence, "made": written}
+
+    def start(step: Step, values: Values) -> Probing | None:
+        unit = values[latest]
+        if step is pick and unit and values[controls.target] == str(unit.original.target.start):
+            return None  # filling the boxes again would undo what was typed since
+        check_length(*(value for value in values.values() if isinstance(value, str)))
+        job = Probing(controls.model_names(values), controls.options(values), **step(values, unit))
+        job.replaces = (
+            draw_unit(unit.probes.probes, unit.probes.skipped, unit.verdicts) if unit else EMPTY
+        )
+        return job
+
+    def finish(unit: Probing, whole: bool) -> dict[Any, Any]:
+        if not whole:  # after an error, the boxes stay as they were typed
+            return {view: unit.replaces}
+        rows = probe_rows("1", unit.probes, "tagger or user")
+        for model, answers in unit.verdicts.items():
+            for row, verdict in zip(
+                rows, () if isinstance(answers, str) else answers, strict=False
+            ):
+                row[f"prediction of {model}"] = verdict
+        return {
+            latest: unit,
+            view: draw_unit(unit.probes.probes, unit.probes.skipped, unit.verdicts),
+            **controls.filled(unit.aspects, unit.probes.probes),
+            **downloads.offer(rows),
+        }
+
+    inputs = {controls.sentence, latest, *controls.settings, *controls.fields}
+    outputs = [view, latest, *controls.fields, *downloads.buttons]
+    chosen = [
+        fill_on_click(button, {controls.sentence: text}).then for button, text in controls.examples
+    ]
+    triggers: Mapping[Step, Sequence[Any]] = {
+        find: [controls.run.click, controls.sentence.submit, *chosen],
+        pick: [controls.target.input],
+        correct: [controls.correct.click],
+        rewrite: [controls.rescore.click],
+    }
+    for step, events in triggers.items():
+        connect_job(
+            events, inputs, outputs, start=partial(start, step), finish=finish,
+            progress=lambda _, waiting: {view: draw_busy(waiting or "Probing")},
+        )  # fmt: skip
+
+
+def _require(unit: Probing | None) -> Probing:
+    if unit is None:
+        raise core.InputError("Probe a sentence first.")
+    return unit
+
+
+def _add_whole_file(controls: Controls) -> None:
+    panel = UploadPanel(
+        "probe",
+        "Sentences, with or without aspects: a table, SemEval's XML or ARTS's JSON",
+        {role: role.title() for role in ("sentence", "term", "polarity")},
+        mapping="0=neg,1=neu,2=pos",
+    )
+    with panel.settings:
+        predictions = gr.Textbox(label="Column of predictions", placeholder="In place of a model")
+    panel.add_buttons("Probe the file")
+    chart = gr.Plot(visible=False, show_label=False, elem_id="probe-chart")
+    panel.add_results("probe-batch", "probe-set")
+
+    def start(values: Values, **upload: Any) -> FileProbing:
+        column = (values[predictions] or "").strip()
+        judge = {"predictions": column} if column else {"model": controls.model_names(values)[0]}
+        return FileProbing(options=controls.options(values), judge=judge, **upload)
+
+    def draw(batch: FileProbing) -> dict[Any, Any]:
+        if not (report := batch.report):
+            note = f"It ended after {len(batch.rows):,} rows, which the download has."
+            return {panel.view: draw_line(note, "note")}
+        return {
+            chart: gr.update(value=draw_chart(report), visible=True),
+            panel.view: draw_report(report),
+        }
+
+    panel.connect(start, draw, {*controls.settings, predictions}, (chart,))

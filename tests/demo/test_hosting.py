@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 import core
 from benchmarks.serving import running_app
 from core.console import run_command
-from demo import limits, menus, publish
+from demo import hosting, publish
 from demo.hosting import is_public
 from tests.tiny_models import SENTENCES
 
@@ -44,7 +44,7 @@ def public(tiny):
 def test_an_instance_that_others_can_reach_is_public(settings, expected):
     with mock.patch.dict("os.environ", settings, clear=True):
         assert is_public() == expected
-        assert menus.VICTIMS.dropdown()["allow_custom_value"] != expected
+        assert hosting.VICTIMS.dropdown()["allow_custom_value"] != expected
 
 
 def test_there_is_one_documented_endpoint_a_tab(public):
@@ -87,9 +87,9 @@ def test_an_upload_past_the_limit_is_refused(public):
 def test_too_many_rows_are_refused_unless_fewer_are_asked_for(write_rows, monkeypatch):
     monkeypatch.setenv("SUMMLAB_PUBLIC", "1")
     path = write_rows([{"text": "a"}] * 20_001)
-    limits.check_table(path, 20_000)
+    hosting.check_table(path, 20_000)
     with pytest.raises(core.InputError, match="takes 20,000 rows"):
-        limits.check_table(path, None)
+        hosting.check_table(path, None)
 
 
 def test_eight_clients_get_what_each_would_get_alone(address, tiny):

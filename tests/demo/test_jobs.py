@@ -10,16 +10,12 @@ import gradio as gr
 import pytest
 
 import core
+from core.errors import check_stop
 from core.models.cache import MODELS
-from demo import jobs, limits
-from demo.attack import whole_file as attack_file
-from demo.attack.one_text import Search
-from demo.probe import whole_file as probe_file
-from demo.probe.probing import Probing
-from demo.summarize import whole_file as summarize_file
-from demo.summarize.candidates import Ranking
-from demo.summarize.comparison import Comparison
-from demo.summarize.controls import Request
+from demo import hosting, jobs
+from demo.attack.jobs import FileAttack, Search
+from demo.probe.jobs import FileProbing, Probing
+from demo.summarize.jobs import Comparison, FileSummaries, Ranking, Request
 from tests.tiny_models import SENTENCES, invented_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
@@ -32,11 +28,13 @@ class Endless(jobs.Job):
     def gpu_seconds(self):
         return 60
 
-    def run(self, should_stop):
-        while not should_stop():
-            time.sleep(0.01)
-        self.ended.touch()
-        raise core.Stopped
+    def run(self):
+        try:
+            while True:
+                check_stop()
+                time.sleep(0.01)
+        finally:
+            self.ended.touch()
 
 
 @pytest.fixture
@@ -81,7 +79,7 @@ def test_closing_the_handler_stops_its_work(tmp_path, zero_gpu, forked):
 
 
 def test_a_public_job_has_a_time_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(jobs, "limits", lambda: replace(limits.limits(), job_seconds=0))
+    monkeypatch.setattr(jobs, "limits", lambda: replace(hosting.limits(), job_seconds=0))
     with pytest.raises(core.Stopped, match="ends a job after"):
         list(jobs.follow(Endless(tmp_path / "ended")))
 
@@ -104,14 +102,14 @@ def test_every_job_gives_the_same_in_a_fork(tiny, berts, helpers, write_rows, ze
             (Search(berts["victim"], attack, text, "", "", ""), lambda job: job.best.adversarial),
             (Probing([berts["agrees"]], core.ProbeOptions(), "The soup was good.", target), repr),
             (
-                summarize_file.Batch(request=request, **documents),
+                FileSummaries(request=request, **documents),
                 lambda job: (job.rows, job.scores),
             ),
             (
-                attack_file.Batch(victim=berts["victim"], options=attack, **documents),
+                FileAttack(victim=berts["victim"], options=attack, **documents),
                 lambda job: [row["adversarial"] for row in job.rows],
             ),
-            (probe_file.Batch(**probing, **upload(aspects, "b.jsonl")), lambda job: job.rows),
+            (FileProbing(**probing, **upload(aspects, "b.jsonl")), lambda job: job.rows),
         ]
         return [outcome(job) for job, outcome in made if list(jobs.follow(job))]
 

@@ -56,7 +56,8 @@ def test_commands_take_the_same_flags(release):
 
 def test_endpoints_take_the_same_arguments(release):
     today = record.endpoints()
-    assert len(endpoints := promised(release, "endpoints")) == 4
+    endpoints = promised(release, "endpoints")
+    assert len(endpoints) == 4
     for name, parameters in endpoints.items():
         assert today[name][: len(parameters)] == parameters
         assert all(default is not None for _, default in today[name][len(parameters) :])
@@ -103,6 +104,6 @@ def test_a_study_and_its_extractor_open_and_resume(run, files):
     before = core.load_study("study").matrix("extractor").cells
     (folder,) = Path("study/models/extractor").iterdir()
     assert core.load_summarizer(folder).summarize("It rained.").text == "It rained."
-    assert "8 of 12 cells are done" in run(train, *record.RUNS["study"].split()).err
+    assert "7 of 12 cells are done" in run(train, *record.RUNS["study"].split()).err
     after = core.load_study("study").matrix("extractor").cells
     assert after[0] == before[0] and before[1] == [None, None] != after[1]

@@ -4,7 +4,7 @@ import pytest
 from safetensors.torch import load_file
 
 import core
-from training.classifier import trainer
+from training.classifier.learner import HeadLearner
 from training.cli import main
 
 NOUNS = ["film", "movie", "story", "tale", "town", "ferry", "picture", "films"]
@@ -44,15 +44,15 @@ def test_a_trained_classifier_loads_as_a_victim(train, tmp_path, rank):
 
 def test_a_run_resumes_exactly(train, tmp_path, monkeypatch):
     train(tmp_path / "whole", "--epochs=2")
-    judge = trainer._judge
+    judge = HeadLearner.validate
 
-    def interrupted(history, accuracy):
+    def interrupted(learner, history):
         if history.validations:
             raise KeyboardInterrupt
-        judge(history, accuracy)
+        return judge(learner, history)
 
     with monkeypatch.context() as patch:
-        patch.setattr(trainer, "_judge", interrupted)
+        patch.setattr(HeadLearner, "validate", interrupted)
         assert train(tmp_path / "halves", "--epochs=2").status == 130
     train(tmp_path / "halves", "--epochs=2")
     whole, halves = (

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 import core
-from core.summarize.extractive.overlap import Overlap
-from core.summarize.extractive.reading import FEATURES, Reading
+from core.summarize.extractive.networks import FEATURES, SentenceFeatures
+from core.summarize.extractive.oracle import Overlap
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES
 from training.cli import main
@@ -155,7 +155,7 @@ def test_the_extractor_learns_what_a_sentence_says_and_how_many_to_take():
     def example(seed):
         wanted = sorted(random.Random(seed).sample(range(6), 2))
         embeddings = torch.eye(2)[[int(number in wanted) for number in range(6)]]
-        reading = Reading(
+        reading = SentenceFeatures(
             SENTENCES[:6], embeddings, torch.full((6,), 9.0), torch.zeros(6, FEATURES)
         )
         return Labelled(reading, " ".join(SENTENCES[number] for number in wanted))

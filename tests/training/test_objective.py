@@ -8,23 +8,23 @@ from transformers import AutoModelForSeq2SeqLM
 from benchmarks.training_step import repeated_encoder_losses
 from core.models.hardware import Hardware, has_fast_int8
 from tests.tiny_models import SENTENCES
-from training.candidates import Candidate, sort_by_quality
-from training.examples import Example, pick_negatives
-from training.learner import Learner
-from training.objective import lesson_losses, make_lesson
-from training.recipe import load_recipe
+from training.summarizer.candidates import Candidate, sort_by_quality
+from training.summarizer.examples import Example, pick_negatives
+from training.summarizer.model import Seq2SeqModel
+from training.summarizer.objective import example_losses, tokenize_example
+from training.summarizer.recipe import load_recipe
 
 
 def prepare(model, variant="simmcs", precision="fp32", **settings):
     recipe = load_recipe("few-shot", variant, model=model, **settings)
-    learner = Learner(recipe, Hardware("cpu", precision))
+    learner = Seq2SeqModel(recipe, Hardware("cpu", precision))
     with torch.no_grad():
         for weight in learner.weights.values():
             weight += 0.05 * torch.randn_like(weight)  # LoRA starts at zero
     positives = [Candidate(text, 50 - n, 50 - n) for n, text in enumerate(SENTENCES[2:8])]
     example = Example("a", SENTENCES[0], SENTENCES[1])
-    lesson = make_lesson(learner.model, recipe, example, positives, SENTENCES[8:10], seed=3)
-    return recipe, learner, lesson
+    tokenized = tokenize_example(learner.model, recipe, example, positives, SENTENCES[8:10], seed=3)
+    return recipe, learner, tokenized
 
 
 def gradient(learner, terms):
@@ -39,9 +39,9 @@ def assert_near(ours, theirs):
 @pytest.mark.parametrize("kind", ["bart", "pegasus"])
 @pytest.mark.parametrize("lora_rank", [0, 4])
 def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(tiny, kind, lora_rank):
-    recipe, learner, lesson = prepare(tiny[kind], lora_rank=lora_rank, train_encoder=True)
-    ours = lesson_losses(learner.model, recipe, lesson)
-    theirs = repeated_encoder_losses(learner, recipe, lesson)
+    recipe, learner, tokenized = prepare(tiny[kind], lora_rank=lora_rank, train_encoder=True)
+    ours = example_losses(learner.model, recipe, tokenized)
+    theirs = repeated_encoder_losses(learner, recipe, tokenized)
     for name in ("total", "reference", "fine", "coarse", "margin"):
         assert ours[name].item() == pytest.approx(theirs[name].item(), rel=1e-4)
     assert_near(gradient(learner, ours), gradient(learner, theirs))
@@ -61,8 +61,8 @@ def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(tiny, kind
 def test_saving_memory_leaves_the_gradient_alone(tiny, saving):
     gradients = []
     for settings in ({}, saving):
-        recipe, learner, lesson = prepare(tiny["bart"], train_encoder=True, **settings)
-        gradients.append(gradient(learner, lesson_losses(learner.model, recipe, lesson)))
+        recipe, learner, tokenized = prepare(tiny["bart"], train_encoder=True, **settings)
+        gradients.append(gradient(learner, example_losses(learner.model, recipe, tokenized)))
     assert_near(*gradients)
 
 
@@ -77,28 +77,28 @@ def test_saving_memory_leaves_the_gradient_alone(tiny, saving):
     ],
 )
 def test_variants_drop_their_terms(tiny, variant, terms):
-    recipe, learner, lesson = prepare(tiny["bart"], variant)
-    assert lesson_losses(learner.model, recipe, lesson).keys() & {"fine", "coarse"} == terms
+    recipe, learner, tokenized = prepare(tiny["bart"], variant)
+    assert example_losses(learner.model, recipe, tokenized).keys() & {"fine", "coarse"} == terms
 
 
 def test_sdsa_and_a_fixed_margin_take_effect(tiny):
-    recipe, learner, lesson = prepare(tiny["pegasus"], "fixed-margin", sdsa_rate=1.0)
-    masked = lesson_losses(learner.model, recipe, lesson)
-    plain = lesson_losses(learner.model, replace(recipe, sdsa_rate=0), lesson)
+    recipe, learner, tokenized = prepare(tiny["pegasus"], "fixed-margin", sdsa_rate=1.0)
+    masked = example_losses(learner.model, recipe, tokenized)
+    plain = example_losses(learner.model, replace(recipe, sdsa_rate=0), tokenized)
     assert masked["total"].isfinite()
     assert masked["reference"] != plain["reference"]
     assert masked["margin"].item() == pytest.approx(0.001)
 
 
 def test_the_saved_adapter_is_the_trained_model(tiny, tmp_path):
-    _, learner, lesson = prepare(tiny["bart"])
+    _, learner, tokenized = prepare(tiny["bart"])
     learner.save(tmp_path)
     loaded = peft.PeftModel.from_pretrained(
         AutoModelForSeq2SeqLM.from_pretrained(tiny["bart"]), tmp_path
     )
-    target = lesson.targets[0]
-    loss = loaded(input_ids=torch.tensor([lesson.source]), labels=torch.tensor([target])).loss
-    (ours,) = learner.model.log_probs(lesson.source, [target])
+    target = tokenized.targets[0]
+    loss = loaded(input_ids=torch.tensor([tokenized.source]), labels=torch.tensor([target])).loss
+    (ours,) = learner.model.log_probs(tokenized.source, [target])
     assert -ours.mean().item() == pytest.approx(loss.item(), rel=1e-4)
 
 
@@ -117,8 +117,8 @@ def test_negatives_overlap_least():
 @pytest.mark.skipif(not has_fast_int8("cpu"), reason="the processor has no AVX2")
 def test_an_int8_encoder_leaves_the_gradient_nearly_as_it_is(tiny):
     def gradient(precision):
-        recipe, learner, lesson = prepare(tiny["bart"], "likelihood", precision)
-        total = lesson_losses(learner.model, recipe, lesson)["total"]
+        recipe, learner, tokenized = prepare(tiny["bart"], "likelihood", precision)
+        total = example_losses(learner.model, recipe, tokenized)["total"]
         parts = torch.autograd.grad(total, list(learner.weights.values()))
         return torch.cat([part.flatten() for part in parts])
 

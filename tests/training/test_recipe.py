@@ -1,19 +1,25 @@
 import pytest
 
 from core import InputError
-from training.recipe import load_recipe
+from training.summarizer.recipe import load_recipe
 
 
 @pytest.mark.parametrize("step", [1, 500, 10_000, 90_000])
 @pytest.mark.parametrize("name", ["cnndm", "xsum"])
 def test_the_papers_recipes_have_its_learning_rate(name, step):
     expected = 2e-3 * min(step**-0.5, step * 10_000**-1.5)
-    assert load_recipe(name).rate_at(step, 100_000) == pytest.approx(expected)
+    assert load_recipe(name).schedule_for(320_000).rate_at(step) == pytest.approx(expected)
 
 
 def test_the_linear_schedule_warms_up_and_decays():
     recipe = load_recipe("few-shot", overrides=["learning_rate=1", "warmup_steps=2"])
-    assert [recipe.rate_at(step, 5) for step in range(1, 6)] == [0.5, 1, 0.75, 0.5, 0.25]
+    assert [recipe.schedule_for(40).rate_at(step) for step in range(1, 6)] == [
+        0.5,
+        1,
+        0.75,
+        0.5,
+        0.25,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import core
 from core.data.journal import read_journal
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
-from training import trainer, validation
-from training.candidates import read_candidates
 from training.cli import main
+from training.summarizer import trainer, validation
+from training.summarizer.candidates import read_candidates
 
 SETTINGS = {
     "precision": "fp32",
@@ -97,14 +97,14 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(
 ):
     settings = {"lora_rank": rank, "epochs": 2, "adapter_scales": [0.5], "validate_every": 2}
     run(main, *arguments("whole", **settings))
-    save, calls = trainer.Learner.save, iter(range(99))
+    save, calls = trainer.Seq2SeqModel.save, iter(range(99))
 
     def die_in_the_third_checkpoint(self, folder):
         save(self, folder)
         if next(calls) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer.Learner, "save", die_in_the_third_checkpoint)
+    monkeypatch.setattr(trainer.Seq2SeqModel, "save", die_in_the_third_checkpoint)
     assert run(main, *arguments("broken", **settings)).status == 130
     assert "Resuming after step 2 of 6" in run(main, *arguments("broken", **settings)).err
 
@@ -119,7 +119,7 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(
 
 def test_two_processes_make_the_update_of_one(run, arguments, tmp_path):
     run(main, *arguments("one"))
-    run_together(Path(trainer.__file__).with_name("run.py"), *arguments("two"), cwd=tmp_path)
+    run_together(Path(trainer.__file__).parents[1] / "run.py", *arguments("two"), cwd=tmp_path)
 
     one, two = tmp_path / "one", tmp_path / "two"
     assert [len(read_journal(two / "candidates" / f"shard-{r}.jsonl")) for r in "01"] == [4, 3]
@@ -174,7 +174,9 @@ def test_validation_chooses_the_adapters_scale(run, arguments, tmp_path, monkeyp
 
 
 def test_running_out_of_memory_names_the_setting(run, arguments, monkeypatch):
-    monkeypatch.setattr(trainer, "update", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(
+        trainer.SummarizerLearner, "backward", lambda *_: torch.empty(2**60, dtype=torch.uint8)
+    )
     done = run(main, *arguments("run"))
     assert (done.status, "--set candidate_batch_size=2" in done.err) == (2, True)
 
@@ -187,7 +189,7 @@ def test_wrong_columns_and_models_are_explained(run, arguments):
 
 
 def test_two_hundred_steps_hold_no_more_tensors_than_ten(run, arguments, monkeypatch):
-    held, steps, update = {}, iter(range(1, 999)), trainer.update
+    held, steps, update = {}, iter(range(1, 999)), trainer.SummarizerLearner.backward
 
     def measured(*given):
         if (step := next(steps)) in (10, 200):
@@ -196,7 +198,7 @@ def test_two_hundred_steps_hold_no_more_tensors_than_ten(run, arguments, monkeyp
             held[step] = len(tensors), sum(own.numel() for own in tensors)
         return update(*given)
 
-    monkeypatch.setattr(trainer, "update", measured)
+    monkeypatch.setattr(trainer.SummarizerLearner, "backward", measured)
     settings = {"candidates": 16, "batch_size": 1, "epochs": 29, "checkpoint_every": 100}
     assert run(main, *arguments("run", **settings)).status == 0
     assert held[200] == held[10]

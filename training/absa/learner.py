@@ -9,29 +9,31 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
+from core.models.names import weights_of
 from core.models.span_classifier import span_logits
 from core.probe.aspects import POLARITIES
-from core.probe.catalog import locate
 from core.probe.tagger import TAGS
-from training.absa.rows import Marked, split_rows
-from training.absa.settings import AspectSettings
+from training.absa.rows import AspectSettings, Marked, Split, training_rows
 from training.classifier.learner import HeadLearner
-from training.classifier.settings import FineTuning
-from training.classifier.trainer import fit
 from training.run_folder import History
+from training.schedule import advise_on_size
 
 
-def train_aspect_model(settings: AspectSettings, out: Path, accelerator: Accelerator) -> History:
-    rows, held_out = split_rows(settings, str(accelerator.device))
+def train_aspect_model(
+    settings: AspectSettings, split: Split, out: Path, accelerator: Accelerator
+) -> History:
+    rows, held_out = training_rows(settings, split, str(accelerator.device))
+    advise_on_size(len(rows), len(held_out))
     labels = TAGS if settings.kind == "tagger" else POLARITIES
-    located = replace(settings, model=locate(settings.model))
+    located = replace(settings, model=weights_of(settings.model, "aspect", "tagger"))
     learner = SpanLearner(located, labels, accelerator.device, settings.frozen_layers)
+    learner.settings = settings  # the run records the name as it was given
     for module in learner.model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = settings.dropout
     if settings.kind == "sentence-only":
         learner.about["ignores_aspect"] = True
-    return fit(learner, rows, held_out, settings, out, accelerator)
+    return learner.train(rows, held_out, out, accelerator)
 
 
 class SpanLearner(HeadLearner[Marked]):
@@ -41,19 +43,19 @@ class SpanLearner(HeadLearner[Marked]):
         if not rows:
             return
         encoded = self.tokenizer.encode_inputs([row.text for row in rows])
-        for own, by_token in self._run(encoded):
+        for places, by_token in self._run(encoded):
             by_span = [
                 span_logits(logits, encoded["offset_mapping"][i], [s for s, _ in rows[i].labels])
-                for i, logits in zip(own, by_token, strict=True)
+                for i, logits in zip(places, by_token, strict=True)
             ]
-            classes = [self.labels.index(label) for i in own for _, label in rows[i].labels]
+            classes = [self.labels.index(label) for i in places for _, label in rows[i].labels]
             yield torch.cat(by_span), torch.tensor(classes, device=self.device, dtype=torch.long)
 
-    def order(self, rows: Sequence[Marked], settings: FineTuning, epoch: int) -> Sequence[int]:
+    def order(self, rows: int, seed: int, epoch: int) -> Sequence[int]:
         """Runs of rows of like length, in random order. They need next to no padding."""
-        shuffled, size = super().order(rows, settings, epoch), self.rows_at_once
-        by_length = sorted(shuffled, key=lambda index: len(rows[index].text) // 8)
-        runs = [by_length[first : first + size] for first in range(0, len(rows), size)]
-        chance = random.Random(f"{settings.seed} {epoch}")
+        shuffled, size = super().order(rows, seed, epoch), self.rows_at_once
+        by_length = sorted(shuffled, key=lambda index: len(self.rows[index].text) // 8)
+        runs = [by_length[first : first + size] for first in range(0, rows, size)]
+        chance = random.Random(f"{seed} {epoch}")
         whole = chance.sample(runs[:-1], len(runs) - 1)
         return [index for run in (*whole, runs[-1]) for index in run]

@@ -1,25 +1,53 @@
-"""Sentences with labelled spans, as each kind of model learns from them."""
+"""An aspect run's settings, and its sentences with labelled spans."""
 
 import logging
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
 
 from core.errors import InputError
 from core.probe.aspects import Aspect
 from core.probe.generation import completed_aspects, probe_aspect
-from core.probe.options import ProbeOptions
-from core.probe.phrases import build_phrase_book
 from core.probe.reading import aspects_by_sentence, read_targets
+from core.probe.rules.phrases import build_phrase_book
+from core.probe.rules.strategies import ProbeOptions
 from core.probe.tagger import NOTHING, OPINION, marked
+from core.settings import flag, one_of
 from core.text.spans import Span, word_spans
-from training.absa.settings import AspectSettings
+from training.classifier.rows import FineTuning
+from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
 
+KINDS = ("aspect", "sentence-only", "tagger")
+
 Sentences = Mapping[str, Sequence[Aspect]]
+Split = tuple[Sentences, Sentences]  # for training, and for validation
 
 _MOST_HELD_OUT = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class AspectSettings(FineTuning):
+    rates = (7e-4, 3e-5)
+
+    data: Sequence[str] = ()
+    kind: Annotated[str, flag(f"One of {', '.join(KINDS)}."), one_of(KINDS)] = "aspect"
+    validation_data: Sequence[str] = ()
+    mams: Annotated[str | None, flag("Add this file's sentences, such as MAMS's, unprobed.")] = None
+    probes: int = 0  # for each training sentence
+    tagger: Annotated[str, flag("Finds opinions for the probes.")] = "tagger"
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    model: Annotated[str, flag("An encoder.")] = "cross-encoder/nli-deberta-v3-base"
+    batch_size: Annotated[int, flag("Sentences in an update.", ge=1)] = 16
+    frozen_layers: Annotated[int, flag("Leave the lowest N layers, which is quicker.", ge=0)] = 0
+    dropout: Annotated[float, flag("The encoder's.", ge=0, le=0.9)] = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind == "tagger" and self.probes:
+            raise InputError("A tagger cannot train on probes, which have no opinion spans.")
 
 
 class Marked(NamedTuple):
@@ -27,37 +55,42 @@ class Marked(NamedTuple):
     labels: tuple[tuple[Span, str], ...]
 
 
-def split_rows(settings: AspectSettings, device: str) -> tuple[list[Marked], list[Marked]]:
-    """Training and validation rows. No sentence is in both, nor is a probe of one."""
-    sentences = _read(settings.data, settings, settings.limit)
+def split_sentences(settings: AspectSettings) -> Split:
+    sentences = list(_read_sentences(settings.data, settings, settings.limit).items())
+    validation: list | int = min(_MOST_HELD_OUT, len(sentences) // 10)
     if settings.validation_data:
-        held_out = _read(settings.validation_data, settings, None)
-    else:
-        size = min(_MOST_HELD_OUT, max(1, len(sentences) // 10))
-        held_out = dict(random.Random(settings.seed).sample(list(sentences.items()), size))
-    sentences = {text: own for text, own in sentences.items() if text not in held_out}
-    if not sentences:
-        raise InputError("No sentence is left to train on beside those for validation.")
-    if settings.kind == "tagger" and not any(a.opinions for s in sentences.values() for a in s):
+        validation = list(_read_sentences(settings.validation_data, settings, None).items())
+    training, held_out = map(dict, hold_out(sentences, validation, lambda s: s[0], settings.seed))
+    if settings.kind == "tagger" and not any(a.opinions for s in training.values() for a in s):
         raise InputError("A tagger needs opinion spans, and these files have none.")
+    return training, held_out
+
+
+def training_rows(
+    settings: AspectSettings, split: Split, device: str
+) -> tuple[list[Marked], list[Marked]]:
+    """Training and validation rows. Only training gains the probes and the second set."""
+    sentences, held_out = split
     probes = dict(_probes(sentences, settings, device)) if settings.probes else {}
-    more = _read([settings.mams], settings, settings.limit) if settings.mams else {}
-    training = {t: own for t, own in {**more, **probes, **sentences}.items() if t not in held_out}
+    more = _read_sentences([settings.mams], settings, settings.limit) if settings.mams else {}
+    training = {t: a for t, a in {**more, **probes, **sentences}.items() if t not in held_out}
     log.info("%d sentences, %d of them probes.", len(training), len(probes))
     return _rows(training, settings.kind), _rows(held_out, settings.kind)
 
 
-def _read(sources: Sequence[str], settings: AspectSettings, limit: int | None) -> Sentences:
+def _read_sentences(
+    sources: Sequence[str], settings: AspectSettings, limit: int | None
+) -> Sentences:
     targets = []
     for source in sources:
-        own = read_targets(
+        read = read_targets(
             source, required=("term", "polarity"), columns=settings.columns,
             label_map=settings.label_map, limit=limit, encoding=settings.encoding,
         )  # fmt: skip
-        for target in own:
+        for target in read:
             if target.problem:
                 log.warning("%s, %s: %s", source, target.place.lower(), target.problem)
-        targets += own
+        targets += read
     return aspects_by_sentence(targets)
 
 
@@ -89,14 +122,15 @@ def _rows(sentences: Sentences, kind: str) -> list[Marked]:
     whole = kind == "sentence-only"
     return [
         Marked(
-            text, tuple((Span(0, len(text)) if whole else a.span, a.polarity or "") for a in own)
+            text,
+            tuple((Span(0, len(text)) if whole else a.span, a.polarity or "") for a in aspects),
         )
-        for text, own in sentences.items()
+        for text, aspects in sentences.items()
     ]
 
 
 def _tagger_rows(sentence: str, aspects: Sequence[Aspect]) -> Iterator[Marked]:
-    """The plain sentence asks for aspects, and one with an aspect marked for its opinions."""
+    """The plain sentence teaches aspects. With an aspect marked, it teaches its opinions."""
     words = word_spans(sentence)
     polarities = (
         next((a.polarity or NOTHING for a in aspects if a.span.overlaps(word)), NOTHING)

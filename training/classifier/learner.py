@@ -1,49 +1,70 @@
-"""The classifier being trained, with or without LoRA."""
+"""Fine-tuning an encoder under a head that classifies, with or without LoRA."""
 
 import json
+import logging
+import math
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import peft
 import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
 from torch import Tensor
+from torch.nn import functional
 
-from core.attack.catalog import locate
 from core.errors import ModelError
+from core.metrics.intervals import format_interval, percentage
 from core.models.adapters import find_adapter
 from core.models.encoders import split_inputs
 from core.models.heads import LABELS_FILE, Head, auto_class, classifies_tokens
 from core.models.loading import load_config, load_weights, model_json, quiet_transformers
+from core.models.names import weights_of
 from core.models.tokenizer import Tokenizer
-from training.classifier.rows import Labelled
-from training.classifier.settings import FineTuning
-from training.update import shuffled
-from training.weights import attach_adapter, restore_weights, save_weights
+from training.classifier.rows import FineTuning, Labelled
+from training.loop import Learner, fit
+from training.run_folder import (
+    History,
+    RunFolder,
+    attach_adapter,
+    restore_weights,
+    save_weights,
+)
+from training.schedule import Schedule
+
+log = logging.getLogger(__name__)
 
 Row = TypeVar("Row")
 
 _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "score")
 
+_WARMUP_SHARE = 0.06
 
-class HeadLearner(ABC, Generic[Row]):
+
+class HeadLearner(Learner, Generic[Row]):
     """An encoder under a new head, or an adapter for these same classes, trained further."""
 
     head: Head
     rows_at_once = 8
+    score_field = "mean"
+    accelerator: Accelerator
+    rows: Sequence[Row]
+    held_out: Sequence[Row]
 
     def __init__(
         self, settings: FineTuning, labels: Sequence[str], device: Any, frozen_layers: int = 0
     ) -> None:
-        name = locate(settings.model)
+        name = weights_of(settings.model, "victim", "summarizer")
         if adapter := find_adapter(name):
-            own = model_json(name, LABELS_FILE).get("labels")
-            if own != list(labels) or classifies_tokens(name) != (self.head == "token"):
+            stored = model_json(name, LABELS_FILE).get("labels")
+            if stored != list(labels) or classifies_tokens(name) != (self.head == "token"):
                 raise ModelError(f"{name} has other classes: start from {adapter.base}.")
             name = adapter.base
-        self.labels, self.device = list(labels), device
+        self.labels, self.device, self.settings = list(labels), device, settings
         self.about: dict[str, Any] = {"format": 1, "labels": self.labels}
         self.tokenizer = Tokenizer(name, load_config(name))
         self.tokenizer.window = min(self.tokenizer.window, settings.max_tokens)
@@ -60,14 +81,53 @@ class HeadLearner(ABC, Generic[Row]):
             if settings.lora_rank:
                 self.model = _with_lora(self.model, settings.lora_rank, name, self.head)
         self.model.to(device)
-        self.weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        self.optimizer = torch.optim.Adam(w for w in self.model.parameters() if w.requires_grad)
 
     @abstractmethod
     def logits(self, rows: Sequence[Row]) -> Iterator[tuple[Tensor, Tensor]]:
         """Logits with their true classes, for a few of the rows at a time."""
 
-    def order(self, rows: Sequence[Row], settings: FineTuning, epoch: int) -> Sequence[int]:
-        return shuffled(len(rows), settings.seed, epoch)
+    def train(
+        self, rows: Sequence[Row], held_out: Sequence[Row], out: Path, accelerator: Accelerator
+    ) -> History:
+        self.rows, self.held_out, self.accelerator = rows, held_out, accelerator
+        settings, folder = self.settings, RunFolder(out)
+        with accelerator.main_process_first():
+            folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))))
+        steps = settings.epochs * math.ceil(len(rows) / settings.batch_size)
+        schedule = Schedule(
+            rows=len(rows), epochs=settings.epochs, batch_size=settings.batch_size, clip_norm=1.0,
+            learning_rate=settings.learning_rate or 0, warmup_steps=round(_WARMUP_SHARE * steps),
+            seed=settings.seed,
+        )  # fmt: skip
+        history = fit(self, schedule, folder)
+        log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
+        return history
+
+    def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
+        torch.manual_seed(
+            hash((self.settings.seed, step, self.accelerator.process_index))
+        )  # dropout
+        self.model.train()
+        losses = []
+        with self.accelerator.autocast():
+            for logits, classes in self.logits([self.rows[index] for index in self.share(batch)]):
+                loss = functional.cross_entropy(logits, classes, reduction="sum") / len(batch)
+                self.accelerator.backward(loss)
+                losses.append(loss.item())
+        return {"loss": float(sum(gather_object(losses)))}
+
+    @torch.no_grad()
+    def validate(self, history: History) -> dict[str, Any]:
+        self.model.eval()
+        batches = self.logits(self.share(self.held_out))
+        hits = [
+            hit for logits, classes in batches for hit in (logits.argmax(-1) == classes).tolist()
+        ]
+        accuracy = percentage(gather_object(hits))
+        shown = format_interval(accuracy, ".1f")
+        log.info("Step %d: accuracy %s on %d held-out labels", history.step, shown, accuracy.n)
+        return asdict(accuracy)
 
     def save(self, folder: Path) -> None:
         save_weights(self.model, folder)
@@ -83,10 +143,10 @@ class HeadLearner(ABC, Generic[Row]):
         order = sorted(range(len(inputs)), key=lambda index: len(inputs[index]["input_ids"]))
         size = self.rows_at_once * (1 if self.device.type == "cpu" else 8)
         for first in range(0, len(order), size):
-            own = order[first : first + size]
+            batch = order[first : first + size]
             with quiet_transformers():
-                padded = self.tokenizer.wrapped.pad([inputs[i] for i in own], return_tensors="pt")
-            yield own, self.model(**padded.to(self.device)).logits.float()
+                padded = self.tokenizer.wrapped.pad([inputs[i] for i in batch], return_tensors="pt")
+            yield batch, self.model(**padded.to(self.device)).logits.float()
 
 
 class ClassifierLearner(HeadLearner[Labelled]):
@@ -96,8 +156,10 @@ class ClassifierLearner(HeadLearner[Labelled]):
         if not rows:
             return
         pairs = None if rows[0].text_pair is None else [row.text_pair or "" for row in rows]
-        for own, logits in self._run(self.tokenizer.encode_inputs([r.text for r in rows], pairs)):
-            classes = [self.labels.index(rows[index].label) for index in own]
+        for places, logits in self._run(
+            self.tokenizer.encode_inputs([r.text for r in rows], pairs)
+        ):
+            classes = [self.labels.index(rows[index].label) for index in places]
             yield logits, torch.tensor(classes, device=self.device)
 
 

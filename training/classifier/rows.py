@@ -1,19 +1,55 @@
-"""The labelled rows that a classifier learns from, and those held out."""
+"""A classifier run's settings, and the labelled rows that it learns from."""
 
 import logging
 import random
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, NamedTuple
 
-from core.attack.labels import plain_label, require_label
-from core.attack.stored import read_attacks
+from core.attack.replay import read_attacks
 from core.data.records import read_records
 from core.errors import InputError
-from training.classifier.settings import ClassifierSettings
+from core.settings import check_settings, flag
+from core.text.labels import plain_label, require_label
+from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
 
 _MOST_HELD_OUT = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTuning:
+    """What every run that puts a head on an encoder has. Fields with a description are flags."""
+
+    rates: ClassVar[tuple[float, float]] = (2e-3, 5e-5)  # the default with LoRA, and without
+
+    model: Annotated[str, flag("An encoder: Hub id or folder.")]
+    learning_rate: Annotated[float | None, flag("Default: by the kind and the rank.", ge=0)] = None
+    lora_rank: Annotated[int, flag("0 trains all the weights.", ge=0)] = 8
+    epochs: Annotated[int, flag("Passes over the rows.", ge=1)] = 1
+    batch_size: Annotated[int, flag("Rows in an update, over all processes.", ge=1)] = 32
+    max_tokens: Annotated[int, flag("Longer texts are cut.", ge=8)] = 128
+    limit: Annotated[int | None, flag("Use only the first N rows of each file.", ge=1)] = None
+    seed: Annotated[int, flag("Seeds the order, the head and the held-out rows.", ge=0)] = 0
+    columns: Mapping[str, str | None] = field(default_factory=dict)
+    encoding: Annotated[str | None, flag("The files' encoding, if it is guessed wrong.")] = None
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+        rate = self.learning_rate or self.rates[not self.lora_rank]
+        object.__setattr__(self, "learning_rate", rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierSettings(FineTuning):
+    data: str = ""
+    validation_data: str | None = None
+    adversarial: Annotated[str | None, flag("Add the successes in this result of an attack.")] = (
+        None
+    )
+    model: Annotated[str, flag("An encoder.")] = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Labelled(NamedTuple):
@@ -24,7 +60,7 @@ class Labelled(NamedTuple):
 
 def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Labelled], list[str]]:
     """Training rows, validation rows and the labels' names."""
-    rows = _read(settings.data, settings, settings.limit)
+    rows = _read_labelled(settings.data, settings, settings.limit)
     rarest_first = reversed(Counter(row.label for row in rows).most_common())
     labels = sorted({plain_label(label): label for label, _ in rarest_first}.values())
     if len(labels) < 2 or len(labels) > len(rows) / 2:
@@ -33,11 +69,15 @@ def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Label
             f"have {len(labels)} labels."
         )
     if settings.validation_data:
-        held_out = _read(settings.validation_data, settings, None)
+        held_out = _read_labelled(settings.validation_data, settings, None)
+        if seen := len({row[:2] for row in held_out} & {row[:2] for row in rows}):
+            log.warning(
+                "%d validation texts are in the training data, and flatter the score.", seen
+            )
     else:
         random.Random(settings.seed).shuffle(rows)
         size = min(_MOST_HELD_OUT, max(1, len(rows) // 10))
-        held_out, rows = rows[:size], rows[size:]
+        rows, held_out = hold_out(rows, rows[:size], lambda row: row[:2])
     if settings.adversarial:
         unseen = {row[:2] for row in held_out}  # their edited copies would leak them into training
         attacks = [a for a in read_attacks(settings.adversarial) if a.original not in unseen]
@@ -47,13 +87,13 @@ def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Label
     if len({row.text_pair is None for row in (*rows, *held_out)}) > 1:
         raise InputError("Some of these files hold pairs of texts, and some single texts.")
 
-    def renamed(own: list[Labelled]) -> list[Labelled]:
-        return [row._replace(label=labels[require_label(row.label, labels)]) for row in own]
+    def renamed(given: list[Labelled]) -> list[Labelled]:
+        return [row._replace(label=labels[require_label(row.label, labels)]) for row in given]
 
     return renamed(rows), renamed(held_out), labels
 
 
-def _read(source: str, settings: ClassifierSettings, limit: int | None) -> list[Labelled]:
+def _read_labelled(source: str, settings: ClassifierSettings, limit: int | None) -> list[Labelled]:
     records = read_records(
         source,
         required=("text", "label"),

@@ -9,13 +9,13 @@ import numpy as np
 from accelerate import Accelerator
 from transformers import AutoTokenizer
 
-from core.data.journal import json_line, write_atomically
+from core.data.journal import write_journal
 from core.text.cleaning import as_prose
-from training import trainer
-from training.matrix.config import SystemConfig
+from training.matrix.config import MatrixConfig, SystemConfig
 from training.matrix.corpus import Corpus, Document
-from training.matrix.sharing import publish
-from training.run_folder import RunFolder, copy_model
+from training.run_folder import RunFolder, copy_model, publish
+from training.summarizer import trainer
+from training.summarizer.examples import split_examples
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +25,9 @@ _CONTROL_TOKENS = 3
 
 def fit_seq2seq(
     system: SystemConfig,
-    start: str,
+    start: Path | None,
     corpus: Corpus,
-    seed: int,
+    config: MatrixConfig,
     folder: Path,
     accelerator: Accelerator,
 ) -> None:
@@ -40,11 +40,11 @@ def fit_seq2seq(
             rows = (
                 {"id": d.id, "document": d.opening, "reference": d.reference} for d in documents
             )
-            write_atomically(run / f"{name}.jsonl", "".join(map(json_line, rows)).encode())
+            write_journal(run / f"{name}.jsonl", rows)
     accelerator.wait_for_everyone()
     paths = {name: str(run / f"{name}.jsonl") for name in files}
-    recipe = system.load_recipe(model=start, seed=seed, **paths)
-    trainer.train(recipe, run, run / "candidates", accelerator)
+    recipe = system.load_recipe(model=str(start or system.model), seed=config.seed, **paths)
+    trainer.train(recipe, split_examples(recipe), run, run / "candidates", accelerator)
 
     def fill(draft: Path) -> None:
         finished = RunFolder(run)

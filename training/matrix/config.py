@@ -5,27 +5,44 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
+from pydantic import Field, SkipValidation
+
+from core.cross_dataset.cells import REFERENCES
 from core.data.reader import HUB_PREFIX
 from core.errors import InputError
-from core.metrics.catalog import ScoreOptions
-from core.summarize.summarizer import SummaryOptions
-from core.transfer.cells import REFERENCES
-from training.recipe import Recipe, load_recipe
-from training.settings import check_names, check_type, parse_override, read_toml
+from core.metrics.registry import ScoreOptions
+from core.settings import Count, Whole, check_settings, one_of
+from training.settings import check_names, parse_override, read_toml
+from training.summarizer.recipe import Recipe, load_recipe
 
 SPLITS = ("train", "validation", "test")
-_KINDS = {  # each with the settings that it takes
-    "lead": (),
-    "extractor": ("encoder",),
-    "matcher": ("start_from",),
-    "seq2seq": ("model", "start_from", "variant", "recipe", "rows", "beams", "keep"),
-    "pretrained": ("model", "models", "beams"),
-    "oracle": (),
-}
-_STARTS_FROM = {"matcher": "extractor", "seq2seq": "seq2seq"}
 _NAME = re.compile(r"\w[\w.+-]*")  # it becomes a folder's name
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of system. systems.py has its writer under the same name."""
+
+    settings: tuple[str, ...] = ()
+    starts_from: str = ""  # the kind that `start_from` must name
+    needs_one_of: tuple[str, ...] = ()
+    learns: bool = True
+    is_ceiling: bool = False  # it sees the references, and so is not ranked
+
+
+KINDS = {
+    "lead": Kind(),
+    "extractor": Kind(("encoder",)),
+    "matcher": Kind(("start_from",), "extractor"),
+    "seq2seq": Kind(
+        ("model", "start_from", "variant", "recipe", "rows", "beams", "keep"),
+        starts_from="seq2seq", needs_one_of=("model", "start_from"),
+    ),
+    "pretrained": Kind(("model", "models", "beams"), "", ("model", "models"), learns=False),
+    "oracle": Kind(learns=False, is_ceiling=True),
+}  # fmt: skip
 
 Settings = TypeVar("Settings", "DatasetConfig", "SystemConfig", "MatrixConfig")
 
@@ -38,7 +55,7 @@ class DatasetConfig:
     document_column: str = ""
     reference_column: str = ""
     encoding: str = ""
-    spare_rows: int = 0  # read beyond those needed, for data in which many rows are unusable
+    spare_rows: Whole = 0  # read beyond those needed, for data in which many rows are unusable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,16 +67,20 @@ class SystemConfig:
     start_from: str = ""
     variant: str = "likelihood"
     recipe: Mapping[str, Any] = field(default_factory=dict)
-    rows: int = 0  # 0 takes all the training rows
-    beams: int = 0
-    keep: str = "best"
+    rows: Whole = 0  # 0 takes all the training rows
+    beams: Annotated[int, Field(ge=0, le=100)] = 0
+    keep: Annotated[str, one_of(("best", "last"))] = "best"
 
     @property
     def learns(self) -> bool:
-        return self.kind != "oracle" and (self.kind != "pretrained" or bool(self.models))
+        return KINDS[self.kind].learns or bool(self.models)
 
-    def own_settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("kind", *_KINDS[self.kind])}
+    def ready_model(self, train: str | None) -> str:
+        """The name of the user's model, for a system that is not trained here."""
+        return "" if KINDS[self.kind].learns else self.models.get(train or "", self.model)
+
+    def settings_of_kind(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("kind", *KINDS[self.kind].settings)}
 
     def load_recipe(self, **flags: Any) -> Recipe:
         return load_recipe("few-shot", self.variant, **{**self.recipe, **flags})
@@ -69,17 +90,17 @@ class SystemConfig:
 class MatrixConfig:
     """docs/cross-dataset.md explains each setting."""
 
-    train_rows: int = 170
-    validation_rows: int = 30
-    test_rows: int = 100
-    faithfulness_rows: int = 30
-    document_words: int = 400
+    train_rows: Annotated[int, Field(ge=2)] = 170
+    validation_rows: Count = 30
+    test_rows: Count = 100
+    faithfulness_rows: Whole = 30
+    document_words: Annotated[int, Field(ge=10)] = 400
     metrics: str = "rouge,bias"
     faithfulness_model: str = ScoreOptions.faithfulness_model
-    seed: int = 0
+    seed: Whole = 0
     note: str = ""
-    datasets: Mapping[str, DatasetConfig] = field(default_factory=dict)
-    systems: Mapping[str, SystemConfig] = field(default_factory=dict)
+    datasets: SkipValidation[Mapping[str, DatasetConfig]] = field(default_factory=dict)
+    systems: SkipValidation[Mapping[str, SystemConfig]] = field(default_factory=dict)
 
 
 def load_config(
@@ -96,7 +117,9 @@ def load_config(
     given.update(parse_override(text, MatrixConfig) for text in overrides)
     config = replace(_build(MatrixConfig, given, name), datasets=datasets, systems=systems)
     if data is not None:
-        found = {own: _in_folder(data, own, dataset) for own, dataset in config.datasets.items()}
+        found = {
+            entry: _in_folder(data, entry, dataset) for entry, dataset in config.datasets.items()
+        }
         config = replace(config, datasets=found)
     for split in (*SPLITS, "faithfulness") if limit else ():
         size: dict[str, Any] = {f"{split}_rows": min(limit or 0, getattr(config, f"{split}_rows"))}
@@ -109,12 +132,12 @@ def load_config(
 def _read(name: str, seen: Sequence[str] = ()) -> dict[str, Any]:
     if name in seen:
         raise InputError(f"{name} extends itself.")
-    own = read_toml(name, resources.files("training.matrix") / "presets", "config")
+    loaded = read_toml(name, resources.files("training.matrix") / "presets", "config")
     folder = Path(name).parent if Path(name).is_file() else None
-    parent = _beside(str(own.pop("extends", "")), folder)
+    parent = _beside(str(loaded.pop("extends", "")), folder)
     base = _read(parent, (*seen, name)) if parent else {"datasets": {}, "systems": {}}
     for section in ("datasets", "systems"):
-        entries = own.get(section, {})
+        entries = loaded.get(section, {})
         if not isinstance(entries, dict):
             raise InputError(f"In {name}, write each of the {section} as [{section}.NAME].")
         merged = dict(base[section])
@@ -125,8 +148,8 @@ def _read(name: str, seen: Sequence[str] = ()) -> dict[str, Any]:
                 merged[entry] = {**merged.get(entry, {}), **_with_paths(settings, folder)}
             else:
                 raise InputError(f"In {name}, write {entry} as [{section}.{entry}].")
-        own[section] = merged
-    return {**base, **own}
+        loaded[section] = merged
+    return {**base, **loaded}
 
 
 def _with_paths(settings: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:
@@ -146,20 +169,20 @@ def _beside(path: Any, folder: Path | None) -> Any:
 
 def _section(kind: type[Settings], entries: Mapping[str, Any], title: str) -> dict[str, Settings]:
     return {
-        _checked_name(name): _build(kind, own, f"{title}.{name}") for name, own in entries.items()
+        _checked_name(name): _build(kind, settings, f"{title}.{name}")
+        for name, settings in entries.items()
     }
 
 
 def _build(kind: type[Settings], settings: Mapping[str, Any], where: str) -> Settings:
     known = [setting.name for setting in fields(kind)]
     if kind is SystemConfig:
-        if str(settings.get("kind")) not in _KINDS:
-            raise InputError(f"{where} needs a kind, out of {', '.join(_KINDS)}.")
-        known = ["kind", *_KINDS[settings["kind"]]]
+        if str(settings.get("kind")) not in KINDS:
+            raise InputError(f"{where} needs a kind, out of {', '.join(KINDS)}.")
+        known = ["kind", *KINDS[settings["kind"]].settings]
     check_names(settings, known, f" in {where}")
-    for name, value in settings.items():
-        check_type(f"{name} in {where}", value, type(getattr(kind(), name)))
-    return kind(**settings)
+    check_settings(built := kind(**settings), f" in {where}")
+    return built
 
 
 def _checked_name(name: str) -> str:
@@ -180,10 +203,7 @@ def _in_folder(data: Path, name: str, dataset: DatasetConfig) -> DatasetConfig:
 def _check(config: MatrixConfig) -> None:
     if not config.datasets or not config.systems:
         raise InputError("The config needs a [datasets.NAME] and a [systems.NAME].")
-    lowest = {"train_rows": 2, "validation_rows": 1, "test_rows": 1, "document_words": 10}
-    for name, low in lowest.items():
-        if getattr(config, name) < low:
-            raise InputError(f"{name} must be at least {low}, not {getattr(config, name)}.")
+    check_settings(config)
     for name, dataset in config.datasets.items():
         if not dataset.train:
             raise InputError(
@@ -198,16 +218,12 @@ def _check(config: MatrixConfig) -> None:
 def _check_system(
     name: str, system: SystemConfig, earlier: Mapping[str, str], config: MatrixConfig
 ) -> None:
-    if system.start_from or system.kind == "matcher":
-        wanted = _STARTS_FROM[system.kind]
-        if earlier.get(system.start_from) != wanted:
-            raise InputError(f"start_from in {name} must name an earlier system of kind {wanted}.")
-    other = {"seq2seq": "start_from", "pretrained": "models"}.get(system.kind)
-    if other and bool(system.model) == bool(getattr(system, other)):
-        raise InputError(f"{name} needs either model or {other}.")
+    kind = KINDS[system.kind]
+    if kind.needs_one_of and sum(bool(getattr(system, key)) for key in kind.needs_one_of) != 1:
+        raise InputError(f"{name} needs either {' or '.join(kind.needs_one_of)}.")
+    if kind.starts_from and not system.model and earlier.get(system.start_from) != kind.starts_from:
+        raise InputError(
+            f"start_from in {name} must name an earlier system of kind {kind.starts_from}."
+        )
     check_names(system.models, list(config.datasets), f" among the models of {name}")
-    if system.keep not in ("best", "last"):
-        raise InputError(f"keep in {name} is 'best' or 'last', not {system.keep!r}.")
-    SummaryOptions(beams=system.beams or None)
-    if system.kind == "seq2seq":
-        system.load_recipe()
+    system.load_recipe()

@@ -10,8 +10,9 @@ from functools import cached_property
 from core.errors import InputError
 from core.metrics.bias import BiasMeter
 from core.text.spans import opening_sentences
-from training.examples import read_pairs
 from training.matrix.config import DatasetConfig, MatrixConfig
+from training.schedule import hold_out
+from training.summarizer.examples import read_pairs
 
 log = logging.getLogger(__name__)
 
@@ -66,16 +67,13 @@ def read_corpus(name: str, dataset: DatasetConfig, config: MatrixConfig) -> Corp
             splits[split] = _read(source, dataset, config, size)
         else:
             splits[split], pool = pool[:size], pool[size:]
-    held_out = {document.whole for own in splits.values() for document in own}
-    train = [document for document in pool if document.whole not in held_out]
-    if len(train) < 2:
-        raise InputError(
-            f"{name} has {len(train)} documents for training, besides those for validation and "
-            "test: give it more, or lower test_rows and validation_rows."
-        )
-    for split, own in {"train": train, **splits}.items():
-        if len(own) < (wanted := getattr(config, f"{split}_rows")):
-            log.warning("%s has %d usable %s rows, not %d.", name, len(own), split, wanted)
+    try:
+        train, _ = hold_out(pool, [*splits["test"], *splits["validation"]], lambda d: d.whole)
+    except InputError as error:
+        raise InputError(f"{name}: {error} Lower test_rows and validation_rows.") from None
+    for split, documents in {"train": train, **splits}.items():
+        if len(documents) < (wanted := getattr(config, f"{split}_rows")):
+            log.warning("%s has %d usable %s rows, not %d.", name, len(documents), split, wanted)
     return Corpus(train, splits["validation"], splits["test"])
 
 

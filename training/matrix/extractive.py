@@ -1,31 +1,32 @@
 """Fitting Lead-k, the sentence extractor and the matcher."""
 
 import copy
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from core.summarize.extractive.extractor import Extractor, ExtractorSettings
-from core.summarize.extractive.networks import best_sentences, candidate_extracts
-from core.summarize.extractive.overlap import Overlap
-from core.summarize.extractive.reading import Reading
+from core.summarize.extractive.networks import SentenceFeatures, best_sentences, candidate_extracts
+from core.summarize.extractive.oracle import Overlap
+from training.loop import Learner, fit
 from training.matrix.corpus import Document
+from training.run_folder import History
+from training.schedule import Schedule
 
 _MOST_SENTENCES = 10
-_MOST_EPOCHS = 12
-_DOCUMENTS_A_STEP = 8
-_PATIENCE = 3  # epochs
+
+Loss = Callable[["Labelled"], Tensor]
 
 
 @dataclass(frozen=True)
 class Labelled:
-    reading: Reading
+    reading: SentenceFeatures
     reference: str
 
     @cached_property
@@ -41,7 +42,9 @@ class Labelled:
 
 def fit_lead(documents: Sequence[Document]) -> int:
     overlaps = [(Overlap(d.sentences, d.reference), len(d.sentences)) for d in documents]
-    return _best_count(lambda count: fmean(own.of(range(min(count, n))) for own, n in overlaps))
+    return _best_count(
+        lambda count: fmean(overlap.of(range(min(count, n))) for overlap, n in overlaps)
+    )
 
 
 def fit_extractor(
@@ -58,10 +61,12 @@ def fit_extractor(
         odds = extractor.scorer(example.reading)
         return functional.binary_cross_entropy_with_logits(odds, example.in_oracle)
 
-    _fit(extractor.scorer, loss, train, validation, 1e-3, seed)
+    _SmallLearner(extractor.scorer, loss, train, validation).train(1e-3, seed)
     with torch.no_grad():
         scored = [(example.overlap, extractor.scorer(example.reading)) for example in train]
-    count = _best_count(lambda n: fmean(own.of(best_sentences(odds, n)) for own, odds in scored))
+    count = _best_count(
+        lambda n: fmean(overlap.of(best_sentences(odds, n)) for overlap, odds in scored)
+    )
     extractor.settings = replace(extractor.settings, sentences=count)
     return extractor
 
@@ -89,7 +94,7 @@ def fit_matcher(
         gains = (quality[:, None] - quality).clamp_min(0)
         return (gains * functional.softplus(scores - scores[:, None])).mean()
 
-    _fit(matcher, loss, train, validation, 1e-2, seed)
+    _SmallLearner(matcher, loss, train, validation).train(1e-2, seed)
     return extractor
 
 
@@ -97,29 +102,34 @@ def _best_count(quality: Callable[[int], float]) -> int:
     return max(range(1, _MOST_SENTENCES + 1), key=quality)
 
 
-def _fit(
-    network: nn.Module,
-    loss: Callable[[Labelled], Tensor],
-    train: Sequence[Labelled],
-    validation: Sequence[Labelled],
-    rate: float,
-    seed: int,
-) -> None:
-    """Leaves the network as it was after the epoch with the lowest validation loss."""
-    optimizer = torch.optim.AdamW(network.parameters(), rate)
-    history = []
-    for epoch in range(_MOST_EPOCHS):
-        network.train()
-        order = random.Random(f"{seed} {epoch}").sample(train, len(train))
-        for first in range(0, len(order), _DOCUMENTS_A_STEP):
-            batch = order[first : first + _DOCUMENTS_A_STEP]
-            torch.stack(list(map(loss, batch))).mean().backward()
-            optimizer.step()
-            optimizer.zero_grad()
-        network.eval()
-        with torch.no_grad():
-            held_out = fmean(float(loss(example)) for example in validation)
-        history.append((held_out, epoch, copy.deepcopy(network.state_dict())))
-        if epoch - min(history)[1] >= _PATIENCE:
-            break
-    network.load_state_dict(min(history)[2])
+class _SmallLearner(Learner):
+    """A network that is too small to share between processes or to checkpoint."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        loss: Loss,
+        train: Sequence[Labelled],
+        validation: Sequence[Labelled],
+    ) -> None:
+        self.network, self.loss, self.rows, self.held_out = network, loss, train, validation
+        self.optimizer = torch.optim.AdamW(network.parameters())
+        self.states: dict[int, Any] = {}  # by step
+
+    def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
+        self.network.train()
+        (loss := torch.stack([self.loss(self.rows[index]) for index in batch]).mean()).backward()
+        return {"loss": loss.item()}
+
+    @torch.no_grad()
+    def validate(self, history: History) -> dict[str, Any]:
+        self.states[history.step] = copy.deepcopy(self.network.eval().state_dict())
+        return {"score": -fmean(float(self.loss(example)) for example in self.held_out)}
+
+    def train(self, rate: float, seed: int) -> None:
+        """Leaves the network as it was after the epoch with the lowest validation loss."""
+        schedule = Schedule(
+            rows=len(self.rows), epochs=12, batch_size=8, learning_rate=rate, decay="none",
+            patience=3, seed=seed,
+        )  # fmt: skip
+        self.network.load_state_dict(self.states[fit(self, schedule).best_step])

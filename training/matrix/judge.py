@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from core.metrics.catalog import Metric, ScoreOptions, load_metric, needed_role
 from core.metrics.faithfulness.checker import FaithfulnessChecker, weights_digest
+from core.metrics.registry import Metric, ScoreOptions, load_metric, needed_role
 from core.text.spans import word_spans
 from training.matrix.config import MatrixConfig
 from training.matrix.corpus import Document, digest

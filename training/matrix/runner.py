@@ -1,35 +1,47 @@
-"""Filling a study's cells, a training set at a time."""
+"""Filling a study's cells, and keeping them in its results file."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from accelerate import Accelerator
+from filelock import FileLock
 
+from core.console import progress_bar
+from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure
+from core.cross_dataset.loading import FORMAT, MARK, RESULTS_FILE, cell_row, header_row
+from core.data.cache import RowCache
+from core.data.journal import (
+    append_to_journal,
+    read_journal,
+    write_journal,
+)
 from core.errors import InputError
-from core.transfer.cells import REFERENCES, Cell, Place, by_measure
-from core.transfer.stored import cell_row, header_row
-from training.matrix.config import SPLITS, MatrixConfig
-from training.matrix.corpus import digest, read_corpus
+from training.matrix.config import KINDS, SPLITS, MatrixConfig
+from training.matrix.corpus import Corpus, digest
 from training.matrix.judge import Judge
-from training.matrix.ledger import Ledger
-from training.matrix.sharing import cached_rows
 from training.matrix.systems import Systems, Writer
 
 log = logging.getLogger(__name__)
 
+Row = Mapping[str, Any]
+
 
 class Runner:
-    def __init__(self, config: MatrixConfig, out: Path, accelerator: Accelerator) -> None:
-        self.config, self.out, self.accelerator = config, out, accelerator
+    def __init__(
+        self,
+        config: MatrixConfig,
+        corpora: Mapping[str, Corpus],
+        out: Path,
+        accelerator: Accelerator,
+    ) -> None:
+        self.config, self.corpora, self.out, self.accelerator = config, corpora, out, accelerator
         self.judge = Judge(config, str(accelerator.device))
-        self.corpora = {
-            name: read_corpus(name, own, config) for name, own in config.datasets.items()
-        }
-        self.systems = Systems(config, self.corpora, out, accelerator)
+        stored = read_journal(out / RESULTS_FILE)[1:]
+        self.systems = Systems(config, self.corpora, out, accelerator, stored)
         self.keys = {
             place: digest(self._writing_key(place), self.judge.key) for place in self._places()
         }
@@ -87,19 +99,20 @@ class Runner:
                 for n in numbers
             ]
 
-        written = cached_rows(folder, len(documents), write, title, self.accelerator)
-        scores = cached_rows(
-            folder / f"scores-{self.judge.key}",
-            len(documents),
-            measure,
-            "Scoring",
-            self.accelerator,
+        written = self._cached(folder, len(documents), write, title)
+        scores = self._cached(
+            folder / f"scores-{self.judge.key}", len(documents), measure, "Scoring"
         )
         log.info("Done: %s.", title)
         # Numbered, since a data set's own ids may repeat.
         ids = [str(number) for number in range(len(documents))]
         cell = Cell(system=name, train=train, test=test, scores=by_measure(scores), ids=ids)
         return cell_row(cell, self.keys[place], [writer.signature, *self.judge.signatures])
+
+    def _cached(self, folder: Path, count: int, work: Any, title: str) -> list[dict[str, Any]]:
+        with progress_bar(title, self.accelerator.is_main_process) as progress:
+            rows = RowCache(folder, "row").fill(range(count), work, 10, progress, self.accelerator)
+        return [{k: v for k, v in rows[number].items() if k != "row"} for number in range(count)]
 
     def _record(self, rows: Sequence[dict[str, Any]] = ()) -> None:
         if self.accelerator.is_main_process:
@@ -110,7 +123,7 @@ class Runner:
         config = self.config
         settings = {
             **{name: value for name, value in asdict(config).items() if name != "note"},
-            "systems": {name: system.own_settings() for name, system in config.systems.items()},
+            "systems": {name: system.settings_of_kind() for name, system in config.systems.items()},
             "datasets": {
                 name: {split: len(getattr(corpus, split)) for split in SPLITS}
                 for name, corpus in self.corpora.items()
@@ -120,6 +133,42 @@ class Runner:
             f"Systems trained on up to {config.train_rows:,} documents, and read only the whole "
             f"sentences within each one's first {config.document_words:,} words."
         )
-        ceilings = [name for name, system in config.systems.items() if system.kind == "oracle"]
+        ceilings = [
+            name for name, system in config.systems.items() if KINDS[system.kind].is_ceiling
+        ]
         notes = list(filter(None, (config.note, method)))
         return header_row(list(self.corpora), list(config.systems), ceilings, settings, notes)
+
+
+class Ledger:
+    def __init__(self, folder: Path, header: Row, keys: Mapping[Place, str]) -> None:
+        """`keys` has every cell of the study, in order, with the digest that it must have."""
+        self.path, self.superseded = folder / RESULTS_FILE, folder / "superseded.jsonl"
+        self.header, self.keys = header, keys
+
+    def finished(self) -> set[Place]:
+        return {_place(row) for row in self._read() if self._belongs(row)}
+
+    def record(self, new: Sequence[Row] = ()) -> None:
+        """Cells of other settings are set aside, and come back if those settings do."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.path.with_name(f".{RESULTS_FILE}.lock")):
+            current, aside = self._read(), read_journal(self.superseded)
+            if stale := [row for row in current if not self._belongs(row) and row not in aside]:
+                append_to_journal(self.superseded, stale)
+            cells = {_place(row): row for row in (*aside, *current, *new) if self._belongs(row)}
+            rows = [self.header, *(cells[place] for place in self.keys if place in cells)]
+            write_journal(self.path, rows)
+
+    def _read(self) -> list[dict[str, Any]]:
+        rows = read_journal(self.path)
+        if rows and rows[0].get(MARK) != FORMAT:
+            raise InputError(f"{self.path} is not a study of this SummLab's: choose another --out.")
+        return rows[1:]
+
+    def _belongs(self, row: Row) -> bool:
+        return bool(self.keys.get(_place(row)) == row["key"])
+
+
+def _place(row: Row) -> Place:
+    return row["system"], row["train"], row["test"]

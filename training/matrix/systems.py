@@ -2,24 +2,35 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from accelerate import Accelerator
+from accelerate.utils import gather_object
 
-from core.summarize.catalog import load_summarizer
-from core.summarize.extractive.extractor import Extractor, load_extractor
-from core.summarize.extractive.overlap import Overlap
-from core.summarize.extractive.reading import read_sentences
+from core.cross_dataset.cells import REFERENCES
+from core.models.loading import revision
+from core.models.names import ModelRef, resolve
+from core.summarize.extractive.extractor import load_extractor
+from core.summarize.extractive.networks import read_sentences
+from core.summarize.extractive.oracle import Overlap
+from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import SummaryOptions
-from core.transfer.cells import REFERENCES
 from training.matrix.abstractive import fit_seq2seq
-from training.matrix.config import MatrixConfig
+from training.matrix.config import MatrixConfig, SystemConfig
 from training.matrix.corpus import Corpus, Document, digest
 from training.matrix.extractive import Labelled, fit_extractor, fit_lead, fit_matcher
-from training.matrix.sharing import publish, shared_map
+from training.run_folder import publish
 
 log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+# A system, the folder of the one it starts from, its data, and the folder to fill.
+Fit = Callable[[SystemConfig, Path | None, Corpus, MatrixConfig, Path, Accelerator], None]
 
 
 @dataclass(frozen=True)
@@ -28,94 +39,127 @@ class Writer:
     signature: str
 
 
+@dataclass
 class Systems:
-    def __init__(
-        self,
-        config: MatrixConfig,
-        corpora: Mapping[str, Corpus],
-        out: Path,
-        accelerator: Accelerator,
-    ) -> None:
-        self.config, self.corpora, self.out, self.accelerator = config, corpora, out, accelerator
-        self.device = str(accelerator.device)
+    config: MatrixConfig
+    corpora: Mapping[str, Corpus]
+    out: Path
+    accelerator: Accelerator
+    stored_cells: Sequence[Mapping[str, Any]] = ()
 
     def key(self, name: str, train: str | None) -> str:
         """A digest of all that decides the system's summaries."""
         if name == REFERENCES:
             return name
         system = self.config.systems[name]
-        if system.kind == "pretrained":
-            return digest(system.models.get(train or "", system.model), system.beams)
+        if model := system.ready_model(train):
+            return digest(model, system.beams, *self._revision(name, resolve(model, "summarizer")))
         start = self.key(system.start_from, train) if system.start_from else None
         data = self.corpora[train].training_key if train else None
-        return digest(system.own_settings(), start, data, self.config.seed)
+        return digest(system.settings_of_kind(), start, data, self.config.seed)
 
     def writer(self, name: str, train: str | None) -> Writer:
         if name == REFERENCES:
             return Writer(lambda documents: [d.reference for d in documents], name)
-        system = self.config.systems[name]
-        if system.kind == "oracle":
-            return Writer(lambda documents: list(map(_oracle, documents)), "oracle:greedy")
-        if system.kind == "pretrained":
-            model = system.models.get(train or "", system.model)
-        elif system.kind == "lead":
-            model = f"lead-{fit_lead(self.corpora[str(train)].train)}"
-        else:
-            model = str(self._trained(name, str(train)))
-        summarizer = load_summarizer(model, device=self.device)
+        return _WRITERS[self.config.systems[name].kind](self, name, train or "")
+
+    def summarizer(self, name: str, model: str | Path) -> Writer:
+        system, ref = self.config.systems[name], resolve(model, "summarizer")
+        # Results get passed on, so they name no folder of this machine.
+        ref = replace(ref, name=name) if Path(model).is_dir() else ref
+        summarizer = load_summarizer(ref, device=str(self.accelerator.device))
         options = SummaryOptions(beams=system.beams or None, long_documents="cut")
 
         def write(documents: Sequence[Document]) -> list[str]:
             texts = [document.opening for document in documents]
             return [s.text for s in summarizer.summarize(texts, options, batch_size=len(texts))]
 
-        # Results are shared, so they name no folder of this machine.
-        signature = summarizer.signature(options)
-        return Writer(write, signature.replace(model, name) if Path(model).is_dir() else signature)
+        return Writer(write, summarizer.signature(options))
 
-    def _trained(self, name: str, train: str) -> Path:
+    def trained(self, name: str, train: str, fit: "Fit") -> Path:
+        """The system's model folder, which `fit` fills if it is missing."""
         system = self.config.systems[name]
         folder = self.out.resolve() / "models" / name / f"{train}-{self.key(name, train)}"
         exists = folder.exists()
         self.accelerator.wait_for_everyone()
-        if exists:
-            return folder
-        start = self._trained(system.start_from, train) if system.start_from else None
-        log.info("Training %s on %s.", name, train)
-        corpus, seed = self.corpora[train], self.config.seed
-        if system.kind == "seq2seq":
-            fit_seq2seq(system, str(start or system.model), corpus, seed, folder, self.accelerator)
-        else:
-            extractor = load_extractor(start) if start else None
-            self._fit_extractive(system.encoder, extractor, corpus, folder)
+        if not exists:
+            start = self.trained(system.start_from, train, fit) if system.start_from else None
+            log.info("Training %s on %s.", name, train)
+            fit(system, start, self.corpora[train], self.config, folder, self.accelerator)
         return folder
 
-    def _fit_extractive(
-        self, encoder: str, start: Extractor | None, corpus: Corpus, folder: Path
-    ) -> None:
-        """The processes share the encoding. What is trained on top is too small to share."""
-        encoder = start.settings.encoder if start else encoder
-        words, seed = self.config.document_words, self.config.seed
+    def _revision(self, name: str, ref: ModelRef) -> list[str]:
+        """A folder's weights can change under its name. Older studies' keys left them out."""
+        if ref.named_kind or not Path(ref.place).is_dir():
+            return []
+        now = revision(ref.place)
+        signatures = (cell["signatures"][0] for cell in self.stored_cells if cell["system"] == name)
+        return [] if any(f"{now.partition('.')[0]}|" in line for line in signatures) else [now]
 
-        def label(document: Document) -> Labelled:
-            return Labelled(
-                read_sentences(document.opening, words, encoder, self.device), document.reference
-            )
 
-        train, validation = (
-            shared_map(label, split, self.accelerator)
-            for split in (corpus.train, corpus.validation)
-        )
+def _fit_extractive(
+    system: SystemConfig,
+    start: Path | None,
+    corpus: Corpus,
+    config: MatrixConfig,
+    folder: Path,
+    accelerator: Accelerator,
+) -> None:
+    """An extractor, or a matcher on top of one. The processes share only the encoding."""
+    extractor = load_extractor(start) if start else None
+    encoder, words = (
+        extractor.settings.encoder if extractor else system.encoder,
+        config.document_words,
+    )
 
-        def fill(draft: Path) -> None:
-            if start:
-                fit_matcher(start, train, validation, seed).save(draft)
-            else:
-                fit_extractor(train, validation, encoder, words, seed).save(draft)
+    def label(document: Document) -> Labelled:
+        features = read_sentences(document.opening, words, encoder, str(accelerator.device))
+        return Labelled(features, document.reference)
 
-        publish(folder, fill, self.accelerator)
+    train, validation = (
+        shared_map(label, s, accelerator) for s in (corpus.train, corpus.validation)
+    )
+
+    def fill(draft: Path) -> None:
+        if extractor:
+            fit_matcher(extractor, train, validation, config.seed).save(draft)
+        else:
+            fit_extractor(train, validation, encoder, words, config.seed).save(draft)
+
+    publish(folder, fill, accelerator)
+
+
+def _fitted_by(fit: Fit) -> Callable[[Systems, str, str], Writer]:
+    return lambda systems, name, train: systems.summarizer(name, systems.trained(name, train, fit))
+
+
+def _lead(systems: Systems, name: str, train: str) -> Writer:
+    return systems.summarizer(name, f"lead-{fit_lead(systems.corpora[train].train)}")
+
+
+def _pretrained(systems: Systems, name: str, train: str) -> Writer:
+    return systems.summarizer(name, systems.config.systems[name].ready_model(train))
+
+
+# By kind: from a system's name and its training set, to what writes its summaries.
+_WRITERS: Mapping[str, Callable[[Systems, str, str], Writer]] = {
+    "lead": _lead,
+    "extractor": _fitted_by(_fit_extractive),
+    "matcher": _fitted_by(_fit_extractive),
+    "seq2seq": _fitted_by(fit_seq2seq),
+    "pretrained": _pretrained,
+    "oracle": lambda *_: Writer(lambda documents: list(map(_oracle, documents)), "oracle:greedy"),
+}
 
 
 def _oracle(document: Document) -> str:
     chosen = Overlap(document.sentences, document.reference).oracle()
     return " ".join(document.sentences[number] for number in chosen)
+
+
+def shared_map(
+    work: Callable[[Item], Result], items: Sequence[Item], accelerator: Accelerator
+) -> list[Result]:
+    share = range(accelerator.process_index, len(items), accelerator.num_processes)
+    found = dict(gather_object([(number, work(items[number])) for number in share]))
+    return [found[number] for number in range(len(items))]

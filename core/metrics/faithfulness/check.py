@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from core.metrics.catalog import ScoreOptions
 from core.metrics.faithfulness.checker import FaithfulnessChecker
 from core.metrics.faithfulness.results import Faithfulness
+from core.metrics.registry import ScoreOptions
 from core.text.cleaning import require_text
 
 

@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from importlib import resources
 
-from core.errors import Stopped
+from core.errors import check_stop
 from core.metrics.faithfulness.facts import known_forms, missing_facts
 from core.metrics.faithfulness.results import Faithfulness, SentenceSupport
 from core.metrics.faithfulness.source import Evidence, Source, sentence_units, word_pairs
-from core.models.entailment import load_entailment
+from core.models.classifier import load_entailment
 from core.models.hardware import choose_device
 from core.text.cleaning import as_prose, one_line
 from core.text.spans import Span, word_spans
@@ -38,8 +38,7 @@ class FaithfulnessChecker:
         source, known = Source(document), known_forms(document)
         checked = []
         for span in claim_spans(summary):
-            if should_stop and should_stop():
-                raise Stopped("Stopped before the summary was checked.")
+            check_stop(should_stop)
             checked.append(self._judge(span, span.of(summary), source, known))
         return Faithfulness(sentences=tuple(checked), signature=self.signature)
 

@@ -14,7 +14,7 @@ from core.summarize.engine.network import Network, attend, merge_heads
 _STEPS_PER_GROWTH = 8
 
 
-class Move(NamedTuple):
+class BeamStep(NamedTuple):
     """One document's live beams: the last step's row that each continues, and its new token."""
 
     document: int
@@ -23,8 +23,8 @@ class Move(NamedTuple):
 
 
 class Decoder(Protocol):
-    def step(self, moves: Sequence[Move]) -> Tensor:
-        """Float32 logits [beams of all the moves, vocabulary]."""
+    def step(self, steps: Sequence[BeamStep]) -> Tensor:
+        """Float32 logits [beams of all the steps, vocabulary]."""
 
 
 class _Memory:
@@ -68,12 +68,12 @@ class SharedDecoder:
         self.memories = [_Memory(network, source) for source in sources]
         self.position = 0
 
-    def step(self, moves: Sequence[Move]) -> Tensor:
+    def step(self, steps: Sequence[BeamStep]) -> Tensor:
         network = self.network
-        memories = [self.memories[move.document] for move in moves]
-        counts = [len(move.tokens) for move in moves]
-        for memory, move in zip(memories, moves, strict=True):
-            memory.advance(move.parents)
+        memories = [self.memories[step.document] for step in steps]
+        counts = [len(step.tokens) for step in steps]
+        for memory, step in zip(memories, steps, strict=True):
+            memory.advance(step.parents)
 
         def for_each_document(method: Any, parts: int) -> Any:
             def attention(layer: int, projected: Tensor) -> Tensor:
@@ -86,7 +86,7 @@ class SharedDecoder:
 
             return attention
 
-        tokens = torch.tensor([t for move in moves for t in move.tokens], device=network.device)
+        tokens = torch.tensor([t for step in steps for t in step.tokens], device=network.device)
         hidden = network.run(
             network.decoder,
             tokens,
@@ -109,19 +109,19 @@ class GenericDecoder:
         ]
         self.caches: dict[int, Any] = {}
 
-    def step(self, moves: Sequence[Move]) -> Tensor:
-        return torch.cat([self._step_document(move) for move in moves]).float()
+    def step(self, steps: Sequence[BeamStep]) -> Tensor:
+        return torch.cat([self._step_document(step) for step in steps]).float()
 
-    def _step_document(self, move: Move) -> Tensor:
-        cache = self.caches.get(move.document)
+    def _step_document(self, step: BeamStep) -> Tensor:
+        cache = self.caches.get(step.document)
         if cache is not None:
-            cache.reorder_cache(torch.tensor(move.parents, device=self.model.device))
-        encoded = self.encoded[move.document].expand(len(move.tokens), -1, -1)
+            cache.reorder_cache(torch.tensor(step.parents, device=self.model.device))
+        encoded = self.encoded[step.document].expand(len(step.tokens), -1, -1)
         output = self.model(
             encoder_outputs=BaseModelOutput(last_hidden_state=encoded),
-            decoder_input_ids=torch.tensor(move.tokens, device=self.model.device)[:, None],
+            decoder_input_ids=torch.tensor(step.tokens, device=self.model.device)[:, None],
             cache=cache,
             use_cache=True,
         )
-        self.caches[move.document] = output.cache
+        self.caches[step.document] = output.cache
         return output.logits[:, -1]

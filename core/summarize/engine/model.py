@@ -35,9 +35,9 @@ class Seq2Seq:
     lowercase: bool = False
 
     @property
-    def room(self) -> int:
+    def capacity(self) -> int:
         """How many tokens of a document the model reads at once."""
-        return self.tokenizer.room - len(self.tokenizer.encode(self.prompt))
+        return self.tokenizer.capacity - len(self.tokenizer.encode(self.prompt))
 
     @property
     def forced_tokens(self) -> int:

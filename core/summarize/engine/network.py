@@ -19,15 +19,15 @@ from core.models.linear import Linear
 _CACHED_ROWS = 256  # few enough for the wide feed-forward activations to stay in the cache
 
 Operation = Callable[[Tensor], Tensor]
-# Module names to one layer that gives their outputs side by side.
+# Fuses the named modules into one layer, whose output is theirs concatenated.
 MakeLinear = Callable[[Sequence[str]], Linear]
 
 
 @dataclass(frozen=True)
 class Sublayer:
     norm: Operation
-    enter: Linear
-    leave: Linear
+    in_proj: Linear
+    out_proj: Linear
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Network:
 
     def _residual(self, sublayer: Sublayer, hidden: Tensor, middle: Operation) -> Tensor:
         entering = sublayer.norm(hidden) if self.norm_first else hidden
-        hidden = hidden + self._drop(sublayer.leave(middle(sublayer.enter(entering))))
+        hidden = hidden + self._drop(sublayer.out_proj(middle(sublayer.in_proj(entering))))
         return hidden if self.norm_first else sublayer.norm(hidden)
 
     def _drop(self, hidden: Tensor) -> Tensor:
@@ -170,8 +170,8 @@ def build_network(model: Any, make_linear: MakeLinear, keep: Operation = lambda 
         return lambda hidden: torch.layer_norm(hidden, shape, weight, bias, eps)
 
     def attention(name: str, projections: str) -> Sublayer:
-        enter = make_linear([f"{name}.{letter}_proj" for letter in projections])
-        return Sublayer(norm(f"{name}_layer_norm"), enter, make_linear([f"{name}.out_proj"]))
+        in_proj = make_linear([f"{name}.{letter}_proj" for letter in projections])
+        return Sublayer(norm(f"{name}_layer_norm"), in_proj, make_linear([f"{name}.out_proj"]))
 
     def layer(name: str) -> Layer:
         widen, narrow = make_linear([f"{name}.fc1"]), make_linear([f"{name}.fc2"])

@@ -43,7 +43,7 @@ class PackedNetwork:
             return LowRankLinear(base, down.T, up.T.contiguous())
 
         def sublayer(old: Sublayer) -> Sublayer:
-            return Sublayer(old.norm, linear(old.enter), linear(old.leave))
+            return Sublayer(old.norm, linear(old.in_proj), linear(old.out_proj))
 
         def layer(old: Layer) -> Layer:
             return Layer(
@@ -91,7 +91,7 @@ def pack_network(model: Any, hardware: Hardware) -> PackedNetwork:
 
 
 def _input_sizes(model: Any, name: str) -> Tensor | None:
-    """The gains of the norm before a decoder's feed-forward layer, where int8 errs most."""
+    """Expected input sizes of a decoder's fc1, where int8 errs most: its layer norm's weights."""
     if not (".decoder." in name and name.endswith(".fc1")):
         return None
     norm = "final_layer_norm" if model.config.model_type == "pegasus" else "encoder_attn_layer_norm"

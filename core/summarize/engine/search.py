@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from core.errors import ModelError, Stopped
-from core.summarize.engine.decoders import Decoder, Move
+from core.errors import ModelError, check_stop
+from core.summarize.engine.decoders import BeamStep, Decoder
 from core.summarize.engine.rules import SearchRules, allowed_log_probs
 
 
@@ -97,15 +97,14 @@ def search(
     decoder: Decoder, rules: Sequence[SearchRules], should_stop: Callable[[], bool] | None = None
 ) -> list[list[Hypothesis]]:
     """For each document, with its own rules: its finished hypotheses, by group, best first."""
-    documents = [_DocumentSearch(own_rules) for own_rules in rules]
-    while moves := [
-        Move(number, [beam.parent for beam in live], [beam.tokens[-1] for beam in live])
+    documents = [_DocumentSearch(document_rules) for document_rules in rules]
+    while steps := [
+        BeamStep(number, [beam.parent for beam in live], [beam.tokens[-1] for beam in live])
         for number, document in enumerate(documents)
         if (live := document.live)
     ]:
-        if should_stop and should_stop():
-            raise Stopped("Stopped before the summary was finished.")
-        logits = decoder.step(moves).split([len(move.tokens) for move in moves])
-        for move, own_logits in zip(moves, logits, strict=True):
-            documents[move.document].advance(own_logits)
+        check_stop(should_stop)
+        logits = decoder.step(steps).split([len(step.tokens) for step in steps])
+        for step, document_logits in zip(steps, logits, strict=True):
+            documents[step.document].advance(document_logits)
     return [[done for group in d.groups for done in group.finished] for d in documents]

@@ -9,17 +9,20 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from core.errors import ModelError, Stopped
+from core.errors import ModelError
+from core.models.hardware import choose_device
 from core.models.loading import explained, revision
-from core.summarize.catalog import EXTRACTOR_FILE
+from core.models.names import EXTRACTOR_FILE, ModelRef
+from core.signature import Signature
 from core.summarize.extractive.networks import (
     ExtractMatcher,
+    SentenceFeatures,
     SentenceScorer,
     best_sentences,
     candidate_extracts,
+    read_sentences,
 )
-from core.summarize.extractive.reading import Reading, read_sentences
-from core.summarize.summarizer import StopCheck, Summarizer, Summary, SummaryOptions
+from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.spans import word_spans
 
 FORMAT = 1
@@ -42,7 +45,7 @@ class Extractor(nn.Module):
         self.matcher = ExtractMatcher(settings.embedding_width) if settings.matches else None
 
     @torch.no_grad()
-    def choose(self, reading: Reading) -> Sequence[int]:
+    def choose(self, reading: SentenceFeatures) -> Sequence[int]:
         odds = self.scorer(reading)
         if self.matcher is None:
             return best_sentences(odds, self.settings.sentences)
@@ -68,20 +71,16 @@ def load_extractor(folder: Path) -> Extractor:
 class ExtractiveSummarizer(Summarizer):
     """It takes whole sentences and has no search, so it ignores the options."""
 
-    def __init__(self, name: str, folder: Path, device: str) -> None:
-        self.name, self.device = name, device
-        self.extractor = load_extractor(folder)
-        self.revision = revision(str(folder))
+    def __init__(self, ref: ModelRef, device: str) -> None:
+        super().__init__(ref)
+        self.device, self.revision = choose_device(device), revision(ref.place)
+        self.extractor = load_extractor(Path(ref.place))
 
-    def signature(self, options: SummaryOptions) -> str:
-        own = self.extractor.settings
-        return f"model:{self.name}@{self.revision}|encoder:{own.encoder}|sentences:{own.sentences}"
+    def signature(self, options: SummaryOptions) -> Signature:
+        model, settings = f"{self.name}@{self.revision}", self.extractor.settings
+        return Signature(model=model, encoder=settings.encoder, sentences=settings.sentences)
 
-    def _summarize_batch(
-        self, documents: Sequence[str], options: SummaryOptions, should_stop: StopCheck | None
-    ) -> list[Summary]:
-        if should_stop and should_stop():
-            raise Stopped("Stopped before the summary was finished.")
+    def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         return [self._extract(document, options) for document in documents]
 
     def _extract(self, document: str, options: SummaryOptions) -> Summary:

@@ -1,17 +1,60 @@
-"""A sentence scorer after BERT_non (Zhong et al., 2019), and a matcher after MatchSum (2020)."""
+"""A sentence scorer after BERT_non (Zhong et al., 2019), a matcher after MatchSum (2020), and
+the features of a document's sentences that they read.
+"""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from core.summarize.extractive.reading import FEATURES, Reading
+from core.metrics.rouge import content_stems
+from core.models.encoders import load_embedder
+from core.text.spans import opening_sentences, word_spans
+
+FEATURES = 6
 
 _WIDTH = 64
 _DROPOUT = 0.2
 _SPARE_SENTENCES = 3  # beyond the usual count, from which the matcher's extracts are drawn
+
+
+@dataclass(frozen=True)
+class SentenceFeatures:
+    sentences: list[str]
+    embeddings: Tensor  # [sentences, width]
+    lengths: Tensor  # in words
+    features: Tensor  # [sentences, FEATURES]
+
+
+@lru_cache(maxsize=1024)  # a study shows each test document to every extractor
+def read_sentences(document: str, most_words: int, encoder: str, device: str) -> SentenceFeatures:
+    sentences = opening_sentences(document, most_words)
+    embeddings = load_embedder(encoder, device).embed(sentences).clone()
+    lengths = torch.tensor(
+        [max(1, len(word_spans(sentence_part))) for sentence_part in sentences]
+    ).float()
+    stems = [set(content_stems(sentence)) for sentence in sentences]
+    counts = Counter(stem for sentence_part in stems for stem in sentence_part)
+    recurrence = [
+        math.fsum(math.log(counts[s]) for s in sentence_part) / max(1, len(sentence_part))
+        for sentence_part in stems
+    ]
+    positions = torch.arange(len(sentences))
+    features = [
+        1 / (1 + positions),
+        positions / len(sentences),
+        lengths.log() - 3,
+        embeddings @ functional.normalize(lengths @ embeddings, dim=0),
+        (embeddings @ embeddings[0]) * (positions > 0),
+        torch.tensor(recurrence),
+    ]
+    return SentenceFeatures(sentences, embeddings, lengths, torch.stack(features, 1))
 
 
 class SentenceScorer(nn.Module):
@@ -27,7 +70,7 @@ class SentenceScorer(nn.Module):
         self.document = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
         self.head = nn.Linear(_WIDTH, 1)
 
-    def forward(self, reading: Reading) -> Tensor:
+    def forward(self, reading: SentenceFeatures) -> Tensor:
         """Each sentence's log-odds of being in the oracle."""
         hidden = self.meaning(reading.embeddings) + self.counts(reading.features)
         return self.head(self.document(hidden[None]))[0, :, 0]
@@ -41,7 +84,9 @@ class ExtractMatcher(nn.Module):
         self.emphasis = nn.Parameter(torch.ones(embedding_width))
         self.head = nn.Sequential(nn.Linear(6, 16), nn.Tanh(), nn.Linear(16, 1))
 
-    def forward(self, reading: Reading, odds: Tensor, extracts: Sequence[Sequence[int]]) -> Tensor:
+    def forward(
+        self, reading: SentenceFeatures, odds: Tensor, extracts: Sequence[Sequence[int]]
+    ) -> Tensor:
         members = torch.zeros(len(extracts), len(odds))
         for row, extract in enumerate(extracts):
             members[row, list(extract)] = 1

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import core
-from core.attack.attacker import Attacker
-from core.attack.meter import LimitReached, Meter
-from core.attack.victim import Context
+from core.attack.meter import LimitReached, Meter, Setup
+from core.attack.recipes import Attacker
+from core.attack.victims import Context
 from core.models.masked_lm import MaskedLM
 from core.text.spans import Span, words
 from tests.tiny_models import SENTENCES
@@ -37,8 +37,8 @@ def options(helpers):
 
 def substitutes(text, word, options, labels=()):
     start = text.index(word)
-    source = Attacker(options).substitutes(text, Meter(options), labels)
-    return source.of(Span(start, start + len(word)))
+    attacker = Attacker(Setup(text, options, Meter(options), labels=labels))
+    return [edit.new for edit in attacker.edits(Span(start, start + len(word)))]
 
 
 def test_the_most_important_word_goes_first_and_the_last_is_ranked(options):
@@ -159,8 +159,10 @@ def test_a_model_gives_what_transformers_gives_and_masks_as_it_does(berts):
     assert np.allclose(
         list(victim.predict("a film", "a tale").values()), theirs("a film", "a tale")
     )
-    masked = victim._masked("a zxq film", [Span(2, 5)], Context("the town", "hypothesis"))
-    assert np.allclose(masked[0], theirs("the town", "a [MASK] film"), atol=1e-6)
+    masked = victim.query_masked("a zxq film", [Span(2, 5)], Context("the town", "hypothesis"))
+    assert np.allclose(
+        list(masked[0].probabilities.values()), theirs("the town", "a [MASK] film"), atol=1e-6
+    )
     assert not np.allclose(list(victim.predict("a [MASK]").values()), theirs("a [MASK]"))
 
 
@@ -240,9 +242,9 @@ def test_the_meaning_guards_can_refuse_every_flip(berts, options):
 )
 def test_a_substitute_must_read_naturally_in_its_place(old, new, fluent):
     text, options = "the play begins with a long speech", core.AttackOptions()
-    check = Attacker(options).meaning(text, Meter(options))
+    check = Attacker(Setup(text, options, Meter(options)))
     edit = core.Edit(text.index(old), text.index(old) + len(old), old, new)
-    assert check.is_fluent(edit) == fluent
+    assert check.passes_screening(edit) == fluent
 
 
 def test_guarded_drops_an_edit_that_the_flip_does_not_need(options):

@@ -7,7 +7,7 @@ from rouge_score.rouge_scorer import RougeScorer
 import core
 from core.data.journal import read_journal
 from core.metrics.intervals import estimate
-from core.summarize.catalog import load_summarizer
+from core.summarize.loading import load_summarizer
 from tests.tiny_models import SENTENCES
 
 

@@ -41,8 +41,8 @@ def test_an_adapter_shares_its_backbone(tiny, tmp_path):
     base, adapted = (load_model(name, EXACT).network for name in (tiny["bart"], str(tmp_path)))
     assert adapted.embeddings is base.embeddings
     assert (
-        adapted.decoder.layers[0].feed_forward.enter.base
-        is base.decoder.layers[0].feed_forward.enter
+        adapted.decoder.layers[0].feed_forward.in_proj.base
+        is base.decoder.layers[0].feed_forward.in_proj
     )
 
 

@@ -49,7 +49,7 @@ def test_semeval_xml_of_both_kinds(tmp_path):
         '<Opinion target="tea" polarity="negative" from="4" to="7"/></Opinions></sentence>'
         "</sentences>"
     )
-    found = [(t.id, t.text_pair, t.label) for t in read_targets(path)]
+    found = [(t.id, t.term, t.polarity) for t in read_targets(path)]
     assert found == [("7_0", "Mac & cheese", "positive"), ("8_0", "tea", "negative")]
     path.write_text('<!DOCTYPE s [<!ENTITY a "b">]><sentences>&a;</sentences>')
     with pytest.raises(core.InputError, match="entities"):
@@ -71,13 +71,13 @@ def test_a_text_file_is_read_by_sentence_and_polarity_wins_over_category(tmp_pat
     (tmp_path / "a.txt").write_text("Good tea. Bad cake.\nfine soup\n")
     found = [target.sentence for target in read_targets(tmp_path / "a.txt")]
     assert found == ["Good tea.", "Bad cake.", "fine soup"]
-    assert read_targets(write_rows([{**ROWS[2], "category": "drinks"}]))[0].label == "positive"
+    assert read_targets(write_rows([{**ROWS[2], "category": "drinks"}]))[0].polarity == "positive"
 
 
 def test_numbered_polarities_need_a_mapping_unless_signed(write_rows):
     def labels(*given, **options):
         rows = [{**ROWS[2], "polarity": label} for label in given]
-        return [target.label for target in read_targets(write_rows(rows), **options)]
+        return [target.polarity for target in read_targets(write_rows(rows), **options)]
 
     assert labels(-1, 0, 1) == ["negative", "neutral", "positive"]
     assert labels(0, 2, label_map={"0": "neg", "2": "pos"}) == ["negative", "positive"]

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import core
-from core.probe.corrections import corrected_aspects, reworded
-from core.probe.phrases import build_phrase_book
+from core.probe.generation import corrected_aspects, reworded
+from core.probe.rules.phrases import build_phrase_book
 from core.text.edits import apply_edits
 
 SIGNS = {"+": "positive", "-": "negative", "0": "neutral"}

@@ -7,7 +7,7 @@ from core.models.hardware import Hardware
 from core.summarize import losses
 from core.summarize.engine.likelihood import target_logits
 from core.summarize.engine.model import load_model
-from core.summarize.sdsa import sample_hidden_keys
+from core.summarize.losses import sample_hidden_keys
 
 T = torch.tensor
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import core
-from core.summarize.catalog import DOMAIN_MODELS
+from core.models.names import DOMAIN_MODELS
 from core.summarize.engine.model import Seq2Seq
 from core.summarize.engine.search import Hypothesis
 from core.summarize.sections import split_into_sections

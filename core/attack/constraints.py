@@ -1,0 +1,128 @@
+"""Constraints: which words may change, and which edits leave the meaning as it was."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from core.attack.meter import Setup
+from core.errors import InputError
+from core.text.edits import Edit, apply_edits
+from core.text.function_words import STOP_WORDS
+from core.text.spans import Span, sentence_spans, surroundings, word_spans
+
+_APOSTROPHES = ("'", "’")
+
+_LOWEST_ENTAILMENT = 0.95
+_LONGEST_REACH = 120  # characters on each side; text without stops is one endless sentence
+
+
+def count_words(text: str) -> int:
+    """A contraction is one word."""
+    return sum(not _follows_apostrophe(text, word) for word in word_spans(text))
+
+
+def protected_spans(
+    text: str, phrases: Sequence[str], spans: Sequence[tuple[int, int]]
+) -> list[Span]:
+    for start, end in spans:
+        if not 0 <= start < end <= len(text):
+            raise InputError(
+                f"The protected span ({start}, {end}) is not within the {len(text)} characters "
+                "of the text."
+            )
+    patterns = (r"\s+".join(map(re.escape, phrase.split())) for phrase in phrases)
+    found = (m.span() for p in patterns for m in re.finditer(rf"(?i)(?<!\w){p}(?!\w)", text))
+    return [Span(*span) for span in (*spans, *found)]
+
+
+def target_words(text: str, characters_read: int, protected: Sequence[Span]) -> list[Span]:
+    """The words that the victim reads, except stop words, protected words and negations."""
+    shielded = {place for start, end in protected for place in range(start, end)}
+    return [
+        word
+        for word in word_spans(text[: characters_read + 1])
+        if word.end <= characters_read
+        and word.of(text).lower() not in STOP_WORDS
+        and not re.match(r"['’]t\b", text[word.end : word.end + 3])
+        and shielded.isdisjoint(range(*word))
+    ]
+
+
+def _follows_apostrophe(text: str, word: Span) -> bool:
+    before = text[max(0, word.start - 2) : word.start]
+    return len(before) == 2 and before[0].isalpha() and before[1] in _APOSTROPHES
+
+
+class Constraint(ABC):
+    name: ClassVar[str]  # in the signature
+    settings: ClassVar[tuple[str, ...]] = ()  # the options that only this part reads
+    screens: ClassVar[bool] = False  # cheap enough to try on each edit before a costly query
+
+    def __init__(self, setup: Setup) -> None:
+        self.text, self.options, self.meter = setup.text, setup.options, setup.meter
+
+    @abstractmethod
+    def holds(self, edits: Sequence[Edit]) -> bool:
+        """Whether the text with all these edits is acceptable. The newest is the last."""
+
+
+class Similarity(Constraint):
+    """The whole texts' embeddings stay close."""
+
+    name = "similarity"
+
+    def __init__(self, setup: Setup) -> None:
+        from core.models.encoders import load_embedder
+
+        super().__init__(setup)
+        self.embedder = load_embedder(self.options.similarity_model, setup.device)
+        self._embeddings: dict[str, Any] = {}
+
+    def holds(self, edits: Sequence[Edit]) -> bool:
+        return self.cosine(edits) >= self.options.similarity_floor
+
+    def cosine(self, edits: Sequence[Edit]) -> float:
+        texts = (self.text, apply_edits(self.text, edits))
+        for text in texts:
+            if text not in self._embeddings:
+                self.meter.step()
+                self._embeddings[text] = self.embedder.embed([text])[0]
+        return min(1.0, float(self._embeddings[texts[0]] @ self._embeddings[texts[1]]))
+
+
+class MutualEntailment(Constraint):
+    """Each edited sentence and its original entail each other. A whole text would hide a word."""
+
+    name, settings = "entailment", ("entailment_model",)
+
+    def __init__(self, setup: Setup) -> None:
+        from core.models.classifier import load_entailment
+
+        super().__init__(setup)
+        self.model = load_entailment(self.options.entailment_model, setup.device)
+        self._sentences = sentence_spans(self.text)
+        self._verdicts: dict[tuple[str, str], bool] = {}
+
+    def holds(self, edits: Sequence[Edit]) -> bool:
+        for pair in (self._passages(edit, edits) for edit in reversed(edits)):
+            if pair not in self._verdicts:
+                self.meter.step()
+                both_ways = self.model.probabilities(list(pair), list(pair[::-1]))
+                self._verdicts[pair] = min(both_ways) >= _LOWEST_ENTAILMENT
+            if not self._verdicts[pair]:
+                return False
+        return True
+
+    def _passages(self, centre: Edit, edits: Sequence[Edit]) -> tuple[str, str]:
+        """The text around one edit, before and after them all."""
+        start = max(span.start for span in self._sentences if span.start <= centre.start)
+        end = min(span.end for span in self._sentences if span.end >= centre.end)
+        reach = surroundings(self.text, Span(centre.start, centre.end), _LONGEST_REACH)
+        near = Span(max(start, reach.start), min(end, reach.end))
+        inside = [
+            Edit(edit.start - near.start, edit.end - near.start, edit.old, edit.new)
+            for edit in edits
+            if near.start <= edit.start and edit.end <= near.end
+        ]
+        return near.of(self.text), apply_edits(near.of(self.text), inside)

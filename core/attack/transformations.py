@@ -1,0 +1,257 @@
+"""Transformations: the edits that an attack may try on a word.
+
+Models are imported and loaded when a part is made, so that the list of recipes needs no torch.
+"""
+
+import heapq
+import math
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from core.attack.meter import Setup
+from core.text.edits import Edit, article_for, match_case
+from core.text.function_words import NEGATORS, NUMBER_WORDS, STOP_WORDS
+from core.text.labels import may_be_sentiment
+from core.text.lexicon import Tag, load_lexicon
+from core.text.spans import Span, sentence_spans, surroundings, tokens_in
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_OPTIONS_A_PIECE = 4
+_COMBINATIONS = 24
+_LONGEST_WORD = 12
+
+_FIXED = STOP_WORDS | NEGATORS | NUMBER_WORDS
+_CONTEXT = 100  # characters on each side
+_VOTERS = 40
+_LOWEST_FIT = -14.0  # a log-probability, with the word masked
+_UNKNOWN_FIT = -10.0  # assumed for a word of several pieces
+_MOST_PIECES = 3
+_LOWEST_TAG_SHARE = 0.25
+
+_ARTICLE = re.compile(r"(?i)\b(an?)\W+$")
+
+
+class Transformation(ABC):
+    settings: ClassVar[tuple[str, ...]] = ()  # the options that only this part reads
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.text, self.options, self.meter = setup.text, setup.options, setup.meter
+
+    @classmethod
+    @abstractmethod
+    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
+        """What it takes care of for a victim with these labels, as the signature lists it."""
+
+    @abstractmethod
+    def may_change(self, word: Span) -> bool:
+        """False if the word surely has no edit. It runs no model."""
+
+    @abstractmethod
+    def edits(self, word: Span) -> list[Edit]:
+        """Best first."""
+
+
+class _WordSubstitution(Transformation):
+    def __init__(self, setup: Setup) -> None:
+        from core.models.masked_lm import load_masked_lm
+
+        super().__init__(setup)
+        self.model, self.lexicon = (
+            load_masked_lm(self.options.masked_lm, setup.device),
+            load_lexicon(),
+        )
+
+    def edits(self, word: Span) -> list[Edit]:
+        return [Edit(*word, word.of(self.text), new) for new in self.substitutes(word)]
+
+    @abstractmethod
+    def substitutes(self, word: Span) -> list[str]:
+        """Best first, in the word's own case."""
+
+
+@dataclass(frozen=True)
+class _Window:
+    offsets: list[tuple[int, int]]  # in the whole text
+    log_probs: "Tensor"  # [tokens, K]
+    tokens: "Tensor"
+
+
+class MaskedLMSubstitutes(_WordSubstitution):
+    """BERT-Attack's substitutes: a masked LM's top K at each place of the unmasked text."""
+
+    settings = ("subwords",)
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._windows: list[_Window] = []
+        self._read_to = 0
+
+    @classmethod
+    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
+        return ("stop_words", "antonyms") if may_be_sentiment(labels) else ("stop_words",)
+
+    def may_change(self, word: Span) -> bool:
+        return (
+            self.options.subwords or len(self.model.tokenizer.encode(" " + word.of(self.text))) < 2
+        )
+
+    def substitutes(self, word: Span) -> list[str]:
+        window = self._window_of(word)
+        places = tokens_in(window.offsets, *word)
+        if len(places) == 1:
+            found = [[token] for token in window.tokens[places[0], : self.options.top_k].tolist()]
+        elif 1 < len(places) <= _LONGEST_WORD and self.options.subwords:
+            found = self._by_perplexity(self._combinations(window, places))[: self.options.top_k]
+        else:
+            return []
+        old = word.of(self.text)
+        texts = ("".join(self.model.pieces[token] for token in tokens) for tokens in found)
+        starts_word = (text[1:] for text in texts if text[:1] == " ")
+        allowed = (new for new in starts_word if self._allows(old.lower(), new.lower()))
+        return list(dict.fromkeys(match_case(new, old) for new in allowed))
+
+    def _allows(self, old: str, new: str) -> bool:
+        if new == old or not new.replace(" ", "").isalnum():
+            return False
+        if not STOP_WORDS.isdisjoint(new.split()):
+            return False
+        return not (may_be_sentiment(self.setup.labels) and self.lexicon.are_antonyms(old, new))
+
+    def _window_of(self, word: Span) -> _Window:
+        """A text longer than the masked LM's window is read in several, as far as is needed."""
+        while self._read_to < word.end:
+            self.meter.step()
+            start = self._read_to
+            tokens, offsets = self.model.tokenize(self.text[start:])
+            end = start + max(high for _, high in offsets)
+            if len(tokens) < self.model.tokenizer.window:
+                end = len(self.text)
+            elif (space := self.text.rfind(" ", start, end)) > start:
+                end = space  # the window's last word may be cut, so the next begins with it
+            size = min(max(self.options.top_k, _OPTIONS_A_PIECE), len(self.model.pieces))
+            best = self.model.log_probs([tokens])[0].topk(size)
+            kept = [(start + a, start + b) if start + b <= end else (0, 0) for a, b in offsets]
+            self._windows.append(_Window(kept, best.values, best.indices))
+            self._read_to = max(end, start + 1)
+        return next((w for w in self._windows if tokens_in(w.offsets, *word)), self._windows[-1])
+
+    def _combinations(self, window: _Window, places: Sequence[int]) -> list[list[int]]:
+        """The likeliest few, found a piece at a time, so that their number never multiplies."""
+        beams: list[tuple[float, list[int]]] = [(0.0, [])]
+        for place in places:
+            scores, tokens = (
+                table[place, :_OPTIONS_A_PIECE].tolist()
+                for table in (window.log_probs, window.tokens)
+            )
+            longer = [
+                (total + score, [*prefix, token])
+                for total, prefix in beams
+                for score, token in zip(scores, tokens, strict=True)
+            ]
+            beams = heapq.nlargest(_COMBINATIONS, longer)
+        return [tokens for _, tokens in beams]
+
+    def _by_perplexity(self, combinations: list[list[int]]) -> list[list[int]]:
+        """Each combination is scored without its sentence, as in the authors' code."""
+        self.meter.step()
+        tokenizer = self.model.tokenizer
+        tables = self.model.log_probs([tokenizer.frame(tokens) for tokens in combinations])
+        losses = [
+            -sum(table[len(tokenizer.opening) + n, token].item() for n, token in enumerate(tokens))
+            for table, tokens in zip(tables, combinations, strict=True)
+        ]
+        return [tokens for _, tokens in sorted(zip(losses, combinations, strict=True))]
+
+
+class Synonyms(_WordSubstitution):
+    """WordNet's synonyms in the word's own form, the likeliest in its place first."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._sentence_starts = {span.start for span in sentence_spans(self.text)}
+
+    @classmethod
+    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
+        return "stop_words", "antonyms", "negation", "numbers", "names", "synonyms"
+
+    def may_change(self, word: Span) -> bool:
+        return any(self._by_tag(word).values())
+
+    def substitutes(self, word: Span) -> list[str]:
+        by_tag, old = self._by_tag(word), word.of(self.text)
+        if not any(by_tag.values()):
+            return []
+        self.meter.step()
+        fits = self._fits(word)
+        tag = self._tag_in_context(old.lower(), fits)
+        known = self.model.whole_words
+        scored = [
+            (fits[known[new]].item() if new in known else _UNKNOWN_FIT, new)
+            for new in by_tag.get(tag, ())
+        ]
+        best = sorted((pair for pair in scored if pair[0] >= _LOWEST_FIT), reverse=True)
+        return [match_case(new, old) for _, new in best[: self.options.top_k]]
+
+    def _by_tag(self, word: Span) -> dict[Tag, list[str]]:
+        old = word.of(self.text).lower()
+        if old in _FIXED or self._is_name(word) or self._is_bound(word):
+            return {}
+        article = _ARTICLE.search(self.text[max(0, word.start - 8) : word.start])
+        return {
+            tag: [
+                new
+                for new in synonyms
+                if new not in _FIXED
+                and new != old
+                and (not article or article[1].lower() == article_for(new))
+                and self._is_usual(new, tag)
+                and self.lexicon.tag_shares(new).get(tag, 0) >= _LOWEST_TAG_SHARE
+                and not self.lexicon.are_antonyms(old, new)
+            ]
+            for tag, synonyms in self.lexicon.synonyms(old).items()
+        }
+
+    def _is_usual(self, word: str, tag: Tag) -> bool:
+        """Endings are added by rule, which also makes non-words such as "adjacentest"."""
+        most = 1 if tag.ending in ("er", "est") else _MOST_PIECES
+        return len(self.model.tokenizer.encode(" " + word)) <= most
+
+    def _is_name(self, word: Span) -> bool:
+        """Judged by capitals. A sentence's first word is a name if the next word has one too."""
+        written = word.of(self.text)
+        if word.start not in self._sentence_starts:
+            return not written.islower()
+        following = self.text[word.end : word.end + 3].lstrip()
+        return written[1:] != written[1:].lower() or (
+            written[0].isupper() and following[:1].isupper()
+        )
+
+    def _is_bound(self, word: Span) -> bool:
+        """Part of a compound, an address or a tag, where another word would make a non-word."""
+        before, after = self.text[max(0, word.start - 2) : word.start], self.text[word.end :][:2]
+        return bool(
+            re.search(r"[-_/@#\\<\[]$|\w[.'’]$", before) or re.match(r"[-_/@>\]]|\.\w", after)
+        )
+
+    def _fits(self, word: Span) -> "Tensor":
+        near = surroundings(self.text, word, _CONTEXT)
+        return self.model.fill(near.of(self.text), Span(*(place - near.start for place in word)))
+
+    def _tag_in_context(self, old: str, fits: "Tensor") -> Tag:
+        """The words that would fit the gap vote on its part of speech and form."""
+        votes: dict[Tag, float] = defaultdict(lambda: 1e-3)
+        likeliest = fits.topk(min(_VOTERS, len(fits)))
+        for fit, token in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):
+            voter = self.model.pieces[token].strip().lower()
+            if voter != old and voter not in STOP_WORDS:
+                for tag, share in self.lexicon.tag_shares(voter).items():
+                    votes[tag] += math.exp(fit) * share
+        shares = self.lexicon.tag_shares(old)
+        return max(shares, key=lambda tag: votes[tag] * math.sqrt(shares[tag]))

@@ -1,0 +1,81 @@
+"""One system's scores on one test set, and their bootstrap."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.metrics.intervals import FEW_ROWS, RESAMPLES
+
+REFERENCES = "references"  # in place of a system: a data set's own summaries
+_DRAWS_AT_ONCE = 100
+
+Place = tuple[str, str | None, str]  # system, training set, test set
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """`scores` has a value for each of `ids`, or just the mean if there are no ids."""
+
+    system: str
+    train: str | None  # None for a system that learns nothing, and so stands in every row
+    test: str
+    scores: Mapping[str, Sequence[float | None]]
+    ids: Sequence[str] = ()
+
+    @property
+    def place(self) -> Place:
+        return self.system, self.train, self.test
+
+    def by_document(self, measure: str) -> dict[str, float]:
+        pairs = zip(self.ids, self.scores.get(measure, ()), strict=False)
+        return {document: value for document, value in pairs if value is not None}
+
+
+def by_measure(rows: Sequence[Mapping[str, float | None]]) -> dict[str, list[float | None]]:
+    measures = dict.fromkeys(measure for row in rows for measure in row)
+    return {measure: [row.get(measure) for row in rows] for measure in measures}
+
+
+@dataclass(frozen=True)
+class Sample:
+    draws: np.ndarray  # the observed mean, then each resample's; NaN where there are none
+    n: int  # 0 if unknown
+
+
+def bootstrap(cells: Iterable[Cell], measure: str, seed: int) -> dict[Place, Sample]:
+    """All cells of a test set are resampled together, so that their differences are paired."""
+    samples = {}
+    by_test: dict[str, dict[Place, dict[str, float]]] = defaultdict(dict)
+    for cell in cells:
+        if values := cell.by_document(measure):
+            by_test[cell.test][cell.place] = values
+        elif not cell.ids and (mean := cell.scores.get(measure, [None])[0]) is not None:
+            samples[cell.place] = Sample(np.array([mean, *[np.nan] * RESAMPLES]), 0)
+    for test, column in by_test.items():
+        generator = np.random.default_rng([seed, *test.encode()])
+        for place, draws in zip(column, _resample(list(column.values()), generator), strict=True):
+            if len(column[place]) < FEW_ROWS and len(set(column[place].values())) == 1:
+                draws[1:] = np.nan
+            samples[place] = Sample(draws, len(column[place]))
+    return samples
+
+
+def _resample(column: Sequence[Mapping[str, float]], generator: np.random.Generator) -> np.ndarray:
+    documents = sorted(set().union(*column))
+    size = len(documents)
+    values = np.array(
+        [[scores.get(document, 0) for document in documents] for scores in column], float
+    )
+    present = np.array([[document in scores for document in documents] for scores in column], float)
+
+    def means(counts: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return np.asarray((values @ counts.T) / (present @ counts.T))
+
+    resampled = (
+        means(generator.multinomial(size, np.full(size, 1 / size), _DRAWS_AT_ONCE))
+        for _ in range(RESAMPLES // _DRAWS_AT_ONCE)
+    )
+    return np.hstack([means(np.ones((1, size))), *resampled])

@@ -1,0 +1,156 @@
+"""Opening a study: the shipped one, a run's, or a user's table.
+
+A study's own file has a first row that describes it, and then one row a cell.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from core.cross_dataset.cells import REFERENCES, Cell
+from core.cross_dataset.study import Study
+from core.cross_dataset.user_tables import COLUMN_NAMES, table_cells
+from core.data.reader import Source, read_table
+from core.data.table import Table
+from core.errors import InputError, StopCheck, first_line, stoppable
+from core.metrics.registry import ScoreOptions
+
+_MOST_DATASETS = 40
+_MOST_CELLS = 100_000  # over all systems and measures, missing ones too
+
+FORMAT = 1
+RESULTS_FILE = "results.jsonl"
+MARK = "summlab_study"  # the first row's key, whose value is the format
+
+
+def load_study(
+    source: Source | None = None,
+    *,
+    metrics: str | Sequence[str] | None = None,
+    options: ScoreOptions | None = None,
+    limit: int | None = None,
+    encoding: str | None = None,
+    should_stop: StopCheck | None = None,
+) -> Study:
+    """Open cross-dataset results, as `summlab matrix` does.
+
+    Args:
+        source: A study's folder or results file, or a table of scores or summaries. Default: ours.
+        metrics: What to score a table of summaries by, with `options`, as in `score`.
+
+    Raises:
+        InputError: The table cannot be read as a study.
+    """
+    options = options or ScoreOptions()
+    if source is None:
+        source = str(resources.files("assets") / "results" / "cross_dataset.jsonl")
+    elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+        source = Path(source) / RESULTS_FILE
+    expected = [name for names in COLUMN_NAMES.values() for name in names]
+    table = read_table(source, encoding=encoding, expected_columns=expected)
+    if MARK in table.rows[0].values:
+        rows = [row.values for row in table.rows[: None if limit is None else limit + 1]]
+        study = stored_study(rows, table.name, options.seed)
+    else:
+        table = replace(table, rows=table.rows[:limit])
+        with stoppable(should_stop):
+            study = _table_study(table, metrics, options)
+    begun = {cell.system for cell in study._cells}
+    if waiting := [system for system in study.systems if system not in begun]:
+        systems = tuple(system for system in study.systems if system in begun)
+        note = f"Not yet run: {', '.join(waiting)}."
+        study = replace(study, systems=systems, notes=(*study.notes, note))
+    _check_size(study, table.name)
+    return replace(study, notes=(*study.notes, *_gaps(study)))
+
+
+def _table_study(table: Table, metrics: str | Sequence[str] | None, options: ScoreOptions) -> Study:
+    cells = table_cells(table, metrics, replace(options, faithfulness_baseline=False))
+    datasets = dict.fromkeys(name for cell in cells for name in (cell.train, cell.test) if name)
+    systems = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
+    return Study(datasets=tuple(datasets), systems=tuple(systems), seed=options.seed, _cells=cells)
+
+
+def _check_size(study: Study, name: str) -> None:
+    if not (study.systems and study.datasets and study.measures):
+        raise InputError(f"{name} has no scores yet.")
+    if len(study.datasets) > _MOST_DATASETS:
+        raise InputError(
+            f"{name} has {len(study.datasets)} data sets; the limit is {_MOST_DATASETS}."
+        )
+    if len(study.systems) * len(study.measures) * len(study.datasets) ** 2 > _MOST_CELLS:
+        raise InputError(f"{name}'s matrices have more than {_MOST_CELLS:,} cells in all.")
+
+
+def _gaps(study: Study) -> list[str]:
+    scored = {cell.place for cell in study._cells if any(map(_has_value, cell.scores.values()))}
+    notes = []
+    for system in study.systems:
+        missing = sum(
+            not {(system, train, test), (system, None, test)} & scored
+            for train in study.datasets
+            for test in study.datasets
+        )
+        if missing:
+            notes.append(
+                f"{system} lacks {missing} of {len(study.datasets) ** 2} cells. It has a stiffness "
+                "and a stableness only on data sets among which it lacks none."
+            )
+    negative = [measure for measure in study.measures if not study.has_ratios(measure)]
+    return notes + [
+        f"{measure} has negative scores, so it has no stableness, and its normalised cells are "
+        "gaps to the in-dataset cell."
+        for measure in negative
+    ]
+
+
+def _has_value(scores: Sequence[float | None]) -> bool:
+    return any(score is not None for score in scores)
+
+
+def header_row(
+    datasets: Sequence[str],
+    systems: Sequence[str],
+    ceilings: Sequence[str],
+    settings: Mapping[str, Any],
+    notes: Sequence[str],
+) -> dict[str, Any]:
+    names = {"datasets": datasets, "systems": systems, "ceilings": ceilings, "notes": notes}
+    return {
+        MARK: FORMAT,
+        **{key: list(items) for key, items in names.items()},
+        "settings": settings,
+    }
+
+
+def cell_row(cell: Cell, key: str, signatures: Sequence[str]) -> dict[str, Any]:
+    """`key` is a digest of all that the cell depends on."""
+    rounded = {m: [v and round(v, 3) for v in values] for m, values in cell.scores.items()}
+    return {**asdict(cell), "scores": rounded, "key": key, "signatures": list(signatures)}
+
+
+def stored_study(rows: Sequence[Mapping[str, Any]], name: str, seed: int) -> Study:
+    header, *cells = rows
+    if header[MARK] != FORMAT:
+        raise InputError(f"{name} has format {header[MARK]}, which needs a newer SummLab.")
+    try:
+        names = {
+            k: tuple(map(str, header[k])) for k in ("datasets", "systems", "ceilings", "notes")
+        }
+        settings = dict(header["settings"])
+        return Study(**names, settings=settings, seed=seed, _cells=list(map(_cell, cells)))  # type: ignore[arg-type]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{name} is damaged, at {first_line(error)}.") from error
+
+
+def _cell(row: Mapping[str, Any]) -> Cell:
+    scores = {
+        m: [v if v is None else float(v) for v in values] for m, values in row["scores"].items()
+    }
+    train = None if row["train"] is None else str(row["train"])
+    ids = list(map(str, row["ids"]))
+    return Cell(
+        system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids
+    )

@@ -1,0 +1,140 @@
+"""Several systems, each trained on several data sets and tested on all of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from core.cross_dataset.cells import REFERENCES, Cell, Place, Sample, bootstrap
+from core.cross_dataset.matrix import Matrix, Measured
+from core.data.runner import Rows
+from core.errors import InputError
+from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RANKINGS = ("in_dataset", "stiffness", "stableness")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study:
+    """Get one from `load_study`."""
+
+    datasets: tuple[str, ...]
+    systems: tuple[str, ...]
+    ceilings: tuple[str, ...] = ()  # systems that saw the references, and so are not ranked
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    seed: int = 0
+    _cells: Sequence[Cell] = field(repr=False)
+    _samples: dict[str, dict[Place, Sample]] = field(default_factory=dict, repr=False)
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        scored = (cell.scores for cell in self._cells if cell.system != REFERENCES)
+        return tuple(dict.fromkeys(measure for scores in scored for measure in scores))
+
+    def matrix(self, system: str, measure: str = "rouge1") -> Matrix:
+        """One system's cells by one measure. An unknown name raises `InputError`."""
+        _require("system", system, self.systems)
+        _require("measure", measure, self.measures)
+        if measure not in self._samples:
+            self._samples[measure] = bootstrap(self._cells, measure, self.seed)
+        samples, size = self._samples[measure], len(self.datasets)
+        draws, counts = np.full((size, size, 1 + RESAMPLES), np.nan), np.zeros((size, size), int)
+        for row, train in enumerate(self.datasets):
+            for column, test in enumerate(self.datasets):
+                if sample := samples.get((system, train, test)) or samples.get(
+                    (system, None, test)
+                ):
+                    draws[row, column], counts[row, column] = sample.draws, sample.n
+        return Matrix(self.datasets, draws, counts, self.has_ratios(measure))
+
+    def has_ratios(self, measure: str) -> bool:
+        """False for a measure with negative scores, such as BARTScore, which has no stableness."""
+        means = ([v for v in cell.scores.get(measure, ()) if v is not None] for cell in self._cells)
+        return all(sum(values) >= 0 for values in means)
+
+    def difference(
+        self, first: str, second: str, measure: str = "rouge1", *, normalised: bool = False
+    ) -> Matrix:
+        """The first minus the second, with paired intervals."""
+        ours, theirs = self.matrix(first, measure), self.matrix(second, measure)
+        return ours.normalised() - theirs.normalised() if normalised else ours - theirs
+
+    def rankings(self, measure: str = "rouge1") -> dict[str, dict[str, int]]:
+        """For each of `RANKINGS`, the systems' ranks, highest score first."""
+        matrices = {s: self.matrix(s, measure) for s in self.systems if s not in self.ceilings}
+        return {by: rank({s: getattr(m, by) for s, m in matrices.items()}) for by in RANKINGS}
+
+    def profile(self, dataset: str) -> dict[str, Estimate]:
+        """The bias and faithfulness of a data set's own references."""
+        _require("data set", dataset, self.datasets)
+        return {
+            measure: bootstrap_mean(list(values.values()), self.seed)
+            for cell in self._cells
+            if cell.place == (REFERENCES, None, dataset)
+            for measure in cell.scores
+            if (values := cell.by_document(measure))
+        }
+
+    def only(self, datasets: Iterable[str]) -> "Study":
+        """The same study on fewer data sets."""
+        chosen = tuple(dict.fromkeys(datasets))
+        if not chosen:
+            raise InputError("Choose at least one data set.")
+        for name in chosen:
+            _require("data set", name, self.datasets)
+        return replace(self, datasets=chosen)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each system, measure and cell. `load_study` reads these back, as means."""
+        return [
+            {"system": system, "measure": measure, "train": train, "test": test, **_fields(cell)}
+            for system in self.systems
+            for measure in self.measures
+            for train, row in zip(self.datasets, self.matrix(system, measure).cells, strict=True)
+            for test, cell in zip(self.datasets, row, strict=True)
+        ]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A DataFrame of `rows()`, with NaN where a cell is missing."""
+        return Rows(self.rows()).to_pandas().replace({"n/a": np.nan}).infer_objects()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `summlab matrix --json` prints."""
+        return {
+            "datasets": list(self.datasets),
+            "systems": {
+                system: {m: self.matrix(system, m).to_dict() for m in self.measures}
+                for system in self.systems
+            },
+            "ceilings": list(self.ceilings),
+            "rankings": {measure: self.rankings(measure) for measure in self.measures},
+            "profiles": {
+                name: {measure: asdict(mean) for measure, mean in self.profile(name).items()}
+                for name in self.datasets
+            },
+            "settings": dict(self.settings),
+            "notes": list(self.notes),
+        }
+
+
+def rank(scores: Mapping[str, Measured | None]) -> dict[str, int]:
+    """Equal scores share a rank, and a missing one has none."""
+    means = {name: round(score.mean, 9) for name, score in scores.items() if score}
+    ordered = sorted(means, key=lambda name: -means[name])
+    return {name: 1 + sum(other > means[name] for other in means.values()) for name in ordered}
+
+
+def _fields(cell: Measured | None) -> dict[str, Any]:
+    known = asdict(cell) if cell else {}
+    names = {"score": "mean", "low": "low", "high": "high", "n": "n"}
+    return {column: "n/a" if known.get(n) is None else known[n] for column, n in names.items()}
+
+
+def _require(kind: str, name: str, known: Sequence[str]) -> None:
+    if name not in known:
+        raise InputError(f"There is no {kind} {name!r} in these results: use {', '.join(known)}.")

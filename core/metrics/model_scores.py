@@ -1,0 +1,116 @@
+"""BERTScore (Zhang et al., 2020) and BARTScore (Yuan et al., 2021), which need a model."""
+
+import csv
+from importlib import resources
+from typing import Any
+
+import torch
+import transformers
+from bert_score.utils import greedy_cos_idf, model2layers
+
+from core.errors import InputError
+from core.models.hardware import choose_device
+from core.models.loading import (
+    cached_model,
+    load_config,
+    load_seq2seq,
+    load_weights,
+    revision,
+    weight_bytes,
+)
+from core.models.tokenizer import Tokenizer
+from core.signature import Signature
+from core.text.cleaning import one_line
+
+_PREFIX_SPACE_TYPES = ("roberta", "bart", "gpt2", "deberta", "longformer")
+
+
+class BertScore:
+    """F1 without idf weights, with the bert-score package's matching, layers and baselines.
+
+    Its loading and tokenizing are replaced: on transformers 5 they drop RoBERTa's prefix space and
+    crash on blank text.
+    """
+
+    def __init__(self, name: str, layer: int | None, rescale: bool, device: str = "auto") -> None:
+        config = load_config(name)
+        known = name if name in model2layers else name.rpartition("/")[2]
+        depth = config.num_hidden_layers
+        self.layer: int = model2layers.get(known, depth) if layer is None else layer
+        if not 0 <= self.layer <= depth:
+            raise InputError(f"{name} has layers 0 to {depth}, not {self.layer}.")
+        self.baseline = _baseline(known, self.layer) if rescale else 0.0
+        self.prefix = " " if config.model_type in _PREFIX_SPACE_TYPES else ""
+        self.encoder, self.tokenizer = _load_encoder(name, choose_device(device))
+        settings = {"model": f"{name}@{revision(name)}", "layer": self.layer, "idf": "no"}
+        settings["prefix_space"] = "yes" if self.prefix else "no"
+        self.signature = Signature(
+            Signature("bertscore-f1", **settings), "rescaled" if rescale else "raw"
+        )
+
+    def cuts(self, text: str) -> bool:
+        return len(self._encode(text)) > self.tokenizer.capacity
+
+    @torch.inference_mode()
+    def __call__(self, prediction: str, reference: str) -> float:
+        if not self._encode(prediction) or not self._encode(reference):
+            return 0.0
+        _, _, f1 = greedy_cos_idf(*self._embed(reference), *self._embed(prediction))
+        return (float(f1) - self.baseline) / (1 - self.baseline)
+
+    def _encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(self.prefix + line) if (line := one_line(text)) else []
+
+    def _embed(self, text: str) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Embeddings, mask and weights, each for a batch of one. Control tokens weigh nothing."""
+        tokens = torch.tensor(
+            [self.tokenizer.frame(self._encode(text))], device=self.encoder.device
+        )
+        states = self.encoder(input_ids=tokens, output_hidden_states=True).hidden_states
+        weights = torch.zeros(tokens.shape)
+        weights[:, len(self.tokenizer.opening) : tokens.shape[1] - len(self.tokenizer.closing)] = 1
+        return states[self.layer], torch.ones_like(tokens), weights
+
+
+def _baseline(model: str, layer: int) -> float:
+    table = resources.files("bert_score") / "rescale_baseline" / "en" / f"{model}.tsv"
+    if not table.is_file():
+        raise InputError(
+            f"BERTScore has no English baseline for {model}, so it cannot be rescaled."
+        )
+    return float(list(csv.DictReader(table.read_text().splitlines()))[layer]["F"])
+
+
+class BartScore:
+    """The mean log-probability of one text's tokens given another, always in fp32."""
+
+    def __init__(self, name: str, device: str = "auto") -> None:
+        self.model, self.tokenizer = _load_seq2seq(name, choose_device(device))
+        self.signature = Signature(
+            "bartscore", f"model:{name}@{revision(name)}", "fp32", "higher_is_better"
+        )
+
+    def cuts(self, text: str) -> bool:
+        return len(self.tokenizer.encode(one_line(text))) > self.tokenizer.capacity
+
+    @torch.inference_mode()
+    def __call__(self, text: str, given: str) -> float:
+        output = self.model(input_ids=self._ids(given), labels=self._ids(text), use_cache=False)
+        return -float(output.loss)
+
+    def _ids(self, text: str) -> torch.Tensor:
+        tokens = self.tokenizer.frame(self.tokenizer.encode(one_line(text)))
+        return torch.tensor([tokens], device=self.model.device)
+
+
+@cached_model
+def _load_encoder(name: str, device: str) -> tuple[tuple[Any, Tokenizer], int]:
+    model = load_weights(name, transformers.AutoModel)
+    encoder = (model.get_encoder() if model.config.is_encoder_decoder else model).to(device)
+    return (encoder, Tokenizer(name, model.config)), weight_bytes(encoder)
+
+
+@cached_model
+def _load_seq2seq(name: str, device: str) -> tuple[tuple[Any, Tokenizer], int]:
+    model = load_seq2seq(name).to(device)
+    return (model, Tokenizer(name, model.config)), weight_bytes(model)

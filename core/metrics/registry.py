@@ -1,0 +1,159 @@
+"""The metrics by name: which texts each needs, and how it scores one row."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from core.errors import InputError
+from core.metrics.bias import BiasMeter, novel_ngrams
+from core.metrics.rouge import rouge, rouge_words
+from core.settings import check_settings, flag, one_of
+from core.signature import Signature
+
+DETAILS = "faithfulness_sentences"  # beside a row's measures, but not one of them
+
+# Each direction's (text, given) pairs. Their scores are averaged.
+_BARTSCORE_DIRECTIONS = {
+    "both": (("prediction", "reference"), ("reference", "prediction")),
+    "precision": (("prediction", "reference"),),
+    "recall": (("reference", "prediction"),),
+    "document": (("prediction", "document"),),
+}
+
+Texts = Mapping[str, str]  # by role: prediction, reference, document
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    """The settings of the metrics. Each field is a flag of `summlab score`.
+
+    Raises:
+        InputError: A value is of the wrong type or out of range.
+    """
+
+    rouge_accents: Annotated[bool, flag("Keep accented words whole.")] = False
+    bertscore_model: Annotated[str, flag("An encoder.")] = "FacebookAI/roberta-large"
+    bertscore_layer: Annotated[int | None, flag("Default: bert-score's.")] = None
+    bertscore_rescale: Annotated[bool, flag("Rescale with the English baseline.")] = False
+    bartscore_model: Annotated[str, flag("An encoder-decoder.")] = "facebook/bart-large-cnn"
+    bartscore_direction: Annotated[
+        str, flag("both, precision, recall or document."), one_of(_BARTSCORE_DIRECTIONS)
+    ] = "both"
+    faithfulness_model: Annotated[str, flag("A classifier with a label named entailment.")] = (
+        "cross-encoder/nli-deberta-v3-base"
+    )
+    faithfulness_baseline: Annotated[bool, flag("Check the references too.")] = True
+    device: Annotated[str, flag("auto, cpu, cuda, cuda:N or mps.")] = "auto"
+    seed: Annotated[int, flag("Seeds the bootstrap.", ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        check_settings(self, from_python=True)
+
+
+@dataclass(frozen=True)
+class Metric:
+    signature: str
+    measure: Callable[[Texts], Mapping[str, Any]]
+    # Texts that the metric cannot take whole are flagged with the caveat.
+    mishandles: Callable[[str], bool] = lambda _text: False
+    caveat: str = ""
+
+
+def needed_role(name: str, options: ScoreOptions) -> str:
+    """What a metric compares the prediction with."""
+    if name not in METRICS:
+        raise InputError(f"Unknown metric {name!r}: use {', '.join(METRICS)}.")
+    on_document = name == "bartscore" and options.bartscore_direction == "document"
+    return "document" if on_document else METRICS[name][0]
+
+
+def load_metric(name: str, options: ScoreOptions) -> Metric:
+    return METRICS[name][1](options)
+
+
+def _rouge(options: ScoreOptions) -> Metric:
+    accents = options.rouge_accents
+    package, accent_rule = f"rouge-score:{version('rouge-score')}", "kept" if accents else "split"
+    return Metric(
+        Signature("rouge-f1", package, stemmed="yes", lsum="sentences", accents=accent_rule),
+        lambda texts: rouge(texts["prediction"], texts["reference"], accents=accents),
+        lambda text: bool(text.strip()) and not rouge_words(text, accents),
+        "no word that ROUGE can count, so it is 0",
+    )
+
+
+def _novelty(_options: ScoreOptions) -> Metric:
+    return Metric(
+        Signature("novel-ngrams", "percent", case="folded", stemmed="no"),
+        lambda texts: novel_ngrams(texts["prediction"], texts["document"]),
+    )
+
+
+def _bias(_options: ScoreOptions) -> Metric:
+    return Metric(
+        Signature(
+            "bias", fragments="greedy", novelty="2-grams", repetition="3-grams", case="folded"
+        ),
+        lambda texts: BiasMeter(texts["document"]).measure(texts["prediction"]),
+    )
+
+
+def _faithfulness(options: ScoreOptions) -> Metric:
+    from core.metrics.faithfulness.checker import FaithfulnessChecker
+
+    checker = FaithfulnessChecker(options.faithfulness_model, options.device)
+
+    def measure(texts: Texts) -> dict[str, Any]:
+        found = checker.check(texts["prediction"], texts["document"])
+        row: dict[str, Any] = {"faithfulness": found.score, "supported": found.supported}
+        if options.faithfulness_baseline and "reference" in texts:
+            baseline = checker.check(texts["reference"], texts["document"])
+            row["reference_faithfulness"] = baseline.score
+        return {**row, DETAILS: [sentence.to_dict() for sentence in found.sentences]}
+
+    baseline = "yes" if options.faithfulness_baseline else "no"
+    return Metric(Signature(checker.signature, baseline=baseline), measure)
+
+
+def _bertscore(options: ScoreOptions) -> Metric:
+    from core.metrics.model_scores import BertScore
+
+    scorer = BertScore(
+        options.bertscore_model, options.bertscore_layer, options.bertscore_rescale, options.device
+    )
+    return Metric(
+        scorer.signature,
+        lambda texts: {"bertscore": scorer(texts["prediction"], texts["reference"])},
+        scorer.cuts,
+        f"cut to {scorer.tokenizer.window} tokens for BERTScore",
+    )
+
+
+def _bartscore(options: ScoreOptions) -> Metric:
+    from core.metrics.model_scores import BartScore
+
+    scorer = BartScore(options.bartscore_model, options.device)
+    pairs = _BARTSCORE_DIRECTIONS[options.bartscore_direction]
+
+    def measure(texts: Texts) -> dict[str, float]:
+        scores = [scorer(texts[text], texts[given]) for text, given in pairs]
+        return {"bartscore": sum(scores) / len(scores)}
+
+    return Metric(
+        Signature(scorer.signature, direction="+".join(f"{b}->{a}" for a, b in pairs)),
+        measure,
+        scorer.cuts,
+        f"cut to {scorer.tokenizer.window} tokens for BARTScore",
+    )
+
+
+# By name: the text that the prediction is compared with, and the loader.
+METRICS: Mapping[str, tuple[str, Callable[[ScoreOptions], Metric]]] = {
+    "rouge": ("reference", _rouge),
+    "novelty": ("document", _novelty),
+    "bertscore": ("reference", _bertscore),
+    "bartscore": ("reference", _bartscore),
+    "faithfulness": ("document", _faithfulness),
+    "bias": ("document", _bias),
+}

@@ -1,0 +1,227 @@
+"""Making the probes of a table's rows, and scoring a model or a column of predictions on them."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from core.data.columns import column_named
+from core.data.export import export_rows, output_path, refuse_to_replace
+from core.data.reader import Source, is_unfinished
+from core.data.runner import FORMAT, OnRow, ResultRow, Rows, Task, run_task
+from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.models.names import ModelName
+from core.models.processes import process_device
+from core.probe.generation import completed_aspects, probe_aspect
+from core.probe.models import AspectModel, load_aspect_model
+from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
+from core.probe.report import ProbeReport, build_report
+from core.probe.rules.phrases import build_phrase_book
+from core.probe.rules.strategies import ProbeOptions, ProbeSet
+from core.signature import Signature
+from core.text.cleaning import mend_unicode
+
+log = logging.getLogger(__name__)
+
+_JSON_FIELDS = ("from", "to", "edits", "skipped")
+_STAMP_FIELDS = ("id", "key", "error", "signature", "input_digest", "format")
+
+
+def generate_probes(
+    source: Source,
+    out: str | Path | None = None,
+    *,
+    options: ProbeOptions | None = None,
+    label_map: Mapping[str, str] | None = None,
+    limit: int | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    on_progress: Callable[[int, int], None] | None = None,
+    should_stop: StopCheck | None = None,
+) -> Rows[ResultRow]:
+    """Make the probes of every row of a table, as `summlab probe generate` does.
+
+    In a row without a term, every aspect is a target. `label_map` turns the table's labels into
+    polarities, and `on_progress` gets the sentences tagged so far and in all. The other arguments
+    and the errors are those of `summarize_file`.
+
+    Returns:
+        Each original's row, followed by those of its probes.
+    """
+    options = options or ProbeOptions()
+    if path := output_path(out, source):
+        refuse_to_replace(path, overwrite)
+    read = read_targets(
+        source, columns=columns, label_map=label_map, limit=limit, encoding=encoding
+    )
+    targets = _originals(read)
+    named = aspects_by_sentence(targets)
+    given = {t.sentence: named.get(t.sentence, []) for t in targets if not t.problem}
+    # AddDiff mines all the sentences, so no row is finished before the tagger has read the last.
+    cache = path and Path(f"{path}.tagged.jsonl")
+    with stoppable(should_stop):
+        known = completed_aspects(given, options.tagger, device, on_progress, cache)
+    book = build_phrase_book(known, options.domain)
+    rows: Rows[ResultRow] = Rows()
+    for target in targets:
+        check_stop(should_stop)
+        aspects = [] if target.problem else known[target.sentence]
+        if not aspects:
+            rows.append(_failed(target, options))
+        elif stated := target.aspect:
+            # Another row may give the same term another polarity.
+            aspects = [
+                replace(a, polarity=stated.polarity or a.polarity) if a.span == stated.span else a
+                for a in aspects
+            ]
+            made = probe_aspect(target.sentence, stated.span, aspects, book, options)
+            rows += probe_rows(str(target.id), made, "input" if stated.polarity else "tagger")
+        else:
+            for number, aspect in enumerate(aspects):
+                made = probe_aspect(target.sentence, aspect.span, aspects, book, options)
+                rows += probe_rows(f"{target.id}_{number}", made, "tagger")
+    if path and cache:
+        export_rows(rows, path)
+        cache.unlink(missing_ok=True)
+    return rows
+
+
+def _originals(targets: Sequence[Target]) -> list[Target]:
+    kept = [target for target in targets if target.strategy == "original" or target.problem]
+    if not kept:
+        raise InputError("Every row is a probe already.")
+    if len(kept) < len(targets):
+        log.warning("%d rows are probes already, and are passed over.", len(targets) - len(kept))
+    return kept
+
+
+def _failed(target: Target, options: ProbeOptions) -> ResultRow:
+    problem = target.problem or "No aspect was found in the sentence."
+    log.warning("%s: %s", target.place, problem)
+    return {
+        **{"id": target.id, "source_id": target.id, "strategy": "original"},
+        **{"sentence": target.sentence or None, "term": target.term, "from": None, "to": None},
+        **{"polarity": target.polarity, "error": problem},
+        **{"signature": options.signature(), "format": FORMAT},
+    }
+
+
+def probe_rows(source_id: str, made: ProbeSet, labelled_by: str) -> list[ResultRow]:
+    return [
+        {
+            "id": probe_id(source_id, probe.strategy),
+            "source_id": source_id,
+            "strategy": probe.strategy,
+            "sentence": probe.sentence,
+            "term": probe.term,
+            "from": probe.target.start,
+            "to": probe.target.end,
+            "polarity": probe.target.polarity,
+            "labelled_by": labelled_by,
+            "edits": list(map(asdict, probe.edits)),
+            "skipped": dict(made.skipped) if probe.strategy == "original" else {},
+            "signature": made.signature,
+            "format": FORMAT,
+        }
+        for probe in made.probes
+    ]
+
+
+def score_probes(
+    source: Source,
+    out: str | Path | None = None,
+    *,
+    model: ModelName | AspectModel | None = None,
+    predictions: str | None = None,
+    model_labels: Sequence[str] = (),
+    label_map: Mapping[str, str] | None = None,
+    limit: int | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    on_row: OnRow | None = None,
+    should_stop: StopCheck | None = None,
+) -> ProbeReport:
+    """Score a model on a table of probes, as `summlab probe score` does. Call it again to resume.
+
+    Give a `model` and its `model_labels`, as in `load_aspect_model`, or else a column of
+    `predictions`. The other arguments and the errors are those of `summarize_file`.
+
+    Returns:
+        The rows with their predictions, accuracy, and the Aspect Robustness Score.
+    """
+    if (model is None) == (predictions is None):
+        raise InputError("Give either a model (--model) or a column (--predictions).")
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    path = output_path(out, source)
+    # All the rows are read, to know which units the limit cuts.
+    every = read_targets(
+        source, required=("polarity",) if model is None else ("polarity", "term"),
+        needs_place=model is not None, columns=columns, label_map=label_map, encoding=encoding,
+    )  # fmt: skip
+    targets, judge = every[:limit], None
+    partial = {target.source_id for target in every[len(targets) :]}
+    partial |= {every[-1].source_id} if is_unfinished(source) else set()
+    if model is None:
+        targets = _with_predictions(targets, predictions or "", label_map or {})
+    else:
+        judge = load_aspect_model(model, labels=model_labels, device=process_device(device))
+
+    def work(wanted: Sequence[Target]) -> Iterator[ResultRow]:
+        size = judge.batch_size if judge else 1
+        for batch in (wanted[first : first + size] for first in range(0, len(wanted), size)):
+            questions = [(t.sentence, *t.aspect.span) for t in batch if t.aspect]
+            verdicts = judge.predict(questions) if judge else [t.prediction for t in batch]
+            yield from map(_fields, batch, verdicts)
+
+    task = Task(
+        records=targets, signature=judge.signature if judge else Signature(predictions=predictions),
+        work=work, failure=lambda target: _fields(target, None), model=judge.ref if judge else None,
+        is_text=lambda name: name not in _JSON_FIELDS, limit=limit, sharded=True,
+    )  # fmt: skip
+    rows = run_task(task, path, overwrite, resume, on_row, should_stop)
+    if (report := build_report(rows, seed, partial)) is None:
+        raise InputError("No original is there whose own row and probes are all valid.")
+    return report
+
+
+def _with_predictions(
+    targets: Sequence[Target], column: str, label_map: Mapping[str, str]
+) -> list[Target]:
+    names = list(dict.fromkeys(name for target in targets for name in target.cells))
+    if (found := column_named(column, names)) is None:
+        listing = ", ".join(map(repr, names))
+        raise InputError(f"There is no column {column!r}. The columns are: {listing}.")
+    cells = [target.cells.get(found) for target in targets]
+    given = ["" if cell is None else str(cell).strip() for cell in cells]
+    gold = [target.given_label for target in targets]  # they may show that the numbers are signed
+    known = polarity_names([*given, *gold], label_map)
+    return [
+        replace(target, prediction=known[label])
+        if label in known
+        else replace(target, problem=target.problem or f"The prediction {label!r} is no polarity.")
+        for target, label in zip(targets, given, strict=True)
+    ]
+
+
+def _fields(target: Target, prediction: str | None) -> ResultRow:
+    """The input row, with what was read from it under our own names."""
+    text = json.dumps(dict(target.cells), ensure_ascii=False, default=str)
+    cells = json.loads(mend_unicode(text), parse_constant=lambda _: None)
+    place = {"from": target.aspect.start, "to": target.aspect.end} if target.aspect else {}
+    return {
+        **{name: cell for name, cell in cells.items() if name not in _STAMP_FIELDS},
+        **{
+            "source_id": target.source_id,
+            "strategy": target.strategy,
+            "sentence": target.sentence or None,
+        },
+        **{"term": target.term, **place, "polarity": target.polarity, "prediction": prediction},
+    }

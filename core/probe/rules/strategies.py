@@ -1,0 +1,262 @@
+"""ARTS's strategies (Xing, Jin, Jin, Wang, Zhang and Huang, 2020), on aspects that are known."""
+
+import random
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Annotated
+
+from core.probe.aspects import OPPOSITE, Aspect
+from core.probe.rules.negation import is_finite_verb
+from core.probe.rules.opinions import intensify_opinions, is_plain, reverse_opinions, stray_opinions
+from core.probe.rules.phrases import DOMAINS, PhraseBook
+from core.probe.rules.tokens import Tokens, Unsound
+from core.settings import check_settings, flag, one_of
+from core.signature import Signature
+from core.text.edits import Edit, apply_edits, moved
+from core.text.spans import Span
+
+MOST_ADDED = 5
+
+STRATEGIES = ("original", "revtgt", "revnon", "adddiff", "combined")
+
+_NEAR = 5  # tokens
+_ENDING = " \t\r\n.!…,;:-"
+
+_CONJUNCTION_REACH = 4  # words before a clause; a conjunction further off belongs to something else
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeOptions:
+    """The settings of making probes. Each field is a flag of `summlab probe generate`.
+
+    Raises:
+        InputError: A value is of the wrong type or out of range.
+    """
+
+    added_aspects: Annotated[
+        int | None, flag("How many AddDiff appends. Default: 1 to 3.", ge=1, le=MOST_ADDED)
+    ] = None
+    combined: Annotated[bool, flag("Also make a probe with all three strategies.")] = False
+    domain: Annotated[
+        str, flag(f"Of the phrases: auto, {', '.join(DOMAINS)}."), one_of(("auto", *DOMAINS))
+    ] = "auto"
+    tagger: Annotated[str, flag("A tagger of your own.")] = "tagger"
+    seed: Annotated[int, flag("Seeds AddDiff's phrases.", ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        check_settings(self, from_python=True)
+
+    def signature(self) -> Signature:
+        """The settings on one line."""
+        return Signature(**asdict(self))
+
+
+@dataclass(frozen=True)
+class Probe:
+    """`edits` lead from the original sentence to this one. `others` are the remaining aspects."""
+
+    strategy: str
+    sentence: str
+    target: Aspect
+    edits: tuple[Edit, ...] = ()
+    others: tuple[Aspect, ...] = ()
+
+    @property
+    def term(self) -> str:
+        return self.target.span.of(self.sentence)
+
+
+@dataclass(frozen=True)
+class ProbeSet:
+    """The original and its probes. `skipped` says why a strategy gave none."""
+
+    probes: tuple[Probe, ...]
+    skipped: Mapping[str, str]
+    signature: str
+
+
+def apply_strategies(
+    sentence: str, target: Aspect, others: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
+) -> ProbeSet:
+    recipes: dict[str, tuple[Callable[[_Draft], None], ...]] = {
+        "revtgt": (_Draft.reverse_target,),
+        "revnon": (_Draft.reverse_others,),
+        "adddiff": (_Draft.add_different,),
+    }
+    if options.combined:
+        recipes["combined"] = tuple(step for (step,) in recipes.values())
+    probes, skipped = [Probe("original", sentence, target, (), tuple(others))], {}
+    for strategy, steps in recipes.items():
+        draft = _Draft(sentence, [target, *others], book, options)
+        try:
+            for step in steps:
+                step(draft)
+            probes.append(draft.finish(strategy))
+        except Unsound as reason:
+            skipped[strategy] = str(reason)
+    return ProbeSet(tuple(probes), skipped, options.signature())
+
+
+class _Draft:
+    """Edits to one sentence, and the polarities after them. The target is the first aspect."""
+
+    def __init__(
+        self, sentence: str, aspects: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
+    ) -> None:
+        self.sentence, self.aspects, self.book, self.options = sentence, aspects, book, options
+        self.tokens = Tokens.of(sentence)
+        self.polarities = [aspect.polarity for aspect in aspects]
+        self.edits: set[Edit] = set()
+        self.added: list[Aspect] = []  # their offsets count back from the probe's end
+
+    def reverse_target(self) -> None:
+        self._require_polar_target()
+        self._reverse(0)
+
+    def reverse_others(self) -> None:
+        self._require_polar_target()
+        before, target = len(self.edits), self.aspects[0]
+        for index, other in enumerate(self.aspects):
+            polarity = self.polarities[index]
+            if not index or _shared(other, target) or polarity != other.polarity:
+                continue
+            with suppress(Unsound):
+                if polarity == self.polarities[0]:
+                    # Other aspects are often the tagger's guesses, so only sure cases change.
+                    if is_plain(self.tokens, other.opinion_spans):
+                        self._reverse(index)
+                elif polarity in OPPOSITE:
+                    self._add(intensify_opinions(self.tokens, other.opinion_spans, polarity))
+        if len(self.edits) == before:
+            raise Unsound("No other aspect has an opinion of its own that can be changed.")
+
+    def add_different(self) -> None:
+        chance = random.Random(f"{self.options.seed} {self.aspects[0].span} {self.sentence!a}")
+        polarity = OPPOSITE.get(self.polarities[0] or "") or chance.choice(sorted(OPPOSITE))
+        count = self.options.added_aspects or chance.randint(1, 3)
+        phrases = self.book.draw(self.sentence, polarity, count, chance)
+        if len(phrases) < (self.options.added_aspects or 1):
+            raise Unsound("Too few aspects are left that the sentence does not mention.")
+        end, text, closing = self._joint(polarity)
+        terms = []
+        for number, phrase in enumerate(phrases):
+            text += "" if not number else " and " if number == len(phrases) - 1 else ", "
+            terms.append((len(text) + phrase.term.start, len(text) + phrase.term.end))
+            text += phrase.text
+        text += closing
+        self.edits.add(Edit(end, len(self.sentence), self.sentence[end:], text))
+        self.added = [
+            Aspect(start - len(text), stop - len(text), polarity) for start, stop in terms
+        ]
+
+    def finish(self, strategy: str) -> Probe:
+        for edit in mend_conjunctions(self.tokens, self.aspects, self.polarities):
+            with suppress(Unsound):
+                self._add([edit])
+        sentence = apply_edits(self.sentence, self.edits)
+        kept = [
+            Aspect(start, start + aspect.end - aspect.start, polarity)
+            for aspect, polarity in zip(self.aspects, self.polarities, strict=True)
+            if not any(aspect.span.overlaps(Span(edit.start, edit.end)) for edit in self.edits)
+            for start in [moved(aspect.start, self.edits)]
+        ]
+        size = len(sentence)
+        added = [Aspect(size + a.start, size + a.end, a.polarity) for a in self.added]
+        return Probe(strategy, sentence, kept[0], tuple(sorted(self.edits)), (*kept[1:], *added))
+
+    def _require_polar_target(self) -> None:
+        if self.polarities[0] not in OPPOSITE:
+            raise Unsound("A neutral target has no opposite.")
+
+    def _reverse(self, index: int) -> None:
+        aspect, old = self.aspects[index], self.aspects[index].polarity or ""
+        edits = reverse_opinions(self.tokens, aspect.opinion_spans, old)
+        touched = [Span(edit.start, edit.end) for edit in edits]
+        if index and any(s.overlaps(o) for s in touched for o in self.aspects[0].opinion_spans):
+            raise Unsound("The edit would reach the target's opinion.")
+        known = [*touched, *(s for a in self.aspects for s in (a.span, *a.opinion_spans))]
+        strays = stray_opinions(self.tokens, old, known)
+        first, last = (self.tokens.places(s)[0] for s in (min(touched), max(touched)))
+        if any(first - _NEAR <= place <= last + _NEAR for place in strays):
+            raise Unsound("Another opinion close by would contradict the change.")
+        if index and self._governs_target(aspect):
+            raise Unsound("The opinion's verb may have the target for its object too.")
+        self._add(edits)
+        for place, other in enumerate(self.aspects):
+            if shared := _shared(other, aspect):
+                whole = shared == len(other.opinion_spans) and other.polarity == old
+                self.polarities[place] = OPPOSITE[old] if whole else None
+
+    def _governs_target(self, other: Aspect) -> bool:
+        """As "like" does in "I like the tea, the cake and the view"."""
+        start = min(other.start, self.aspects[0].start)
+        leading = (self.tokens.places(s) for s in other.opinion_spans if s.end <= start)
+        return any(is_finite_verb(self.tokens, places[0]) for places in leading if places)
+
+    def _add(self, edits: Sequence[Edit]) -> None:
+        merged = sorted(self.edits.union(edits))
+        if any(first.end > second.start for first, second in pairwise(merged)):
+            raise Unsound("The opinions overlap.")
+        if any(self.aspects[0].span.overlaps(Span(edit.start, edit.end)) for edit in edits):
+            raise Unsound("The opinion cannot be changed without changing the term.")
+        self.edits.update(edits)
+
+    def _joint(self, polarity: str) -> tuple[int, str, str]:
+        """Where the added clauses begin, what leads into them, and what ends them."""
+        sentence = self.sentence
+        end = len(sentence.rstrip(_ENDING))
+        end = max(end, *(a.end for a in self.aspects), *(edit.end for edit in self.edits))
+        last = max(range(len(self.aspects)), key=lambda index: self.aspects[index].start)
+        contrast = self.polarities[last] == OPPOSITE[polarity]
+        if sentence[end - 1] == "?" or re.search(r"[.!?]\W*[\"')]$|[:;]-?[()D]$", sentence[:end]):
+            return len(sentence.rstrip()), " But " if contrast else " Also, ", "."
+        word = "and" if not contrast else "though" if "but" in self.tokens.lowered else "but"
+        return end, f", {word} ", "."
+
+
+def _shared(aspect: Aspect, other: Aspect) -> int:
+    """How many of the first's opinions are the other's too."""
+    return sum(any(map(opinion.overlaps, other.opinion_spans)) for opinion in aspect.opinion_spans)
+
+
+def mend_conjunctions(
+    tokens: Tokens, aspects: Sequence[Aspect], polarities: Sequence[str | None]
+) -> list[Edit]:
+    """`polarities` are the aspects' own after the other edits."""
+    clauses = sorted(
+        (_reach(aspect), aspect.polarity != new, aspect.polarity)
+        for aspect, new in zip(aspects, polarities, strict=True)
+        if aspect.polarity in OPPOSITE and aspect.opinions
+    )
+    terms = {place for aspect in aspects for place in tokens.places(aspect.span)}
+    edits = []
+    for (left, left_flipped, left_was), (right, right_flipped, right_was) in pairwise(clauses):
+        if left_flipped == right_flipped or left.end >= right.start:
+            continue
+        old, new = (("and",), "but") if left_was == right_was else (("but", "yet"), "and")
+        gap = tokens.places(Span(left.end, right.start))
+        places = [
+            place for place in gap if tokens[place] in old and gap[-1] - place <= _CONJUNCTION_REACH
+        ]
+        place = max(places, key=lambda p: (tokens[p - 1] == ",", p), default=None)
+        if place is None or (new == "but" and "but" in tokens.lowered):
+            continue
+        # In "both A and B", "A, B and C" and "soup and salad", it joins no clauses.
+        paired = any(tokens[p] in ("both", "only") for p in tokens.clause(place))
+        before = tokens.clause(place).start - 1
+        ends_list = (
+            tokens[before] == ","
+            and tokens[place - 1] != ","
+            and place - before <= _CONJUNCTION_REACH
+        )
+        if not paired and not ends_list and not {place - 1, place + 1} <= terms:
+            edits.append(tokens.replace(place, place, new))
+    return edits
+
+
+def _reach(aspect: Aspect) -> Span:
+    spans = [aspect.span, *aspect.opinion_spans]
+    return Span(min(span.start for span in spans), max(span.end for span in spans))

@@ -1,0 +1,90 @@
+"""A sentence's words, and edits to them that keep case and articles right."""
+
+import re
+from dataclasses import dataclass
+
+from core.text.edits import Edit, article_for
+from core.text.function_words import DEGREE_WORDS
+from core.text.lexicon import Tag, load_lexicon
+from core.text.spans import Span
+
+_TOKEN = re.compile(r"\w+(?:['’-]\w+)*|[^\w\s]")
+_CLAUSE_WORDS = ("but", "although", "though", "while", "because", "however", "yet")
+
+
+class Unsound(Exception):
+    """No probe can be made that is sure of its label. The message says why."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Tokens are in lower case. A contraction, a compound or a punctuation mark is one."""
+
+    sentence: str
+    spans: list[Span]
+    lowered: list[str]
+
+    @classmethod
+    def of(cls, sentence: str) -> "Tokens":
+        spans = [Span(*match.span()) for match in _TOKEN.finditer(sentence)]
+        return cls(sentence, spans, [s.of(sentence).lower().replace("’", "'") for s in spans])
+
+    def __getitem__(self, place: int) -> str:
+        return self.lowered[place] if 0 <= place < len(self.lowered) else ""
+
+    def places(self, span: Span) -> list[int]:
+        return [place for place, token in enumerate(self.spans) if token.overlaps(span)]
+
+    def is_break(self, place: int) -> bool:
+        return not self[place][:1].isalnum() or self[place] in _CLAUSE_WORDS
+
+    def clause(self, place: int) -> range:
+        first = last = place
+        while not self.is_break(first - 1):
+            first -= 1
+        while not self.is_break(last + 1):
+            last += 1
+        return range(first, last + 1)
+
+    def degree_start(self, place: int) -> int:
+        """Where "really very good" begins, given the place of "good"."""
+        while self[place - 1] in DEGREE_WORDS:
+            place -= 1
+        return place
+
+    def tag(self, place: int) -> Tag | None:
+        """The word's commonest, out of context."""
+        shares = load_lexicon().tag_shares(self[place])
+        return max(shares, key=lambda tag: shares[tag], default=None)
+
+    def can_be(self, place: int, part: str) -> bool:
+        return any(tag.part == part for tag in load_lexicon().tag_shares(self[place]))
+
+    def text(self, first: int, last: int) -> str:
+        """As written, less a capital that is there only to begin the sentence."""
+        if first > last:
+            return ""
+        text = self.sentence[self.spans[first].start : self.spans[last].end]
+        word = self.spans[first].of(self.sentence)
+        return text[0].lower() + text[1:] if word.istitle() and word != "I" else text
+
+    def replace(self, first: int, last: int, new: str) -> Edit:
+        """`new` takes the tokens' case, and an article before them is mended."""
+        start, end = self.spans[first].start, self.spans[last].end
+        old = self.sentence[start:end]
+        if old.isupper() and len(old) > 1:
+            new = new.upper()
+        elif old[0].isupper():
+            new = new[:1].upper() + new[1:]
+        if new and self[first - 1] in ("a", "an") and self[first - 1] != article_for(new):
+            before = self.spans[first - 1]
+            ending = article_for(new)[1:]
+            shouted = new.isupper() and self.sentence[before.start].isupper()
+            article = self.sentence[before.start] + (ending.upper() if shouted else ending)
+            new, start = article + self.sentence[before.end : start] + new, before.start
+        return Edit(start, end, self.sentence[start:end], new)
+
+    def remove(self, first: int, last: int) -> Edit:
+        """The tokens, with the space before them."""
+        start, end = self.spans[first - 1].end if first else 0, self.spans[last].end
+        return Edit(start, end, self.sentence[start:end], "")

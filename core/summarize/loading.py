@@ -1,0 +1,99 @@
+"""Loading any summarizer by name, and the two that need no model: Lead and a user's function."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from core.errors import ModelError
+from core.models.names import ModelName, ModelRef, resolve
+from core.signature import Signature
+from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
+from core.text.cleaning import one_line
+from core.text.spans import ends_a_sentence, sentences, word_spans
+
+DEFAULT_MODEL = "simmcs"
+
+
+class Lead(Summarizer):
+    """The first sentences. It has no tokenizer, so `max_tokens` counts words."""
+
+    def signature(self, options: SummaryOptions) -> Signature:
+        return Signature(model="lead", sentences=self.ref.place, max_words=options.max_tokens)
+
+    def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
+        return [self._lead(document, options) for document in documents]
+
+    def _lead(self, document: str, options: SummaryOptions) -> Summary:
+        chosen = [one_line(sentence) for sentence in sentences(document)[: self.ref.place]]
+        limit = options.max_tokens
+        while limit and len(chosen) > 1 and len(word_spans(" ".join(chosen))) > limit:
+            chosen.pop()
+        text = " ".join(chosen)
+        spans = word_spans(text)
+        cut = limit is not None and len(spans) > limit
+        return Summary(
+            text=text[: spans[limit - 1].end] if limit and cut else text,
+            model=self.name,
+            signature=self.signature(options),
+            ending="unfinished" if cut or not ends_a_sentence(text) else "complete",
+        )
+
+
+class FunctionSummarizer(Summarizer):
+    """Wraps a function from a list of documents to a list of summaries."""
+
+    def signature(self, options: SummaryOptions) -> Signature:
+        return Signature(function=self.name)
+
+    def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
+        returned = self.ref.place(list(documents))
+        texts = list(returned) if isinstance(returned, list | tuple) else []
+        if len(texts) != len(documents) or not all(isinstance(text, str) for text in texts):
+            raise ModelError(f"{self.name} must return a list with one string for each document.")
+        return [
+            Summary(
+                text=text,
+                model=self.name,
+                signature=self.signature(options),
+                ending="complete" if ends_a_sentence(text) else "unfinished",
+            )
+            for text in texts
+        ]
+
+
+def load_summarizer(
+    model: ModelName | Summarizer = DEFAULT_MODEL, *, precision: str = "auto", device: str = "auto"
+) -> Summarizer:
+    """Load a summarizer, or find it among those already in memory.
+
+    Args:
+        model: A name from docs/models.md, or a function from a list of documents to summaries.
+        precision: auto, fp32, bf16 or int8.
+        device: auto, cpu, cuda, cuda:N or mps.
+
+    Raises:
+        InputError: The name is empty, or the machine lacks the device or the precision.
+        ModelError: The model cannot be found, or is no summarizer.
+    """
+    if isinstance(model, Summarizer):
+        return model
+    ref = resolve(model, "summarizer")
+    return _LOADERS.get(ref.kind, _abstractive)(ref, precision, device)
+
+
+# These import their modules late, since torch takes seconds and Lead does not need it.
+def _abstractive(ref: ModelRef, precision: str, device: str) -> Summarizer:
+    from core.summarize.abstractive import AbstractiveSummarizer
+
+    return AbstractiveSummarizer(ref, precision, device)
+
+
+def _extractive(ref: ModelRef, _precision: str, device: str) -> Summarizer:
+    from core.summarize.extractive.extractor import ExtractiveSummarizer
+
+    return ExtractiveSummarizer(ref, device)
+
+
+_LOADERS: Mapping[str, Callable[[ModelRef, str, str], Summarizer]] = {
+    "lead": lambda ref, *_: Lead(ref),
+    "function": lambda ref, *_: FunctionSummarizer(ref),
+    "extractor": _extractive,
+}

@@ -1,0 +1,69 @@
+"""The Attack tab's work: one text, or a whole file."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import core
+from core.attack.results import Attack, attack_fields
+from core.attack.victims import load_any_victim
+from demo.jobs import (
+    Job,
+)
+from demo.uploads import FileJob
+
+_CHARACTERS_A_GPU_SECOND = 50
+
+
+@dataclass
+class Search(Job):
+    victim: str
+    options: core.AttackOptions
+    text: str
+    text_pair: str
+    label: str
+    reference: str
+    best: Attack | None = field(default=None, init=False)
+    finished: bool = field(default=False, init=False)
+
+    def gpu_seconds(self) -> float:
+        return min(
+            10 + len(self.text) / _CHARACTERS_A_GPU_SECOND, self.options.time_limit or math.inf
+        )
+
+    def row(self) -> dict[str, Any]:
+        assert self.best is not None
+        reason = self.best.reason if self.finished else "Stopped."
+        return {**attack_fields(self.best), "reason": reason, "signature": self.best.signature}
+
+    def run(self) -> None:
+        def show(attack: Attack) -> None:
+            self.best = attack
+
+        victim = load_any_victim(self.victim)
+        watch: dict[str, Any] = {"on_progress": show}
+        if isinstance(victim, core.Summarizer):
+            core.attack_summarizer(
+                self.text, victim, self.options, reference=self.reference, **watch
+            )
+        else:
+            core.attack_classifier(
+                self.text,
+                victim,
+                self.options,
+                label=self.label.strip() or None,
+                text_pair=self.text_pair if self.text_pair.strip() else None,
+                **watch,
+            )
+        self.finished = True
+
+
+@dataclass(kw_only=True)
+class FileAttack(FileJob):
+    victim: str
+    options: core.AttackOptions
+
+    def work(self) -> None:
+        core.attack_file(
+            self.path, victim=self.victim, options=self.options, on_row=self.on_row, **self.reading
+        )

@@ -1,0 +1,76 @@
+"""The Probe tab's work: one sentence, or a whole file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import core
+from core.errors import check_stop
+from core.probe.reading import read_targets
+from demo.jobs import Job
+from demo.uploads import FileJob
+
+
+@dataclass
+class Probing(Job):
+    models: Sequence[str]
+    options: core.ProbeOptions
+    sentence: str
+    target: str | core.Aspect | None = None
+    others: Sequence[core.Aspect] = ()
+    made: core.ProbeSet | None = None  # given if the user wrote the probes
+    verdicts: dict[str, Sequence[str] | str] = field(default_factory=dict)
+    replaces: str = ""  # the HTML to show again if this fails
+
+    def gpu_seconds(self) -> float:
+        return len(self.models)
+
+    def run(self) -> None:
+        """One model that fails does not spoil the others' verdicts."""
+        self.made = self.made or core.make_probes(
+            self.sentence, self.target, self.options, others=self.others
+        )
+        questions = [(probe.sentence, *probe.target.span) for probe in self.made.probes]
+        for name in self.models:
+            check_stop()
+            try:
+                self.verdicts[name] = core.load_aspect_model(name).predict(questions)
+            except core.ModelError as error:
+                self.verdicts[name] = str(error)
+
+    @property
+    def probes(self) -> core.ProbeSet:
+        assert self.made is not None
+        return self.made
+
+    @property
+    def original(self) -> core.Probe:
+        return self.probes.probes[0]
+
+    @property
+    def aspects(self) -> list[core.Aspect]:
+        return sorted([self.original.target, *self.original.others], key=lambda a: a.span)
+
+
+@dataclass(kw_only=True)
+class FileProbing(FileJob):
+    options: core.ProbeOptions
+    judge: Mapping[str, Any]  # a model, or a column of predictions
+
+    report: core.ProbeReport | None = None
+
+    def needs_model(self) -> bool:
+        return "model" in self.judge
+
+    def work(self) -> None:
+        def on_progress(done: int, total: int) -> None:
+            self.status = f"Finding opinions: {done:,} of {total:,} sentences"
+
+        source: Any = self.path
+        reading, targets = self.reading, read_targets(self.path, needs_place=False, **self.reading)
+        if "model" in self.judge and all(target.strategy == "original" for target in targets):
+            source = core.generate_probes(
+                source, options=self.options, on_progress=on_progress, **reading
+            )
+            reading = {}
+        self.report = core.score_probes(source, on_row=self.on_row, **self.judge, **reading)

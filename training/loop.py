@@ -1,0 +1,158 @@
+"""The one training loop. A step depends only on its number, so a run resumes exactly."""
+
+import logging
+import math
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+from tqdm import tqdm
+
+from core.console import progress_bar
+from core.errors import InputError, ModelError
+from core.models.hardware import choose_device, has_fast_bf16
+from core.models.processes import PATIENCE, require_connected
+from training.run_folder import History, RunFolder, restore_training_state
+from training.schedule import Schedule
+
+log = logging.getLogger(__name__)
+
+
+class Learner(ABC):
+    """What is particular to one kind of model. Without an `accelerator` it trains alone."""
+
+    optimizer: torch.optim.Optimizer
+    accelerator: Accelerator | None = None
+    score_field = "score"  # of a validation; higher is better
+
+    @abstractmethod
+    def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
+        """Add up the gradient of this process's share of these rows. Returns the batch's losses."""
+
+    @abstractmethod
+    def validate(self, history: History) -> dict[str, Any]:
+        """The scores on the held-out rows. In a run with a folder, `save` has just been called."""
+
+    def order(self, rows: int, seed: int, epoch: int) -> Sequence[int]:
+        return random.Random(f"{seed} {epoch}").sample(range(rows), rows)
+
+    def save(self, folder: Path) -> None:
+        raise NotImplementedError(f"{type(self).__name__} trains without a folder.")
+
+    def restore(self, folder: Path) -> None:
+        raise NotImplementedError(f"{type(self).__name__} trains without a folder.")
+
+    def share(self, rows: Sequence[Any]) -> Sequence[Any]:
+        """The rows that fall to this process."""
+        group = self.accelerator
+        return rows[group.process_index :: group.num_processes] if group else rows
+
+
+def fit(learner: Learner, schedule: Schedule, folder: RunFolder | None = None) -> History:
+    """Train, or go on from the folder's checkpoint."""
+    is_main = learner.accelerator is None or learner.accelerator.is_main_process
+    history = _begin(learner, schedule, folder, is_main)
+    first, began = history.step + 1, time.perf_counter()
+    last = min(schedule.total_steps, schedule.stop_after or schedule.total_steps)
+    size, between_validations = (
+        schedule.batch_size,
+        schedule.validate_every or schedule.steps_an_epoch,
+    )
+    with progress_bar("Training", is_main) as progress:
+        for step in range(first, last + 1):
+            epoch, position = divmod(step - 1, schedule.steps_an_epoch)
+            if position == 0 or step == first:
+                order = learner.order(schedule.rows, schedule.seed, epoch)
+            rate = learner.optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
+            losses = learner.backward(order[position * size : (position + 1) * size], step, epoch)
+            norm = _update(learner, schedule.clip_norm or math.inf)
+            history.step = step
+            history.steps.append(
+                {"step": step, **losses, "gradient_norm": norm, "learning_rate": rate}
+            )
+            progress(step, last)
+            if step == first and folder:
+                left = tqdm.format_interval((time.perf_counter() - began) * (last - step))
+                log.info("At the first step's pace, the other %d take %s.", last - step, left)
+            validates = step % between_validations == 0 or step == last
+            if validates or step % schedule.checkpoint_every == 0:
+                if folder:
+                    log.info(
+                        "Step %d: %s", step, ", ".join(f"{k} {v:.4g}" for k, v in losses.items())
+                    )
+                _checkpoint(learner, folder, history, validates, is_main)
+            if 0 < schedule.patience * between_validations <= step - history.best_step:
+                break
+    return history
+
+
+def _begin(
+    learner: Learner, schedule: Schedule, folder: RunFolder | None, is_main: bool
+) -> History:
+    checkpoint, history = folder.checkpoint() if folder else None, History()
+    _wait(learner)
+    if folder and checkpoint:
+        learner.restore(checkpoint)
+        history = restore_training_state(checkpoint, learner.optimizer)
+        log.info("Resuming after step %d of %d.", history.step, schedule.total_steps)
+        if is_main:
+            folder.publish_best(history)
+            folder.write_curves(history)
+    elif schedule.validates_start:
+        _checkpoint(learner, folder, history, True, is_main)
+    return history
+
+
+def _update(learner: Learner, clip_norm: float) -> float:
+    """Step on the sum of all processes' gradients, and return its norm."""
+    weights = learner.optimizer.param_groups[0]["params"]
+    for weight in weights if learner.accelerator else ():
+        # Summed here rather than by DistributedDataParallel, so that shares can be uneven.
+        gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
+        weight.grad = learner.accelerator and learner.accelerator.reduce(gradient, "sum")
+    norm = float(torch.nn.utils.clip_grad_norm_(weights, clip_norm))
+    if not math.isfinite(norm):
+        raise ModelError("Training diverged: lower learning_rate. The best model so far is kept.")
+    learner.optimizer.step()
+    learner.optimizer.zero_grad()
+    return norm
+
+
+def _checkpoint(
+    learner: Learner, folder: RunFolder | None, history: History, validates: bool, is_main: bool
+) -> None:
+    if folder and is_main:
+        learner.save(folder.begin_checkpoint())
+    _wait(learner)
+    if validates:
+        history.validations.append({"step": history.step, **learner.validate(history)})
+        history.best_step = max(history.validations, key=lambda v: v[learner.score_field])["step"]
+    if folder and is_main:
+        folder.finish_checkpoint(learner.optimizer, history)
+        folder.write_curves(history)
+
+
+def _wait(learner: Learner) -> None:
+    if learner.accelerator:
+        learner.accelerator.wait_for_everyone()
+
+
+def start_processes(precision: str, device: str) -> Accelerator:
+    device = choose_device(device)
+    if ":" in device:
+        raise InputError("Choose GPUs for training with CUDA_VISIBLE_DEVICES, not by cuda:N.")
+    use_bf16 = precision == "bf16" or (precision == "auto" and has_fast_bf16(device))
+    accelerator = Accelerator(
+        cpu=device == "cpu",  # without it, CPU processes each believe that they are alone
+        mixed_precision="bf16" if use_bf16 else "no",
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=PATIENCE)],
+    )
+    require_connected(accelerator.num_processes)
+    if not accelerator.is_main_process:
+        logging.getLogger("training").setLevel(logging.ERROR)
+    return accelerator

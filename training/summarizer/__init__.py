@@ -1,0 +1,1 @@
+"""Fine-tuning summarizers with SimMCS and SDSA."""

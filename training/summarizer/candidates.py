@@ -1,0 +1,128 @@
+"""Ranked candidates for each document, cached in a folder that any number of processes fill."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from accelerate import Accelerator
+
+from core.console import progress_bar
+from core.data.cache import RowCache
+from core.data.journal import write_atomically
+from core.errors import InputError
+from core.metrics.registry import ScoreOptions, load_metric
+from core.metrics.rouge import rouge
+from core.models.hardware import choose_hardware
+from core.models.loading import revision
+from core.models.names import weights_of
+from core.signature import Signature
+from core.summarize.candidates import diverse_candidates
+from core.summarize.engine.model import load_model
+from training.summarizer.examples import Example
+from training.summarizer.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_DOCUMENTS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    quality: float  # by the recipe's ranking metric
+    rouge1: float
+
+
+def sort_by_quality(texts: Sequence[str], reference: str, metric: str) -> list[Candidate]:
+    """The distinct, non-empty texts, best first."""
+
+    def rate(text: str) -> Candidate:
+        if metric.startswith("rouge"):
+            scores = rouge(text, reference, ("rouge1", metric))
+            return Candidate(text, scores[metric], scores["rouge1"])
+        measured = measure({"prediction": text, "reference": reference})[metric]
+        return Candidate(text, measured or 0.0, rouge(text, reference, ("rouge1",))["rouge1"])
+
+    if not metric.startswith("rouge"):
+        measure = load_metric(metric, ScoreOptions()).measure
+    return sorted(map(rate, dict.fromkeys(filter(None, texts))), key=lambda c: -c.quality)
+
+
+def ensure_candidates(
+    examples: Sequence[Example], recipe: Recipe, folder: Path, accelerator: Accelerator
+) -> dict[str, list[Candidate]]:
+    """Each example's candidates by its key. Only those that the folder lacks are made."""
+    with accelerator.main_process_first():
+        claim_folder(folder, recipe)
+    by_key = {example.key: example for example in examples}
+    missing = by_key.keys() - RowCache(folder).read().keys()
+
+    def make(keys: Sequence[str]) -> list[dict[str, Any]]:
+        hardware = choose_hardware(str(accelerator.device), recipe.precision)
+        model = load_model(weights_of(recipe.model, "summarizer"), hardware)
+        made_on, batch = (
+            f"{model.hardware.device}:{model.hardware.precision}",
+            [by_key[k] for k in keys],
+        )
+        documents = [e.document.lower() if recipe.lowercase else e.document for e in batch]
+        found = diverse_candidates(
+            model, documents, recipe.candidates, recipe.diversity_penalty, recipe.source_tokens
+        )
+        return [
+            candidate_row(*pair, recipe.rank_by, made_on) for pair in zip(batch, found, strict=True)
+        ]
+
+    with progress_bar("Candidates", accelerator.is_main_process) as progress:
+        RowCache(folder).fill(by_key, make, _DOCUMENTS_AT_ONCE, progress, accelerator)
+    cached = read_candidates(folder)
+    ranked = [cached[example.key] for example in examples]
+    log.info(
+        "Candidates for %d documents (%d new): %.1f distinct of %d, the best at ROUGE-1 %.1f.",
+        len(examples),
+        len(missing),
+        fmean(map(len, ranked)),
+        recipe.candidates,
+        fmean(max((c.rouge1 for c in candidates), default=0) for candidates in ranked),
+    )
+    return cached
+
+
+def read_candidates(folder: Path) -> dict[str, list[Candidate]]:
+    return {
+        key: [Candidate(**candidate) for candidate in row["candidates"]]
+        for key, row in RowCache(folder).read().items()
+    }
+
+
+def claim_folder(folder: Path, recipe: Recipe) -> None:
+    """Record the settings, or refuse a folder that was filled under others."""
+    names = ("candidates", "diversity_penalty", "rank_by", "source_tokens", "lowercase")
+    settings = {"format": FORMAT, "revision": revision(weights_of(recipe.model, "summarizer"))}
+    settings.update({name: getattr(recipe, name) for name in names})
+    path = folder / "settings.json"
+    if not any(folder.glob("shard-*.jsonl")):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, json.dumps({"model": recipe.model, **settings}, indent=2).encode())
+    stored = json.loads(path.read_text()) if path.exists() else {}
+    for name, value in settings.items():
+        if not Signature(f"@{value}").accepts(f"@{stored.get(name)}"):
+            raise InputError(
+                f"The candidates in {folder} were made with {name} {stored.get(name)}, "
+                f"not {value}: choose another folder."
+            )
+
+
+def candidate_row(
+    example: Example, texts: Sequence[str], metric: str, made_on: str
+) -> dict[str, Any]:
+    ranked = sort_by_quality(texts, example.reference, metric)
+    return {
+        "id": example.id,
+        "hardware": made_on,
+        "candidates": [asdict(candidate) for candidate in ranked],
+    }

@@ -1,0 +1,99 @@
+"""The documents and references of a run, and the negatives drawn from them."""
+
+import hashlib
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from core.data.records import Record, read_records
+from core.errors import InputError
+from core.text.cleaning import one_line
+from core.text.spans import words
+from training.schedule import hold_out
+from training.summarizer.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_DRAWS_A_NEGATIVE = 10
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str | int
+    document: str
+    reference: str
+
+    @cached_property
+    def key(self) -> str:
+        """Names the content, so that caches outlive a change of file, order or ids."""
+        return hashlib.sha256(f"{self.document}\0{self.reference}".encode()).hexdigest()[:24]
+
+
+class PairSettings(Protocol):
+    @property
+    def document_column(self) -> str: ...
+    @property
+    def reference_column(self) -> str: ...
+    @property
+    def encoding(self) -> str: ...
+
+
+def read_pairs(source: str, settings: PairSettings, limit: int) -> list[Record]:
+    """Documents with their references. A blank setting, or a limit of 0, is no setting."""
+    return read_records(
+        source,
+        required=("document", "reference"),
+        optional=(),
+        columns={
+            "document": settings.document_column or None,
+            "reference": settings.reference_column or None,
+        },
+        limit=limit or None,
+        encoding=settings.encoding or None,
+    )
+
+
+def read_examples(source: str, recipe: Recipe, limit: int) -> list[Example]:
+    if not source:
+        raise InputError("Name a file of documents and summaries: this recipe has no data.")
+    records = read_pairs(source, recipe, limit)
+    for record in records:
+        if record.problem:
+            log.warning("%s is left out: %s", record.place, record.problem)
+    return [
+        Example(record.id, one_line(record.document), record.reference)
+        for record in records
+        if record.document and record.reference and not record.problem
+    ]
+
+
+Split = tuple[list[Example], list[Example]]  # for training, and for validation
+
+
+def split_examples(recipe: Recipe) -> Split:
+    """With no validation data, a tenth is held out."""
+    examples = read_examples(recipe.data, recipe, recipe.limit)
+    validation: list[Example] | int = min(recipe.validation_rows, round(len(examples) * 0.1))
+    if recipe.validation_data:
+        validation = read_examples(recipe.validation_data, recipe, recipe.validation_rows)
+    return hold_out(examples, validation, lambda example: example.document, recipe.seed)
+
+
+def pick_negatives(example: Example, others: Sequence[Example], count: int, seed: int) -> list[str]:
+    """Of some other references drawn at random, those that share the fewest words with this one."""
+    drawn = random.Random(seed).sample(others, min(len(others), count * _DRAWS_A_NEGATIVE))
+    references = dict.fromkeys(
+        other.reference
+        for other in drawn
+        if other.document != example.document and other.reference != example.reference
+    )
+    ours = set(words(example.reference))
+
+    def overlap(reference: str) -> float:
+        theirs = set(words(reference))
+        return len(ours & theirs) / max(1, len(ours | theirs))
+
+    return sorted(references, key=overlap)[:count]

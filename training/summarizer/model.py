@@ -1,0 +1,141 @@
+"""The model being trained: a transformers model, with or without LoRA, run by our own network."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import GenerationConfig
+
+from core.errors import ModelError
+from core.models.adapters import Adapter, find_adapter
+from core.models.hardware import Hardware
+from core.models.linear import Linear, pack_linear
+from core.models.loading import load_seq2seq, model_json
+from core.models.names import weights_of
+from core.summarize.engine.model import describe_model
+from core.summarize.engine.network import build_network, fits_network
+from training.run_folder import attach_adapter, restore_weights, save_weights
+from training.summarizer.recipe import Recipe
+
+# Adapting the source's keys and values would add a backward pass over every source token.
+_ADAPTED = r"layers\.\d+\.(self_attn\.\w+_proj|encoder_attn\.(q|out)_proj|fc1|fc2)"
+_READS_SOURCE = re.compile(r"\.encoder\.|encoder_attn\.[kv]_proj")
+
+
+class Seq2SeqModel:
+    def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
+        """With int8, the frozen layers that read the source use it, and all others fp32."""
+        self.hardware = hardware
+        start = find_adapter(name := weights_of(recipe.model, "summarizer"))
+        name = start.base if start else name
+        model = _load_trainable(name)
+        self.dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
+        self.transformer = model
+        self.saved_as: Any = model
+        if recipe.lora_rank:
+            for module in model.modules():
+                if isinstance(module, torch.nn.Linear):
+                    module.to(self.dtype)  # frozen weights need no fp32 copy
+            self.saved_as = _with_lora(model, recipe, name)
+        elif not recipe.train_encoder:
+            model.get_encoder().requires_grad_(False)
+        if start:
+            _continue_from(start, self.saved_as, recipe)
+        model.to(hardware.device)
+        if recipe.lowercase:
+            model.generation_config.lowercase = True
+        network = replace(
+            build_network(model, self._make_linear),
+            attention_dtype=self.dtype,
+            dropout=recipe.dropout,
+            checkpointing=recipe.activation_checkpointing,
+        )
+        self.model = describe_model(name, model, network, hardware)
+        self.weights = {key: w for key, w in model.named_parameters() if w.requires_grad}
+
+    def save(self, folder: Path) -> None:
+        """A folder that plain transformers or peft loads, with tokenizer and search settings."""
+        save_weights(self.saved_as, folder)
+        generation = self.transformer.generation_config.to_diff_dict()
+        generation.pop("_from_model_config", None)
+        (folder / "generation_config.json").write_text(json.dumps(generation, indent=2))
+        self.model.tokenizer.wrapped.save_pretrained(folder)
+
+    def restore(self, folder: Path) -> None:
+        restore_weights(self.saved_as, folder)
+
+    def _make_linear(self, names: Sequence[str]) -> Linear:
+        modules = [self.transformer.get_submodule(name) for name in names]
+        if self.hardware.precision == "int8" and _READS_SOURCE.search(names[0]):
+            weight, bias = (torch.cat([getattr(m, p) for m in modules]) for p in ("weight", "bias"))
+            return pack_linear(weight, bias, self.hardware)
+
+        def linear(rows: Tensor) -> Tensor:
+            rows = rows.to(self.dtype)
+            outputs = [self._apply(module, rows) for module in modules]
+            return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
+
+        return linear
+
+    def _apply(self, module: Any, rows: Tensor) -> Tensor:
+        bias = self.transformer.final_logits_bias[0] if module.bias is None else module.bias
+        output = functional.linear(rows, module.weight, bias)
+        if not hasattr(module, "lora_A"):
+            return output
+        # peft's own forward pass would copy the rows to fp32 and back.
+        down, up = module.lora_A["default"], module.lora_B["default"]
+        return torch.addmm(output, down(rows), up.weight.T, alpha=module.scaling["default"])
+
+
+def set_lora_alpha(folder: Path, alpha: float) -> None:
+    path = folder / "adapter_config.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), "lora_alpha": alpha}, indent=2))
+
+
+def _load_trainable(name: str) -> Any:
+    model = load_seq2seq(name)
+    if not fits_network(model.config):
+        raise ModelError(f"Only BART and PEGASUS with tied embeddings can be trained, not {name}.")
+    return model
+
+
+def _adapted_modules(recipe: Recipe) -> str:
+    sides = "(encoder|decoder)" if recipe.train_encoder else "decoder"
+    return rf"model\.{sides}\.{_ADAPTED}"
+
+
+def _continue_from(adapter: Adapter, model: Any, recipe: Recipe) -> None:
+    config = adapter.config
+    if (config.get("r"), config.get("target_modules")) != (
+        recipe.lora_rank,
+        _adapted_modules(recipe),
+    ):
+        raise ModelError(
+            f"Training starts from a whole model, such as {adapter.base}, or from one of its own "
+            f"adapters with the same train_encoder and lora_rank ({config.get('r')})."
+        )
+    restore_weights(model, adapter.weights.parent)
+    # An adapter is saved at the strength that validation chose, which must carry over.
+    for key, weight in model.named_parameters():
+        if ".lora_B." in key:
+            weight.data *= config["lora_alpha"] / recipe.lora_alpha
+    if generation := model_json(adapter.name, "generation_config.json"):
+        model.get_base_model().generation_config = GenerationConfig(**generation)
+
+
+def _with_lora(model: Any, recipe: Recipe, name: str) -> Any:
+    torch.manual_seed(recipe.seed)
+    config = peft.LoraConfig(
+        task_type="SEQ_2_SEQ_LM",
+        r=recipe.lora_rank,
+        lora_alpha=recipe.lora_alpha,
+        target_modules=_adapted_modules(recipe),
+    )
+    return attach_adapter(model, config, name)

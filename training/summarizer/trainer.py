@@ -1,0 +1,168 @@
+"""Fine-tuning a summarizer with SimMCS."""
+
+import ctypes
+import logging
+import math
+import random
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+from tqdm import tqdm
+
+from core.errors import ModelError
+from core.models.cache import MODELS
+from core.models.hardware import Hardware, has_fast_int8
+from training.loop import Learner, fit
+from training.run_folder import History, RunFolder
+from training.schedule import advise_on_size
+from training.summarizer import validation
+from training.summarizer.candidates import Candidate, ensure_candidates
+from training.summarizer.examples import Split, pick_negatives
+from training.summarizer.model import Seq2SeqModel, set_lora_alpha
+from training.summarizer.objective import example_losses, tokenize_example
+from training.summarizer.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_SIGNS = ("out of memory", "can't allocate memory", "not enough memory")
+
+
+def train(
+    recipe: Recipe, split: Split, out: Path, candidate_folder: Path, accelerator: Accelerator
+) -> History:
+    folder, (examples, held_out) = RunFolder(out), split
+    with accelerator.main_process_first():
+        folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)])
+    with memory_advice(recipe):
+        learner = SummarizerLearner(recipe, folder, split, accelerator)
+        if folder.checkpoint() is None:
+            if accelerator.is_main_process:  # a full disk should show now, and not after hours
+                learner.save(folder.begin_checkpoint())
+            advise_on_size(len(examples), len(held_out))
+            log.info("The run takes roughly %s.", tqdm.format_interval(learner.forecast_seconds()))
+        if recipe.contrastive:
+            learner.candidates = ensure_candidates(examples, recipe, candidate_folder, accelerator)
+            MODELS.clear()
+        history = fit(learner, recipe.schedule_for(len(examples)), folder)
+    if history.best_step == 0:
+        log.warning("No step beat step 0 on validation, so %s is the starting model.", folder.best)
+    else:
+        log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
+    return history
+
+
+def _hardware(recipe: Recipe, accelerator: Accelerator) -> Hardware:
+    device = str(accelerator.device)
+    if accelerator.mixed_precision == "bf16":
+        return Hardware(device, "bf16")
+    source_is_frozen = recipe.lora_rank and not recipe.train_encoder
+    quick = recipe.precision == "auto" and source_is_frozen and has_fast_int8(device)
+    return Hardware(device, "int8" if quick else "fp32")
+
+
+class SummarizerLearner(Learner):
+    accelerator: Accelerator
+
+    def __init__(
+        self, recipe: Recipe, folder: RunFolder, split: Split, accelerator: Accelerator
+    ) -> None:
+        self.recipe, self.folder, self.accelerator = recipe, folder, accelerator
+        self.examples, self.held_out = split
+        self.trained = Seq2SeqModel(recipe, _hardware(recipe, accelerator))
+        self.optimizer = torch.optim.Adam(self.trained.weights.values())
+        self.candidates: Mapping[str, Sequence[Candidate]] = {}
+
+    def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
+        measured = []
+        for index in self.share(batch):
+            terms = self._losses(index, epoch, self.candidates.get(self.examples[index].key, ()))
+            self.accelerator.backward(terms["total"] / len(batch))
+            measured.append({name: term.item() for name, term in terms.items()})
+            release_free_memory()
+        rows = gather_object(measured)
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {name: fmean(row[name] for row in rows if name in row) for name in names}
+
+    def validate(self, history: History) -> dict[str, Any]:
+        scales = self.recipe.adapter_scales if self.recipe.lora_rank and history.step else (1,)
+        tried = []
+        for scale in scales:
+            self._scale_draft(scale)
+            scores = validation.validate(
+                self.folder.draft, self.held_out, self.recipe, self.accelerator
+            )
+            tried.append({**scores, "adapter_scale": scale})
+        now = max(tried, key=lambda scores: scores["score"])
+        self._scale_draft(now["adapter_scale"])
+        start = history.validations[0] if history.validations else now
+        log.info("Step %d: %s", history.step, validation.report(now, start))
+        if sign := validation.collapse(now, start):
+            advice = "Lower learning_rate or fine_weight, or raise reference_weight."
+            log.warning("The model is collapsing: %s. %s", sign, advice)
+        return now
+
+    def save(self, folder: Path) -> None:
+        self.trained.save(folder)
+
+    def restore(self, folder: Path) -> None:
+        self.trained.restore(folder)
+
+    @torch.no_grad()
+    def forecast_seconds(self) -> float:
+        """From the time of one forward pass. A backward pass or a search takes about as long."""
+        recipe, began = self.recipe, time.perf_counter()
+        stand_in = Candidate(self.examples[0].reference, 0, 0)
+        self._losses(0, 0, [stand_in] * recipe.candidates * recipe.contrastive)
+        schedule = recipe.schedule_for(len(self.examples))
+        steps = min(schedule.total_steps, recipe.stop_after or schedule.total_steps)
+        validations = 1 + len(recipe.adapter_scales) * math.ceil(steps / recipe.validate_every)
+        searches = len(self.examples) * recipe.contrastive + validations * len(self.held_out)
+        passes = 2 * steps * min(recipe.batch_size, len(self.examples)) + searches
+        return passes * (time.perf_counter() - began) / self.accelerator.num_processes
+
+    def _losses(self, index: int, epoch: int, positives: Sequence[Candidate]) -> dict[str, Any]:
+        recipe, example, model = self.recipe, self.examples[index], self.trained.model
+        seed = random.Random(f"{recipe.seed} {epoch} {index}").getrandbits(62)
+        count = recipe.negatives if recipe.coarse_weight else 0
+        negatives = pick_negatives(example, self.examples, count, seed)
+        tokenized = tokenize_example(model, recipe, example, positives, negatives, seed)
+        with self.accelerator.autocast():
+            return example_losses(model, recipe, tokenized)
+
+    def _scale_draft(self, scale: float) -> None:
+        """Only the saved model is scaled. Training goes on at full strength."""
+        if self.recipe.lora_rank and self.accelerator.is_main_process:
+            set_lora_alpha(self.folder.draft, scale * self.recipe.lora_alpha)
+        self.accelerator.wait_for_everyone()
+
+
+def release_free_memory() -> None:
+    """Return freed memory to the system. Tensors of ever new sizes fragment glibc's heap."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+
+
+@contextmanager
+def memory_advice(recipe: Recipe) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(s in str(error).lower() for s in _SIGNS):
+            raise
+        size = recipe.candidate_batch_size or recipe.candidates
+        if recipe.contrastive and size > 1:
+            advice = f"--set candidate_batch_size={size // 2}"
+        elif not recipe.activation_checkpointing:
+            advice = "--set activation_checkpointing=true"
+        else:
+            advice = f"--set source_tokens={recipe.source_tokens // 2} and another --out"
+        raise ModelError(f"Out of memory. Run the command again with {advice}.") from error

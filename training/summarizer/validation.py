@@ -1,0 +1,83 @@
+"""Judging a saved model by the text that it writes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from core.console import progress_bar
+from core.metrics.intervals import estimate, format_interval
+from core.metrics.rouge import rouge
+from core.models.cache import MODELS
+from core.summarize.loading import load_summarizer
+from core.summarize.summarizer import SummaryOptions
+from core.text.spans import words
+from training.summarizer.examples import Example
+from training.summarizer.recipe import Recipe
+
+_MEASURES = ("rouge1", "rouge2", "rougeLsum")
+_DOCUMENTS_AT_ONCE = 8
+
+Validation = Mapping[str, Any]
+
+
+def validate(
+    folder: Path, examples: Sequence[Example], recipe: Recipe, accelerator: Accelerator
+) -> dict[str, Any]:
+    """The model is loaded from its folder, so what is judged is what users will run."""
+    summarizer = load_summarizer(folder, precision=recipe.precision, device=str(accelerator.device))
+    options = SummaryOptions(long_documents="cut")
+    share = list(range(len(examples)))[accelerator.process_index :: accelerator.num_processes]
+    written: list[tuple[int, str]] = []
+    with progress_bar("Validation", accelerator.is_main_process) as progress:
+        for first in range(0, len(share), _DOCUMENTS_AT_ONCE):
+            batch = share[first : first + _DOCUMENTS_AT_ONCE]
+            documents = [examples[index].document for index in batch]
+            summaries = summarizer.summarize(documents, options, batch_size=len(batch))
+            written += zip(batch, (summary.text for summary in summaries), strict=True)
+            progress(len(written), len(share))
+    MODELS.clear()  # training needs the memory back
+    texts = [text for _, text in sorted(gather_object(written))]
+    return describe(texts, [example.reference for example in examples])
+
+
+def describe(texts: Sequence[str], references: Sequence[str]) -> dict[str, Any]:
+    rows = [rouge(*pair, _MEASURES) for pair in zip(texts, references, strict=True)]
+    split = [words(text) for text in texts]
+    return {
+        **{measure: fmean(row[measure] for row in rows) for measure in _MEASURES},
+        "score": fmean(fmean(row.values()) for row in rows),
+        "row_scores": [fmean(row.values()) for row in rows],
+        "words": fmean(map(len, split)),
+        "distinct_words": fmean(len(set(tokens)) / max(1, len(tokens)) for tokens in split),
+        "distinct_summaries": len(set(texts)) / len(texts),
+        "summaries": list(texts),
+    }
+
+
+def collapse(now: Validation, start: Validation) -> str | None:
+    """How the model has broken down since step 0, if it has."""
+    # A new domain can rightly call for much shorter summaries, so a better score excuses them.
+    if now["score"] > start["score"]:
+        return None
+    signs = {
+        "words": "its summaries have shrunk to almost nothing",
+        "distinct_words": "its summaries repeat themselves",
+        "distinct_summaries": "it writes the same summary for different documents",
+        "score": "its ROUGE has fallen by more than a third",
+    }
+    return next((sign for name, sign in signs.items() if now[name] < start[name] * 2 / 3), None)
+
+
+def report(now: Validation, start: Validation) -> str:
+    scores = " / ".join(f"{now[measure]:.2f}" for measure in _MEASURES)
+    line = f"ROUGE-1 / 2 / Lsum {scores} on {len(now['row_scores'])} rows, {now['words']:.0f} words"
+    if now["adapter_scale"] != 1:
+        line += f", at adapter scale {now['adapter_scale']}"
+    if now is start:
+        return line
+    gain = estimate([a - b for a, b in zip(now["row_scores"], start["row_scores"], strict=True)])
+    return f"{line}; their mean against step 0: {format_interval(gain, '+.2f')}"
