@@ -4,6 +4,7 @@ import re
 
 # The half of a folder's revision that format 1 did not have at first. See `loading.revision`.
 _FULL_DIGEST = re.compile(r"(?<=[@+][0-9a-f]{8})\.[0-9a-f]{8}")
+_REVISION = re.compile(r"@[0-9a-f]{8}\b")
 
 
 class Signature(str):
@@ -22,6 +23,8 @@ class Signature(str):
         role, _, rest = self.partition(":")
         return Signature(victim=rest) if role == "model" else self
 
-    def accepts(self, stored: object) -> bool:
+    def accepts(self, stored: object, any_revision: bool = False) -> bool:
         """Whether work that was stored under that signature was done with these settings."""
+        if any_revision:
+            return _REVISION.sub("", str(stored)) == _REVISION.sub("", self)
         return stored in (self, _FULL_DIGEST.sub("", self))

@@ -9,7 +9,7 @@ from core.data.reader import read_table
 from core.data.table import Row
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
-from core.models.names import SHIPPED
+from core.models.names import SHIPPED, resolve
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _YES = ("1", "true", "t", "yes")
@@ -42,7 +42,11 @@ class ModelMenu:
 
     def dropdown(self, info: str = "") -> dict[str, object]:
         """Arguments for a Dropdown."""
-        hint = "" if is_public() else " Type a Hub id or a folder, then Enter, to use your own."
+        hint = (
+            ""
+            if is_public()
+            else " For your own, type a Hub id, a folder or openai:MODEL@URL, then Enter."
+        )
         return {
             "choices": [(title, name) for name, title in self.titles.items()],
             "allow_custom_value": not is_public(),
@@ -56,6 +60,10 @@ class ModelMenu:
         for name in names:
             if is_public() and name not in self.titles:
                 raise InputError(f"This public instance offers only {', '.join(self.titles)}.")
+            if name not in self.titles and resolve(name).named_kind == "function":
+                raise InputError(
+                    f"The page runs a file only if {self.variable} lists it when the app starts."
+                )
         return names
 
 

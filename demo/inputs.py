@@ -1,8 +1,11 @@
 """What the tabs' boxes and buttons have in common: examples, and files to download."""
 
 import json
+import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
@@ -12,6 +15,10 @@ import gradio as gr
 from gradio.processing_utils import save_file_to_cache
 
 from core.data.export import export_rows
+from core.errors import InputError, SummLabError
+from core.models.names import ModelRef, resolve
+from core.models.prompts import TaskPrompt
+from demo.hosting import MOST_MODELS, check_length
 
 Values = Mapping[Any, Any]  # each input component's value
 
@@ -68,3 +75,42 @@ def cached_file(name: str, write: Callable[[Path], object], button: gr.DownloadB
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder, name))
         return str(save_file_to_cache(Path(folder, name), button.GRADIO_CACHE))
+
+
+@dataclass(frozen=True)
+class System:
+    """A chosen model, with its prompt if it takes one. It is plain data, for a job to keep."""
+
+    model: str
+    prompt: str | None = None
+    suffix: str = ""  # tells two prompts on one model apart
+
+    @property
+    def name(self) -> str:
+        return self.model + self.suffix
+
+    def ref(self, *roles: str) -> ModelRef:
+        return replace(resolve(self.model, *roles), name=self.name)
+
+
+def prompt_box(task: TaskPrompt, elem_id: str, several: bool = True) -> gr.Textbox:
+    info = "Only chat models and endpoints read it. Leave it empty for the one shown."
+    info += " To compare prompts, put a line of --- between them." * several
+    return gr.Textbox(label="Prompt", info=info, placeholder=task.default, lines=4, elem_id=elem_id)
+
+
+def systems(models: Sequence[str], prompts: str | None, *roles: str) -> list[System]:
+    """Each model once, or once for each prompt if it takes them. A prompt is never a file here."""
+    check_length(prompts)
+    texts = [part.strip() for part in re.split(r"(?m)^\s*---\s*$", prompts or "") if part.strip()]
+    if len(texts) > MOST_MODELS:
+        raise InputError(f"Give at most {MOST_MODELS} prompts.")
+    found = []
+    for model in models:
+        takes_prompt = False
+        with suppress(SummLabError):  # loading the model will say what is wrong with it
+            takes_prompt = bool(texts) and resolve(model, *roles).is_language_model
+        suffix = " (prompt {})" if len(texts) > 1 else ""
+        prompted = [System(model, text, suffix.format(n)) for n, text in enumerate(texts, 1)]
+        found += prompted if takes_prompt else [System(model)]
+    return found

@@ -1,6 +1,7 @@
 """Running slow work for a page: progress while it runs, and an end when Stop is pressed."""
 
 import html
+import logging
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ import gradio as gr
 from huggingface_hub import constants
 
 from core.errors import InputError, StopCheck, Stopped, SummLabError, stoppable
+from core.models.language_model import announcements
 from core.models.names import resolve
 from demo.hosting import is_zero_gpu, limits
 
@@ -37,6 +39,8 @@ _STALLED_SECONDS = 30
 
 class Job(ABC):
     """Work that keeps its progress in its own fields. ZeroGPU pickles them, so they are plain."""
+
+    notices: tuple[str, ...] = ()  # what the library announced, such as its number of requests
 
     @abstractmethod
     def run(self) -> None:
@@ -101,8 +105,12 @@ def _heartbeats(
     def run() -> None:
         deadline = time.monotonic() + seconds
         started.set()
-        with stoppable(lambda: stop.is_set() or time.monotonic() > deadline or abandoned()):
-            job.run()
+        announcements.addHandler(listener := _Listener(job))
+        try:
+            with stoppable(lambda: stop.is_set() or time.monotonic() > deadline or abandoned()):
+                job.run()
+        finally:
+            announcements.removeHandler(listener)
 
     running = workers.submit(run)
     try:
@@ -120,9 +128,22 @@ def _heartbeats(
         running.cancel()
 
 
+class _Listener(logging.Handler):
+    """Gives a job what is announced on the thread that runs it."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job, self.thread = job, threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self.thread:
+            self.job.notices += (record.getMessage(),)
+
+
 def runs_a_model(names: Sequence[str]) -> bool:
     """Whether any of these needs this machine's processors or its GPU."""
-    return any(resolve(name, "summarizer").named_kind != "lead" for name in names)
+    refs = (resolve(name, "summarizer") for name in names)
+    return any(ref.named_kind != "lead" and not ref.is_remote for ref in refs)
 
 
 def connect_job(
@@ -147,8 +168,11 @@ def connect_job(
         with shown_errors():
             if job := start(values):
                 yield {latest: job}
-                shown = None
+                shown, told = None, 0
                 for waiting in follow(job):
+                    for notice in job.notices[told:]:
+                        gr.Info(html.escape(notice, quote=False))
+                        told += 1
                     drawn = progress(job, WAITING if waiting else download_status())
                     yield gr.skip() if drawn == shown else drawn
                     shown = drawn

@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import sys
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import transformers
 from accelerate.state import AcceleratorState
 from hypothesis import settings
 
+from benchmarks.mock_endpoint import MockEndpoint
 from tests import tiny_models
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -19,6 +21,7 @@ def tiny(tmp_path_factory):
     """Model folders by kind."""
     root = tmp_path_factory.mktemp("models")
     folders = {k: tiny_models.save_seq2seq(root / k, k) for k in ("bart", "pegasus", "t5")}
+    folders["chat"] = tiny_models.save_chat(root / "chat")
     return {**folders, "roberta": tiny_models.save_encoder(root / "roberta")}
 
 
@@ -47,6 +50,24 @@ def helpers(berts, monkeypatch):
         "entailment_model": berts["agrees"],
         "fluency_model": berts["causal_lm"],
     }
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts a mock endpoint on loopback. The first is also the one at OPENAI_BASE_URL."""
+    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SUMMLAB_RETRIES", "1")
+    servers = []
+
+    def start(answer=lambda prompt: "It is short."):
+        servers.append(MockEndpoint(answer))
+        monkeypatch.setenv("OPENAI_BASE_URL", servers[0].url)
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
 
 
 @pytest.fixture

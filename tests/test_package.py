@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import core
+import summlab
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("assets", "core", "demo", "training")
@@ -78,3 +79,22 @@ def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
     exec("\n".join(blocks), names)
     assert names["gain"].means["rouge1"].n == 1
     assert names["scores"].means["rouge1"].n == 2
+
+
+def test_summlab_has_the_same_names():
+    assert summlab.__all__ == core.__all__ and summlab.load_summarizer is core.load_summarizer
+
+
+def test_a_users_own_core_package_is_named_in_one_sentence(tmp_path):
+    (tmp_path / "core").mkdir()
+    (tmp_path / "core" / "__init__.py").touch()
+    done = subprocess.run(
+        [sys.executable, "-m", "summlab", "--version"],
+        cwd=tmp_path, text=True, capture_output=True,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+    )  # fmt: skip
+    assert (done.stderr.count("\n"), "hides SummLab's package" in done.stderr) == (1, True)
+
+
+def test_public_functions_and_classes_have_docstrings():
+    assert [name for name in core.__all__ if not getattr(core, name).__doc__] == []

@@ -4,6 +4,7 @@ import json
 import random
 import string
 from importlib import resources
+from pathlib import Path
 
 import torch
 import transformers
@@ -136,4 +137,17 @@ def save_bert(folder, auto_class, labels=None, bias=None):
         model.classifier.bias.data = torch.tensor(bias)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def save_chat(folder):
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(
+        vocab_size=VOCABULARY, hidden_size=32, intermediate_size=64, num_hidden_layers=1,
+        num_attention_heads=4, max_position_embeddings=512, initializer_range=0.3, eos_token_id=2,
+    )  # fmt: skip
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
+    save_tokenizer(folder, "$A")
+    template = "<s>user\n{{ messages[0].content }}</s><s>assistant\n"
+    Path(folder, "chat_template.jinja").write_text(template + "\n")
     return str(folder)

@@ -185,6 +185,10 @@ def matrix(
     limit: Annotated[int | None, typer.Option(min=2, help="At most N rows of each split.")] = None,
     seed: Seed = None,
     device: Device = "auto",
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Run functions and endpoints again.")
+    ] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Keep their finished cells.")] = False,
 ) -> None:
     """Train each system on each data set, and test it on all. Run it again to resume."""
     settings = load_config(config, overrides or (), data, limit, seed)
@@ -194,7 +198,9 @@ def matrix(
     from training.matrix.runner import Runner
 
     with _processes("auto", device) as accelerator:
-        Runner(settings, corpora, out, accelerator).run(system or (), train_on or ())
+        Runner(settings, corpora, out, accelerator).run(
+            system or (), train_on or (), overwrite, resume
+        )
 
 
 def main() -> None:

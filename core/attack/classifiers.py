@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from core.attack.constraints import count_words
 from core.attack.goal import Goal
@@ -9,14 +10,17 @@ from core.attack.meter import Meter, Setup
 from core.attack.options import AttackOptions
 from core.attack.recipes import attack_signature
 from core.attack.results import ClassifierAttack, Outcome
+from core.attack.searches import label_only_search
 from core.attack.victims import Context, Victim, load_victim
 from core.errors import StopCheck, stoppable
+from core.models.language_model import Verdict
 from core.models.names import ModelName
-from core.models.verdict import Verdict
 from core.text.cleaning import require_text
 from core.text.edits import Edit, apply_edits
-from core.text.labels import require_label
+from core.text.labels import find_label, require_label
 from core.text.spans import Span
+
+_REMOTE_QUERIES = 200
 
 
 def attack_classifier(
@@ -55,6 +59,9 @@ def attack_classifier(
         text, other = (text_pair, text) if options.side == "hypothesis" else (text, text_pair)
         context = Context(other, options.side)
     victim = load_victim(victim, device=device)
+    options = with_budget(options, victim)
+    if victim.language_model:
+        victim.language_model.announce(options.max_queries or 0)
     start = ClassifierAttack(
         text=text, context=context.other, side=context.side, words=count_words(text),
         label=None if label is None else str(label),
@@ -64,6 +71,13 @@ def attack_classifier(
     goal.victim, goal.context = victim, context
     with stoppable(should_stop):
         return goal.pursue()
+
+
+def with_budget(options: AttackOptions, victim: Victim) -> AttackOptions:
+    """A long text can take thousands of queries, so a remote victim always has a budget."""
+    if victim.ref.is_remote and not options.max_queries:
+        return replace(options, max_queries=_REMOTE_QUERIES)
+    return options
 
 
 class LabelFlip(Goal[ClassifierAttack]):
@@ -77,25 +91,29 @@ class LabelFlip(Goal[ClassifierAttack]):
     def search(self) -> Outcome:
         self.current = self.confirm([])
         first, given = self.current.probabilities, self.result.label
-        self.setup.labels = labels = self.victim.labels  # a function's are known only now
-        self.label = max(first, key=first.__getitem__)
-        if given is not None:
-            self.label = labels[require_label(given, labels)]
+        labels = list(first)  # a function's are known only now
+        is_open = len(labels) < 2  # it gives only a label, and nobody has listed its classes
+        if given is not None and not (is_open and find_label(given, labels) is None):
+            given = labels[require_label(given, labels)]
+        self.setup.labels = labels = [] if is_open else labels
+        self.label = given or self.current.label or ""
         signature = attack_signature(self.victim.signature, self.options, labels)
-        self.report(label=self.label, before=first, after=first, signature=signature)
+        self.report(label=self.label or None, before=first, after=first, signature=signature)
+        if (reply := self.current.unlabelled_reply) is not None:
+            return "skipped", f"The victim's reply names no label: {reply[:200]!r}."
         if self.is_flipped(self.current):
             return "skipped", "The victim is already wrong, so there is nothing to attack."
         words = self.changeable_words(self.victim.characters_read(self.text, self.context))
         if not words:
             return "failed", "No word may change: all are stop words, protected or guarded."
-        return self.attacker.search(self, words)
+        return (self.attacker.search if self.current.is_graded else label_only_search)(self, words)
 
     def rank(self, words: Sequence[Span]) -> list[Span]:
         """By how far masking each lowers the label. Half of a budget is saved for the search."""
         importance: dict[Span, float] = {}
         size = self.victim.batch_size(self.text)
         for batch in self.meter.batches(words[: self.meter.left // 2], size):
-            verdicts = self.victim.query_masked(self.text, batch, self.context)
+            verdicts = self._counted(self.victim.query_masked(self.text, batch, self.context))
             drops = [self.log_odds(self.current) - self.log_odds(verdict) for verdict in verdicts]
             importance.update(zip(batch, drops, strict=True))
             self.report(importance=dict(importance))
@@ -105,20 +123,37 @@ class LabelFlip(Goal[ClassifierAttack]):
         """Each set of edits with its verdict. A batch is asked only when its turn comes."""
         for batch in self.meter.batches(trials, self.victim.batch_size(self.text)):
             texts = [apply_edits(self.text, edits) for edits in batch]
-            yield from zip(batch, self.victim.query(texts, self.context, exact=False), strict=True)
+            yield from zip(
+                batch, self._counted(self.victim.query(texts, self.context, False)), strict=True
+            )
 
     def confirm(self, edits: Sequence[Edit]) -> Verdict:
         """The verdict on one text alone, in full precision."""
         self.meter.step(queries=1)
-        return self.victim.query([apply_edits(self.text, edits)], self.context, exact=True)[0]
+        return self._counted(
+            self.victim.query([apply_edits(self.text, edits)], self.context, True)
+        )[0]
 
     def keep(self, edits: Sequence[Edit], verdict: Verdict) -> None:
         similarity, self.current = self.attacker.similarity.cosine(edits), verdict
         self.report(edits=tuple(sorted(edits)), after=verdict.probabilities, similarity=similarity)
 
     def is_flipped(self, verdict: Verdict) -> bool:
-        return max(verdict.probabilities.values()) > verdict.probabilities.get(self.label, 0)
+        return max(verdict.probabilities.values(), default=0) > verdict.probabilities.get(
+            self.label, 0
+        )
 
     def log_odds(self, verdict: Verdict) -> float:
+        if verdict.label is None or (self.current.is_graded and not verdict.is_graded):
+            # Such an answer says nothing about how near a flip is.
+            return self.log_odds(self.current)
         rest = sum(share for label, share in verdict.probabilities.items() if label != self.label)
         return math.log(verdict.probabilities.get(self.label, 0) + 1e-300) - math.log(rest + 1e-300)
+
+    def _counted(self, verdicts: list[Verdict]) -> list[Verdict]:
+        replies = (v.unlabelled_reply for v in verdicts if v.unlabelled_reply is not None)
+        self.result = replace(
+            self.result, usage=sum((verdict.usage for verdict in verdicts), self.result.usage),
+            unlabelled_replies=(*self.result.unlabelled_replies, *replies),
+        )  # fmt: skip
+        return verdicts

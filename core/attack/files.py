@@ -1,31 +1,37 @@
 """Attacking every row of a file."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from core.attack.classifiers import attack_classifier
+from core.attack.classifiers import attack_classifier, with_budget
 from core.attack.options import AttackOptions
 from core.attack.recipes import attack_signature
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
-from core.attack.summarizers import ONE_WINDOW, attack_summarizer
-from core.attack.victims import Victim, load_any_victim
+from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
+from core.attack.victims import Victim, load_any_victim, victim_task
 from core.data.export import output_path
 from core.data.reader import Source, require_source
 from core.data.records import Record, read_records
 from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.errors import InputError, StopCheck
+from core.models.language_model import RequestFailed, or_failure
 from core.models.names import ModelName
 from core.models.processes import process_device
 from core.summarize.summarizer import Summarizer
 from core.text.cleaning import require_text
-from core.text.labels import check_label_names, map_label, require_label
+from core.text.labels import check_label_names, map_label, plain_label, require_label
 
 log = logging.getLogger(__name__)
 
 _EARLY_WARNING_ROWS = 20
+_ROLES: dict[str, tuple[str, ...]] = {
+    "classify": ("label", "text_pair"),
+    "summarize": ("reference",),
+}
+_ROLES["auto"] = _ROLES["classify"] + _ROLES["summarize"]
 
 
 def attack_file(
@@ -34,6 +40,9 @@ def attack_file(
     *,
     victim: ModelName | Victim | Summarizer,
     options: AttackOptions | None = None,
+    task: str = "auto",
+    labels: Sequence[str] = (),
+    prompt: str | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     columns: Mapping[str, str | None] | None = None,
@@ -47,8 +56,9 @@ def attack_file(
 ) -> AttackReport:
     """Attack every row of a table, as `summlab attack` does. Call it again to resume.
 
-    `victim` is a classifier or a summarizer, and `label_map` turns the table's labels into its own.
-    The other arguments and the errors are those of `summarize_file`.
+    `victim`, `labels` and `prompt` are as in `load_victim`, or `victim` is a summarizer. For a
+    model that could be either, `task` says "classify" or "summarize". `label_map` turns the table's
+    labels into the victim's. The other arguments and the errors are those of `summarize_file`.
 
     Returns:
         The rows, and the paper's table of figures about them.
@@ -59,19 +69,41 @@ def attack_file(
         output_path(out, source),
     )
     require_source(source)  # before the wait for a model
-    target = load_any_victim(victim, precision, device)
-    optional = ("label", "text_pair") if isinstance(target, Victim) else ("reference",)
+    task = victim_task(victim, task, labels)
     records = read_records(
         source,
         required=("text",),
-        optional=optional,
+        optional=_ROLES[task],
         columns=columns,
         limit=limit,
         encoding=encoding,
     )
+    records = [
+        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in records
+    ]
+    given = {plain_label(r.label): r.label.strip() for r in records if r.label and r.label.strip()}
+    if not given.keys() <= {"-1", "1"}:
+        given.pop("-1", None)  # it marks an unlabelled row
+    first_text = next(record.text or "" for record in records if not record.problem)
+    target = load_any_victim(
+        victim,
+        first_text,
+        task,
+        labels,
+        sorted(given.values()),
+        precision=precision,
+        device=device,
+        prompt=prompt,
+    )
     if isinstance(target, Victim):
-        records = _checked(records, target.labels, label_map or {})
-        signature = attack_signature(target.signature, chosen, target.labels)
+        chosen, known = (
+            with_budget(chosen, target),
+            target.labels or getattr(target, "expected_labels", ()),
+        )
+        records, signature = (
+            _checked(records, target),
+            attack_signature(target.signature, chosen, known),
+        )
     else:
         signature = attack_signature(target.signature(ONE_WINDOW).of_victim(), chosen)
 
@@ -87,6 +119,12 @@ def attack_file(
         )
         return {**attack_fields(flipped), "label_given": record.label is not None}
 
+    def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
+        if target.language_model:
+            target.language_model.announce(len(usable) * most_queries(chosen), always=True)
+        for row in map(or_failure(attack), usable):
+            yield row.fields() if isinstance(row, RequestFailed) else row
+
     seen: list[ResultRow] = []
 
     def watch(row: ResultRow, total: int) -> None:
@@ -97,26 +135,23 @@ def attack_file(
         if on_row:
             on_row(row, total)
 
-    task = Task(
-        records=records, signature=signature, work=lambda usable: map(attack, usable),
+    job = Task(
+        records=records, signature=signature, work=work,
         failure=invalid_fields, is_text=TEXT_FIELDS.__contains__, model=target.ref, limit=limit,
         sharded=True,
     )  # fmt: skip
-    return build_report(run_task(task, path, overwrite, resume, watch, should_stop), chosen.seed)
+    return build_report(run_task(job, path, overwrite, resume, watch, should_stop), chosen.seed)
 
 
-def _checked(
-    records: Sequence[Record], labels: Sequence[str], label_map: Mapping[str, str]
-) -> list[Record]:
-    """With the victim's names for the labels, and a problem on each row that it cannot take."""
-    mapped = [replace(r, label=map_label(r.label, label_map)) if r.label else r for r in records]
-    given = [record.label for record in mapped if record.label and record.label.strip()]
+def _checked(records: Sequence[Record], victim: Victim) -> list[Record]:
+    """The records, with a problem on each that the victim cannot take."""
+    given, labels = [r.label for r in records if r.label and r.label.strip()], victim.labels
     if not given:
-        mapped = [replace(record, label=None) for record in mapped]
-    elif not labels:
-        raise InputError("To match a file's labels, name the function's: load_victim(f, labels=).")
-    check_label_names(given, labels)
-    paired = any(record.text_pair and record.text_pair.strip() for record in mapped)
+        records = [replace(record, label=None) for record in records]
+    elif labels:
+        check_label_names(given, labels)
+    labels = labels or getattr(victim, "expected_labels", ()) or tuple(given)
+    paired = any(record.text_pair and record.text_pair.strip() for record in records)
 
     def checked(record: Record) -> Record:
         try:
@@ -128,4 +163,4 @@ def _checked(
             return replace(record, problem=record.problem or str(error))
         return record if paired else replace(record, text_pair=None)
 
-    return list(map(checked, mapped))
+    return list(map(checked, records))

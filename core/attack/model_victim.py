@@ -6,8 +6,8 @@ from core.attack.victims import Context, Victim
 from core.models.classifier import load_classifier
 from core.models.encoders import Inputs, split_inputs
 from core.models.hardware import choose_hardware
+from core.models.language_model import Verdict
 from core.models.names import ModelRef, weights_of
-from core.models.verdict import Verdict
 from core.signature import Signature
 from core.text.spans import Span, tokens_in
 

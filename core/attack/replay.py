@@ -1,16 +1,16 @@
 """Reading stored attacks back, and trying them on the same victim or on another."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.attack.victims import Victim, load_victim
+from core.attack.victims import Context, Victim, load_any_victim
 from core.data.reader import Source, read_table
 from core.errors import InputError
 from core.metrics.intervals import Estimate, percentage
 from core.models.names import ModelName
-from core.text.labels import map_label, require_label
+from core.text.labels import find_label, map_label, require_label, unlabelled_note
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +61,12 @@ def replay_attacks(
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     device: str = "auto",
+    labels: Sequence[str] = (),
+    prompt: str | None = None,
 ) -> dict[str, Estimate]:
     """Try the stored results of `attack_file` on a classifier, as `summlab replay` does.
+
+    `victim`, `labels` and `prompt` are as in `load_victim`.
 
     Returns:
         `clean_accuracy`; `accuracy_under_attack`, with each success in its original's place; and
@@ -74,11 +78,23 @@ def replay_attacks(
         ModelError: The victim cannot be loaded or run.
     """
     attacks = read_attacks(source, limit)
-    model = load_victim(victim, precision="fp32", device=device)
+    stored = sorted({map_label(attack.label, label_map or {}) for attack in attacks})
+    settings = {"precision": "fp32", "device": device, "prompt": prompt}
+    model = load_any_victim(victim, "", "classify", labels, stored, **settings)
+    assert isinstance(model, Victim)
+    if model.language_model:
+        model.language_model.announce(sum(1 + bool(a.success) for a in attacks), always=True)
+    unlabelled = []
 
     def is_right(texts: tuple[str, str | None], label: str) -> bool:
-        scores = list(model.predict(*texts).values())
-        return scores[require_label(map_label(label, label_map or {}), model.labels)] == max(scores)
+        (verdict,) = model.query([texts[0]], Context(texts[1], "premise"), exact=True)
+        scores, label = verdict.probabilities, map_label(label, label_map or {})
+        if verdict.unlabelled_reply is not None:
+            unlabelled.append(verdict.unlabelled_reply)
+            return False
+        if len(scores) == 1:  # a bare label, from a function whose classes nobody has listed
+            return find_label(label, list(scores)) is not None
+        return list(scores.values())[require_label(label, list(scores))] == max(scores.values())
 
     clean, attacked, fooled = [], [], []
     for attack in attacks:
@@ -86,5 +102,8 @@ def replay_attacks(
         attacked.append(is_right(attack.success, attack.label) if attack.success else clean[-1])
         if attack.success and clean[-1]:
             fooled.append(not attacked[-1])
+    if unlabelled:
+        total = sum(1 + bool(attack.success) for attack in attacks)
+        log.warning("%s They count as wrong answers.", unlabelled_note(unlabelled, total))
     shares = {"clean_accuracy": clean, "accuracy_under_attack": attacked, "transfer_rate": fooled}
     return {name: percentage(hits) for name, hits in shares.items() if hits}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from core.attack.results import STATUSES
 from core.data.runner import ResultRow, Rows
 from core.metrics.intervals import Estimate, estimate, percentage
+from core.text.labels import unlabelled_note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,6 +73,11 @@ def build_report(rows: Sequence[ResultRow], seed: int = 0) -> AttackReport:
                 f"Clean accuracy is {accuracy:.0f}%, and chance is {chance:.0f}%: check that the "
                 "victim fits this task and that the labels are mapped rightly."
             )
+    if replies := [reply for row in valid for reply in row.get("unlabelled_replies", ())]:
+        notes.append(
+            f"{unlabelled_note(replies, sum(row['queries'] for row in valid))} None counts as a "
+            "success, and one to an original text counts as a wrong answer."
+        )
     if len(valid) < len(rows):
         notes.append(f"{len(rows) - len(valid)} of {len(rows)} rows are invalid, and are left out.")
     return AttackReport(rows, means, rows[0]["signature"] if rows else "", tuple(notes))

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from core.data.records import Record
 from core.data.runner import ResultRow
+from core.models.language_model import Usage
 from core.text.edits import Edit, apply_edits
 from core.text.spans import Span
 
@@ -33,6 +34,7 @@ class Attack:
     similarity: float = 1.0
     queries: int = 0
     seconds: float = 0.0
+    usage: Usage = Usage()  # a chat model's or an endpoint's requests and tokens
 
     @property
     def adversarial(self) -> str:
@@ -54,6 +56,7 @@ class ClassifierAttack(Attack):
     side: str | None = None
     before: Mapping[str, float] = field(default_factory=dict)  # probabilities by label
     after: Mapping[str, float] = field(default_factory=dict)
+    unlabelled_replies: tuple[str, ...] = ()  # those that named no label; none counts as a flip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +86,7 @@ def attack_fields(attack: Attack) -> ResultRow:
         "words_changed": attack.words_changed,
         "similarity": attack.similarity,
         "seconds": round(attack.seconds, 3),
+        **attack.usage.fields(),
         **(_classifier_fields(attack) if isinstance(attack, ClassifierAttack) else {}),
         **(_summarizer_fields(attack) if isinstance(attack, SummarizerAttack) else {}),
     }
@@ -95,7 +99,15 @@ def invalid_fields(record: Record) -> ResultRow:
 
 def _classifier_fields(attack: ClassifierAttack) -> ResultRow:
     pair = {} if attack.context is None else {"side": attack.side, "context": attack.context}
-    return {"label": attack.label, "before": attack.before, "after": attack.after, **pair}
+    replies = attack.unlabelled_replies
+    unlabelled = {"unlabelled_replies": list(replies)} if replies else {}
+    return {
+        "label": attack.label,
+        "before": attack.before,
+        "after": attack.after,
+        **pair,
+        **unlabelled,
+    }
 
 
 def _summarizer_fields(attack: SummarizerAttack) -> ResultRow:

@@ -1,8 +1,10 @@
 """Searches: the order in which edits are tried on a classifier. Each returns a status and why."""
 
+import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from core.attack.meter import LimitReached
@@ -12,6 +14,9 @@ from core.text.spans import Span
 
 if TYPE_CHECKING:
     from core.attack.classifiers import LabelFlip
+
+_USUAL_TRIALS = 200
+_EDITS_A_WORD = 8
 
 Search = Callable[["LabelFlip", Sequence[Span]], Outcome]
 
@@ -53,6 +58,56 @@ class GreedySearch:
                 goal.keep(edits, verdict)
                 break
         return False
+
+
+def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
+    """With no probabilities to follow, it looks for any flip, and then undoes what it can.
+
+    The words whose masking flips the label are tried alone. Then several words change at once, at
+    random, as in the first stage of Maheshwary, Maheshwary and Pudi (2021).
+    """
+    ranked = goal.rank(words)
+    decisive = [word for word in ranked if goal.result.importance.get(word, 0) > 0]
+    if any(_any_flip(goal, [[edit] for edit in goal.attacker.edits(word)]) for word in decisive):
+        return "success", ""
+    choices: dict[Span, list[Edit]] = {}
+
+    def edits_of(word: Span) -> list[Edit]:
+        if word not in choices:
+            screened = filter(goal.attacker.passes_screening, goal.attacker.edits(word))
+            choices[word] = list(islice(screened, _EDITS_A_WORD))
+        return choices[word]
+
+    generator = random.Random(f"{goal.options.seed} {goal.text!a}")
+    allowed, size = goal.options.edits_allowed(goal.result.words), goal.victim.batch_size(goal.text)
+    seen: set[frozenset[Edit]] = set()
+    for _ in range(0, goal.options.max_queries or _USUAL_TRIALS, size):
+        trials = []
+        for _ in range(size):
+            order = filter(edits_of, generator.sample(ranked, len(ranked)))
+            edits = [
+                generator.choice(edits_of(w)) for w in islice(order, generator.randint(1, allowed))
+            ]
+            if edits and frozenset(edits) not in seen:
+                seen.add(frozenset(edits))
+                trials.append(edits)
+        if _any_flip(goal, trials):
+            _prune(goal)
+            return "success", ""
+        goal.report()
+    return (
+        "failed",
+        f"The victim gives only a label, and kept it through {len(seen)} sets of edits.",
+    )
+
+
+def _any_flip(goal: "LabelFlip", trials: Sequence[Sequence[Edit]]) -> bool:
+    for edits, verdict in goal.query(trials):
+        is_candidate = goal.is_flipped(verdict) and goal.attacker.allows(edits)
+        if is_candidate and goal.is_flipped(verdict := goal.confirm(edits)):
+            goal.keep(edits, verdict)
+            return True
+    return False
 
 
 def _prune(goal: "LabelFlip") -> None:

@@ -3,6 +3,7 @@
 import random
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from core.attack.constraints import count_words
@@ -54,6 +55,8 @@ def attack_summarizer(
     # Rounding alone can change a summary, and that would pass for the attack's work.
     if victim.model and victim.model.hardware.precision != "fp32":
         exact = load_summarizer(victim.ref, precision="fp32", device=victim.model.hardware.device)
+    if victim.language_model:
+        victim.language_model.announce(most_queries(options))
     start = SummarizerAttack(
         text=document, reference=reference if reference and reference.strip() else None,
         words=count_words(text),
@@ -65,11 +68,16 @@ def attack_summarizer(
         return goal.pursue()
 
 
+def most_queries(options: AttackOptions) -> int:
+    return options.max_queries or 2 + _USUAL_TRIALS + _GENERATIONS_AFTER_TRIALS
+
+
 class RougeDrop(Goal[SummarizerAttack]):
     """Edits are ranked by how unlikely they make the original summary, and confirmed by writing."""
 
     victim: Summarizer
     exact: Summarizer  # the same in fp32
+    _read = 0  # characters, if a prompted victim read only so many
 
     @property
     def succeeded(self) -> bool:
@@ -151,7 +159,15 @@ class RougeDrop(Goal[SummarizerAttack]):
 
     def _write(self, edits: Sequence[Edit]) -> str:
         self.meter.step(queries=1)
-        return self.exact.summarize(apply_edits(self.text, edits), ONE_WINDOW).text
+        summary = self.exact.summarize(apply_edits(self.text, edits), ONE_WINDOW)
+        self.result = replace(self.result, usage=self.result.usage + summary.usage)
+        if (
+            not edits
+            and summary.reading == "cut"
+            and (language_model := self.victim.language_model)
+        ):
+            self._read = len("".join(language_model.split(self.text)[: summary.read_tokens]))
+        return summary.text
 
     def _likelihood(self, edits: Sequence[Edit], summary: str) -> float:
         """The summary's log-probability. Where a victim has none, ROUGE against it stands in."""
@@ -164,7 +180,7 @@ class RougeDrop(Goal[SummarizerAttack]):
 
     def _characters_read(self) -> int:
         if (model := self.victim.model) is None:
-            return len(self.text)
+            return self._read or len(self.text)
 
         def overflows(end: int) -> bool:
             return len(model.encode(one_line(self.text[: end + 1]))) > model.capacity

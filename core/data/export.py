@@ -19,7 +19,8 @@ EXPORT_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 # A spreadsheet would run these. Apostrophes count too, so that the escape can be undone.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*([\t\r]|\s*[=+\-@])")
 _LISTS = ("notes", "section_summaries")  # one text a line
-_OPTIONAL = ("error", "retry", "section_summaries", "side", "context")  # absent where blank
+# Rows lack these fields where their cells are blank.
+_OPTIONAL = ("error", "retry", "section_summaries", "side", "context", "unlabelled_replies")
 _ILLEGAL_IN_XLSX = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XLSX_CELL_LIMIT = 32_767
 

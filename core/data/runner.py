@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from core.data.export import check_fits, export_rows, read_export
 from core.data.journal import append_to_journal, read_journal, unfinished_marker, write_journal
 from core.data.records import InputRow
-from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.errors import InputError, ModelError, StopCheck, check_stop, stoppable
 from core.models.names import ModelRef
 from core.models.processes import launched_processes
 from core.signature import Signature
@@ -82,6 +82,19 @@ def run_task(
                 rows.append(row)
                 if on_row:
                     on_row(row, len(task.records))
+    failures = [
+        row["error"]
+        for row, r in zip(rows, task.records, strict=True)
+        if "error" in row and not r.problem
+    ]
+    if failures and all("error" in row for row in rows):
+        raise ModelError(f"The model answered no row. {failures[0]}")
+    if retries := sum(bool(row.get("retry")) for row in rows):
+        log.warning(
+            "%d of %d rows got no answer. Running again with --out asks only for those.",
+            retries,
+            len(rows),
+        )
     return rows
 
 
@@ -105,9 +118,10 @@ def _saved_rows(task: Task[Input], out: Path, overwrite: bool, resume: bool) -> 
         file = _ResultFile(out)
         if not overwrite:
             file.read(lambda name: name in _STAMPS or (name != "format" and task.is_text(name)))
-        stale = _stale_rows(task, file, is_cut)
-        if file.rows and task.model and not task.model.has_revision and not resume:
-            stale = _distrust(task.model, file, stale)
+        unversioned = task.model if task.model and not task.model.has_revision else None
+        stale = _stale_rows(task, file, is_cut, any_revision=resume and bool(unversioned))
+        if file.rows and unversioned and not resume:
+            stale = _distrust(unversioned, file, stale)
         if file.rows:
             log.info("%d rows are already in %s.", len(file.rows), file.source)
         wanted = stale | set(range(len(file.rows), len(records)))
@@ -122,10 +136,14 @@ def _saved_rows(task: Task[Input], out: Path, overwrite: bool, resume: bool) -> 
         file.finish(is_cut)
 
 
-def _stale_rows(task: Task[Input], file: "_ResultFile", is_cut: bool) -> set[int]:
+def _stale_rows(
+    task: Task[Input], file: "_ResultFile", is_cut: bool, any_revision: bool
+) -> set[int]:
     """The stored rows to make again: those that failed, if another try could succeed."""
-    if not all(task.signature.accepts(row.get("signature")) for row in file.rows):
-        raise InputError(f"{file.source} holds rows not made with these settings: {_ADVICE}")
+    if not all(task.signature.accepts(row.get("signature"), any_revision) for row in file.rows):
+        raise InputError(
+            f"{file.source} holds rows not made with these settings or this model: {_ADVICE}"
+        )
     if len(file.rows) > len(task.records) and not is_cut:
         sizes = f"{len(file.rows)} rows, but the input has {len(task.records)}"
         raise InputError(f"{file.source} holds {sizes}: {_ADVICE}")
@@ -143,6 +161,11 @@ def _distrust(model: ModelRef, file: "_ResultFile", stale: set[int]) -> set[int]
     if stale or file.marker.exists():
         log.warning("If %s has changed since this run began, pass --overwrite.", model.name)
         return stale
+    if model.is_remote:  # its requests may cost money, so they are not repeated unasked
+        raise InputError(
+            f"{file.path} is finished, but {model.name} may have changed since: pass --resume to "
+            "keep its rows, or --overwrite to ask again."
+        )
     previous = file.path.replace(file.path.with_stem(f"{file.path.stem}.previous"))
     log.warning(
         "%s may have changed, so it runs again, and its old rows move to %s. --resume keeps them.",

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+from urllib.parse import urlsplit
 
 from core.errors import InputError
+from core.models.functions import FileFunction
 
 SHIPPED_FOLDER = Path(str(resources.files("assets") / "models"))
 EXTRACTOR_FILE = "extractor.json"
@@ -35,7 +37,14 @@ _HUB_IDS = {  # the other shipped names are folders in SHIPPED_FOLDER
 }
 _LEAD = re.compile(r"lead(?:-([1-9]\d{0,2}))?")
 
-Kind = Literal["lead", "function", "extractor", "seq2seq", "encoder"]
+_FUNCTION = re.compile(r"(.+\.py)(?::(\w*))?")
+
+# The class behind each kind of language model. "chat" is local weights. Any other kind is remote,
+# and its models are named KIND:MODEL.
+LANGUAGE_MODELS = {
+    "chat": "core.models.chat:ChatModel",
+    "openai": "core.models.endpoint:Endpoint",
+}
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,11 @@ class ModelRef:
 
     name: str
     place: Any
-    named_kind: Kind | None = None  # None for weights, whose files tell their kind
+    named_kind: str | None = None  # None for weights, whose files tell their kind
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> str:
+        """lead, function, extractor, seq2seq, encoder, or a key of LANGUAGE_MODELS."""
         if self.named_kind:
             return self.named_kind
         if (Path(self.place) / EXTRACTOR_FILE).is_file():
@@ -60,7 +70,24 @@ class ModelRef:
         config = load_config(adapter.base if adapter else self.place)
         if is_classifier(config) or (adapter and "CLS" in str(adapter.config.get("task_type"))):
             return "encoder"
-        return "seq2seq" if config.is_encoder_decoder else "encoder"
+        if config.is_encoder_decoder:
+            return "seq2seq"
+        generates = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+        return "chat" if (config.architectures or [""])[0].endswith(generates) else "encoder"
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.kind in LANGUAGE_MODELS
+
+    @property
+    def is_remote(self) -> bool:
+        return self.named_kind in LANGUAGE_MODELS
+
+    @property
+    def signed_name(self) -> str:
+        """A function's name in a signature. One from a file carries a digest of its code."""
+        is_file = isinstance(self.place, FileFunction)
+        return f"{self.name}@{self.place.revision}" if is_file else self.name
 
     @property
     def has_revision(self) -> bool:
@@ -80,6 +107,13 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
     if not (name := str(model).strip()):
         raise InputError("The model's name is empty.")
     if isinstance(model, str):  # a Path is always a folder
+        kind, _, rest = name.partition(":")
+        if kind in LANGUAGE_MODELS and kind != "chat" and ":" in name:
+            return ModelRef(name, _remote_place(kind, rest), kind)
+        if (function := _FUNCTION.fullmatch(name)) and not Path(name).is_dir():
+            if not function[2]:
+                raise InputError(f"Name the function too, as in {function[1]}:predict.")
+            return ModelRef(name, FileFunction(function[1], function[2]), "function")
         if "summarizer" in roles and (lead := _LEAD.fullmatch(name)):
             return ModelRef(name, int(lead[1] or 3), "lead")
         # People name their runs like the domain models, so a folder of that name comes first.
@@ -90,6 +124,31 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
     if (folder / "run.json").is_file():  # a training run stands for its best model
         return ModelRef(name, str(folder / "best"))
     return ModelRef(name, str(folder) if folder.is_dir() else name)
+
+
+def _remote_place(kind: str, name: str) -> tuple[str, str | None]:
+    """The model and its address. A model's own name may hold colons and @ signs."""
+    model, *address = re.split(r"(?i)@(?=https?://)", name, maxsplit=1)
+    if not model or "://" in model or re.search(r"@(localhost|[\w.-]+:\d+)", model):
+        raise InputError(f"Write {kind}:MODEL, or {kind}:MODEL@http://HOST:PORT/v1.")
+    return model, checked_url(address[0]) if address else None
+
+
+def checked_url(url: str) -> str:
+    """Addresses stand in results, so they may hold no secret. The messages do not repeat one."""
+    try:
+        parts = urlsplit(url.strip())
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise InputError("An endpoint's address must look like http://HOST:PORT/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError(
+            "An endpoint's address may hold no password or query. Set its key in OPENAI_API_KEY "
+            "or SUMMLAB_API_KEYS."
+        )
+    return url.strip().rstrip("/")
 
 
 def weights_of(model: ModelName, *roles: str) -> str:

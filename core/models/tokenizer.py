@@ -46,6 +46,35 @@ class Tokenizer:
             )
         return list(encoded["input_ids"])
 
+    def token_starts(self, text: str) -> list[int]:
+        """The offset in the text of each token of `encode`."""
+        with self._lock:
+            encoded = self.wrapped(
+                mend_unicode(text), add_special_tokens=False, split_special_tokens=True,
+                truncation=False, verbose=False, return_offsets_mapping=True,
+            )  # fmt: skip
+        return [start for start, _ in encoded["offset_mapping"]]
+
+    def encode_chat(self, message: str) -> list[int]:
+        """One user message inside the chat template, up to where the reply begins."""
+
+        def framed(content: str) -> str:
+            turn = [{"role": "user", "content": mend_unicode(content)}]
+            options = {"add_generation_prompt": True, "enable_thinking": False}
+            return str(self.wrapped.apply_chat_template(turn, tokenize=False, **options))
+
+        def with_control_tokens(text: str) -> list[int]:
+            with self._lock:
+                options = {"split_special_tokens": False, "truncation": False, "verbose": False}
+                return list(self.wrapped(text, add_special_tokens=False, **options)["input_ids"])
+
+        control = (t.content for t in self.wrapped.added_tokens_decoder.values() if t.special)
+        if not any(token in message for token in control):
+            return with_control_tokens(framed(message))
+        # Encoded apart, so that a control token in the user's text cannot end their turn.
+        before, _, after = framed("\ue000").partition("\ue000")
+        return [*with_control_tokens(before), *self.encode(message), *with_control_tokens(after)]
+
     def encode_inputs(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> Any:
         """Framed and cut to the window, unpadded, with each token's character offsets."""
         with self._lock:

@@ -10,6 +10,7 @@ from core.text.cleaning import require_text
 from core.text.spans import Span
 
 POLARITIES = ("negative", "neutral", "positive")
+NO_LABEL = "no label: "  # a prediction is this and the reply, if that names no polarity
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 LONGEST_SENTENCE = 2_000  # characters
 

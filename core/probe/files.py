@@ -11,8 +11,10 @@ from core.data.export import export_rows, output_path, refuse_to_replace
 from core.data.reader import Source, is_unfinished
 from core.data.runner import FORMAT, OnRow, ResultRow, Rows, Task, run_task
 from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.models.language_model import Usage
 from core.models.names import ModelName
 from core.models.processes import process_device
+from core.probe.aspects import NO_LABEL
 from core.probe.generation import completed_aspects, probe_aspect
 from core.probe.models import AspectModel, load_aspect_model
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
@@ -24,8 +26,8 @@ from core.text.cleaning import mend_unicode
 
 log = logging.getLogger(__name__)
 
-_JSON_FIELDS = ("from", "to", "edits", "skipped")
-_STAMP_FIELDS = ("id", "key", "error", "signature", "input_digest", "format")
+_JSON_FIELDS = ("from", "to", "edits", "skipped", "retry", "seconds", *vars(Usage()))
+_STAMP_FIELDS = ("id", "key", "error", "retry", "signature", "input_digest", "format")
 
 
 def generate_probes(
@@ -137,6 +139,7 @@ def score_probes(
     model: ModelName | AspectModel | None = None,
     predictions: str | None = None,
     model_labels: Sequence[str] = (),
+    prompt: str | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     columns: Mapping[str, str | None] | None = None,
@@ -150,7 +153,7 @@ def score_probes(
 ) -> ProbeReport:
     """Score a model on a table of probes, as `summlab probe score` does. Call it again to resume.
 
-    Give a `model` and its `model_labels`, as in `load_aspect_model`, or else a column of
+    Give a `model` with `model_labels` or `prompt`, as in `load_aspect_model`, or else a column of
     `predictions`. The other arguments and the errors are those of `summarize_file`.
 
     Returns:
@@ -172,18 +175,20 @@ def score_probes(
     if model is None:
         targets = _with_predictions(targets, predictions or "", label_map or {})
     else:
-        judge = load_aspect_model(model, labels=model_labels, device=process_device(device))
+        judge = load_aspect_model(
+            model, labels=model_labels, prompt=prompt, device=process_device(device)
+        )
 
     def work(wanted: Sequence[Target]) -> Iterator[ResultRow]:
-        size = judge.batch_size if judge else 1
-        for batch in (wanted[first : first + size] for first in range(0, len(wanted), size)):
-            questions = [(t.sentence, *t.aspect.span) for t in batch if t.aspect]
-            verdicts = judge.predict(questions) if judge else [t.prediction for t in batch]
-            yield from map(_fields, batch, verdicts)
+        questions = [(t.sentence, *t.aspect.span) for t in wanted if t.aspect]
+        answers = (
+            judge.stream(questions) if judge else ({"prediction": t.prediction} for t in wanted)
+        )
+        return (_fields(t) | answer for t, answer in zip(wanted, answers, strict=True))
 
     task = Task(
         records=targets, signature=judge.signature if judge else Signature(predictions=predictions),
-        work=work, failure=lambda target: _fields(target, None), model=judge.ref if judge else None,
+        work=work, failure=_fields, model=judge.ref if judge else None,
         is_text=lambda name: name not in _JSON_FIELDS, limit=limit, sharded=True,
     )  # fmt: skip
     rows = run_task(task, path, overwrite, resume, on_row, should_stop)
@@ -202,7 +207,8 @@ def _with_predictions(
     cells = [target.cells.get(found) for target in targets]
     given = ["" if cell is None else str(cell).strip() for cell in cells]
     gold = [target.given_label for target in targets]  # they may show that the numbers are signed
-    known = polarity_names([*given, *gold], label_map)
+    replies = {label: label for label in given if label.startswith(NO_LABEL.strip())}
+    known = replies | polarity_names([*(g for g in given if g not in replies), *gold], label_map)
     return [
         replace(target, prediction=known[label])
         if label in known
@@ -211,7 +217,7 @@ def _with_predictions(
     ]
 
 
-def _fields(target: Target, prediction: str | None) -> ResultRow:
+def _fields(target: Target) -> ResultRow:
     """The input row, with what was read from it under our own names."""
     text = json.dumps(dict(target.cells), ensure_ascii=False, default=str)
     cells = json.loads(mend_unicode(text), parse_constant=lambda _: None)
@@ -223,5 +229,5 @@ def _fields(target: Target, prediction: str | None) -> ResultRow:
             "strategy": target.strategy,
             "sentence": target.sentence or None,
         },
-        **{"term": target.term, **place, "polarity": target.polarity, "prediction": prediction},
+        **{"term": target.term, **place, "polarity": target.polarity, "prediction": None},
     }

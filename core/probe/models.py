@@ -1,12 +1,26 @@
 """Aspect models, which give the polarity of a term in a sentence, and loading any by name."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from core.errors import ModelError
+from core.models.language_model import RequestFailed, load_language_model, or_failure
 from core.models.names import ModelName, ModelRef, resolve
-from core.probe.aspects import Aspect, check_aspect, polarity_named, require_sentence
+from core.models.prompts import ASPECT, Prompt, refuse_prompt
+from core.probe.aspects import (
+    NO_LABEL,
+    POLARITIES,
+    Aspect,
+    check_aspect,
+    occurrences,
+    polarity_named,
+    require_sentence,
+)
 from core.signature import Signature
+
+_QUESTIONS_AT_ONCE = 256
 
 Question = tuple[str, int, int]  # a sentence, and its term's start and end
 
@@ -14,13 +28,13 @@ Question = tuple[str, int, int]  # a sentence, and its term's start and end
 class AspectModel(ABC):
     """Get one from `load_aspect_model`. Threads may share it."""
 
-    batch_size = 256
-
     def __init__(self, ref: ModelRef, signature: Signature) -> None:
         self.ref, self.name, self.signature = ref, ref.name, signature
 
     def predict(self, questions: Sequence[Question]) -> list[str]:
         """For each (sentence, start, end), say negative, neutral or positive.
+
+        A reply that names none of them comes back as "no label: " and its text.
 
         Raises:
             InputError: A sentence is empty or too long, or a span holds none of its words.
@@ -30,6 +44,12 @@ class AspectModel(ABC):
             check_aspect(require_sentence(sentence), Aspect(start, end))
         return self._predict(list(questions)) if questions else []
 
+    def stream(self, questions: Sequence[Question]) -> Iterator[dict[str, Any]]:
+        """The fields of each question's result row, as soon as they are ready."""
+        for first in range(0, len(questions), _QUESTIONS_AT_ONCE):
+            answers = self.predict(questions[first : first + _QUESTIONS_AT_ONCE])
+            yield from ({"prediction": answer} for answer in answers)
+
     @abstractmethod
     def _predict(self, questions: list[Question]) -> list[str]: ...
 
@@ -37,29 +57,68 @@ class AspectModel(ABC):
 class FunctionModel(AspectModel):
     def _predict(self, questions: list[Question]) -> list[str]:
         answer = self.ref.place(questions)
-        named = list(map(polarity_named, answer)) if hasattr(answer, "__iter__") else []
-        if len(named) != len(questions) or None in named:
+        replies = (
+            list(answer) if hasattr(answer, "__iter__") and not isinstance(answer, str) else []
+        )
+        if len(replies) != len(questions) or not all(isinstance(r, str) for r in replies):
             raise ModelError(f"{self.name} must return negative, neutral or positive for each row.")
-        return [polarity for polarity in named if polarity]
+        return [polarity_named(reply) or NO_LABEL + reply for reply in replies]
+
+
+class PromptedModel(AspectModel):
+    """A chat model or an endpoint, asked for the polarity."""
+
+    def __init__(self, ref: ModelRef, device: str, prompt: str | None) -> None:
+        self.prompt = Prompt(ASPECT.choose(prompt).fill(labels=", ".join(POLARITIES)))
+        self.model = load_language_model(ref, device=device)
+        super().__init__(ref, Signature(self.model.signature, prompt=self.prompt.signature))
+
+    def stream(self, questions: Sequence[Question]) -> Iterator[dict[str, Any]]:
+        self.model.announce(len(questions), always=True)
+        for row in self.model.map(or_failure(self._ask), questions):
+            yield row.fields() if isinstance(row, RequestFailed) else row
+
+    def _predict(self, questions: list[Question]) -> list[str]:
+        self.model.announce(len(questions))
+        return [row["prediction"] for row in self.model.map(self._ask, questions)]
+
+    def _ask(self, question: Question) -> dict[str, Any]:
+        (sentence, start, end), began = question, time.perf_counter()
+        term = sentence[start:end]
+        if len(occurrences(sentence.lower(), term.lower())) > 1:  # brackets show which is meant
+            term = f"[{term}]"
+            sentence = sentence[:start] + term + sentence[end:]
+        verdict = self.model.classify(self.prompt.fill(sentence=sentence, term=term), POLARITIES)
+        prediction = verdict.label or f"{NO_LABEL}{verdict.unlabelled_reply}"
+        seconds = round(time.perf_counter() - began, 3)
+        return {"prediction": prediction, **verdict.usage.fields(), "seconds": seconds}
 
 
 def load_aspect_model(
-    model: ModelName | AspectModel, *, labels: Sequence[str] = (), device: str = "auto"
+    model: ModelName | AspectModel,
+    *,
+    labels: Sequence[str] = (),
+    device: str = "auto",
+    prompt: str | None = None,
 ) -> AspectModel:
     """Load a model of aspect sentiment.
 
     Args:
         model: A name from docs/models.md, or a function from questions to polarities.
         labels: The polarities of a model's classes, in order, if their names do not say.
+        prompt: A chat model's instruction, in which {sentence}, {term} and {labels} are filled in.
 
     Raises:
         ModelError: The model cannot be found, or its classes are not polarities.
     """
-    if isinstance(model, AspectModel):
+    if isinstance(model, AspectModel) and not prompt:
         return model
-    ref = resolve(model, "aspect", "tagger")
+    ref = resolve(model.ref if isinstance(model, AspectModel) else model, "aspect", "tagger")
+    if ref.is_language_model:
+        return PromptedModel(ref, device, prompt)
+    refuse_prompt(ref, prompt)
     if ref.kind == "function":
-        return FunctionModel(ref, Signature(model=ref.name))
+        return FunctionModel(ref, Signature(model=ref.signed_name))
     from core.probe.neural import load_neural_model  # torch takes seconds to import
 
     return load_neural_model(ref, labels, device)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from core.data.runner import ResultRow, Rows
 from core.metrics.intervals import Estimate, estimate, percentage
+from core.probe.aspects import NO_LABEL
 from core.probe.rules.strategies import STRATEGIES
+from core.text.labels import unlabelled_note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,6 +100,9 @@ def build_report(
             f"{left_out} of {len(rows)} rows are left out, since they or another of their unit "
             "are invalid, or part of their unit is missing."
         )
+    answers = [str(row["prediction"]) for row in rows]
+    if replies := [a[len(NO_LABEL) :] for a in answers if a.startswith(NO_LABEL.strip())]:
+        notes.append(f"{unlabelled_note(replies, len(rows))} They count as wrong answers.")
     if not strategies:
         notes.append("There are no probes, so ARS is plain accuracy: run `probe generate` first.")
     if guessed := sum(unit[0].get("labelled_by") == "tagger" for unit in units):

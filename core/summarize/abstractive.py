@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from core.errors import InputError
 from core.models.hardware import choose_hardware
@@ -10,11 +9,10 @@ from core.models.names import ModelRef
 from core.signature import Signature
 from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
-from core.summarize.engine.search import Hypothesis
-from core.summarize.sections import split_into_sections
+from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
-from core.text.spans import ends_a_sentence, sentence_spans, sentences
+from core.text.spans import sentences
 
 _SECTIONS_AT_ONCE = 4
 _SHORTEST_DOCUMENT = 12  # tokens
@@ -113,25 +111,16 @@ class AbstractiveSummarizer(Summarizer):
 
     def _write(
         self, documents: Sequence[list[int]], rules: SearchRules
-    ) -> list[tuple[str, Literal["complete", "trimmed", "unfinished"]]]:
+    ) -> list[tuple[str, Ending]]:
         fitted = [fit_to_source(rules, len(tokens)) for tokens in documents]
         sources = [self.model.source(tokens) for tokens in documents]
         found = self.model.search(sources, fitted)
         return [
-            self._finish(best, source_rules)
-            for (best, *_), source_rules in zip(found, fitted, strict=True)
+            mend_ending(
+                self.model.tokenizer.decode(best.tokens), len(best.tokens) >= used.max_length
+            )
+            for (best, *_), used in zip(found, fitted, strict=True)
         ]
-
-    def _finish(
-        self, hypothesis: Hypothesis, rules: SearchRules
-    ) -> tuple[str, Literal["complete", "trimmed", "unfinished"]]:
-        text = self.model.tokenizer.decode(hypothesis.tokens)
-        if ends_a_sentence(text):
-            return text, "complete"
-        spans = sentence_spans(text)
-        if len(hypothesis.tokens) >= rules.max_length and len(spans) > 1:
-            return text[: spans[-2].end], "trimmed"
-        return text, "unfinished"
 
 
 def fit_to_source(rules: SearchRules, source_tokens: int) -> SearchRules:

@@ -8,6 +8,7 @@ from core.data.reader import Source
 from core.data.records import Record, read_records
 from core.data.runner import OnRow, ResultRow, Rows, Task, run_task
 from core.errors import StopCheck
+from core.models.language_model import RequestFailed
 from core.models.names import ModelName
 from core.summarize.loading import DEFAULT_MODEL, load_summarizer
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
@@ -21,6 +22,7 @@ def summarize_file(
     *,
     model: ModelName | Summarizer = DEFAULT_MODEL,
     options: SummaryOptions | None = None,
+    prompt: str | None = None,
     batch_size: int = 4,
     limit: int | None = None,
     columns: Mapping[str, str | None] | None = None,
@@ -37,7 +39,7 @@ def summarize_file(
     Args:
         source: A file, folder or Hub data set, a DataFrame, a Dataset or a list of dictionaries.
         out: A .jsonl, .csv, .tsv or .xlsx file, which gets the rows as they are made.
-        model: As in `load_summarizer`, like `precision` and `device`.
+        model: As in `load_summarizer`, like `prompt`, `precision` and `device`.
         limit: Use only so many rows.
         columns: The table's names for its columns, such as {"document": "body"}.
         encoding: The file's, if it is guessed wrong.
@@ -57,12 +59,18 @@ def summarize_file(
     records = read_records(
         source, optional=("reference",), columns=columns, limit=limit, encoding=encoding
     )
-    summarizer = load_summarizer(model, precision=precision, device=device)
+    summarizer = load_summarizer(model, prompt=prompt, precision=precision, device=device)
 
     def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
         documents = [record.document or "" for record in usable]
-        summaries = summarizer.stream(documents, chosen, batch_size)
-        return map(summary_fields, usable, summaries)
+        for record, summary in zip(
+            usable, summarizer.stream(documents, chosen, batch_size), strict=True
+        ):
+            yield (
+                summary.fields()
+                if isinstance(summary, RequestFailed)
+                else summary_fields(record, summary)
+            )
 
     task = Task(
         records=records, signature=summarizer.signature(chosen), work=work, model=summarizer.ref,
@@ -73,7 +81,7 @@ def summarize_file(
 
 
 def summary_fields(record: Record, summary: Summary) -> ResultRow:
-    sections = list(summary.section_summaries)
+    sections, usage = list(summary.section_summaries), summary.usage.fields()
     return {
         "model": summary.model,
         "prediction": summary.text,
@@ -82,6 +90,7 @@ def summary_fields(record: Record, summary: Summary) -> ResultRow:
         "ending": summary.ending,
         "notes": summary.notes,
         **({"section_summaries": sections} if sections else {}),
+        **({**usage, "seconds": round(summary.seconds, 3)} if usage else {}),
     }
 
 

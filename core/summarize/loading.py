@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from core.errors import ModelError
 from core.models.names import ModelName, ModelRef, resolve
+from core.models.prompts import refuse_prompt
 from core.signature import Signature
+from core.summarize.prompted import PromptedSummarizer
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
 from core.text.spans import ends_a_sentence, sentences, word_spans
@@ -41,10 +43,11 @@ class FunctionSummarizer(Summarizer):
     """Wraps a function from a list of documents to a list of summaries."""
 
     def signature(self, options: SummaryOptions) -> Signature:
-        return Signature(function=self.name)
+        return Signature(function=self.ref.signed_name)
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         returned = self.ref.place(list(documents))
+        returned = returned.tolist() if hasattr(returned, "tolist") else returned
         texts = list(returned) if isinstance(returned, list | tuple) else []
         if len(texts) != len(documents) or not all(isinstance(text, str) for text in texts):
             raise ModelError(f"{self.name} must return a list with one string for each document.")
@@ -60,7 +63,11 @@ class FunctionSummarizer(Summarizer):
 
 
 def load_summarizer(
-    model: ModelName | Summarizer = DEFAULT_MODEL, *, precision: str = "auto", device: str = "auto"
+    model: ModelName | Summarizer = DEFAULT_MODEL,
+    *,
+    precision: str = "auto",
+    device: str = "auto",
+    prompt: str | None = None,
 ) -> Summarizer:
     """Load a summarizer, or find it among those already in memory.
 
@@ -68,14 +75,18 @@ def load_summarizer(
         model: A name from docs/models.md, or a function from a list of documents to summaries.
         precision: auto, fp32, bf16 or int8.
         device: auto, cpu, cuda, cuda:N or mps.
+        prompt: A chat model's instruction, in which {document} stands for the text.
 
     Raises:
         InputError: The name is empty, or the machine lacks the device or the precision.
         ModelError: The model cannot be found, or is no summarizer.
     """
-    if isinstance(model, Summarizer):
+    if isinstance(model, Summarizer) and not prompt:
         return model
-    ref = resolve(model, "summarizer")
+    ref = resolve(model.ref if isinstance(model, Summarizer) else model, "summarizer")
+    if ref.is_language_model:
+        return PromptedSummarizer(ref, precision, device, prompt)
+    refuse_prompt(ref, prompt)
     return _LOADERS.get(ref.kind, _abstractive)(ref, precision, device)
 
 

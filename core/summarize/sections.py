@@ -1,16 +1,22 @@
-"""Dividing a long document into sections that fit a model's window."""
+"""Fitting text to a model's limits: a long document into sections, and a cut summary's end."""
 
 import math
 from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+from core.text.spans import ends_a_sentence, sentence_spans
+
+Token = TypeVar("Token")
+Ending = Literal["complete", "trimmed", "unfinished"]
 
 
-def split_into_sections(sentences: Sequence[Sequence[int]], capacity: int) -> list[list[int]]:
+def split_into_sections(sentences: Sequence[Sequence[Token]], capacity: int) -> list[list[Token]]:
     """Whole sentences where they fit, in sections of about equal size, so that none is a stub."""
     pieces = [
         tokens[i : i + capacity] for tokens in sentences for i in range(0, len(tokens), capacity)
     ]
     left = sum(map(len, pieces))
-    sections: list[list[int]] = []
+    sections: list[list[Token]] = []
     fair_share = 0.0
     for piece in pieces:
         if (
@@ -24,3 +30,13 @@ def split_into_sections(sentences: Sequence[Sequence[int]], capacity: int) -> li
         sections[-1] += piece
         left -= len(piece)
     return sections
+
+
+def mend_ending(text: str, met_limit: bool) -> tuple[str, Ending]:
+    """A summary that met its length limit loses its unfinished sentence, if it has another."""
+    if ends_a_sentence(text):
+        return text, "complete"
+    spans = sentence_spans(text)
+    return (
+        (text[: spans[-2].end], "trimmed") if met_limit and len(spans) > 1 else (text, "unfinished")
+    )

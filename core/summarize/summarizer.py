@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 from core.data.records import read_records
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.models.language_model import LanguageModel, RequestFailed, Usage
 from core.models.names import ModelRef
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
@@ -61,6 +62,7 @@ class Summary:
     read_tokens: int | None = None
     section_summaries: tuple[str, ...] = ()
     seconds: float = 0.0
+    usage: Usage = Usage()  # a chat model's or an endpoint's requests and tokens
 
     @property
     def notes(self) -> list[str]:
@@ -86,6 +88,7 @@ class Summarizer(ABC):
     """Get one from `load_summarizer`. Threads may share it."""
 
     model: "Seq2Seq | None" = None  # the network, for the uses that need likelihoods
+    language_model: LanguageModel | None = None  # for one that is prompted
 
     def __init__(self, ref: ModelRef) -> None:
         self.ref, self.name = ref, ref.name
@@ -126,13 +129,18 @@ class Summarizer(ABC):
             text = require_text(documents, "document")
             return self.summarize([text], options, should_stop=should_stop)[0]
         texts = [require_text(text, "document") for text in _documents_in(documents)]
+        summaries: Rows[Summary] = Rows()
         with stoppable(should_stop):
-            return Rows(self.stream(texts, options or SummaryOptions(), batch_size))
+            for summary in self.stream(texts, options or SummaryOptions(), batch_size):
+                if isinstance(summary, RequestFailed):
+                    raise summary
+                summaries.append(summary)
+        return summaries
 
     def stream(
         self, documents: Sequence[str], options: SummaryOptions, batch_size: int = 4
-    ) -> Iterator[Summary]:
-        """The summaries of `summarize`, in order, each as soon as it is ready."""
+    ) -> Iterator[Summary | RequestFailed]:
+        """The summaries in order, each as soon as it is ready, or the error that took its place."""
         if batch_size < 1:
             raise InputError(f"batch_size must be at least 1, not {batch_size}.")
         for first in range(0, len(documents), batch_size):

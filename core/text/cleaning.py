@@ -33,3 +33,9 @@ def as_prose(summary: str) -> str:
     """A reference as a model should write it: "One .\\nTwo ." becomes "One. Two."."""
     lines = (one_line(line) for line in summary.splitlines())
     return " ".join(_SPACE_BEFORE_FINAL_STOP.sub(".", line) for line in lines if line)
+
+
+def without_reasoning(reply: str) -> str:
+    """A chat model's reply, less the thoughts that some write before it."""
+    answer = reply.rpartition("</think>")[2].strip()
+    return "" if answer.startswith("<think>") else mend_unicode(answer)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from core.errors import InputError
@@ -57,3 +58,31 @@ def plain_label(label: object) -> str:
     """Case does not count, and 1, 1.0 and LABEL_1 are one name."""
     name = unicodedata.normalize("NFKC", str(label)).strip().casefold().removesuffix(".")
     return match[1] if (match := _NUMBERED.fullmatch(name)) else name
+
+
+def parse_labels(text: str) -> list[str]:
+    return [label.strip() for label in text.split(",") if label.strip()]
+
+
+def label_in_reply(reply: str, labels: Sequence[str]) -> str | None:
+    """The one label that a reply gives as its answer. "Not positive" and "A or B" give none."""
+
+    def spaced(text: str) -> str:
+        return re.sub(r"[\s_*`\"]+", " ", unicodedata.normalize("NFKC", text)).strip().casefold()
+
+    by_name, text = {spaced(label): label for label in labels}, spaced(reply)
+    names = "|".join(map(re.escape, sorted(by_name, key=len, reverse=True)))
+    if opening := re.match(
+        rf"['(]?({names})[')]?( ?$|[.:!] | ?[.!]$| [-(]|, (as|because|since) )", text
+    ):
+        return by_name[opening[1]]
+    mentions = re.findall(
+        rf"(\b(?:not|never|no|\w+n['’]t) (?:\w+ )?)??(?<![\w-])({names})(?!\w)", text
+    )
+    affirmed = {name for negation, name in mentions if not negation}
+    return by_name[affirmed.pop()] if len(affirmed) == 1 else None
+
+
+def unlabelled_note(replies: Sequence[str], total: int) -> str:
+    examples = ", ".join(repr(reply[:80]) for reply, _ in Counter(replies).most_common(3))
+    return f"{len(replies):,} of {total:,} replies named no label, such as {examples}."

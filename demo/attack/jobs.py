@@ -1,6 +1,7 @@
 """The Attack tab's work: one text, or a whole file."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,7 @@ class Search(Job):
     text_pair: str
     label: str
     reference: str
+    about_victim: Mapping[str, Any] = field(default_factory=dict)  # its task, labels and prompt
     best: Attack | None = field(default=None, init=False)
     finished: bool = field(default=False, init=False)
 
@@ -40,7 +42,7 @@ class Search(Job):
         def show(attack: Attack) -> None:
             self.best = attack
 
-        victim = load_any_victim(self.victim)
+        victim = load_any_victim(self.victim, self.text, **self.about_victim)
         watch: dict[str, Any] = {"on_progress": show}
         if isinstance(victim, core.Summarizer):
             core.attack_summarizer(
@@ -62,8 +64,14 @@ class Search(Job):
 class FileAttack(FileJob):
     victim: str
     options: core.AttackOptions
+    about_victim: Mapping[str, Any] = field(default_factory=dict)
 
     def work(self) -> None:
         core.attack_file(
-            self.path, victim=self.victim, options=self.options, on_row=self.on_row, **self.reading
+            self.path,
+            victim=self.victim,
+            options=self.options,
+            on_row=self.on_row,
+            **self.about_victim,
+            **self.reading,
         )

@@ -9,6 +9,7 @@ from core.attack.results import Attack, ClassifierAttack, SummarizerAttack
 from core.data.runner import ResultRow
 from core.text.alignment import align
 from core.text.edits import Edit
+from core.text.labels import unlabelled_note
 from core.text.spans import Span
 from demo.labels import ESTIMATE_HEADER, estimate_lines, format_counts
 from demo.markup import draw_busy, draw_card, draw_figures, draw_line, draw_marks, draw_table
@@ -32,6 +33,8 @@ def draw_attack(attack: Attack, activity: str = "", stopped: bool = False) -> st
     if isinstance(attack, ClassifierAttack) and attack.context:
         other = "Premise" if attack.side == "hypothesis" else "Hypothesis"
         context = draw_line(f"{other}, unchanged: {attack.context}", "status")
+    if isinstance(attack, ClassifierAttack) and attack.unlabelled_replies:
+        headline += draw_line(unlabelled_note(attack.unlabelled_replies, attack.queries), "note")
     figures = {
         "Edits": f"{len(attack.edits)} of {attack.words:,} words",
         "Similarity": f"{attack.similarity:.2f}",
@@ -79,7 +82,8 @@ def _verdict(attack: Attack, stopped: bool) -> str:
 
 
 def _probabilities(attack: ClassifierAttack) -> list[str]:
-    peaks = {label: max(share, attack.after[label]) for label, share in attack.before.items()}
+    named = {**attack.before, **attack.after}
+    peaks = {label: max(attack.before.get(label, 0), share) for label, share in named.items()}
     shown = sorted(peaks, key=lambda label: -peaks[label])[:_SHOWN_LABELS]
 
     def bars(shares: Mapping[str, float]) -> str:

@@ -7,12 +7,14 @@ import gradio as gr
 from core.attack.options import AttackOptions
 from core.errors import InputError
 from core.models.names import SHIPPED
+from core.models.prompts import CLASSIFY
 from core.text.cleaning import require_text
+from core.text.labels import parse_labels
 from demo import hosting
 from demo.attack.jobs import FileAttack, Search
 from demo.attack.render import EMPTY, draw_attack, draw_rows, draw_running
 from demo.hosting import check_length
-from demo.inputs import Downloads, Values, attack_examples, fill_on_click
+from demo.inputs import Downloads, Values, attack_examples, fill_on_click, prompt_box, systems
 from demo.jobs import connect_job
 from demo.uploads import UploadPanel
 
@@ -42,12 +44,25 @@ class Controls:
         self.inputs = {
             *(*boxes, self.preset, self.protect, self.side),
             *(self.top_k, self.max_queries, self.time_limit),
+            *(self.task, self.labels, self.prompt),
         }
 
     def victim_name(self, values: Values) -> str:
         if not (names := hosting.VICTIMS.allowed([values[self.victim]])):
             raise InputError("Choose a victim.")
         return names[0]
+
+    def about_victim(self, values: Values) -> dict[str, Any]:
+        """What is typed for a chat model is left out for a victim that names its own labels."""
+        name, roles = self.victim_name(values), ("victim", "summarizer")
+        check_length(values[self.labels])
+        system, *others = systems([name], values[self.prompt], *roles)
+        if others:
+            raise InputError("An attack takes one prompt at a time.")
+        if name in SHIPPED["victim"] or name in SHIPPED["summarizer"]:
+            return {}
+        labels = parse_labels(values[self.labels] or "")
+        return {"task": values[self.task], "labels": labels, "prompt": system.prompt}
 
     def options(self, values: Values) -> AttackOptions:
         return AttackOptions(
@@ -92,6 +107,18 @@ class Controls:
         )
 
     def _add_limits(self) -> None:
+        with gr.Accordion("For a chat model, an endpoint or a function", open=False):
+            self.labels = gr.Textbox(label="Its classes", placeholder="negative, positive")
+            self.task = gr.Radio(
+                [
+                    ("Classify if it has classes", "auto"),
+                    ("Classify", "classify"),
+                    ("Summarize", "summarize"),
+                ],
+                value="auto",
+                label="Its task",
+            )
+            self.prompt = prompt_box(CLASSIFY, "attack-prompt", several=False)
         with gr.Accordion("Label, protected words and limits", open=False):
             self.label = gr.Textbox(label="True label", placeholder="The victim's own answer")
             self.reference = gr.Textbox(label="Reference, for a summarizer", max_lines=4)
@@ -113,10 +140,18 @@ def _add_one_text(controls: Controls) -> None:
 
     def start(values: Values) -> Search:
         boxes = (controls.text, controls.text_pair, controls.label, controls.reference)
-        texts = [values[box] or "" for box in boxes]
-        check_length(*texts, values[controls.protect])
-        require_text(texts[0])
-        return Search(controls.victim_name(values), controls.options(values), *texts)
+        text, text_pair, label, reference = (values[box] or "" for box in boxes)
+        check_length(text, text_pair, label, reference, values[controls.protect])
+        require_text(text)
+        return Search(
+            controls.victim_name(values),
+            controls.options(values),
+            text,
+            text_pair,
+            label,
+            reference,
+            controls.about_victim(values),
+        )
 
     def finish(job: Search, _whole: bool) -> dict[Any, Any]:
         if (best := job.best) is None:
@@ -142,7 +177,10 @@ def _add_whole_file(controls: Controls) -> None:
 
     def start(values: Values, **upload: Any) -> FileAttack:
         return FileAttack(
-            victim=controls.victim_name(values), options=controls.options(values), **upload
+            victim=controls.victim_name(values),
+            options=controls.options(values),
+            about_victim=controls.about_victim(values),
+            **upload,
         )
 
     def draw(batch: FileAttack) -> dict[Any, str]:

@@ -10,13 +10,16 @@ import core
 from core.attack.options import AttackOptions
 from core.console import Columns, Device, Limit, with_flags
 from core.models.names import SHIPPED
-from core.text.labels import parse_label_map
+from core.text.labels import parse_label_map, parse_labels
 from demo.commands.shared import (
+    OTHER_MODELS,
     AsJson,
     FileFlags,
     Input,
     LabelMap,
+    Labels,
     Precision,
+    Prompt,
     Resume,
     print_table,
     row_reporter,
@@ -31,7 +34,10 @@ _NAMES = ", ".join(SHIPPED["victim"])
 def attack(
     source: Input,
     *,
-    victim: Annotated[str, typer.Option(help=f"{_NAMES}, a summarizer, a Hub id or a folder.")],
+    victim: Annotated[str, typer.Option(help=f"{_NAMES}, a summarizer, {OTHER_MODELS}.")],
+    task: Annotated[str, typer.Option(help="classify or summarize, if it could do both.")] = "auto",
+    labels: Labels = "",
+    prompt: Prompt = None,
     files: FileFlags,
     resume: Resume = False,
     as_json: AsJson = False,
@@ -47,7 +53,7 @@ def attack(
         report = core.attack_file(
             source, victim=victim, options=options, label_map=parse_label_map(label_map),
             columns=columns, resume=resume, precision=precision, device=device, on_row=on_row,
-            **vars(files),
+            task=task, labels=parse_labels(labels), prompt=prompt, **vars(files),
         )  # fmt: skip
     if wants_tables(report, as_json):
         stream = sys.stderr if echo else sys.stdout
@@ -58,7 +64,9 @@ def attack(
 @with_flags
 def replay(
     source: Annotated[str, typer.Argument(metavar="RESULTS", help="What `attack` wrote.")],
-    victim: Annotated[str, typer.Option(help=f"{_NAMES}, a Hub id or a folder.")],
+    victim: Annotated[str, typer.Option(help=f"{_NAMES}, {OTHER_MODELS}.")],
+    labels: Labels = "",
+    prompt: Prompt = None,
     as_json: AsJson = False,
     label_map: LabelMap = "",
     device: Device = "auto",
@@ -67,8 +75,9 @@ def replay(
 ) -> None:
     """Try stored adversarial texts on a classifier, to verify them or to measure transfer."""
     means = core.replay_attacks(
-        source, victim, label_map=parse_label_map(label_map), limit=limit, device=device
-    )
+        source, victim, label_map=parse_label_map(label_map), limit=limit, device=device,
+        labels=parse_labels(labels), prompt=prompt,
+    )  # fmt: skip
     if as_json:
         print(json.dumps({name: mean.to_dict() for name, mean in means.items()}, indent=2))
     else:

@@ -14,10 +14,12 @@ from core.models.names import SHIPPED
 from core.probe.rules.strategies import STRATEGIES, ProbeOptions
 from core.text.labels import parse_label_map
 from demo.commands.shared import (
+    OTHER_MODELS,
     AsJson,
     FileFlags,
     Input,
     LabelMap,
+    Prompt,
     Resume,
     print_table,
     row_reporter,
@@ -71,8 +73,9 @@ def score(
     source: Input,
     *,
     model: Annotated[
-        str | None, typer.Option(help=f"{', '.join(SHIPPED['aspect'])}, a Hub id or a folder.")
+        str | None, typer.Option(help=f"{', '.join(SHIPPED['aspect'])}, {OTHER_MODELS}.")
     ] = None,
+    prompt: Prompt = None,
     predictions: Annotated[str | None, typer.Option(help="A column, in place of a model.")] = None,
     files: FileFlags,
     resume: Resume = False,
@@ -90,7 +93,7 @@ def score(
         report = core.score_probes(
             source, model=model, predictions=predictions, seed=seed, columns=columns,
             model_labels=model_labels.replace(",", " ").split(), resume=resume, device=device,
-            label_map=parse_label_map(label_map), on_row=on_row, **vars(files),
+            label_map=parse_label_map(label_map), prompt=prompt, on_row=on_row, **vars(files),
         )  # fmt: skip
     if wants_tables(report, as_json):
         for header, lines in report_tables(report):

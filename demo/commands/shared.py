@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +17,10 @@ from rich.console import Console
 from rich.table import Table
 
 from core.console import Encoding, Limit, progress_bar
+from core.data.decoding import decode
 from core.data.journal import json_line
 from core.data.runner import OnRow, ResultRow
+from core.errors import InputError
 from core.models.processes import is_main_process
 from core.settings import flag
 
@@ -34,6 +38,29 @@ Precision = Annotated[str, typer.Option(help="Of the search: auto, fp32, bf16 or
 Resume = Annotated[
     bool,
     typer.Option("--resume", help="Keep the rows in --out: the function or endpoint is the same."),
+]
+Labels = Annotated[str, typer.Option(help="The classes of a victim that names none: a,b.")]
+
+OTHER_MODELS = "a Hub id, a folder, openai:MODEL[@URL] or file.py:function"
+
+
+def _read_prompt(given: str | None) -> str | None:
+    """A file's text, or else the argument itself. A mistyped file name is no instruction."""
+    if given is None:
+        return None
+    # Unlike Path, os.path takes a text that is too long to be a file name.
+    if os.path.isfile(path := os.path.expanduser(given)):  # noqa: PTH111, PTH113
+        given = decode(Path(path).read_bytes(), given)
+    elif re.fullmatch(r"\S+\.(txt|md|prompt)", given):
+        raise InputError(f"There is no prompt file {given}.")
+    if not given.strip():
+        raise InputError("The prompt is empty.")
+    return given
+
+
+Prompt = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT_OR_FILE", help="A chat model's instruction.", callback=_read_prompt),
 ]
 
 

@@ -10,7 +10,15 @@ import core
 from core.console import Columns, Device, with_flags
 from core.models.names import SHIPPED
 from core.summarize.loading import DEFAULT_MODEL
-from demo.commands.shared import FileFlags, Input, Precision, Resume, row_reporter
+from demo.commands.shared import (
+    OTHER_MODELS,
+    FileFlags,
+    Input,
+    Precision,
+    Prompt,
+    Resume,
+    row_reporter,
+)
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +28,9 @@ def summarize(
     source: Input,
     *,
     model: Annotated[
-        str, typer.Option(help=f"{', '.join(SHIPPED['summarizer'])}, lead-K, a Hub id or a folder.")
+        str, typer.Option(help=f"{', '.join(SHIPPED['summarizer'])}, lead-K, {OTHER_MODELS}.")
     ] = DEFAULT_MODEL,
+    prompt: Prompt = None,
     files: FileFlags,
     resume: Resume = False,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
@@ -35,7 +44,8 @@ def summarize(
     with row_reporter("Summarizing", echo=files.out is None) as on_row:
         rows = core.summarize_file(
             source, model=model, options=options, batch_size=batch_size, columns=columns,
-            resume=resume, precision=precision, device=device, on_row=on_row, **vars(files),
+            prompt=prompt, resume=resume, precision=precision, device=device, on_row=on_row,
+            **vars(files),
         )  # fmt: skip
     for field, usual in (("reading", "whole"), ("ending", "complete")):
         for value, count in Counter(row.get(field) or usual for row in rows).items():

@@ -7,6 +7,7 @@ from typing import Any
 import core
 from core.errors import check_stop
 from core.probe.reading import read_targets
+from demo.inputs import systems
 from demo.jobs import Job
 from demo.uploads import FileJob
 
@@ -20,6 +21,7 @@ class Probing(Job):
     others: Sequence[core.Aspect] = ()
     made: core.ProbeSet | None = None  # given if the user wrote the probes
     verdicts: dict[str, Sequence[str] | str] = field(default_factory=dict)
+    prompts: str = ""
     replaces: str = ""  # the HTML to show again if this fails
 
     def gpu_seconds(self) -> float:
@@ -31,12 +33,13 @@ class Probing(Job):
             self.sentence, self.target, self.options, others=self.others
         )
         questions = [(probe.sentence, *probe.target.span) for probe in self.made.probes]
-        for name in self.models:
+        for system in systems(self.models, self.prompts, "aspect"):
             check_stop()
             try:
-                self.verdicts[name] = core.load_aspect_model(name).predict(questions)
+                model = core.load_aspect_model(system.ref("aspect"), prompt=system.prompt)
+                self.verdicts[system.name] = model.predict(questions)
             except core.ModelError as error:
-                self.verdicts[name] = str(error)
+                self.verdicts[system.name] = str(error)
 
     @property
     def probes(self) -> core.ProbeSet:

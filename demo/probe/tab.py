@@ -10,13 +10,14 @@ import gradio as gr
 import core
 from core.errors import InputError
 from core.models.names import SHIPPED
+from core.models.prompts import ASPECT
 from core.probe.aspects import POLARITIES, Aspect
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
 from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
 from demo import hosting
 from demo.hosting import check_length
-from demo.inputs import Downloads, Values, fill_on_click, probe_examples
+from demo.inputs import Downloads, Values, fill_on_click, probe_examples, prompt_box, systems
 from demo.jobs import connect_job
 from demo.markup import draw_busy, draw_line
 from demo.probe.jobs import FileProbing, Probing
@@ -77,7 +78,7 @@ class Controls:
 
     @property
     def settings(self) -> set[Any]:
-        return {self.models, self.added, self.combined, self.seed}
+        return {self.models, self.added, self.combined, self.seed, self.prompt}
 
     def model_names(self, values: Values) -> list[str]:
         if not (names := hosting.ASPECT_MODELS.allowed(values[self.models], hosting.MOST_MODELS)):
@@ -130,6 +131,8 @@ class Controls:
             elem_id="aspect-models",
             **hosting.ASPECT_MODELS.dropdown(),
         )
+        with gr.Accordion("Prompt, for chat models", open=False):
+            self.prompt = prompt_box(ASPECT, "aspect-prompt")
         with gr.Accordion("Variations", open=False):
             self.added = gr.Slider(0, MOST_ADDED, 0, step=1, label="Aspects to add (0: 1 to 3)")
             self.combined = gr.Checkbox(label="Also combine the three strategies")
@@ -183,6 +186,7 @@ def _add_one_sentence(controls: Controls) -> None:
             return None  # filling the boxes again would undo what was typed since
         check_length(*(value for value in values.values() if isinstance(value, str)))
         job = Probing(controls.model_names(values), controls.options(values), **step(values, unit))
+        job.prompts = values[controls.prompt] or ""
         job.replaces = (
             draw_unit(unit.probes.probes, unit.probes.skipped, unit.verdicts) if unit else EMPTY
         )
@@ -243,7 +247,10 @@ def _add_whole_file(controls: Controls) -> None:
 
     def start(values: Values, **upload: Any) -> FileProbing:
         column = (values[predictions] or "").strip()
-        judge = {"predictions": column} if column else {"model": controls.model_names(values)[0]}
+        judge: dict[str, Any] = {"predictions": column}
+        if not column:
+            first, *_ = systems(controls.model_names(values)[:1], values[controls.prompt], "aspect")
+            judge = {"model": first.model, "prompt": first.prompt}
         return FileProbing(options=controls.options(values), judge=judge, **upload)
 
     def draw(batch: FileProbing) -> dict[Any, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import core
@@ -12,6 +13,7 @@ from core.metrics.registry import DETAILS
 from core.summarize.files import summary_fields
 from core.summarize.summarizer import Summary, SummaryOptions
 from core.text.alignment import Mark, align
+from demo.inputs import System, systems
 from demo.jobs import Job, runs_a_model
 from demo.labels import model_title
 from demo.uploads import FileJob
@@ -28,6 +30,15 @@ class Request:
     precision: str = "auto"
     extra_metrics: Sequence[str] = ()
     checker: str = ""  # the faithfulness check's model, if it is wanted
+    prompts: str = ""
+
+    @cached_property
+    def systems(self) -> list[System]:
+        return systems(self.models, self.prompts, "summarizer")
+
+    def load(self, system: System) -> core.Summarizer:
+        ref = system.ref("summarizer")
+        return core.load_summarizer(ref, precision=self.precision, prompt=system.prompt)
 
     @property
     def needs_model(self) -> bool:
@@ -42,7 +53,10 @@ class Comparison(Job):
     pasted: str = ""
 
     def __post_init__(self) -> None:
-        titles = [*map(model_title, self.request.models), *["Pasted summary"] * bool(self.pasted)]
+        titles = [
+            *(model_title(s.name) for s in self.request.systems),
+            *["Pasted summary"] * bool(self.pasted),
+        ]
         if not titles:
             raise core.InputError("Choose a model, or paste a summary to look at.")
         self.cards = [Card(title) for title in titles]
@@ -57,10 +71,10 @@ class Comparison(Job):
         request = self.request
         if self.pasted:
             self._show(-1, core.Summary(text=self.pasted, model="pasted", signature=""))
-        for index, name in sorted(enumerate(request.models), key=lambda pair: pair[1] != "lead"):
+        for index, system in sorted(enumerate(request.systems), key=lambda p: p[1].model != "lead"):
             try:
                 self._update(index, status=LOADING)
-                summarizer = core.load_summarizer(name, precision=request.precision)
+                summarizer = request.load(system)
                 self._update(index, status="Summarizing")
                 summary = summarizer.summarize(self.document, request.options)
                 self._show(index, summary)
@@ -166,10 +180,11 @@ class FileSummaries(FileJob):
             self.status = f"{model_title(row['model'])}: {done:,} of {total:,} rows"
 
         request = self.request
-        for name in request.models:
+        for system in request.systems:
+            name = system.name
             self.status = f"{model_title(name)}: starting"
             rows = core.summarize_file(
-                self.path, model=name, options=request.options, precision=request.precision,
+                self.path, model=request.load(system), options=request.options,
                 on_row=on_row, **self.reading,
             )  # fmt: skip
             self.status = f"{model_title(name)}: scoring"

@@ -116,10 +116,15 @@ def _marked(text: str, part: Span, marks: Sequence[Mark], colour: Callable[[int]
 
 
 def _figures(summary: Summary, scores: Mapping[str, float | None]) -> str:
-    novelty = scores.get("novel2")
+    novelty, usage = scores.get("novel2"), summary.usage
     figures = {
         "Words": f"{len(word_spans(summary.text)):,}",
         "Seconds": f"{summary.seconds:.1f}" if summary.signature else "n/a",
+        **(
+            {"Tokens in, out": f"{usage.prompt_tokens:,}, {usage.completion_tokens:,}"}
+            if usage.prompt_tokens
+            else {}
+        ),
         "New bigrams": "n/a" if novelty is None else f"{novelty:.0f}%",
         **{measure_title(m): format_score(m, scores[m]) for m in _SHOWN_MEASURES if m in scores},
     }
@@ -206,7 +211,7 @@ def draw_batch(batch: FileSummaries) -> str:
     for row in list(batch.rows):
         rows.setdefault(row["model"], []).append(row)
     parts = []
-    if len(batch.scores) < len(batch.request.models):
+    if len(batch.scores) < len(batch.request.systems):
         parts.append(draw_line("It did not finish. The rows that are done are below.", "note"))
     first = next(iter(rows.values()))
     problems = [f"Row {n}: {row['error']}" for n, row in enumerate(first, 1) if "error" in row]

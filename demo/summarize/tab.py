@@ -10,11 +10,12 @@ import core
 from core.data.documents import DOCUMENT_SUFFIXES
 from core.data.reader import read_document
 from core.models.names import SHIPPED
+from core.models.prompts import SUMMARIZE
 from core.summarize.summarizer import SummaryOptions
 from core.text.cleaning import require_text
 from demo import hosting
 from demo.hosting import check_length
-from demo.inputs import Downloads, Values, fill_on_click, summary_examples
+from demo.inputs import Downloads, Values, fill_on_click, prompt_box, summary_examples
 from demo.jobs import QUICK_EVENT, connect_job, shown_errors
 from demo.markup import draw_busy
 from demo.summarize.jobs import Comparison, FileSummaries, Ranking, Request
@@ -47,7 +48,7 @@ class Controls:
         self.inputs = {
             *(self.document, self.reference, self.pasted, self.models, self.extra_metrics),
             *(self.beams, self.min_tokens, self.max_tokens, self.long_documents, self.precision),
-            *(self.check, self.checker),
+            *(self.check, self.checker, self.prompt),
         }
 
     def request(self, values: Values) -> Request:
@@ -60,7 +61,14 @@ class Controls:
             long_documents=values[self.long_documents],
         )
         extra_metrics = values[self.extra_metrics] or ()
-        return Request(models, options, values[self.precision], extra_metrics, checker)
+        return Request(
+            models,
+            options,
+            values[self.precision],
+            extra_metrics,
+            checker,
+            values[self.prompt] or "",
+        )
 
     def texts(self, values: Values) -> tuple[str, str, str]:
         """The document, the reference and the pasted summary. Only the first must be there."""
@@ -104,6 +112,8 @@ class Controls:
             **hosting.SUMMARIZERS.dropdown("Up to four."),
         )
         self.check = gr.Checkbox(True, label="Check each sentence against the source")
+        with gr.Accordion("Prompt, for chat models", open=False):
+            self.prompt = prompt_box(SUMMARIZE, "summary-prompt")
 
     def _add_comparison(self) -> None:
         with gr.Accordion("Reference and your own summary", open=False):

@@ -111,6 +111,24 @@ def test_a_whole_file(page, write_rows):
     assert [row["model"] for row in downloaded_csv(page)] == ["lead-1"] * 4 + ["lead-2"] * 4
 
 
+def test_two_prompts_on_an_endpoint_stand_side_by_side(page, serve, write_rows):
+    server = serve(lambda prompt: f"{prompt.split()[0]} {HOSTILE}")
+    choose(page, f"openai:m@{server.url}")
+    page.locator("#document textarea").fill(SENTENCES[0])
+    unfold(page, "Prompt, for chat models")
+    page.locator("#summary-prompt textarea").fill("Briefly: {document}\n---\nFully: {document}")
+    press(page, "Summarize")
+    expect(page.locator(".summary")).to_have_text([f"Briefly: {HOSTILE}", f"Fully: {HOSTILE}"])
+    expect(page.locator(".cards h3").last).to_contain_text("(prompt 2)")
+    unfold(page, "A whole file")
+    page.locator("#batch-file input[type=file]").set_input_files(write_rows(invented_rows(3)))
+    expect(page.locator("#batch-file .file-preview")).to_be_visible()
+    press(page, "Summarize the file")
+    expect(page.locator(".toast-body").first).to_contain_text("up to 3 requests")
+    expect(page.locator("#batch .preview th")).to_have_count(3)
+    assert page.evaluate("window.ran") is None
+
+
 def open_attack_tab(page, victim=None):
     page.get_by_role("tab", name="Attack").click()
     if victim:
@@ -149,3 +167,22 @@ def test_a_stopped_attack_keeps_its_best_and_a_file_gives_the_table(page, write_
     press(page, "Attack the file")
     expect(page.locator("#attack-batch table")).to_contain_text("Accuracy under attack")
     expect(page.locator("#attack-batch li")).to_have_count(2)
+
+
+@pytest.mark.real_model
+def test_an_endpoint_is_attacked_and_probed(page, serve):
+    server = serve(lambda prompt: "positive" if re.search("lovely|Tasty", prompt) else "negative")
+    open_attack_tab(page, name := f"openai:m@{server.url}")
+    page.get_by_label("As in the paper").check()
+    unfold(page, "For a chat model")
+    page.get_by_label("Its classes").fill("negative, positive")
+    page.locator("#attack-text textarea").fill("A lovely film.")
+    page.locator("#run-attack").click()
+    expect(page.locator("#attack .verdict")).to_contain_text("positive became negative")
+    page.get_by_role("tab", name="Probe aspects").click()
+    page.locator("#aspect-models .remove-all").click()
+    page.locator("#aspect-models input").fill(name)
+    page.locator("#aspect-models input").press("Enter")
+    page.locator("#aspect-models input").blur()
+    press(page, "Diner example")
+    expect(page.locator("#probes tbody tr").last).to_contain_text("passes")

@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+import core
 from core.data.journal import read_journal
 from demo.cli import main
 from tests.tiny_models import invented_rows
+from training.cli import main as train
 
 
 def test_score_takes_what_summarize_wrote(run, write_rows, tiny, tmp_path):
@@ -58,3 +60,13 @@ def test_bad_input_exits_2_with_one_line(run, write_rows, monkeypatch, arguments
     assert (done.status, done.out) == (2, "")
     assert done.err.count("\n") == 1
     assert message in done.err
+
+
+def test_help_shows_whole_flags_in_a_narrow_terminal_and_both_commands_have_a_version(
+    run, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert "--no-faithfulness-baseline" in run(main, "score", "--help").out
+    assert {run(command, "--version").out for command in (main, train)} == {
+        f"summlab {core.__version__}\n"
+    }

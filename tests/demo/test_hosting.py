@@ -77,6 +77,11 @@ def test_the_server_refuses_bad_text_itself(public, document, message):
         public.predict(document, "lead", api_name="/summarize")
 
 
+def test_an_api_error_is_plain_text(public):
+    with pytest.raises(AppError, match="no system '<a>'"):
+        public.predict("<a>", api_name="/matrix")
+
+
 def test_an_upload_past_the_limit_is_refused(public):
     sent = httpx.post(
         f"{public.src}gradio_api/upload", files={"files": ("a.csv", b"a" * 53_000_000)}

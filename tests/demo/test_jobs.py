@@ -135,3 +135,13 @@ def test_the_gpu_time_asked_for_follows_the_input():
 def test_the_page_is_built_without_torch():
     code = "import sys, demo.page; demo.page.build_page(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_model_jobs_take_turns_and_say_so_while_light_ones_go_ahead(tmp_path):
+    first, second = (jobs.follow(Endless(tmp_path / name)) for name in "ab")
+    assert any(not waiting for waiting in first) and next(second) is True
+    light = Comparison(Request(["lead"]), "One. Two.")
+    assert list(jobs.follow(light))[-1] is False and light.rows()[0]["prediction"] == "One. Two."
+    first.close()
+    assert any(not waiting for waiting in second) and (tmp_path / "a").exists()
+    second.close()

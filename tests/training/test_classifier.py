@@ -5,6 +5,7 @@ from safetensors.torch import load_file
 
 import core
 from training.classifier.learner import HeadLearner
+from training.classifier.rows import ClassifierSettings, split_rows
 from training.cli import main
 
 NOUNS = ["film", "movie", "story", "tale", "town", "ferry", "picture", "films"]
@@ -82,3 +83,10 @@ def test_spellings_of_a_label_are_one_class(train, tmp_path):
     rows = [{"text": "good film", "label": label} for label in ("Liked", "LIKED.")]
     assert train(tmp_path / "run", rows=[*rows, *ROWS]).status == 0
     assert core.load_victim(tmp_path / "run").labels == ("disliked", "liked")
+
+
+def test_a_repeated_text_is_never_on_both_sides(write_rows):
+    settings = ClassifierSettings(data=str(write_rows(ROWS * 3)))
+    rows, held_out, _ = split_rows(settings)
+    assert len(held_out) == 14 and rows
+    assert not {row.text for row in rows} & {row.text for row in held_out}

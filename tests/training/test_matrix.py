@@ -164,3 +164,13 @@ def test_the_extractor_learns_what_a_sentence_says_and_how_many_to_take():
     extractor = fit_extractor(train, held_out, "", 100, 0)
     for model in (extractor, fit_matcher(extractor, train, held_out, 0)):
         assert all(list(model.choose(own.reading)) == own.overlap.oracle() for own in held_out)
+
+
+def test_a_changed_folder_gets_new_cells(run, study, tiny, tmp_path):
+    folder = shutil.copytree(tiny["bart"], tmp_path / "mine")
+    command = study("mine = {kind='pretrained', model='mine', beams=1}")
+    run(main, *command)
+    assert "4 of 4 cells" in run(main, *command).err
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    assert "2 of 4 cells" in run(main, *command).err

@@ -1,6 +1,8 @@
 import gc
 import json
 import resource
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -214,3 +216,30 @@ def test_a_full_disk_gets_one_line_and_the_run_goes_on_afterwards(run, arguments
     assert (full.status, full.err.count("\n")) == (2, 1)
     assert not any((tmp_path / "run").glob("[bc]*"))
     assert run(main, *arguments("run", fine_weight=0, coarse_weight=0)).status == 0
+
+
+def test_an_adapter_saved_at_part_strength_trains_on_from_that_strength(run, arguments, tmp_path):
+    run(main, *arguments("first", adapter_scales=[0.25]))
+    start = tmp_path / "first" / "checkpoint-3"
+    assert run(main, *arguments("second", learning_rate=0), "--model", start).status == 0
+    first, second = (
+        core.load_summarizer(folder, precision="fp32").model.log_probs([5, 6], [[7, 8]])[0]
+        for folder in (start, tmp_path / "second")
+    )
+    assert torch.allclose(first, second, atol=1e-5)
+
+
+def test_little_data_gets_advice_and_a_forecast_before_the_work(run, arguments):
+    before, _, after = run(main, *arguments("run")).err.partition("Candidates for")
+    assert "So few rows" in before and "takes roughly" in before and "[too few rows]" in after
+
+
+@pytest.mark.parametrize("command", ["train", "classifier", "absa"])
+def test_a_wrong_column_is_named_without_waiting_for_torch(write_rows, tmp_path, command):
+    code = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules))"
+    arguments = [command, write_rows([{"a": 1}]), "--out", tmp_path]
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}; import training.cli as c; c.main()", *arguments],
+        capture_output=True, text=True,
+    )  # fmt: skip
+    assert (done.stdout, "Its columns are: 'a'" in done.stderr) == ("False\n", True)

@@ -38,11 +38,14 @@ KINDS = {
     "matcher": Kind(("start_from",), "extractor"),
     "seq2seq": Kind(
         ("model", "start_from", "variant", "recipe", "rows", "beams", "keep"),
-        starts_from="seq2seq", needs_one_of=("model", "start_from"),
+        starts_from="seq2seq",
+        needs_one_of=("model", "start_from"),
     ),
-    "pretrained": Kind(("model", "models", "beams"), "", ("model", "models"), learns=False),
+    "pretrained": Kind(
+        ("model", "models", "beams", "prompt"), needs_one_of=("model", "models"), learns=False
+    ),
     "oracle": Kind(learns=False, is_ceiling=True),
-}  # fmt: skip
+}
 
 Settings = TypeVar("Settings", "DatasetConfig", "SystemConfig", "MatrixConfig")
 
@@ -63,6 +66,7 @@ class SystemConfig:
     kind: str = ""
     model: str = ""
     models: Mapping[str, str] = field(default_factory=dict)  # by training set
+    prompt: str = ""  # for a chat model or an endpoint
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     start_from: str = ""
     variant: str = "likelihood"
@@ -163,8 +167,9 @@ def _with_paths(settings: Mapping[str, Any], folder: Path | None) -> dict[str, A
 
 def _beside(path: Any, folder: Path | None) -> Any:
     """A path in a config is looked for beside it first."""
-    is_local = folder and path and isinstance(path, str) and not path.startswith(HUB_PREFIX)
-    return str(folder / path) if folder and is_local and (folder / path).exists() else path
+    if not (folder and path and isinstance(path, str)) or path.startswith(HUB_PREFIX):
+        return path
+    return str(folder / path) if (folder / re.sub(r"(?<=\.py):\w+$", "", path)).exists() else path
 
 
 def _section(kind: type[Settings], entries: Mapping[str, Any], title: str) -> dict[str, Settings]:

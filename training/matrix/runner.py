@@ -1,6 +1,7 @@
 """Filling a study's cells, and keeping them in its results file."""
 
 import logging
+import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
@@ -20,6 +21,7 @@ from core.data.journal import (
     write_journal,
 )
 from core.errors import InputError
+from core.models.names import resolve
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
 from training.matrix.judge import Judge
@@ -47,13 +49,21 @@ class Runner:
         }
         self.ledger = Ledger(out, self._header(), self.keys)
 
-    def run(self, systems: Collection[str] = (), training_sets: Collection[str] = ()) -> None:
+    def run(
+        self,
+        systems: Collection[str] = (),
+        training_sets: Collection[str] = (),
+        overwrite: bool = False,
+        resume: bool = False,
+    ) -> None:
         """Either filter leaves the other cells to another run."""
         known = (*self.config.systems, REFERENCES), self.config.datasets
         for chosen, names in zip((systems, training_sets), known, strict=True):
             for name in set(chosen) - set(names):
                 raise InputError(f"The config has no {name!r}, only {', '.join(names)}.")
         self._record()
+        for name in self._unversioned(systems) if not resume else ():
+            self._distrust(name, overwrite)
         finished = self.ledger.finished()
         self.accelerator.wait_for_everyone()
         wanted = [
@@ -71,6 +81,25 @@ class Runner:
             for place in places:
                 self._record([self._fill(place, writer)])
         log.info("`summlab matrix %s` shows the results.", self.out)
+
+    def _unversioned(self, chosen: Collection[str]) -> Iterator[str]:
+        for name, system in self.config.systems.items():
+            models = filter(None, map(system.ready_model, (None, *self.corpora)))
+            is_chosen = not chosen or name in chosen
+            if is_chosen and not all(resolve(model, "summarizer").has_revision for model in models):
+                yield name
+
+    def _distrust(self, name: str, overwrite: bool) -> None:
+        """Nothing shows whether a function or an endpoint has changed since its cells were made."""
+        if overwrite and self.accelerator.is_main_process:
+            shutil.rmtree(self.out / "outputs" / name, ignore_errors=True)
+            self.ledger.forget(name)
+        elif not overwrite and {p for p in self.keys if p[0] == name} <= self.ledger.finished():
+            raise InputError(
+                f"The cells of {name} are finished, but its model may have changed since: pass "
+                "--resume to keep them, or --overwrite to make them again."
+            )
+        self.accelerator.wait_for_everyone()
 
     def _places(self) -> Iterator[Place]:
         yield from ((REFERENCES, None, test) for test in self.corpora)
@@ -159,6 +188,11 @@ class Ledger:
             cells = {_place(row): row for row in (*aside, *current, *new) if self._belongs(row)}
             rows = [self.header, *(cells[place] for place in self.keys if place in cells)]
             write_journal(self.path, rows)
+
+    def forget(self, system: str) -> None:
+        with FileLock(self.path.with_name(f".{RESULTS_FILE}.lock")):
+            for path in filter(Path.exists, (self.path, self.superseded)):
+                write_journal(path, [r for r in read_journal(path) if r.get("system") != system])
 
     def _read(self) -> list[dict[str, Any]]:
         rows = read_journal(self.path)

@@ -10,13 +10,14 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 
 from core.cross_dataset.cells import REFERENCES
+from core.models.language_model import RequestFailed, load_language_model
 from core.models.loading import revision
 from core.models.names import ModelRef, resolve
 from core.summarize.extractive.extractor import load_extractor
 from core.summarize.extractive.networks import read_sentences
 from core.summarize.extractive.oracle import Overlap
 from core.summarize.loading import load_summarizer
-from core.summarize.summarizer import SummaryOptions
+from core.summarize.summarizer import Summary, SummaryOptions
 from training.matrix.abstractive import fit_seq2seq
 from training.matrix.config import MatrixConfig, SystemConfig
 from training.matrix.corpus import Corpus, Document, digest
@@ -53,7 +54,8 @@ class Systems:
             return name
         system = self.config.systems[name]
         if model := system.ready_model(train):
-            return digest(model, system.beams, *self._revision(name, resolve(model, "summarizer")))
+            version = self._revision(name, resolve(model, "summarizer"))
+            return digest(model, system.beams, *version, *filter(None, [system.prompt]))
         start = self.key(system.start_from, train) if system.start_from else None
         data = self.corpora[train].training_key if train else None
         return digest(system.settings_of_kind(), start, data, self.config.seed)
@@ -61,18 +63,24 @@ class Systems:
     def writer(self, name: str, train: str | None) -> Writer:
         if name == REFERENCES:
             return Writer(lambda documents: [d.reference for d in documents], name)
-        return _WRITERS[self.config.systems[name].kind](self, name, train or "")
+        return WRITERS[self.config.systems[name].kind](self, name, train or "")
 
     def summarizer(self, name: str, model: str | Path) -> Writer:
         system, ref = self.config.systems[name], resolve(model, "summarizer")
         # Results get passed on, so they name no folder of this machine.
-        ref = replace(ref, name=name) if Path(model).is_dir() else ref
-        summarizer = load_summarizer(ref, device=str(self.accelerator.device))
+        ref = (
+            replace(ref, name=name) if Path(model).is_dir() or ref.named_kind == "function" else ref
+        )
+        summarizer = load_summarizer(ref, device=str(self.accelerator.device), prompt=system.prompt)
         options = SummaryOptions(beams=system.beams or None, long_documents="cut")
 
         def write(documents: Sequence[Document]) -> list[str]:
             texts = [document.opening for document in documents]
-            return [s.text for s in summarizer.summarize(texts, options, batch_size=len(texts))]
+            return list(map(_text_of, summarizer.stream(texts, options, len(texts))))
+
+        if summarizer.language_model:
+            documents = sum(len(corpus.test) for corpus in self.corpora.values())
+            summarizer.language_model.announce(documents, always=True)
 
         return Writer(write, summarizer.signature(options))
 
@@ -89,7 +97,11 @@ class Systems:
         return folder
 
     def _revision(self, name: str, ref: ModelRef) -> list[str]:
-        """A folder's weights can change under its name. Older studies' keys left them out."""
+        """What can change under a model's name. Older studies' keys lack a folder's revision."""
+        if ref.is_remote:
+            return [load_language_model(ref).signature]
+        if ref.named_kind == "function":
+            return [ref.signed_name]
         if ref.named_kind or not Path(ref.place).is_dir():
             return []
         now = revision(ref.place)
@@ -129,6 +141,16 @@ def _fit_extractive(
     publish(folder, fill, accelerator)
 
 
+def _text_of(summary: Summary | RequestFailed) -> str:
+    """A refusal scores as an empty summary. Any other failure ends the run, which can resume."""
+    if isinstance(summary, Summary):
+        return summary.text
+    if summary.retry:
+        raise summary
+    log.warning("%s It counts as an empty summary.", summary)
+    return ""
+
+
 def _fitted_by(fit: Fit) -> Callable[[Systems, str, str], Writer]:
     return lambda systems, name, train: systems.summarizer(name, systems.trained(name, train, fit))
 
@@ -142,7 +164,7 @@ def _pretrained(systems: Systems, name: str, train: str) -> Writer:
 
 
 # By kind: from a system's name and its training set, to what writes its summaries.
-_WRITERS: Mapping[str, Callable[[Systems, str, str], Writer]] = {
+WRITERS: Mapping[str, Callable[[Systems, str, str], Writer]] = {
     "lead": _lead,
     "extractor": _fitted_by(_fit_extractive),
     "matcher": _fitted_by(_fit_extractive),

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 from accelerate.utils import gather_object
+from safetensors.torch import save_file
 from tqdm import tqdm
 
 from core.errors import ModelError
@@ -46,7 +47,8 @@ def train(
         learner = SummarizerLearner(recipe, folder, split, accelerator)
         if folder.checkpoint() is None:
             if accelerator.is_main_process:  # a full disk should show now, and not after hours
-                learner.save(folder.begin_checkpoint())
+                trial = folder.begin_checkpoint() / "trial.safetensors"
+                save_file(dict(learner.trained.weights), trial)
             advise_on_size(len(examples), len(held_out))
             log.info("The run takes roughly %s.", tqdm.format_interval(learner.forecast_seconds()))
         if recipe.contrastive:

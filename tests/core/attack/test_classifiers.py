@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -6,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import core
+from core.attack.constraints import MutualEntailment
 from core.attack.meter import LimitReached, Meter, Setup
 from core.attack.recipes import Attacker
 from core.attack.victims import Context
+from core.models.classifier import Entailment
 from core.models.masked_lm import MaskedLM
 from core.text.spans import Span, words
 from tests.tiny_models import SENTENCES
@@ -257,6 +262,22 @@ def test_guarded_drops_an_edit_that_the_flip_does_not_need(options):
 def test_a_functions_bad_answer_is_named(options, answer):
     with pytest.raises(core.ModelError, match="must return"):
         core.attack_classifier("a film", lambda texts: answer, options())
+
+
+def test_a_multi_label_classifier_is_refused(berts, tmp_path):
+    config = shutil.copytree(berts["victim"], tmp_path / "model") / "config.json"
+    settings = {**json.loads(config.read_text()), "problem_type": "multi_label_classification"}
+    config.write_text(json.dumps(settings))
+    with pytest.raises(core.ModelError, match="multi-label"):
+        core.load_victim(config.parent)
+
+
+def test_constraints_judge_every_edit_and_not_only_the_last(options, monkeypatch):
+    text, chosen = "A big town. An old film.", options("guarded")
+    edits = [core.Edit(2, 5, "big", "tiny"), core.Edit(19, 23, "film", "movie")]
+    monkeypatch.setattr(Entailment, "probabilities", lambda _, a, b: [float("tiny" not in a[1])])
+    constraint = MutualEntailment(Setup(text, chosen, Meter(chosen), "cpu"))
+    assert (constraint.holds(edits[1:]), constraint.holds(edits)) == (True, False)
 
 
 def test_the_wrong_kind_of_model_is_named(berts):

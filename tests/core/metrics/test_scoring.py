@@ -2,11 +2,14 @@ import random
 from statistics import fmean
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 import core
 from core.data.journal import read_journal
 from core.metrics.intervals import estimate
+from core.metrics.rouge import MEASURES, rouge
 from core.summarize.loading import load_summarizer
 from tests.tiny_models import SENTENCES
 
@@ -143,3 +146,15 @@ def test_bartscore_is_the_mean_log_probability_in_the_stated_direction(tiny):
         options = {"bartscore_model": tiny["bart"], "bartscore_direction": direction}
         scores = row(prediction, reference, document, metrics="bartscore", **options)
         assert scores["bartscore"] == pytest.approx(value, rel=1e-4)
+
+
+lines = st.lists(st.lists(st.sampled_from("abcd"), max_size=9).map(" ".join), max_size=4).map(
+    "\n".join
+)
+
+
+@settings(max_examples=400)
+@given(lines, lines)
+def test_rouge_is_exactly_rouge_scores_on_any_lines(prediction, reference):
+    expected = RougeScorer(list(MEASURES)).score(reference, prediction)
+    assert rouge(prediction, reference) == {m: 100 * s.fmeasure for m, s in expected.items()}

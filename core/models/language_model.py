@@ -1,0 +1,226 @@
+"""Text in and text out: the one interface behind chat models and endpoints.
+
+Summarizers, victims, aspect models and judges are thin adapters over it.
+"""
+
+import logging
+import math
+import os
+import pkgutil
+import threading
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypeVar
+
+from core.errors import InputError, ModelError, check_stop, stoppable
+from core.models.names import LANGUAGE_MODELS, ModelRef
+from core.models.prompts import Prompt
+from core.signature import Signature
+from core.text.labels import label_in_reply
+
+# The page shows what is logged here, as well as the commands.
+announcements = logging.getLogger("core.announcements")
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LABEL_TOKENS = 32  # the longest reply from a classifier
+
+_TEMPLATE_TOKENS = 64  # what a chat template adds to a prompt
+_LEAST_CAPACITY = 32
+
+
+@dataclass(frozen=True)
+class Usage:
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})
+
+    def fields(self) -> dict[str, int | None]:
+        """For a result row. Tokens are None where a server did not count them."""
+        counts = asdict(self) if self.requests else {}
+        return counts if self.prompt_tokens else {k: n or None for k, n in counts.items()}
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage
+    is_cut: bool = False  # by the limit on its length
+    is_refusal: bool = False
+    first_tokens: Mapping[str, float] = field(default_factory=dict)  # log-probabilities, if offered
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A classifier's answer about one text, whatever kind of model gave it."""
+
+    probabilities: Mapping[str, float]  # by label; all 0 if the reply names none
+    is_graded: bool = True  # false if the model gave only a label
+    unlabelled_reply: str | None = None
+    usage: Usage = Usage()
+
+    @property
+    def label(self) -> str | None:
+        if self.unlabelled_reply is not None:
+            return None
+        return max(self.probabilities, key=self.probabilities.__getitem__)
+
+
+class RequestFailed(ModelError):
+    """One request has no answer, while others may. `retry` is true if the cause should pass."""
+
+    def __init__(self, message: str, retry: bool = False) -> None:
+        super().__init__(message)
+        self.retry = retry
+
+    def fields(self) -> dict[str, Any]:
+        return {"error": str(self), **({"retry": True} if self.retry else {})}
+
+
+class PromptTooLong(RequestFailed):
+    """The prompt does not fit the model's context."""
+
+
+class LanguageModel(ABC):
+    """Threads may share one. Its replies are greedy, so that a run can be repeated."""
+
+    signature: Signature  # from its name on
+    context: int  # tokens in a prompt and its reply together
+    concurrency = 1
+
+    def __init__(self, ref: ModelRef) -> None:
+        self.ref = ref
+
+    @abstractmethod
+    def generate(self, prompt: str, max_tokens: int, log_probs: bool = False) -> Reply:
+        """The reply to one user message. Raises `RequestFailed` if there is none."""
+
+    def loglikelihood(
+        self, prompt: str, replies: Sequence[str]
+    ) -> tuple[list[float], Usage] | None:
+        """The log-probability that the reply begins with each text, if the model can say."""
+        return None
+
+    @abstractmethod
+    def split(self, text: str) -> list[str]:
+        """The text in pieces of one token each, or of about one."""
+
+    def announce(self, requests: int, always: bool = False) -> None:  # noqa: B027
+        """Tell the user before work that could cost them money. A local model says nothing."""
+
+    def capacity(self, prompt: Prompt, reply_tokens: int) -> int:
+        """How many tokens of the user's text fit beside the prompt and the reply."""
+        left = self.context - len(self.split(prompt.template)) - reply_tokens - _TEMPLATE_TOKENS
+        if left < _LEAST_CAPACITY:
+            raise InputError(
+                f"The prompt and a reply of {reply_tokens} tokens leave no room for the text in "
+                f"{self.ref.name}'s context of {self.context:,}."
+            )
+        return left
+
+    def classify(self, prompt: str, labels: Sequence[str]) -> Verdict:
+        """By each label's likelihood where there is one, and otherwise by reading the reply."""
+        spellings = {label: {label, label.lower(), label.capitalize()} for label in labels}
+        replies = sorted(set().union(*spellings.values()))
+        if found := self.loglikelihood(prompt, replies):
+            peak, scores = max(found[0]), dict(zip(replies, found[0], strict=True))
+            mass = {
+                k: sum(math.exp(scores[s] - peak) for s in sorted(v)) for k, v in spellings.items()
+            }
+            return Verdict(_normalised(mass), usage=found[1])
+        reply = self.generate(prompt, LABEL_TOKENS, log_probs=True)
+        label = None if reply.is_refusal else label_in_reply(reply.text, labels)
+        graded = _first_token_shares(reply.first_tokens, labels)
+        if label and graded and graded[label] == max(graded.values()):
+            return Verdict(graded, usage=reply.usage)
+        one_hot = {name: float(name == label) for name in labels}
+        return Verdict(one_hot, False, None if label else reply.text, reply.usage)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order, with up to `concurrency` calls under way at once."""
+        if self.concurrency == 1:
+            yield from map(function, items)
+            return
+        abandoned, pool = threading.Event(), ThreadPoolExecutor(self.concurrency)
+
+        def call(item: Item) -> Result:
+            with stoppable(abandoned.is_set):
+                return function(item)
+
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(call, item))
+                # Bounded, since the results that wait behind a slow one are lost at a stop.
+                if len(pending) == 4 * self.concurrency:
+                    yield await_result(pending.popleft())
+            yield from map(await_result, pending)
+        finally:
+            abandoned.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def load_language_model(
+    ref: ModelRef, precision: str = "auto", device: str = "auto"
+) -> LanguageModel:
+    return pkgutil.resolve_name(LANGUAGE_MODELS[ref.kind])(ref, precision, device)
+
+
+def or_failure(function: Callable[[Item], Result]) -> Callable[[Item], Result | RequestFailed]:
+    """The function, returning a failed request as a value so that the other rows can go on."""
+
+    def attempt(item: Item) -> Result | RequestFailed:
+        try:
+            return function(item)
+        except RequestFailed as failure:
+            return failure
+
+    return attempt
+
+
+def await_result(future: "Future[Result]") -> Result:
+    try:
+        while not wait([future], 0.1).done:
+            check_stop()
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def environment_number(name: str, default: int, least: float = 1) -> float:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not text.replace(".", "", 1).isdecimal() or float(text) < least:
+        raise InputError(f"{name} must be a number from {least} up, not {text!r}.")
+    return float(text)
+
+
+def context_limit() -> int:
+    return int(environment_number("SUMMLAB_CONTEXT_TOKENS", 4096))
+
+
+def _first_token_shares(tokens: Mapping[str, float], labels: Sequence[str]) -> dict[str, float]:
+    """Empty unless each likely token begins at most one label."""
+    mass = dict.fromkeys(labels, 0.0)
+    for token, log_prob in tokens.items():
+        start = token.strip().casefold()
+        begun = [label for label in labels if start and label.casefold().startswith(start)]
+        if len(begun) > 1 and log_prob == max(tokens.values()):
+            return {}
+        if len(begun) == 1:
+            mass[begun[0]] += math.exp(log_prob)
+    if sum(mass.values()) < 0.5:  # the reply began with something else, such as "The"
+        return {}
+    # A label outside the listed tokens is at most as likely as the last of them.
+    floor = min(math.exp(min(tokens.values())), max(1 - sum(mass.values()), 1e-12))
+    return _normalised({label: share or floor for label, share in mass.items()})
+
+
+def _normalised(mass: Mapping[str, float]) -> dict[str, float]:
+    return {label: share / sum(mass.values()) for label, share in mass.items()}

@@ -1,0 +1,78 @@
+"""The instruction that a chat model gets for each task, and users' own in its place."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from core.errors import InputError
+from core.models.names import ModelRef
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_RECORDED_CHARACTERS = 400
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Placeholders such as {text} are filled in once. All other braces stay as they are."""
+
+    template: str
+
+    def fill(self, **values: str) -> str:
+        return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), self.template)
+
+    @property
+    def signature(self) -> str:
+        """The prompt itself on one line, or its start and a digest if it is long."""
+        text, digest = self.template, hashlib.sha256(ascii(self.template).encode()).hexdigest()[:8]
+        if len(text) > _RECORDED_CHARACTERS:
+            text = f"{text[:_RECORDED_CHARACTERS]}... #{digest}"
+        return json.dumps(text).replace("|", "\\u007c")
+
+
+@dataclass(frozen=True)
+class TaskPrompt:
+    """`parts` has, for each placeholder, the lines that are added to a prompt that lacks it."""
+
+    default: str
+    parts: Mapping[str, str]
+
+    def choose(self, given: str | None) -> Prompt:
+        template = (given or "").strip() or self.default
+        for alias in {"{document}", "{text}", "{sentence}"} - {
+            f"{{{name}}}" for name in self.parts
+        }:
+            template = template.replace(alias, f"{{{next(iter(self.parts))}}}")
+        named = set(_PLACEHOLDER.findall(template))
+        if (unknown := named - self.parts.keys()) and next(iter(self.parts)) not in named:
+            known = ", ".join(f"{{{name}}}" for name in self.parts)
+            raise InputError(
+                f"The prompt has {{{min(unknown)}}}, but its placeholders are {known}."
+            )
+        missing = [lines for name, lines in self.parts.items() if name not in named]
+        return Prompt("\n\n".join([template, *missing]))
+
+
+_ONE_LABEL = "Answer with exactly one of these labels, and nothing else: {labels}."
+
+SUMMARIZE = TaskPrompt(
+    "{document}\n\nSummarize the text above in two or three sentences. Use only what it says, and "
+    "reply with the summary alone.",
+    {"document": "{document}"},
+)
+CLASSIFY = TaskPrompt(
+    f"Classify the text.\n\nText: {{text}}\n\n{_ONE_LABEL}",
+    {"text": "Text: {text}", "labels": _ONE_LABEL},
+)
+ASPECT = TaskPrompt(
+    'Review: {sentence}\n\nHow does this review feel about "{term}"? Ignore what it says about '
+    f"anything else. {_ONE_LABEL}",
+    {"sentence": "Review: {sentence}", "term": "Aspect: {term}", "labels": _ONE_LABEL},
+)
+
+
+def refuse_prompt(ref: ModelRef, prompt: str | None) -> None:
+    """For the models that would ignore one."""
+    if prompt:
+        raise InputError(f"{ref.name} takes no prompt: only a chat model or an endpoint does.")
