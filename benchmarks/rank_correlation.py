@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 import core
-from benchmarks.report import save_report
+from benchmarks.report import SHIPPED_RESULTS, save_report
 from core.console import prepare_process
 from core.data.records import read_records
 from core.metrics.intervals import estimate
@@ -37,7 +37,7 @@ def main() -> None:
         }
         for name, own in correlations.items()
     }
-    save_report("rank_correlation", figures)
+    save_report("rank_correlation", figures, folder=SHIPPED_RESULTS)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import torch
 from core.metrics.intervals import RESAMPLES, middle_95
 
 RESULTS = Path(__file__).parent / "results"
+SHIPPED_RESULTS = Path(__file__).parents[1] / "assets" / "results"  # those that the page shows
 
 
 def peak_memory_gb() -> float:

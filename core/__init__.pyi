@@ -9,6 +9,8 @@ from .attack.results import SummarizerAttack as SummarizerAttack
 from .attack.summarizers import attack_summarizer as attack_summarizer
 from .attack.victims import Victim as Victim
 from .attack.victims import load_victim as load_victim
+from .comparison.folder import load_comparison as load_comparison
+from .comparison.systems import compare_systems as compare_systems
 from .cross_dataset.loading import load_study as load_study
 from .cross_dataset.matrix import Matrix as Matrix
 from .cross_dataset.matrix import Measured as Measured
@@ -37,6 +39,8 @@ from .probe.report import ProbeReport as ProbeReport
 from .probe.rules.strategies import Probe as Probe
 from .probe.rules.strategies import ProbeOptions as ProbeOptions
 from .probe.rules.strategies import ProbeSet as ProbeSet
+from .report.comparison import Comparison as Comparison
+from .report.saving import save_report as save_report
 from .summarize.candidates import CandidateRanking as CandidateRanking
 from .summarize.candidates import rank_candidates as rank_candidates
 from .summarize.files import summarize_file as summarize_file

@@ -166,7 +166,9 @@ def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int
 class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        # Off a terminal, tqdm would draw a bar that was meant to stay hidden.
+        write = tqdm.write if sys.stderr.isatty() else print
+        write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def _fail(message: str) -> int:

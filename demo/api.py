@@ -14,7 +14,7 @@ from demo.attack.jobs import Search
 from demo.hosting import check_length
 from demo.jobs import JOB_QUEUE, Job, follow, shown_errors
 from demo.probe.jobs import Probing
-from demo.summarize.jobs import Comparison, Request
+from demo.summarize.jobs import Request, SideBySide
 
 Answer = dict[str, Any]
 
@@ -32,16 +32,28 @@ def summarize(
     faithfulness: bool = True,
     prompt: str = "",
 ) -> Iterator[Answer]:
-    """Summarize a document, and score the summary."""
+    """Summarize a document, and score the summary.
+
+    Args:
+        document: The text to summarize.
+        model: A name from the Summarize tab's menu, such as simmcs, bart or lead.
+        reference: A summary that you trust, for ROUGE. It may be empty.
+        faithfulness: Whether to check each sentence against the document.
+        prompt: The instruction for a chat model, in which {document} stands for the text.
+
+    Returns:
+        The summary as `prediction`, with its scores, notes and signature.
+    """
     with shown_errors(as_html=False):
         _check_texts(document=document, model=model, reference=reference, prompt=prompt)
         checker = core.ScoreOptions.faithfulness_model if faithfulness else ""
         request = Request(hosting.SUMMARIZERS.allowed([model]), checker=checker, prompts=prompt)
-        job = Comparison(request, require_text(document, "document"), reference.strip())
+        job = SideBySide(request, require_text(document, "document"), reference.strip())
         yield from _waiting(job)
-        if problem := job.cards[0].error or job.cards[0].unchecked:
-            raise core.ModelError(problem)
-        yield job.rows()[0]
+        row = job.cards[0].row or {}
+        if "error" in row or (faithfulness and row["prediction"] and "faithfulness" not in row):
+            raise core.ModelError(row.get("error") or row["notes"][-1])
+        yield row
 
 
 def attack(
@@ -54,7 +66,21 @@ def attack(
     labels: str = "",
     prompt: str = "",
 ) -> Iterator[Answer]:
-    """Change a few words until a classifier or a summarizer changes its answer."""
+    """Change a few words until a classifier or a summarizer changes its answer.
+
+    Args:
+        text: The text to change. In a pair, it is the premise.
+        victim: A name from the Attack tab's menu, such as sentiment, topic or inference.
+        preset: guarded takes only fitting synonyms, and paper is BERT-Attack as published.
+        label: The text's true class. If it is empty, the victim's own answer is taken.
+        text_pair: The hypothesis, for a victim that reads pairs.
+        max_queries: The most texts to ask the victim about. 0 sets no limit.
+        labels: The classes of a victim that names none, with commas between them.
+        prompt: The instruction for a chat model.
+
+    Returns:
+        The `status`, the changed text as `adversarial`, its edits and the victim's answers.
+    """
     with shown_errors(as_html=False):
         _check_texts(text=text, victim=victim, preset=preset, label=label, text_pair=text_pair)
         _check_texts(labels=labels, prompt=prompt)
@@ -69,7 +95,18 @@ def attack(
 def probe(
     sentence: str, term: str = "", model: str = "robust", seed: int = 0, prompt: str = ""
 ) -> Iterator[Answer]:
-    """Probe one aspect of a sentence, the first unless `term` names it, and ask a model."""
+    """Change the opinions in a review's sentence, and see whether a model follows its target.
+
+    Args:
+        sentence: One sentence of a review.
+        term: The aspect to ask about. If it is empty, the first one found is taken.
+        model: A name from the Probe tab's menu, such as robust or plain.
+        seed: Chooses among equally good probes.
+        prompt: The instruction for a chat model.
+
+    Returns:
+        The `probes` with the model's prediction for each, and whether it `passes` them all.
+    """
     with shown_errors(as_html=False):
         _check_texts(sentence=sentence, term=term, model=model, prompt=prompt)
         names = hosting.ASPECT_MODELS.allowed([require_text(model, "model")])
@@ -85,7 +122,15 @@ def probe(
 
 
 def matrix(system: str = "", measure: str = "rouge1") -> Answer:
-    """The shipped cross-dataset results by one measure, for one system or for all."""
+    """The shipped cross-dataset results by one measure, for one system or for all.
+
+    Args:
+        system: A system from the Cross-dataset tab. If it is empty, all are given.
+        measure: Such as rouge1, rouge2 or novelty.
+
+    Returns:
+        For each system, its cells by training set and test set, its stiffness and its stableness.
+    """
     with shown_errors(as_html=False):
         _check_texts(system=system, measure=measure)
         study = core.load_study()

@@ -4,6 +4,7 @@ import typer
 
 from core.console import Version, new_command, run_command
 from demo.commands.attack import attack, replay
+from demo.commands.compare import compare
 from demo.commands.matrix import matrix
 from demo.commands.probe import probe
 from demo.commands.score import score
@@ -13,6 +14,7 @@ command = new_command(
     "Summarize, score, attack, probe and compare. With no command, start the app."
 )
 command.command()(summarize)
+command.command()(compare)
 command.command()(score)
 command.command()(attack)
 command.command()(replay)

@@ -1,6 +1,7 @@
 """What an instance allows its visitors: which models, and how much input."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -54,7 +55,8 @@ class ModelMenu:
         }
 
     def allowed(self, given: Iterable[object] | None, most: int = 1) -> list[str]:
-        names = list(dict.fromkeys(filter(None, (str(name or "").strip() for name in given or ()))))
+        typed = filter(None, (str(name or "").strip() for name in given or ()))
+        names = list(dict.fromkeys(map(self._named, typed)))
         if len(names) > most:
             raise InputError(f"Choose at most {most} models.")
         for name in names:
@@ -65,6 +67,22 @@ class ModelMenu:
                     f"The page runs a file only if {self.variable} lists it when the app starts."
                 )
         return names
+
+    def may_be_linked(self, name: str) -> bool:
+        """A link from someone else must not aim the visitor's text at an endpoint or a file."""
+        if name in self.titles:
+            return True
+        with suppress(InputError, OSError):
+            return not is_public() and resolve(name, "summarizer").named_kind in (None, "lead")
+        return False
+
+    def _named(self, typed: str) -> str:
+        """People type what the menu shows, such as BART for bart."""
+        spellings = {s.casefold(): name for name, t in self.titles.items() for s in (t, name)}
+        if typed in self.titles or os.path.isdir(typed):  # noqa: PTH112
+            return typed
+        is_lead = re.fullmatch(r"(?i)lead-\d+", typed)
+        return spellings.get(typed.casefold(), typed.lower() if is_lead else typed)
 
 
 def _is_set(variable: str) -> bool:

@@ -2,6 +2,7 @@
 
 import html
 import logging
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -33,14 +34,22 @@ _GPU_LOADING_SECONDS = 20
 _GPU_WIND_DOWN_SECONDS = 4
 _LONGEST_GPU_CALL = 110  # a visitor who is not signed in has 120 a day
 
-
 _STALLED_SECONDS = 30
+_BOXES = {
+    "label-map": "the box “Label mapping”:",
+    "labels": "the box “Its classes”",
+    "model": "the menu of models",
+    "predictions": "the box for columns of predictions",
+    "encoding": "the command's --encoding, or save the file as UTF-8",
+    "model-labels": "the command's --model-labels",
+}
 
 
 class Job(ABC):
     """Work that keeps its progress in its own fields. ZeroGPU pickles them, so they are plain."""
 
     notices: tuple[str, ...] = ()  # what the library announced, such as its number of requests
+    problem: str = ""  # the error that ended it, in the page's words
 
     @abstractmethod
     def run(self) -> None:
@@ -169,7 +178,7 @@ def connect_job(
             if job := start(values):
                 yield {latest: job}
                 shown, told = None, 0
-                for waiting in follow(job):
+                for waiting in _noting_problem(job):
                     for notice in job.notices[told:]:
                         gr.Info(html.escape(notice, quote=False))
                         told += 1
@@ -191,6 +200,26 @@ def connect_job(
     return events
 
 
+def _noting_problem(job: Job) -> Iterator[bool]:
+    try:
+        yield from follow(job)
+    except SummLabError as error:
+        job.problem = in_page_words(error)
+        raise
+
+
+def in_page_words(error: Exception) -> str:
+    """The library's messages name the command's flags, and the page has boxes in their place."""
+
+    def box(flag: re.Match[str]) -> str:
+        if flag[1].endswith("-column"):
+            role = flag[1].removesuffix("-column").replace("text-pair", "second text")
+            return f"the box “{role.capitalize()} column”"
+        return _BOXES.get(flag[1], flag[0])
+
+    return re.sub(r"(?<![\w'\"-])--([a-z]+(?:-[a-z]+)*)", box, str(error))
+
+
 def download_status() -> str:
     """Empty unless a model is on its way, for any thread."""
     size = 0
@@ -210,5 +239,5 @@ def shown_errors(as_html: bool = True) -> Iterator[None]:
             raise InputError(f"The server cannot use its files: {error.strerror}.") from error
     except SummLabError as error:
         # A toast renders tags, and the message may quote the user's text. The API shows no toast.
-        message = html.escape(str(error), quote=False) if as_html else str(error)
+        message = html.escape(in_page_words(error), quote=False) if as_html else str(error)
         raise gr.Error(message, print_exception=False) from error

@@ -1,11 +1,12 @@
 """The page that holds the tabs, and how it is served."""
 
 import os
-from importlib import resources
 
 import gradio as gr
 
 from core.console import prepare_process
+from core.report.document import read_asset
+from demo.address import connect_address
 from demo.api import add_endpoints
 from demo.attack import tab as attack_tab
 from demo.cross_dataset import tab as cross_dataset_tab
@@ -20,6 +21,12 @@ _HEADER = """
   <p>Summarize a text, then see where a language model can be trusted and where it breaks.</p>
 </header>
 """
+_TABS = {
+    "summarize": ("Summarize", summarize_tab.build),
+    "attack": ("Attack", attack_tab.build),
+    "probe": ("Probe aspects", probe_tab.build),
+    "cross-dataset": ("Cross-dataset", cross_dataset_tab.build),
+}
 
 
 def build_page() -> gr.Blocks:
@@ -28,15 +35,12 @@ def build_page() -> gr.Blocks:
     with page:
         add_endpoints()  # first, or the tabs' private handlers would take their names
         gr.HTML(_HEADER, padding=False)
-        with gr.Tabs():
-            with gr.Tab("Summarize"):
-                summarize_tab.build()
-            with gr.Tab("Attack"):
-                attack_tab.build()
-            with gr.Tab("Probe aspects"):
-                probe_tab.build()
-            with gr.Tab("Cross-dataset"):
-                cross_dataset_tab.build()
+        choices = {}
+        with gr.Tabs() as tabs:
+            for name, (title, build) in _TABS.items():
+                with gr.Tab(title, id=name) as tab:
+                    choices[tab] = build()
+        connect_address(page, tabs, choices)
     page.queue(max_size=32, api_open=False)
     return page
 
@@ -54,9 +58,16 @@ def launch() -> None:
     )
     build_page().launch(
         theme=theme,
-        css=(resources.files("assets") / "style.css").read_text(encoding="utf-8"),
+        head=_head(),
         max_file_size=f"{limits().upload_mb}mb",
         run_history=False,
         ssr_mode=False,
         footer_links=["api", "gradio", "settings"],
     )
+
+
+def _head() -> str:
+    """Gradio rewrites the style that it is given as `css`, and drops container queries."""
+    styles = "".join(map(read_asset, ("report.css", "style.css")))
+    scripts = "".join(map(read_asset, ("report.js", "page.js")))
+    return f"<style>{styles}</style><script>{scripts}</script>"

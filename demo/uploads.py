@@ -9,14 +9,15 @@ from typing import Any
 import gradio as gr
 
 from core.errors import InputError
+from core.report.markup import draw_line
 from core.text.labels import parse_label_map
 from demo.hosting import check_table
-from demo.inputs import Downloads, Values
+from demo.inputs import Values
 from demo.jobs import (
     Job,
     connect_job,
 )
-from demo.markup import draw_busy
+from demo.results import Result, ResultView
 
 _BYTES_A_GPU_SECOND = 500
 
@@ -39,6 +40,11 @@ class FileJob(Job):
     def on_row(self, row: dict[str, Any], total: int) -> None:
         self.rows.append(row)
         self.total, self.status = total, f"{(len(self.rows) - 1) % total + 1:,} of {total:,} rows"
+
+    def ended_early(self) -> list[str]:
+        """A note for the report, if rows are missing."""
+        done = f"It ended after {len(self.rows):,} of {self.total:,} rows. {self.problem}"
+        return [done.strip()] if len(self.rows) < self.total else []
 
     def needs_model(self) -> bool:
         return True
@@ -72,39 +78,28 @@ class UploadPanel:
             self.stop = gr.Button("Stop", scale=0)
 
     def add_results(self, view_id: str, download_stem: str) -> None:
-        self.view = gr.HTML(padding=False, apply_default_css=False, elem_id=view_id)
-        self.downloads = Downloads(download_stem)
+        self.results = ResultView(view_id, download_stem)
 
     def connect(
-        self,
-        start: Callable[..., Any],
-        draw: Callable[[Any], Mapping[Any, Any]],
-        inputs: set[Any],
-        charts: tuple[Any, ...] = (),
+        self, start: Callable[..., Any], result: Callable[[Any], Result], inputs: set[Any]
     ) -> None:
-        """`start(values, path=, reading=)` makes the job, and `draw` shows one that has rows."""
-        blank = {self.view: "", **{chart: gr.update(visible=False) for chart in charts}}
+        """`start(values, path=, reading=)` makes the job. `result` is asked of one with rows."""
 
         def make_job(values: Values) -> FileJob:
             if not values[self.upload]:
                 raise InputError("Upload a file.")
             return start(values, path=values[self.upload], reading=self._reading(values))
 
-        def progress(job: FileJob, waiting: str) -> dict[Any, Any]:
-            return {
-                **blank,
-                self.view: draw_busy(waiting or job.status),
-                **self.downloads.offer([]),
-            }
-
         def finish(job: FileJob, _whole: bool) -> dict[Any, Any]:
-            rows = list(job.rows)
-            return {**blank, **(draw(job) if rows else {}), **self.downloads.offer(rows)}
+            if job.rows:
+                return self.results.show(result(job))
+            return self.results.show_only(draw_line(job.problem, "note.error"))
 
         boxes = filter(None, (self.upload, *self.columns.values(), self.label_map, self.limit))
         connect_job(
-            [self.run.click], {*inputs, *boxes}, [*blank, *self.downloads.buttons],
-            start=make_job, progress=progress, finish=finish, stop=self.stop.click,
+            [self.run.click], {*inputs, *boxes}, self.results.outputs, start=make_job,
+            progress=lambda job, waiting: self.results.busy(waiting or job.status), finish=finish,
+            stop=self.stop.click,
         )  # fmt: skip
 
     def _reading(self, values: Values) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from core.attack.options import AttackOptions
 from core.attack.recipes import attack_signature
 from core.attack.results import ClassifierAttack, Outcome
 from core.attack.searches import label_only_search
-from core.attack.victims import Context, Victim, load_victim
+from core.attack.victims import Context, Victim, load_victim, refuse_single_text
 from core.errors import StopCheck, stoppable
 from core.models.language_model import Verdict
 from core.models.names import ModelName
@@ -59,6 +59,8 @@ def attack_classifier(
         text, other = (text_pair, text) if options.side == "hypothesis" else (text, text_pair)
         context = Context(other, options.side)
     victim = load_victim(victim, device=device)
+    if text_pair is None:
+        refuse_single_text(victim)
     options = with_budget(options, victim)
     if victim.language_model:
         victim.language_model.announce(options.max_queries or 0)

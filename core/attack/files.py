@@ -11,7 +11,7 @@ from core.attack.recipes import attack_signature
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
 from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
-from core.attack.victims import Victim, load_any_victim, victim_task
+from core.attack.victims import Victim, load_any_victim, refuse_single_text, victim_task
 from core.data.export import output_path
 from core.data.reader import Source, require_source
 from core.data.records import Record, read_records
@@ -152,6 +152,8 @@ def _checked(records: Sequence[Record], victim: Victim) -> list[Record]:
         check_label_names(given, labels)
     labels = labels or getattr(victim, "expected_labels", ()) or tuple(given)
     paired = any(record.text_pair and record.text_pair.strip() for record in records)
+    if not paired:
+        refuse_single_text(victim)
 
     def checked(record: Record) -> Record:
         try:

@@ -267,3 +267,9 @@ def _writes_prose(ref: ModelRef, text: str) -> bool:
     return isinstance(answer, list | tuple) and any(
         isinstance(a, str) and len(a.split()) > 3 for a in answer
     )
+
+
+def refuse_single_text(victim: Victim) -> None:
+    """The shipped inference model reads a premise and a hypothesis, so one text means nothing."""
+    if victim.ref.place == resolve("inference", "victim").place:
+        raise InputError("Inference judges a pair: give the hypothesis as a second text.")

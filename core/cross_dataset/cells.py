@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from core.metrics.intervals import FEW_ROWS, RESAMPLES
 
 REFERENCES = "references"  # in place of a system: a data set's own summaries
 _DRAWS_AT_ONCE = 100
+_EXAMPLES = 3  # at each end of each measure
+_OPENING = 300  # characters of an example's document
 
 Place = tuple[str, str | None, str]  # system, training set, test set
 
@@ -23,6 +25,7 @@ class Cell:
     test: str
     scores: Mapping[str, Sequence[float | None]]
     ids: Sequence[str] = ()
+    examples: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # texts by id and role
 
     @property
     def place(self) -> Place:
@@ -31,6 +34,27 @@ class Cell:
     def by_document(self, measure: str) -> dict[str, float]:
         pairs = zip(self.ids, self.scores.get(measure, ()), strict=False)
         return {document: value for document, value in pairs if value is not None}
+
+    def extremes(self, measure: str) -> tuple[list[str], list[str]]:
+        """The ids with the highest scores, and those with the lowest. None is in both."""
+        scores = self.by_document(measure)
+        ordered = sorted(scores, key=lambda document: -scores[document])
+        top = min(_EXAMPLES, (len(ordered) + 1) // 2)
+        return ordered[:top], ordered[top:][::-1][:_EXAMPLES]
+
+    def with_examples(self, texts: Mapping[str, Mapping[str, str]]) -> "Cell":
+        """Of `texts`, by id and role, it keeps those of each measure's extremes."""
+        wanted = {d for measure in self.scores for ids in self.extremes(measure) for d in ids}
+
+        def shortened(role: str, text: str) -> str:
+            return f"{text[:_OPENING]}…" if role == "document" and len(text) > _OPENING else text
+
+        examples = {
+            document: {role: shortened(role, text) for role, text in given.items()}
+            for document, given in texts.items()
+            if document in wanted
+        }
+        return replace(self, examples=examples)
 
 
 def by_measure(rows: Sequence[Mapping[str, float | None]]) -> dict[str, list[float | None]]:

@@ -151,6 +151,11 @@ def _cell(row: Mapping[str, Any]) -> Cell:
     }
     train = None if row["train"] is None else str(row["train"])
     ids = list(map(str, row["ids"]))
+    examples = {
+        document: {role: str(text) for role, text in texts.items()}
+        for document, texts in (row.get("examples") or {}).items()
+    }
     return Cell(
-        system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids
-    )
+        system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids,
+        examples=examples,
+    )  # fmt: skip

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from core.cross_dataset.cells import REFERENCES, Cell, Place, Sample, bootstrap
 from core.cross_dataset.matrix import Matrix, Measured
+from core.data.columns import plain_name
 from core.data.runner import Rows
 from core.errors import InputError
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean
+from core.metrics.measures import HIGHER, describe
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RANKINGS = ("in_dataset", "stiffness", "stableness")
+OURS = " (ours)"  # after the names of our systems, where they stand beside a user's
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,9 +68,10 @@ class Study:
         return ours.normalised() - theirs.normalised() if normalised else ours - theirs
 
     def rankings(self, measure: str = "rouge1") -> dict[str, dict[str, int]]:
-        """For each of `RANKINGS`, the systems' ranks, highest score first."""
+        """For each of `RANKINGS`, the systems' ranks by their means, the best first."""
         matrices = {s: self.matrix(s, measure) for s in self.systems if s not in self.ceilings}
-        return {by: rank({s: getattr(m, by) for s, m in matrices.items()}) for by in RANKINGS}
+        sign = describe(measure).better or HIGHER
+        return {by: rank({s: getattr(m, by) for s, m in matrices.items()}, sign) for by in RANKINGS}
 
     def profile(self, dataset: str) -> dict[str, Estimate]:
         """The bias and faithfulness of a data set's own references."""
@@ -92,11 +96,10 @@ class Study:
     def rows(self) -> list[dict[str, Any]]:
         """One for each system, measure and cell. `load_study` reads these back, as means."""
         return [
-            {"system": system, "measure": measure, "train": train, "test": test, **_fields(cell)}
+            row
             for system in self.systems
             for measure in self.measures
-            for train, row in zip(self.datasets, self.matrix(system, measure).cells, strict=True)
-            for test, cell in zip(self.datasets, row, strict=True)
+            for row in cell_rows(system, measure, self.matrix(system, measure))
         ]
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -122,11 +125,77 @@ class Study:
         }
 
 
-def rank(scores: Mapping[str, Measured | None]) -> dict[str, int]:
+class Example(NamedTuple):
+    score: float
+    texts: Mapping[str, str]  # by role
+
+
+def cell_examples(
+    study: Study, system: str, train: str, test: str, measure: str
+) -> tuple[list[Example], list[Example]]:
+    """The summaries with the highest and the lowest scores, if the study holds their texts."""
+    for cell in study._cells:
+        if cell.place in ((system, train, test), (system, None, test)):
+            scores, texts = cell.by_document(measure), cell.examples
+            high, low = (
+                [Example(scores[d], texts[d]) for d in ids if d in texts]
+                for ids in cell.extremes(measure)
+            )
+            return high, low
+    return [], []
+
+
+def beside(ours: Study, theirs: Study) -> Study:
+    """A user's study, with our systems on the data sets that the two have in common."""
+    spelling = {plain_name(name): name for name in theirs.datasets}
+    shared = {
+        name: spelling[plain_name(name)] for name in ours.datasets if plain_name(name) in spelling
+    }
+    if not shared or not set(ours.measures) & set(theirs.measures):
+        note = "Our systems are not shown, since they share no data set and measure with yours."
+        return replace(theirs, notes=(*theirs.notes, note))
+    names = {system: system + OURS for system in ours.systems}
+    cells = [
+        # Other ids, since the documents are not known to be the same, and must not be paired.
+        replace(
+            cell, system=names[cell.system], train=cell.train and shared[cell.train],
+            test=shared[cell.test], ids=[f"ours:{document}" for document in cell.ids],
+        )
+        for cell in ours._cells
+        if cell.system in names and cell.test in shared and cell.train in (None, *shared)
+    ]  # fmt: skip
+    described = {names[system]: about for system, about in ours.settings["systems"].items()}
+    note = (
+        "The systems marked (ours) are few-shot runs, scored on our own samples of these data "
+        "sets. Unless yours has the same documents and scale, compare the two only roughly."
+    )
+    return replace(
+        theirs,
+        systems=(*names.values(), *theirs.systems),
+        ceilings=(*(names[system] for system in ours.ceilings), *theirs.ceilings),
+        settings={
+            **theirs.settings,
+            "systems": {**described, **theirs.settings.get("systems", {})},
+        },
+        notes=(*theirs.notes, note),
+        _cells=[*theirs._cells, *cells],
+        _samples={},
+    )
+
+
+def rank(scores: Mapping[str, Measured | None], sign: int) -> dict[str, int]:
     """Equal scores share a rank, and a missing one has none."""
-    means = {name: round(score.mean, 9) for name, score in scores.items() if score}
+    means = {name: round(sign * score.mean, 9) for name, score in scores.items() if score}
     ordered = sorted(means, key=lambda name: -means[name])
     return {name: 1 + sum(other > means[name] for other in means.values()) for name in ordered}
+
+
+def cell_rows(system: str, measure: str, matrix: Matrix) -> list[dict[str, Any]]:
+    return [
+        {"system": system, "measure": measure, "train": train, "test": test, **_fields(cell)}
+        for train, row in zip(matrix.datasets, matrix.cells, strict=True)
+        for test, cell in zip(matrix.datasets, row, strict=True)
+    ]
 
 
 def _fields(cell: Measured | None) -> dict[str, Any]:

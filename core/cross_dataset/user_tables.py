@@ -13,7 +13,7 @@ from core.data.records import TEXT_ROLES, cell_text
 from core.data.table import Row, Table
 from core.errors import InputError
 from core.metrics import bias, rouge
-from core.metrics.registry import DETAILS, ScoreOptions
+from core.metrics.registry import DETAIL_FIELDS, ScoreOptions
 from core.metrics.scoring import Scorer, present_texts
 from core.text.cleaning import one_line
 
@@ -40,6 +40,7 @@ class _Entry(NamedTuple):
     place: Place
     document: str | None
     scores: Mapping[str, float | None]
+    texts: Mapping[str, str] | None = None  # by role
 
 
 def table_cells(
@@ -126,8 +127,10 @@ class _Reader:
             row_id = (
                 self._text(row, "id") or texts.get("document") or texts.get("reference") or where
             )
-            measures = {m: value for m, value in scorer.row(texts)[0].items() if m != DETAILS}
-            yield _Entry(where, place, row_id, measures)
+            measures = {
+                m: value for m, value in scorer.row(texts)[0].items() if m not in DETAIL_FIELDS
+            }
+            yield _Entry(where, place, row_id, measures, texts)
             if {"reference", "document"} <= texts.keys() and (place[2], row_id) not in profiled:
                 profiled.add((place[2], row_id))
                 profile = bias.BiasMeter(texts["document"]).measure(texts["reference"])
@@ -173,7 +176,10 @@ class _Reader:
 
 def _gather(entries: Iterator[_Entry]) -> list[Cell]:
     found: dict[Place, dict[str | None, dict[str, float | None]]] = defaultdict(dict)
-    for where, place, document, scores in entries:
+    examples: dict[Place, dict[str, Mapping[str, str]]] = defaultdict(dict)
+    for where, place, document, scores, texts in entries:
+        if texts and document:
+            examples[place][document] = texts
         gathered = found[place].setdefault(document, {})
         if gathered.keys() & scores.keys():
             raise InputError(
@@ -190,7 +196,7 @@ def _gather(entries: Iterator[_Entry]) -> list[Cell]:
             test=test,
             scores=by_measure(list(rows.values())),
             ids=[document for document in rows if document is not None],
-        )
+        ).with_examples(examples[system, train, test])
         for (system, train, test), rows in found.items()
     ]
 

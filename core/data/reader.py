@@ -29,7 +29,7 @@ TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parqu
 HUB_PREFIX = "hf:"
 
 # A path or its like, or rows in memory: a DataFrame, a Dataset or a list of dictionaries.
-Source = str | Path | Iterable[Any]
+Source = str | Path | Table | Iterable[Any]
 
 
 def read_table(
@@ -42,6 +42,8 @@ def read_table(
     """`source` is a path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT, hf:OWNER/NAME/FILE or rows."""
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
+    if isinstance(source, Table):
+        return replace(source, rows=source.rows[:limit])
     known = {*map(plain_name, expected_columns), *(n for ns in USUAL_NAMES.values() for n in ns)}
     if not isinstance(source, str | os.PathLike):
         with _explained(name := f"the {type(source).__name__}"):

@@ -68,17 +68,22 @@ def score_file(
         scored = [
             ({k: v for k, v in r.items() if k not in _NOT_MEASURES}, r["notes"]) for r in rows
         ]
-        scores = replace(scorer.gather(scored), ids=tuple(row["id"] for row in rows))
+        scores = _of_records(scorer.gather(scored), usable)
         if unusable := len(records) - len(usable):
             note = f"{unusable} of {len(records)} rows could not be read, and are left out."
             scores = replace(scores, notes=(*scores.notes, note))
         for name, rivals in paired.items():
             ours = scorer.gather([scored[index] for index in rivals])
             theirs = scorer.gather([scorer.row(_texts(rival)) for rival in rivals.values()])
+            theirs = _of_records(theirs, list(rivals.values()))
             difference = compare(ours, theirs, seed=options.seed)
             comparisons = {**scores.comparisons, name: (theirs, difference)}
             scores = replace(scores, against=theirs, difference=difference, comparisons=comparisons)
     return scores
+
+
+def _of_records(scores: Scores, records: Sequence[Record]) -> Scores:
+    return replace(scores, ids=tuple(r.id for r in records), _texts=tuple(map(_texts, records)))
 
 
 def _other_systems(against: Any) -> dict[str, Source]:

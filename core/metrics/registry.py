@@ -12,6 +12,8 @@ from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 
 DETAILS = "faithfulness_sentences"  # beside a row's measures, but not one of them
+OMITTED = "omitted"
+DETAIL_FIELDS = (DETAILS, OMITTED)
 
 # Each direction's (text, given) pairs. Their scores are averaged.
 _BARTSCORE_DIRECTIONS = {

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate
-from core.metrics.registry import DETAILS, ScoreOptions, Texts, load_metric, needed_role
+from core.metrics.registry import DETAIL_FIELDS, ScoreOptions, Texts, load_metric, needed_role
 from core.signature import Signature
 from core.text.cleaning import mend_unicode, one_line
 
@@ -30,6 +30,9 @@ class Scores:
     difference: "Scores | None" = None  # this system minus that one
     comparisons: Mapping[str, "tuple[Scores, Scores]"] = field(default_factory=dict)  # by system
     ids: tuple[str | int, ...] = ()  # of the rows, if they came from a table
+    # For a report: each row's texts, and its evidence and omissions.
+    _texts: tuple[Texts, ...] = field(default=(), repr=False, compare=False)
+    _details: tuple[Mapping[str, Any], ...] = field(default=(), repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What `summlab score --json` prints."""
@@ -122,7 +125,7 @@ def score(
     texts = _aligned({"prediction": predictions, "reference": references, "document": documents})
     scorer = Scorer(metrics, {role for row in texts for role in row}, options or ScoreOptions())
     with stoppable(should_stop):
-        return scorer.gather(list(map(scorer.row, texts)))
+        return replace(scorer.gather(list(map(scorer.row, texts))), _texts=tuple(texts))
 
 
 def present_texts(**texts: str | None) -> Texts:
@@ -207,11 +210,14 @@ def _gather(
     seed: int,
     mean: Callable[[Sequence[float], int], Estimate] = estimate,
 ) -> Scores:
-    measures = dict.fromkeys(measure for row in rows for measure in row if measure != DETAILS)
+    measures = dict.fromkeys(
+        measure for row in rows for measure in row if measure not in DETAIL_FIELDS
+    )
     samples = {m: [value for row in rows if (value := row.get(m)) is not None] for m in measures}
     return Scores(
         rows=tuple({measure: row.get(measure) for measure in measures} for row in rows),
         means={measure: mean(values, seed) for measure, values in samples.items() if values},
         signatures=signatures,
         notes=tuple(notes),
+        _details=tuple({name: row[name] for name in DETAIL_FIELDS if name in row} for row in rows),
     )

@@ -156,3 +156,7 @@ def weights_of(model: ModelName, *roles: str) -> str:
     if (ref := resolve(model, *roles)).named_kind:
         raise InputError(f"{ref.name} has no weights: give a Hub id or a folder.")
     return str(ref.place)
+
+
+def model_title(name: str) -> str:
+    return SHIPPED["summarizer"].get(name, name)

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from core.errors import InputError
-from core.models.names import ModelRef
+from core.errors import InputError, SummLabError
+from core.models.names import ModelName, ModelRef, resolve
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _RECORDED_CHARACTERS = 400
@@ -76,3 +77,37 @@ def refuse_prompt(ref: ModelRef, prompt: str | None) -> None:
     """For the models that would ignore one."""
     if prompt:
         raise InputError(f"{ref.name} takes no prompt: only a chat model or an endpoint does.")
+
+
+@dataclass(frozen=True)
+class System:
+    """A chosen model, with its prompt if it takes one. It is plain data, for a job to keep."""
+
+    model: str
+    prompt: str | None = None
+    suffix: str = ""  # tells two prompts on one model apart
+
+    @property
+    def name(self) -> str:
+        return self.model + self.suffix
+
+    def ref(self, *roles: str) -> ModelRef:
+        return replace(resolve(self.model, *roles), name=self.name)
+
+
+def prompts_for(model: ModelName, prompts: Sequence[str], *roles: str) -> dict[str, str | None]:
+    """The prompts that a model is to run with, by the suffix that each adds to its name."""
+    with suppress(SummLabError):  # loading the model will say what is wrong with it
+        if prompts and resolve(model, *roles).is_language_model:
+            suffix = " (prompt {})" if len(prompts) > 1 else ""
+            return {suffix.format(n): prompt for n, prompt in enumerate(prompts, 1)}
+    return {"": None}
+
+
+def prompted_systems(models: Iterable[str], prompts: Sequence[str], *roles: str) -> list[System]:
+    """Each model once, or once for each prompt if it takes them."""
+    return [
+        System(model, prompt, suffix)
+        for model in models
+        for suffix, prompt in prompts_for(model, prompts, *roles).items()
+    ]

@@ -60,40 +60,49 @@ def summarize_file(
         source, optional=("reference",), columns=columns, limit=limit, encoding=encoding
     )
     summarizer = load_summarizer(model, prompt=prompt, precision=precision, device=device)
-
-    def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
-        documents = [record.document or "" for record in usable]
-        for record, summary in zip(
-            usable, summarizer.stream(documents, chosen, batch_size), strict=True
-        ):
-            yield (
-                summary.fields()
-                if isinstance(summary, RequestFailed)
-                else summary_fields(record, summary)
-            )
-
-    task = Task(
-        records=records, signature=summarizer.signature(chosen), work=work, model=summarizer.ref,
-        failure=lambda record: {"model": summarizer.name, "prediction": None, **_texts(record)},
-        is_text=_TEXT_FIELDS.__contains__, limit=limit,
-    )  # fmt: skip
+    task = summary_task(records, summarizer, chosen, batch_size, limit)
     return run_task(task, path, overwrite, resume, on_row, should_stop)
 
 
-def summary_fields(record: Record, summary: Summary) -> ResultRow:
+def summary_task(
+    records: Sequence[Record],
+    summarizer: Summarizer,
+    options: SummaryOptions,
+    batch_size: int,
+    limit: int | None,
+    timed: bool = False,
+) -> Task[Record]:
+    """Without `timed`, only the rows of chat models and endpoints have their seconds."""
+
+    def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
+        summaries = summarizer.stream([r.document or "" for r in usable], options, batch_size)
+        for record, summary in zip(usable, summaries, strict=True):
+            if isinstance(summary, RequestFailed):
+                yield summary.fields()
+            else:
+                yield summary_fields(record, summary, timed)
+
+    return Task(
+        records=records, signature=summarizer.signature(options), work=work, model=summarizer.ref,
+        failure=lambda row: {"model": summarizer.name, "prediction": None, **source_fields(row)},
+        is_text=_TEXT_FIELDS.__contains__, limit=limit,
+    )  # fmt: skip
+
+
+def summary_fields(record: Record, summary: Summary, timed: bool = False) -> ResultRow:
     sections, usage = list(summary.section_summaries), summary.usage.fields()
     return {
         "model": summary.model,
         "prediction": summary.text,
-        **_texts(record),
+        **source_fields(record),
         "reading": summary.reading,
         "ending": summary.ending,
         "notes": summary.notes,
         **({"section_summaries": sections} if sections else {}),
-        **({**usage, "seconds": round(summary.seconds, 3)} if usage else {}),
+        **({**usage, "seconds": round(summary.seconds, 3)} if usage or timed else {}),
     }
 
 
-def _texts(record: Record) -> ResultRow:
+def source_fields(record: Record) -> ResultRow:
     reference = {} if record.reference is None else {"reference": record.reference}
     return {"document": record.document, **reference}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from core.text.spans import Span, sentence_spans, word_spans, words
@@ -18,8 +19,9 @@ class Mark:
 
 def align(summary: str, document: str) -> list[Mark]:
     """Marks in order, without overlaps. Copies are the greedy longest matches, ignoring case."""
-    ours, theirs = word_spans(summary), word_spans(document)
-    our_code, their_code = _encode(words(summary), words(document))
+    ours, (theirs, their_code, codes) = word_spans(summary), _indexed(document)
+    unknown = chr(len(codes))
+    our_code = "".join(codes.get(word, unknown) for word in words(summary))
     sentence_starts = {span.start for span in sentence_spans(summary)}
     marks = []
     position = 0
@@ -44,6 +46,12 @@ def fragment_lengths(summary: Sequence[str], document: Sequence[str]) -> list[in
         lengths.append(_longest_match(ours, position, theirs)[1])
         position += max(1, lengths[-1])
     return list(filter(None, lengths))
+
+
+@lru_cache(1)  # several summaries of one document come in a row
+def _indexed(document: str) -> tuple[list[Span], str, dict[str, str]]:
+    (code,) = _encode(found := words(document))
+    return word_spans(document), code, dict(zip(found, code, strict=True))
 
 
 def _encode(*texts: Sequence[str]) -> list[str]:

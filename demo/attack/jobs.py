@@ -38,6 +38,13 @@ class Search(Job):
         reason = self.best.reason if self.finished else "Stopped."
         return {**attack_fields(self.best), "reason": reason, "signature": self.best.signature}
 
+    @property
+    def activity(self) -> str:
+        assert self.best is not None
+        if isinstance(self.best, core.SummarizerAttack):
+            return "Writing summaries" if self.best.edits else "Trying single edits"
+        return "Trying substitutes" if self.best.importance else "Ranking the words"
+
     def run(self) -> None:
         def show(attack: Attack) -> None:
             self.best = attack

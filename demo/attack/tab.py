@@ -1,36 +1,58 @@
 """The Attack tab's inputs, layout and events."""
 
+import json
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from core.attack.options import AttackOptions
+from core.attack.report import build_report
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import CLASSIFY
+from core.report.attacks import attack_report, draw_attack, text_report
+from core.report.document import command_line
+from core.report.markup import draw_line
 from core.text.cleaning import require_text
 from core.text.labels import parse_labels
+from core.text.spans import Span
 from demo import hosting
+from demo.address import Choices
 from demo.attack.jobs import FileAttack, Search
-from demo.attack.render import EMPTY, draw_attack, draw_rows, draw_running
 from demo.hosting import check_length
-from demo.inputs import Downloads, Values, attack_examples, fill_on_click, prompt_box, systems
+from demo.inputs import Values, attack_examples, fill_on, prompt_box, systems
 from demo.jobs import connect_job
+from demo.results import Result, ResultView, file_result, purpose, stored_example
 from demo.uploads import UploadPanel
 
+# The shipped victims that read one text. Of any other, only its user knows.
+_SINGLE_TEXT = [
+    name for name in (*SHIPPED["victim"], *SHIPPED["summarizer"]) if name != "inference"
+]
 
-def build() -> None:
-    controls = Controls()
-    _add_one_text(controls)
+
+def build() -> Choices:
+    purpose(
+        "Find a few changed words that keep a text's meaning but change a model's answer "
+        "(BERT-Attack, Li et al., 2020)."
+    )
+    example = stored_example("attack")
+    controls = Controls(example["row"]["text"])
+    _add_one_text(controls, example)
     with gr.Accordion("Attack a whole file, with the victim and settings above", open=False):
         _add_whole_file(controls)
+    chosen = {"victim": controls.victim, "preset": controls.preset}
+    return Choices(chosen, {"victim": hosting.VICTIMS})
 
 
 class Controls:
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
-                self._add_texts()
+                self._add_texts(text)
             with gr.Column(scale=2):
                 self._add_victim()
                 self._add_limits()
@@ -40,7 +62,12 @@ class Controls:
         boxes = [self.victim, self.text, self.text_pair, self.label, self.reference]
         for button, example in self.examples:
             values = [example["victim"], example["text"], example.get("text_pair", ""), "", ""]
-            fill_on_click(button, dict(zip(boxes, values, strict=True)))
+            fill_on(button.click, dict(zip(boxes, values, strict=True)))
+        show_pair = (
+            "(name) => { document.getElementById('text-pair')?.classList.toggle("
+            f"'unseen', {json.dumps(_SINGLE_TEXT)}.includes(name)); }}"
+        )
+        self.victim.change(None, self.victim, js=show_pair, api_visibility="private")
         self.inputs = {
             *(*boxes, self.preset, self.protect, self.side),
             *(self.top_k, self.max_queries, self.time_limit),
@@ -74,8 +101,9 @@ class Controls:
             time_limit=values[self.time_limit] or None,
         )
 
-    def _add_texts(self) -> None:
+    def _add_texts(self, text: str) -> None:
         self.text = gr.Textbox(
+            text,
             label="Text",
             placeholder="Type a sentence or paste an article, or pick an example.",
             lines=5,
@@ -84,7 +112,11 @@ class Controls:
             elem_id="attack-text",
         )
         self.text_pair = gr.Textbox(
-            label="Second text", placeholder="Only for pairs: the hypothesis.", max_lines=3
+            label="Second text",
+            placeholder="Only for pairs: the hypothesis.",
+            max_lines=3,
+            elem_id="text-pair",
+            elem_classes="unseen",
         )
         with gr.Row(elem_classes="sources"):
             self.examples = [
@@ -97,7 +129,7 @@ class Controls:
             value=next(iter(SHIPPED["victim"])),
             label="Victim",
             elem_id="victim",
-            **hosting.VICTIMS.dropdown(),
+            **hosting.VICTIMS.dropdown("The model under attack."),
         )
         self.preset = gr.Radio(
             [("Guarded", "guarded"), ("As in the paper", "paper")],
@@ -134,33 +166,37 @@ class Controls:
                 self.time_limit = gr.Number(0, label="Seconds (0: any)", minimum=0)
 
 
-def _add_one_text(controls: Controls) -> None:
-    view = gr.HTML(EMPTY, padding=False, apply_default_css=False, elem_id="attack")
-    downloads = Downloads("attack")
+def _add_one_text(controls: Controls, example: Values) -> None:
+    row, importance = example["row"], {Span(*s): weight for *s, weight in example["importance"]}
+    results = ResultView(
+        "attack", "attack", Result(text_report(row, importance), [row], row["text"])
+    )
+    results.belongs_to(controls.text)
 
     def start(values: Values) -> Search:
         boxes = (controls.text, controls.text_pair, controls.label, controls.reference)
         text, text_pair, label, reference = (values[box] or "" for box in boxes)
         check_length(text, text_pair, label, reference, values[controls.protect])
         require_text(text)
+        victim = controls.victim_name(values)
         return Search(
-            controls.victim_name(values),
-            controls.options(values),
-            text,
-            text_pair,
-            label,
-            reference,
-            controls.about_victim(values),
-        )
+            victim, controls.options(values), text, "" if victim in _SINGLE_TEXT else text_pair,
+            label, reference, controls.about_victim(values),
+        )  # fmt: skip
+
+    def progress(job: Search, waiting: str) -> dict[Any, Any]:
+        if job.best is None:
+            return results.busy(waiting or "Loading the models")
+        return results.show_only(draw_attack(job.row(), job.best.importance, job.activity))
 
     def finish(job: Search, _whole: bool) -> dict[Any, Any]:
-        if (best := job.best) is None:
-            return {view: EMPTY}
-        return {view: draw_attack(best, stopped=not job.finished), **downloads.offer([job.row()])}
+        if job.best is None:
+            return results.show_only(draw_line(job.problem, "note.error"))
+        row = job.row()
+        return results.show(Result(text_report(row, job.best.importance), [row], job.text))
 
     connect_job(
-        [controls.run.click], controls.inputs, [view, *downloads.buttons], start=start,
-        progress=lambda job, wait: {view: draw_running(job.best, wait), **downloads.offer([])},
+        [controls.run.click], controls.inputs, results.outputs, start=start, progress=progress,
         finish=finish, stop=controls.stop.click,
     )  # fmt: skip
 
@@ -183,7 +219,13 @@ def _add_whole_file(controls: Controls) -> None:
             **upload,
         )
 
-    def draw(batch: FileAttack) -> dict[Any, str]:
-        return {panel.view: draw_rows(list(batch.rows), batch.total)}
+    def result(job: FileAttack) -> Result:
+        found = build_report(list(job.rows))
+        found = replace(found, notes=(*job.ended_early(), *found.notes))
+        flags = {**job.about_victim, "labels": ",".join(job.about_victim.get("labels", ()))}
+        command = command_line(
+            ["attack", Path(job.path).name], job.options, victim=job.victim, **flags, **job.reading
+        )
+        return file_result(partial(attack_report, found), found.rows, command)
 
-    panel.connect(start, draw, controls.inputs)
+    panel.connect(start, result, controls.inputs)

@@ -9,8 +9,11 @@ import typer
 import core
 from core.attack.options import AttackOptions
 from core.console import Columns, Device, Limit, with_flags
+from core.metrics.measures import ESTIMATE_HEADER, estimate_lines, format_counts
 from core.models.names import SHIPPED
+from core.report.attacks import attack_report
 from core.text.labels import parse_label_map, parse_labels
+from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
@@ -25,7 +28,6 @@ from demo.commands.shared import (
     row_reporter,
     wants_tables,
 )
-from demo.labels import ESTIMATE_HEADER, estimate_lines, format_counts
 
 _NAMES = ", ".join(SHIPPED["victim"])
 
@@ -41,6 +43,7 @@ def attack(
     files: FileFlags,
     resume: Resume = False,
     as_json: AsJson = False,
+    reporting: ReportFlags,
     label_map: LabelMap = "",
     options: AttackOptions,
     precision: Precision = "auto",
@@ -59,6 +62,7 @@ def attack(
         stream = sys.stderr if echo else sys.stdout
         print_table(ESTIMATE_HEADER, estimate_lines(report.means), stream)
         print("", format_counts(report.counts), report.signature, sep="\n", file=stream)
+    reporting.conclude(report.to_dict, lambda: attack_report(report))
 
 
 @with_flags

@@ -3,19 +3,22 @@
 import json
 import logging
 import sys
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
 import typer
 
 import core
 from core.console import Device, with_flags
 from core.data.export import export_rows, output_path, refuse_to_replace
+from core.report.studies import study_findings, study_report
+from core.report.study_view import View, cell_table, first_view, profile_table, standings_table
+from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     AsJson,
     FileFlags,
     print_table,
 )
-from demo.cross_dataset.view import View, cell_table, profile_table, standings_table
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ def matrix(
     *,
     files: FileFlags,
     as_json: AsJson = False,
+    reporting: ReportFlags,
     device: Device = "auto",
     seed: Annotated[int, typer.Option(min=0, help="Seeds the bootstrap.")] = 0,
 ) -> None:
@@ -58,14 +62,20 @@ def matrix(
         log.info("%s", note)
     if out is not None:
         export_rows(study.rows(), out)
+    shown = views[0] if system else replace(first_view(study, measure), normalised=normalised)
+
+    def figures() -> dict[str, Any]:
+        return {**study.to_dict(), **({"difference": matrices[0].to_dict()} if against else {})}
+
     if as_json:
-        difference = {"difference": matrices[0].to_dict()} if against else {}
-        print(json.dumps({**study.to_dict(), **difference}))
-        return
-    for view, cells in zip(views, matrices, strict=True):
-        print(f"\n{view.difference_title if against else view.title}")
-        print_table(*cell_table(cells, view.format), sys.stdout)
-    for header, lines in (standings_table(views[0]), profile_table(study)):
-        if lines:
-            print()
-            print_table(header, lines, sys.stdout)
+        print(json.dumps({**figures(), "findings": study_findings(shown)}))
+    else:
+        for view, cells in zip(views, matrices, strict=True):
+            print(f"\n{view.difference_title if against else view.title}")
+            print_table(*cell_table(cells, view.format), sys.stdout)
+        for header, lines in (standings_table(views[0]), profile_table(study)):
+            if lines:
+                print()
+                print_table(header, lines, sys.stdout)
+        print("", *(f"- {finding}" for finding in study_findings(shown)), sep="\n")
+    reporting.conclude(figures, lambda: study_report(shown, every_system=not system))

@@ -10,9 +10,12 @@ import typer
 import core
 from core.console import Columns, Device, new_command, progress_bar, with_flags
 from core.data.journal import json_line
+from core.metrics.measures import format_counts
 from core.models.names import SHIPPED
 from core.probe.rules.strategies import STRATEGIES, ProbeOptions
+from core.report.probes import probe_report, report_tables
 from core.text.labels import parse_label_map
+from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
@@ -25,8 +28,6 @@ from demo.commands.shared import (
     row_reporter,
     wants_tables,
 )
-from demo.labels import format_counts
-from demo.probe.render import report_tables
 
 probe = new_command("Make ARTS probes of aspect sentiment, and score models on them.")
 
@@ -80,6 +81,7 @@ def score(
     files: FileFlags,
     resume: Resume = False,
     as_json: AsJson = False,
+    reporting: ReportFlags,
     model_labels: Annotated[
         str, typer.Option(help="The model's classes in order: negative,neutral,positive.")
     ] = "",
@@ -100,3 +102,4 @@ def score(
             print_table(header, lines, sys.stdout)
             print()
         print(report.signature)
+    reporting.conclude(report.to_dict, lambda: probe_report(report))

@@ -7,7 +7,10 @@ import typer
 
 import core
 from core.console import Columns, with_flags
+from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
+from core.report.saving import scores_report
+from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     AsJson,
     FileFlags,
@@ -16,7 +19,6 @@ from demo.commands.shared import (
     row_reporter,
     wants_tables,
 )
-from demo.labels import format_estimate, measure_title
 
 
 @with_flags
@@ -34,6 +36,7 @@ def score(
     ] = None,
     files: FileFlags,
     as_json: AsJson = False,
+    reporting: ReportFlags,
     options: ScoreOptions,
     columns: Annotated[dict, Columns("prediction", "reference", "document", "id")],
 ) -> None:
@@ -45,6 +48,7 @@ def score(
         )  # fmt: skip
     if wants_tables(scores, as_json):
         _print_scores(scores)
+    reporting.conclude(scores.to_dict, lambda: scores_report(scores, source, options.seed))
 
 
 def _print_scores(scores: "core.Scores") -> None:

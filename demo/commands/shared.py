@@ -44,7 +44,7 @@ Labels = Annotated[str, typer.Option(help="The classes of a victim that names no
 OTHER_MODELS = "a Hub id, a folder, openai:MODEL[@URL] or file.py:function"
 
 
-def _read_prompt(given: str | None) -> str | None:
+def read_prompt(given: str | None) -> str | None:
     """A file's text, or else the argument itself. A mistyped file name is no instruction."""
     if given is None:
         return None
@@ -60,7 +60,7 @@ def _read_prompt(given: str | None) -> str | None:
 
 Prompt = Annotated[
     str | None,
-    typer.Option(metavar="TEXT_OR_FILE", help="A chat model's instruction.", callback=_read_prompt),
+    typer.Option(metavar="TEXT_OR_FILE", help="A chat model's instruction.", callback=read_prompt),
 ]
 
 

@@ -1,21 +1,27 @@
 """The Cross-dataset tab's layout and events."""
 
-import json
-from dataclasses import dataclass
-from importlib import resources
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 import core
-from core.cross_dataset.matrix import Measured
-from demo.cross_dataset.explorer import Explorer, draw_figures
-from demo.cross_dataset.figures import as_page, heatmap
-from demo.cross_dataset.view import format_percent
+from core.cross_dataset.study import OURS, beside
+from core.metrics.measures import measure_title
+from core.report.document import command_line
+from core.report.markup import draw_busy, draw_line
+from core.report.studies import study_report
+from core.report.study_view import View, first_view
+from demo.address import Choices
+from demo.cross_dataset.published import add_published
 from demo.hosting import check_table
-from demo.inputs import Downloads, Values, cached_file
+from demo.inputs import Values
 from demo.jobs import QUICK_EVENT, Job, connect_job, shown_errors
-from demo.markup import draw_busy, draw_line, draw_table
+from demo.results import Result, ResultView, html_view, in_page, purpose
+
+_STORED = "This is our study, stored from a real run."
+_SCALE = "Normalised gives each cell as a share of the score at home on its test set."
 
 
 @dataclass
@@ -28,101 +34,101 @@ class Opening(Job):
 
     def run(self) -> None:
         check_table(self.path, None)
-        self.study = core.load_study(self.path)
+        self.study = beside(core.load_study(), core.load_study(self.path))
 
 
-def build() -> None:
-    shipped = core.load_study()
-    explorer, uploaded = Explorer(shipped), gr.State()
-    prepare = gr.Button("Prepare the figures and tables for download", size="sm")
-    downloads = Downloads("cross-dataset")
-    with downloads.row:
-        page = gr.DownloadButton("Download figures", visible=False, size="sm", scale=0)
-    with gr.Accordion("Your own results", open=False):
+def build() -> Choices:
+    purpose(
+        "See how well a summarizer that was trained on one kind of text does on other kinds "
+        "(CDEvalSumm, Chen et al., 2020)."
+    )
+    shipped, uploaded = core.load_study(), gr.State()
+    controls = _add_controls(_choices(shipped))
+    with gr.Accordion("Your own results, beside ours", open=False):
         upload = gr.File(
             label="results.jsonl, or a table of system, train, test, and scores or summaries",
             height=140,
             elem_id="study-file",
         )
-        status = gr.HTML(padding=False, apply_default_css=False, elem_id="study-status")
+        status = html_view(elem_id="study-status")
+    results = ResultView("study", "cross-dataset", _result(first_view(shipped), None), _STORED)
     with gr.Accordion("The paper's Table 4, as published", open=False):
-        _add_published()
-
-    def hidden_downloads() -> dict[Any, Any]:
-        return {page: gr.update(visible=False), **downloads.offer([])}
+        add_published()
 
     def redraw(values: Values) -> Any:
+        job, chosen = values[uploaded], {name: values[box] for name, box in controls.items()}
+        study = job.study if job else shipped
         with shown_errors():
-            view = explorer.view(_study(values[uploaded], shipped), values)
-            return {**explorer.show(view), **hidden_downloads()}
+            datasets = study.only(name for name in study.datasets if name in chosen["datasets"])
+            scale = chosen["scale"] == "Normalised"
+            view = View(datasets, chosen["measure"], chosen["system"], chosen["against"], scale)
+            return results.show(_result(view, job))
 
-    def offer(values: Values) -> Any:
-        with shown_errors():
-            view = explorer.view(_study(values[uploaded], shipped), values)
-            html = as_page([figure for figure in draw_figures(view).values() if figure is not None])
-            path = cached_file(
-                "cross-dataset.html", lambda path: path.write_text(html, "utf-8"), page
-            )
-            return {page: gr.update(value=path, visible=True), **downloads.offer(view.study.rows())}
+    def show_study(job: Opening | None = None) -> dict[Any, Any]:
+        study = job.study if job and job.study else shipped
+        note = "Your results are below. Remove the file to see only ours." if job else ""
+        return {
+            **{controls[name]: gr.update(**offer) for name, offer in _choices(study).items()},
+            **results.show(_result(first_view(study), job)),
+            uploaded: job,
+            status: in_page(draw_line(note)),
+        }
 
-    def show_study(job: Opening | None = None, whole: bool = True) -> dict[Any, Any]:
-        if not whole:
-            return {status: ""}
-        note = "The figures above are now yours. Remove the file to see ours." if job else ""
-        shown = explorer.open(_study(job, shipped))
-        return {**shown, **hidden_downloads(), uploaded: job, status: draw_line(note)}
+    def finish(job: Opening, whole: bool) -> dict[Any, Any]:
+        if whole:
+            return show_study(job)
+        refusal = draw_line(f"{Path(job.path).name} was not used. {job.problem}", "note.error")
+        return {upload: None, status: in_page(refusal)}
 
-    inputs, offered = {*explorer.controls.values(), uploaded}, [page, *downloads.buttons]
-    changes = [control.input for control in explorer.controls.values()]
-    gr.on(
-        changes,
-        redraw,
-        inputs,
-        [*explorer.outputs, *offered],
-        trigger_mode="always_last",
-        **QUICK_EVENT,
-    )
-    prepare.click(offer, inputs, offered, **QUICK_EVENT)
-    everything = [*inputs, *explorer.outputs, *offered, status]
+    inputs = {*controls.values(), uploaded}
+    changes = [control.change for control in controls.values()]
+    gr.on(changes, redraw, inputs, results.outputs, trigger_mode="always_last", **QUICK_EVENT)
+    everything = [*inputs, *results.outputs, status, upload]
     opening = connect_job(
         [upload.upload], {upload}, everything, start=lambda values: Opening(values[upload]),
-        progress=lambda _, waiting: {status: draw_busy(waiting or "Reading and scoring")},
-        finish=show_study,
+        progress=lambda _, waiting: {status: in_page(draw_busy(waiting or "Reading and scoring"))},
+        finish=finish,
     )  # fmt: skip
     upload.clear(lambda: show_study(), None, everything, cancels=opening, **QUICK_EVENT)
+    return Choices(controls, upload=uploaded)
 
 
-def _study(upload: Opening | None, shipped: core.Study) -> core.Study:
-    return upload.study if upload and upload.study else shipped
+def _result(view: View, upload: Opening | None) -> Result:
+    """The command has only the user's systems, so ours are left out of it."""
+    own = {
+        role: system
+        for role, system in (("system", view.system), ("against", view.against))
+        if not (upload and (system or "").endswith(OURS))
+    }
+    command = command_line(
+        ["matrix", *([Path(upload.path).name] if upload else [])], measure=view.measure,
+        **(own if "system" in own else {}), normalised=view.normalised or None,
+        datasets=",".join(view.study.datasets), html="report.html",
+    )  # fmt: skip
+    return Result(replace(study_report(view), command=command), view.rows())
 
 
-def _add_published() -> None:
-    path = resources.files("assets") / "results" / "cross_dataset_published.json"
-    table = json.loads(path.read_bytes())
-    pairs = {f"{entry['first']} minus {entry['second']}": entry for entry in table["differences"]}
+def _add_controls(choices: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    with gr.Row():
+        controls: dict[str, Any] = {
+            name: gr.Dropdown(label=title, elem_id=name, **choices[name])
+            for name, title in (("measure", "Measure"), ("system", "System"), ("against", "Minus"))
+        }
+    with gr.Row():
+        controls["datasets"] = gr.CheckboxGroup(label="Data sets", **choices["datasets"])
+        controls["scale"] = gr.Radio(
+            ["Raw", "Normalised"], label="Scale", info=_SCALE, **choices["scale"]
+        )
+    return controls
 
-    def draw(pair: str) -> list[Any]:
-        return [
-            heatmap(
-                f"Published: {pair}, {scale}",
-                table["datasets"],
-                [list(map(Measured, row)) for row in pairs[pair][key]],
-                format_percent,
-                diverging=True,
-            )
-            for key, scale in (("raw", "ROUGE-1"), ("normalised", "normalised"))
-        ]
 
-    credit = f"Published in {table['source']}, on whole data sets and without intervals."
-    gr.HTML(draw_line(f"{credit} Our few-shot figures cannot be set beside these."), padding=False)
-    chosen = gr.Dropdown(list(pairs), label="Pair of systems")
-    with gr.Row(elem_id="published"):
-        plots = [
-            gr.Plot(figure, show_label=False, min_width=360) for figure in draw(next(iter(pairs)))
-        ]
-    lines = (
-        [name, *(f"{v:.2f}" for v in entry.values())] for name, entry in table["systems"].items()
-    )
-    header = ("Published system", "Stiffness in ROUGE-1", "Stableness %")
-    gr.HTML(draw_table(header, lines), padding=False, apply_default_css=False)
-    chosen.input(draw, chosen, plots, **QUICK_EVENT)
+def _choices(study: core.Study) -> dict[str, dict[str, Any]]:
+    first, systems = first_view(study), [(name, name) for name in study.systems]
+    measures = [(measure_title(measure), measure) for measure in study.measures]
+    return {
+        "measure": {"choices": measures, "value": first.measure},
+        "system": {"choices": systems, "value": first.system},
+        "against": {"choices": [("Nothing", ""), *systems], "value": first.against},
+        "scale": {"value": "Raw"},
+        "datasets": {"choices": list(study.datasets), "value": list(study.datasets)},
+    }

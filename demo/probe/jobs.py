@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import core
 from core.errors import check_stop
 from core.probe.reading import read_targets
+from core.report.document import command_line
 from demo.inputs import systems
-from demo.jobs import Job
+from demo.jobs import Job, in_page_words
 from demo.uploads import FileJob
 
 
@@ -22,7 +24,7 @@ class Probing(Job):
     made: core.ProbeSet | None = None  # given if the user wrote the probes
     verdicts: dict[str, Sequence[str] | str] = field(default_factory=dict)
     prompts: str = ""
-    replaces: str = ""  # the HTML to show again if this fails
+    replaces: "Probing | None" = None  # to show again if this fails
 
     def gpu_seconds(self) -> float:
         return len(self.models)
@@ -39,7 +41,7 @@ class Probing(Job):
                 model = core.load_aspect_model(system.ref("aspect"), prompt=system.prompt)
                 self.verdicts[system.name] = model.predict(questions)
             except core.ModelError as error:
-                self.verdicts[system.name] = str(error)
+                self.verdicts[system.name] = in_page_words(error)
 
     @property
     def probes(self) -> core.ProbeSet:
@@ -61,6 +63,7 @@ class FileProbing(FileJob):
     judge: Mapping[str, Any]  # a model, or a column of predictions
 
     report: core.ProbeReport | None = None
+    has_generated: bool = False
 
     def needs_model(self) -> bool:
         return "model" in self.judge
@@ -75,5 +78,13 @@ class FileProbing(FileJob):
             source = core.generate_probes(
                 source, options=self.options, on_progress=on_progress, **reading
             )
-            reading = {}
+            reading, self.has_generated = {}, True
         self.report = core.score_probes(source, on_row=self.on_row, **self.judge, **reading)
+
+    def command(self) -> str:
+        name = Path(self.path).name
+        if not self.has_generated:
+            return command_line(["probe", "score", name], **self.judge, **self.reading)
+        probes = "probes.jsonl"
+        first = command_line(["probe", "generate", name], self.options, **self.reading, out=probes)
+        return f"{first}\n{command_line(['probe', 'score', probes], **self.judge)}"

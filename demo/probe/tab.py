@@ -8,6 +8,7 @@ from typing import Any
 import gradio as gr
 
 import core
+from core.data.runner import ResultRow
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import ASPECT
@@ -15,40 +16,49 @@ from core.probe.aspects import POLARITIES, Aspect
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
 from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
+from core.report.document import Report
+from core.report.markup import NOTHING, draw_line
+from core.report.probes import STRATEGY_NAMES, Verdicts, probe_report, strategy_title, unit_report
 from demo import hosting
+from demo.address import Choices
 from demo.hosting import check_length
-from demo.inputs import Downloads, Values, fill_on_click, probe_examples, prompt_box, systems
+from demo.inputs import Values, fill_on, probe_examples, prompt_box, systems
 from demo.jobs import connect_job
-from demo.markup import draw_busy, draw_line
 from demo.probe.jobs import FileProbing, Probing
-from demo.probe.render import (
-    EMPTY,
-    STRATEGY_TITLES,
-    draw_chart,
-    draw_leaderboard,
-    draw_report,
-    draw_unit,
-)
+from demo.probe.leaderboard import draw_leaderboard
+from demo.results import Result, ResultView, file_result, html_view, purpose, stored_example
 from demo.uploads import UploadPanel
 
 # From the boxes and the unit on show, to what is to be probed: the rest of a Probing's fields.
 Step = Callable[[Values, Probing | None], dict[str, Any]]
 
+_MODELS = (
+    "robust was trained on probes too, and plain only on ordinary reviews. sentence-only is never "
+    "told the target, so it shows what guessing from the mood earns."
+)
 
-def build() -> None:
-    controls = Controls()
-    _add_one_sentence(controls)
+
+def build() -> Choices:
+    purpose(
+        "See whether a sentiment model judges the aspect that it is asked about, or only follows "
+        "the mood of the whole sentence (ARTS, Xing et al., 2020)."
+    )
+    example = stored_example("probe")
+    controls = Controls(example["rows"][0]["sentence"])
+    _add_one_sentence(controls, example)
     with gr.Accordion("Probe a whole file, with the first model above", open=False):
         _add_whole_file(controls)
     with gr.Accordion("Leaderboard on the ARTS test sets", open=False):
-        gr.HTML(draw_leaderboard(), padding=False, apply_default_css=False, elem_id="leaderboard")
+        html_view(draw_leaderboard(), elem_id="leaderboard")
+    chosen = {"models": controls.models, "combined": controls.combined}
+    return Choices(chosen, {"models": hosting.ASPECT_MODELS})
 
 
 class Controls:
-    def __init__(self) -> None:
+    def __init__(self, sentence: str) -> None:
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
-                self._add_sentence()
+                self._add_sentence(sentence)
             with gr.Column(scale=2):
                 self._add_models()
 
@@ -61,13 +71,17 @@ class Controls:
                 self.polarity = gr.Dropdown(POLARITIES, value=None, label="Its polarity")
                 self.opinions = gr.Textbox(label="Its opinions", placeholder="one, another one")
             self.correct = gr.Button("Make the probes again", size="sm")
+        # What was found for one term does not hold for another.
+        of_term = {self.start: None, self.polarity: None, self.opinions: ""}
+        fill_on(self.term.input, of_term)
+        fill_on(self.sentence.input, {self.term: "", **of_term})
         self.probes = {}
-        with gr.Accordion("Edit the probes", open=False):
+        with gr.Accordion("Edit the probes", open=False, elem_id="probe-edits"):
             for strategy in STRATEGIES[1:]:
-                title = STRATEGY_TITLES[strategy]
+                title, short = strategy_title(strategy), STRATEGY_NAMES[strategy][0]
                 with gr.Row():
                     box = gr.Textbox(label=title, placeholder="None. Write your own.", scale=4)
-                    expected = gr.Dropdown(POLARITIES, value=None, label=f"Expected of {title}")
+                    expected = gr.Dropdown(POLARITIES, value=None, label=f"Expected of {short}")
                 self.probes[strategy] = box, expected
             self.rescore = gr.Button("Score these probes", size="sm")
 
@@ -109,8 +123,9 @@ class Controls:
             updates[expected] = made.get(strategy, probes[0]).target.polarity
         return updates
 
-    def _add_sentence(self) -> None:
+    def _add_sentence(self, sentence: str) -> None:
         self.sentence = gr.Textbox(
+            sentence,
             label="Sentence",
             placeholder="Type a sentence from a review, or pick an example.",
             elem_id="probe-sentence",
@@ -120,7 +135,13 @@ class Controls:
                 (gr.Button(f"{example['title']} example", size="sm", min_width=90), example["text"])
                 for example in probe_examples()
             ]
-        self.target = gr.Radio([], label="Target", visible=False, elem_id="probe-target")
+        self.target = gr.Radio(
+            [],
+            label="Target",
+            info="The aspect that the models are asked about.",
+            visible=False,
+            elem_id="probe-target",
+        )
 
     def _add_models(self) -> None:
         self.models = gr.Dropdown(
@@ -129,7 +150,7 @@ class Controls:
             max_choices=hosting.MOST_MODELS,
             label="Aspect models",
             elem_id="aspect-models",
-            **hosting.ASPECT_MODELS.dropdown(),
+            **hosting.ASPECT_MODELS.dropdown(_MODELS),
         )
         with gr.Accordion("Prompt, for chat models", open=False):
             self.prompt = prompt_box(ASPECT, "aspect-prompt")
@@ -140,10 +161,16 @@ class Controls:
         self.run = gr.Button("Probe", variant="primary")
 
 
-def _add_one_sentence(controls: Controls) -> None:
-    view = gr.HTML(EMPTY, padding=False, apply_default_css=False, elem_id="probes")
+def _unit_result(rows: Sequence[ResultRow], verdicts: Verdicts) -> Result:
+    answers = {f"prediction of {m}": v for m, v in verdicts.items() if not isinstance(v, str)}
+    judged = [{**row, **{k: v[n] for k, v in answers.items()}} for n, row in enumerate(rows)]
+    return Result(unit_report(rows, verdicts), judged, rows[0]["sentence"])
+
+
+def _add_one_sentence(controls: Controls, example: Values) -> None:
+    results = ResultView("probes", "probes", _unit_result(example["rows"], example["verdicts"]))
+    results.belongs_to(controls.sentence, "probe-target", "probe-edits")
     controls.add_corrections()
-    downloads = Downloads("probes")
     latest = gr.State()
 
     def find(values: Values, _unit: Probing | None) -> dict[str, Any]:
@@ -187,31 +214,30 @@ def _add_one_sentence(controls: Controls) -> None:
         check_length(*(value for value in values.values() if isinstance(value, str)))
         job = Probing(controls.model_names(values), controls.options(values), **step(values, unit))
         job.prompts = values[controls.prompt] or ""
-        job.replaces = (
-            draw_unit(unit.probes.probes, unit.probes.skipped, unit.verdicts) if unit else EMPTY
-        )
+        job.replaces = unit if unit and unit.sentence == job.sentence else None
         return job
 
-    def finish(unit: Probing, whole: bool) -> dict[Any, Any]:
-        if not whole:  # after an error, the boxes stay as they were typed
-            return {view: unit.replaces}
+    def shown(unit: Probing) -> dict[Any, Any]:
         rows = probe_rows("1", unit.probes, "tagger or user")
-        for model, answers in unit.verdicts.items():
-            for row, verdict in zip(
-                rows, () if isinstance(answers, str) else answers, strict=False
-            ):
-                row[f"prediction of {model}"] = verdict
-        return {
-            latest: unit,
-            view: draw_unit(unit.probes.probes, unit.probes.skipped, unit.verdicts),
-            **controls.filled(unit.aspects, unit.probes.probes),
-            **downloads.offer(rows),
-        }
+        return results.show(_unit_result(rows, unit.verdicts))
+
+    def finish(unit: Probing, whole: bool) -> dict[Any, Any]:
+        if whole:
+            unit.replaces = None
+            return {
+                latest: unit,
+                **shown(unit),
+                **controls.filled(unit.aspects, unit.probes.probes),
+            }
+        if unit.replaces:  # after an error, the boxes stay as they were typed
+            return shown(unit.replaces)
+        problem = results.show_only(draw_line(unit.problem, "note.error"))
+        return {latest: None, **problem, controls.target: gr.update(choices=[], value=None)}
 
     inputs = {controls.sentence, latest, *controls.settings, *controls.fields}
-    outputs = [view, latest, *controls.fields, *downloads.buttons]
+    outputs = [*results.outputs, latest, *controls.fields]
     chosen = [
-        fill_on_click(button, {controls.sentence: text}).then for button, text in controls.examples
+        fill_on(button.click, {controls.sentence: text}).then for button, text in controls.examples
     ]
     triggers: Mapping[Step, Sequence[Any]] = {
         find: [controls.run.click, controls.sentence.submit, *chosen],
@@ -222,7 +248,7 @@ def _add_one_sentence(controls: Controls) -> None:
     for step, events in triggers.items():
         connect_job(
             events, inputs, outputs, start=partial(start, step), finish=finish,
-            progress=lambda _, waiting: {view: draw_busy(waiting or "Probing")},
+            progress=lambda _, waiting: results.busy(waiting or "Probing"),
         )  # fmt: skip
 
 
@@ -242,7 +268,6 @@ def _add_whole_file(controls: Controls) -> None:
     with panel.settings:
         predictions = gr.Textbox(label="Column of predictions", placeholder="In place of a model")
     panel.add_buttons("Probe the file")
-    chart = gr.Plot(visible=False, show_label=False, elem_id="probe-chart")
     panel.add_results("probe-batch", "probe-set")
 
     def start(values: Values, **upload: Any) -> FileProbing:
@@ -253,13 +278,10 @@ def _add_whole_file(controls: Controls) -> None:
             judge = {"model": first.model, "prompt": first.prompt}
         return FileProbing(options=controls.options(values), judge=judge, **upload)
 
-    def draw(batch: FileProbing) -> dict[Any, Any]:
-        if not (report := batch.report):
-            note = f"It ended after {len(batch.rows):,} rows, which the download has."
-            return {panel.view: draw_line(note, "note")}
-        return {
-            chart: gr.update(value=draw_chart(report), visible=True),
-            panel.view: draw_report(report),
-        }
+    def result(job: FileProbing) -> Result:
+        if not job.report:
+            unfinished = Report("An unfinished run", NOTHING, notes=job.ended_early())
+            return Result(unfinished, list(job.rows))
+        return file_result(partial(probe_report, job.report), job.rows, job.command())
 
-    panel.connect(start, draw, {*controls.settings, predictions}, (chart,))
+    panel.connect(start, result, {*controls.settings, predictions})

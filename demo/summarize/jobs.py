@@ -1,21 +1,25 @@
 """The Summarize tab's work: one document, its candidates, or a whole file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import core
+from core.comparison.documents import read_documents
+from core.comparison.systems import CHECKS
+from core.data.reader import read_table
 from core.data.records import Record
 from core.data.runner import ResultRow
-from core.metrics.faithfulness.results import Faithfulness
-from core.metrics.registry import DETAILS
+from core.models.names import model_title
+from core.models.prompts import System
+from core.report.score_table import ScoreTable
+from core.report.summaries import Card
 from core.summarize.files import summary_fields
-from core.summarize.summarizer import Summary, SummaryOptions
-from core.text.alignment import Mark, align
-from demo.inputs import System, systems
-from demo.jobs import Job, runs_a_model
-from demo.labels import model_title
+from core.summarize.summarizer import SummaryOptions
+from core.text.spans import word_spans
+from demo.inputs import systems
+from demo.jobs import Job, in_page_words, runs_a_model
 from demo.uploads import FileJob
 
 LOADING = "Loading the model"
@@ -41,16 +45,22 @@ class Request:
         return core.load_summarizer(ref, precision=self.precision, prompt=system.prompt)
 
     @property
+    def score_options(self) -> core.ScoreOptions:
+        checker = self.checker or core.ScoreOptions.faithfulness_model
+        return core.ScoreOptions(faithfulness_model=checker, faithfulness_baseline=False)
+
+    @property
     def needs_model(self) -> bool:
         return bool(self.checker or self.extra_metrics) or runs_a_model(self.models)
 
 
 @dataclass
-class Comparison(Job):
+class SideBySide(Job):
     request: Request
     document: str
     reference: str = ""
     pasted: str = ""
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         titles = [
@@ -59,7 +69,8 @@ class Comparison(Job):
         ]
         if not titles:
             raise core.InputError("Choose a model, or paste a summary to look at.")
-        self.cards = [Card(title) for title in titles]
+        self.cards = [Card(title, status="Waiting", busy=True) for title in titles]
+        self.signatures: dict[str, str] = {}  # by metric
         self.drawn: tuple[list[Card], str] = [], ""  # the cards last shown, and their HTML
 
     def gpu_seconds(self) -> float:
@@ -76,76 +87,55 @@ class Comparison(Job):
                 self._update(index, status=LOADING)
                 summarizer = request.load(system)
                 self._update(index, status="Summarizing")
-                summary = summarizer.summarize(self.document, request.options)
-                self._show(index, summary)
+                self._show(index, summarizer.summarize(self.document, request.options))
             except (core.InputError, core.ModelError) as error:
-                self._update(index, error=str(error))
-        for index, card in enumerate(self.cards):
-            if card.summary and card.summary.text and request.checker:
-                self._check(index, card.summary.text)
-            if card.summary and self.reference and request.extra_metrics:
-                self._show(index, card.summary, ["rouge", "novelty", *request.extra_metrics])
+                self._update(index, row={"error": in_page_words(error)}, status="", busy=False)
+        written = [index for index, card in enumerate(self.cards) if card.text]
+        for index in written if request.checker else ():
+            self._update(index, status="Checking it against the source")
+            self._try_to_score(index, CHECKS, "Faithfulness was not checked.")
+        for index in written if self.reference and request.extra_metrics else ():
+            self._try_to_score(index, request.extra_metrics, "Some scores are missing.")
 
-    def rows(self) -> list[dict[str, Any]]:
-        record = Record(number=1, id="1", document=self.document, reference=self.reference or None)
+    def rows(self) -> list[ResultRow]:
+        return [card.row for card in self.cards if card.row and card.text is not None]
+
+    def settled_cards(self) -> list[Card]:
+        """As they stand once the job has ended, perhaps early."""
+        unchecked = "Stopped before the check, so this summary is not checked."
         return [
-            {
-                **summary_fields(record, card.summary),
-                **card.scores,
-                **_faithfulness_fields(card.faithfulness),
-                "signature": card.summary.signature,
-            }
-            for card in self.cards
-            if card.summary
+            replace(c, status=unchecked if c.row else "Stopped", busy=False) if c.busy else c
+            for c in self.cards
         ]
 
-    def _check(self, index: int, summary: str) -> None:
-        self._update(index, checking=True)
-        options = core.ScoreOptions(faithfulness_model=self.request.checker)
-        try:
-            found = core.check_faithfulness(summary, self.document, options)
-            self._update(index, faithfulness=found)
-        except (core.InputError, core.ModelError) as error:
-            self._update(index, unchecked=f"Faithfulness was not checked. {error}")
-        finally:
-            self._update(index, checking=False)
+    def _show(self, index: int, summary: core.Summary) -> None:
+        record = Record(number=1, id="1", document=self.document, reference=self.reference or None)
+        row = {
+            **summary_fields(record, summary, timed=bool(summary.signature)),
+            **self._scores(summary.text, None),
+            "words": len(word_spans(summary.text)),
+            "signature": summary.signature,
+        }
+        waits = bool(self.request.checker and summary.text)
+        self._update(index, row=row, status="Waiting for the check" * waits, busy=waits)
 
-    def _show(self, index: int, summary: core.Summary, metrics: list[str] | None = None) -> None:
-        scores = core.score(summary.text, self.reference, self.document, metrics=metrics)
-        self._update(
-            index,
-            summary=summary,
-            marks=align(summary.text, self.document),
-            scores=scores.rows[0],
-            signatures=[line for name, line in scores.signatures.items() if name != "intervals"],
-        )
+    def _try_to_score(self, index: int, metrics: Sequence[str], otherwise: str) -> None:
+        row = self.cards[index].row or {}
+        try:
+            self._update(index, row={**row, **self._scores(row["prediction"], metrics)})
+        except (core.InputError, core.ModelError) as error:
+            note = f"{otherwise} {in_page_words(error)}"
+            self._update(index, row={**row, "notes": [*row["notes"], note]})
+        self._update(index, status="", busy=False)
+
+    def _scores(self, text: str, metrics: Sequence[str] | None) -> ResultRow:
+        options = self.request.score_options
+        scores = core.score(text, self.reference, self.document, metrics=metrics, options=options)
+        self.signatures |= {k: v for k, v in scores.signatures.items() if k != "intervals"}
+        return {**scores.rows[0], **scores._details[0]}
 
     def _update(self, index: int, **changes: Any) -> None:
         self.cards[index] = replace(self.cards[index], **changes)
-
-
-def _faithfulness_fields(found: "core.Faithfulness | None") -> dict[str, Any]:
-    if found is None:
-        return {}
-    return {
-        "faithfulness": found.score,
-        DETAILS: [sentence.to_dict() for sentence in found.sentences],
-    }
-
-
-@dataclass(frozen=True)
-class Card:
-    title: str
-    status: str = "Waiting"  # until there is a summary or an error
-    busy: bool = True
-    error: str = ""
-    summary: Summary | None = None
-    marks: Sequence[Mark] = ()
-    scores: Mapping[str, float | None] = field(default_factory=dict)
-    signatures: Sequence[str] = ()
-    checking: bool = False
-    faithfulness: Faithfulness | None = None
-    unchecked: str = ""  # why the faithfulness check failed
 
 
 @dataclass
@@ -168,37 +158,40 @@ class Ranking(Job):
 @dataclass(kw_only=True)
 class FileSummaries(FileJob):
     request: Request
-    scores: dict[str, core.Scores] = field(default_factory=dict)  # by model
+    predictions: Sequence[str] = ()
+    finished: ScoreTable | None = None
 
     def needs_model(self) -> bool:
         return self.request.needs_model
 
     def work(self) -> None:
-        def on_row(row: ResultRow, total: int) -> None:
-            self.rows.append(row)
-            done = (len(self.rows) - 1) % total + 1
-            self.status = f"{model_title(row['model'])}: {done:,} of {total:,} rows"
+        request, columns = self.request, self.reading.get("columns") or {}
+        named = [*self.predictions, *filter(None, columns.values())]
+        table = read_table(self.path, limit=self.reading["limit"], expected_columns=named)
+        records = read_documents(
+            table, self.predictions, bool(request.models), columns, None, None
+        ).records
+        metrics = []
+        if any((record.reference or "").strip() for record in records):
+            metrics += ["rouge", *request.extra_metrics]
+        if any(record.document for record in records):
+            metrics += ["novelty", *CHECKS * bool(request.checker)]
+        self.finished = core.compare_systems(
+            table, models=request.models, predictions=self.predictions, metrics=metrics or None,
+            prompts=[system.prompt for system in request.systems if system.prompt],
+            options=request.options, score_options=request.score_options,
+            precision=request.precision, on_row=self.on_row, **self.reading,
+        )._table  # fmt: skip
 
-        request = self.request
-        for system in request.systems:
-            name = system.name
-            self.status = f"{model_title(name)}: starting"
-            rows = core.summarize_file(
-                self.path, model=request.load(system), options=request.options,
-                on_row=on_row, **self.reading,
-            )  # fmt: skip
-            self.status = f"{model_title(name)}: scoring"
-            self.scores[name] = self._score([row for row in rows if "error" not in row])
+    def on_row(self, row: ResultRow, total: int) -> None:
+        super().on_row(row, total)
+        self.status = f"{model_title(row['system'])}: {self.status} in all"
 
-    def _score(self, rows: list[ResultRow]) -> core.Scores:
-        texts = (
-            [row.get(role) for row in rows] for role in ("prediction", "reference", "document")
-        )
-        has_reference = any((row.get("reference") or "").strip() for row in rows)
-        metrics = ["rouge", *self.request.extra_metrics] if has_reference else []
-        checker = self.request.checker
-        return core.score(
-            *texts,  # type: ignore[arg-type]
-            metrics=[*metrics, "novelty", *(["faithfulness"] if checker else [])],
-            options=core.ScoreOptions(faithfulness_model=checker, faithfulness_baseline=False),
-        )
+    def table(self) -> ScoreTable:
+        """All of it, or else the rows that were done when it stopped."""
+        if self.finished:
+            return self.finished
+        rows: dict[str, list[ResultRow]] = {}
+        for row in list(self.rows):
+            rows.setdefault(row["system"], []).append(row)
+        return ScoreTable(rows=rows, remarks=self.ended_early())

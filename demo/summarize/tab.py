@@ -1,7 +1,7 @@
 """The Summarize tab's inputs, layout and events."""
 
 from dataclasses import replace
-from importlib import resources
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -9,34 +9,63 @@ import gradio as gr
 import core
 from core.data.documents import DOCUMENT_SUFFIXES
 from core.data.reader import read_document
-from core.models.names import SHIPPED
+from core.models.names import SHIPPED, model_title
 from core.models.prompts import SUMMARIZE
+from core.report.markup import draw_busy
+from core.report.summaries import Card, side_by_side_report
+from core.report.systems import comparison_report
 from core.summarize.summarizer import SummaryOptions
 from core.text.cleaning import require_text
+from core.text.function_words import STOP_WORDS
+from core.text.spans import words
 from demo import hosting
+from demo.address import Choices
 from demo.hosting import check_length
-from demo.inputs import Downloads, Values, fill_on_click, prompt_box, summary_examples
+from demo.inputs import Values, fill_on, prompt_box, summary_examples
 from demo.jobs import QUICK_EVENT, connect_job, shown_errors
-from demo.markup import draw_busy
-from demo.summarize.jobs import Comparison, FileSummaries, Ranking, Request
-from demo.summarize.render import EMPTY, draw_batch, draw_comparison, draw_ranking
+from demo.results import (
+    Result,
+    ResultView,
+    file_result,
+    html_view,
+    in_page,
+    purpose,
+    stored_example,
+)
+from demo.summarize.candidates import ranking_report
+from demo.summarize.jobs import FileSummaries, Ranking, Request, SideBySide
 from demo.uploads import UploadPanel
 
+_MODELS = (
+    "Up to four. BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
+    "further to prefer its better drafts. Lead-3 is the first three sentences."
+)
+_OLD_REFERENCE = (
+    "The reference was written for another document, so it is not used. Change it to use it."
+)
 
-def build() -> None:
-    controls = Controls()
-    _add_side_by_side(controls)
+
+def build() -> Choices:
+    purpose("Compare summaries of your text: what each one copies, makes up and leaves out.")
+    example = stored_example("summarize")
+    controls = Controls(example["rows"][0])
+    _add_side_by_side(controls, example)
+    with gr.Accordion("A whole file: which summarizer is better on your documents?", open=False):
+        _add_whole_file(controls)
     with gr.Accordion("16 candidates: what contrastive training changes", open=False):
         _add_candidates(controls)
-    with gr.Accordion("A whole file, with the models and settings above", open=False):
-        _add_whole_file(controls)
+    named = ("models", "check", "long_documents")
+    return Choices(
+        {name: getattr(controls, name) for name in named}, {"models": hosting.SUMMARIZERS}
+    )
 
 
 class Controls:
-    def __init__(self) -> None:
+    def __init__(self, example: Values) -> None:
+        self.documents = gr.State({})  # by reference, the document that it was first used with
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
-                self._add_document()
+                self._add_document(example)
             with gr.Column(scale=2):
                 self._add_models()
                 self._add_comparison()
@@ -48,7 +77,7 @@ class Controls:
         self.inputs = {
             *(self.document, self.reference, self.pasted, self.models, self.extra_metrics),
             *(self.beams, self.min_tokens, self.max_tokens, self.long_documents, self.precision),
-            *(self.check, self.checker, self.prompt),
+            *(self.check, self.checker, self.prompt, self.documents),
         }
 
     def request(self, values: Values) -> Request:
@@ -70,23 +99,27 @@ class Controls:
             values[self.prompt] or "",
         )
 
-    def texts(self, values: Values) -> tuple[str, str, str]:
-        """The document, the reference and the pasted summary. Only the first must be there."""
+    def texts(self, values: Values) -> tuple[str, str, str, list[str]]:
+        """The document, the reference, the pasted summary and notes. Only the first is needed."""
         document, reference, pasted = (
             values[box] or "" for box in (self.document, self.reference, self.pasted)
         )
         check_length(document, reference, pasted)
-        # An example's reference stays in its box, unseen, when the document is replaced.
-        if any(reference == e["reference"] and document != e["document"] for _, e in self.examples):
-            reference = ""
-        return require_text(document, "document"), reference.strip(), pasted.strip()
+        require_text(document, "document")
+        # A reference stays in its box when the document is replaced.
+        known = {e["reference"]: e["document"] for _, e in self.examples} | values[self.documents]
+        if reference.strip() and not is_same_document(known.get(reference, document), document):
+            return document, "", pasted.strip(), [_OLD_REFERENCE]
+        values[self.documents][reference] = document
+        return document, reference.strip(), pasted.strip(), []
 
-    def _add_document(self) -> None:
+    def _add_document(self, example: Values) -> None:
         self.document = gr.Textbox(
+            example["document"],
             label="Document",
             placeholder="Paste an article, pick an example or upload a file.",
-            lines=11,
-            max_lines=11,
+            lines=8,
+            max_lines=8,
             autoscroll=False,
             elem_id="document",
         )
@@ -101,6 +134,14 @@ class Controls:
                 min_width=230,
                 elem_id="upload",
             )
+        self.reference = gr.Textbox(
+            example["reference"],
+            label="Reference summary (optional)",
+            placeholder="A summary that you trust. ROUGE counts the words shared with it.",
+            max_lines=3,
+            autoscroll=False,
+            elem_id="reference",
+        )
 
     def _add_models(self) -> None:
         self.models = gr.Dropdown(
@@ -109,15 +150,14 @@ class Controls:
             max_choices=hosting.MOST_MODELS,
             label="Models",
             elem_id="models",
-            **hosting.SUMMARIZERS.dropdown("Up to four."),
+            **hosting.SUMMARIZERS.dropdown(_MODELS),
         )
         self.check = gr.Checkbox(True, label="Check each sentence against the source")
         with gr.Accordion("Prompt, for chat models", open=False):
             self.prompt = prompt_box(SUMMARIZE, "summary-prompt")
 
     def _add_comparison(self) -> None:
-        with gr.Accordion("Reference and your own summary", open=False):
-            self.reference = gr.Textbox(label="Reference summary, for scores", lines=3)
+        with gr.Accordion("Your own summary, and more scores", open=False):
             self.pasted = gr.Textbox(label="A summary from elsewhere, to compare", lines=3)
             self.extra_metrics = gr.CheckboxGroup(
                 [("BERTScore", "bertscore"), ("BARTScore", "bartscore")],
@@ -126,7 +166,7 @@ class Controls:
             )
             self.checker = gr.Dropdown(
                 value=next(iter(hosting.CHECKERS.shipped)),
-                label="Entailment model, for faithfulness",
+                label="The model that checks faithfulness",
                 elem_id="checker",
                 **hosting.CHECKERS.dropdown(),
             )
@@ -134,9 +174,18 @@ class Controls:
     def _add_settings(self) -> None:
         hint = "0 leaves it to the model."
         with gr.Accordion("Length and search", open=False):
-            self.min_tokens = gr.Slider(0, 300, 0, step=5, label="Minimum tokens", info=hint)
+            self.min_tokens = gr.Slider(
+                0,
+                300,
+                0,
+                step=5,
+                label="Minimum tokens",
+                info=f"A token is about ¾ of a word. {hint}",
+            )
             self.max_tokens = gr.Slider(0, 500, 0, step=5, label="Maximum tokens", info=hint)
-            self.beams = gr.Slider(0, 20, 0, step=1, label="Beams", info=hint)
+            self.beams = gr.Slider(
+                0, 20, 0, step=1, label="Beams", info=f"Drafts kept in the search. {hint}"
+            )
             self.long_documents = gr.Radio(
                 [("Read to the end, in sections", "sections"), ("Cut", "cut")],
                 value="sections",
@@ -156,67 +205,90 @@ class Controls:
 
         for button, example in self.examples:
             texts = {self.document: example["document"], self.reference: example["reference"]}
-            fill_on_click(button, texts)
+            fill_on(button.click, texts)
         self.upload.upload(read_upload, self.upload, self.document, **QUICK_EVENT)
 
 
-def _add_side_by_side(controls: Controls) -> None:
-    script = (resources.files("assets") / "link_spans.js").read_text(encoding="utf-8")
-    view = gr.HTML(
-        EMPTY, js_on_load=script, padding=False, apply_default_css=False, elem_id="results"
-    )
-    downloads = Downloads("summaries")
+def is_same_document(before: str, now: str) -> bool:
+    """An edited document still has half of its content words."""
+    old, new = (set(words(text)) - STOP_WORDS for text in (before, now))
+    return 2 * len(old & new) >= len(old)
 
-    def progress(job: Comparison, waiting: str) -> dict[Any, Any]:
+
+def _add_side_by_side(controls: Controls, example: Values) -> None:
+    document, reference = (example["rows"][0][role] for role in ("document", "reference"))
+    cards = [Card(model_title(row["model"]), row) for row in example["rows"]]
+    stored = side_by_side_report(document, reference, cards, example["signatures"])
+    results = ResultView("results", "summaries", Result(stored, example["rows"], document))
+    results.belongs_to(controls.document)
+
+    def progress(job: SideBySide, waiting: str) -> dict[Any, Any]:
         cards = [
-            replace(card, status=waiting) if waiting and card.status != "Summarizing" else card
-            for card in job.cards
+            replace(c, status=waiting) if waiting and c.busy and c.status != "Summarizing" else c
+            for c in job.cards
         ]
         if job.drawn[0] != cards:  # a long source is too slow to draw at every heartbeat
-            job.drawn = cards, draw_comparison(job.document, cards)
-        return {view: job.drawn[1], **downloads.offer([])}
+            job.drawn = cards, side_by_side_report(job.document, job.reference, cards).body
+        return results.show_only(job.drawn[1])
 
-    def finish(job: Comparison, _whole: bool) -> dict[Any, Any]:
-        cards = [replace(card, status="Stopped", busy=False, checking=False) for card in job.cards]
-        return {view: draw_comparison(job.document, cards), **downloads.offer(job.rows())}
+    def finish(job: SideBySide, _whole: bool) -> dict[Any, Any]:
+        report = side_by_side_report(
+            job.document, job.reference, job.settled_cards(), [*job.signatures.values()], job.notes
+        )
+        return results.show(Result(report, job.rows(), job.document))
 
     connect_job(
-        [controls.run.click], controls.inputs, [view, *downloads.buttons],
-        start=lambda values: Comparison(controls.request(values), *controls.texts(values)),
+        [controls.run.click], controls.inputs, results.outputs,
+        start=lambda values: SideBySide(controls.request(values), *controls.texts(values)),
         progress=progress, finish=finish, stop=controls.stop.click,
     )  # fmt: skip
 
 
 def _add_candidates(controls: Controls) -> None:
     gr.Markdown(
-        "Diverse beam search writes 16 summaries of the document above, and each chosen model "
-        "scores them. SimMCS is trained to give the higher scores to those nearer the reference."
+        "BART writes 16 different summaries of the document above, and each chosen model puts them "
+        "in order. SimMCS is trained to put first those that are nearer to the reference."
     )
     with gr.Row():
         run = gr.Button("Rank candidates", variant="primary", scale=0, min_width=200)
         stop = gr.Button("Stop", scale=0, elem_id="stop-candidates")
-    view = gr.HTML(padding=False, apply_default_css=False, elem_id="candidates")
+    status = html_view(elem_id="candidates-status")
+    results = ResultView("candidates", "candidates")
+    results.belongs_to(controls.document)
+
+    def finish(job: Ranking, _whole: bool) -> dict[Any, Any]:
+        if not (found := job.found):  # the table on show stays
+            return {status: ""}
+        rows = found.to_pandas().to_dict("records")
+        return {status: "", **results.show(Result(ranking_report(found), rows, job.document))}
 
     connect_job(
-        [run.click], controls.inputs, [view], stop=stop.click,
+        [run.click], controls.inputs, [status, *results.outputs], stop=stop.click, finish=finish,
         start=lambda values: Ranking(controls.request(values), *controls.texts(values)[:2]),
-        progress=lambda _, waiting: {view: draw_busy(waiting or "Writing and scoring candidates")},
-        finish=lambda job, _: {view: draw_ranking(job.found) if job.found else ""},
+        progress=lambda _, wait: {status: in_page(draw_busy(wait or "Writing and scoring them"))},
     )  # fmt: skip
 
 
 def _add_whole_file(controls: Controls) -> None:
+    gr.Markdown("It uses the models and settings above. References are optional.")
     panel = UploadPanel(
         "batch",
         "A table of documents: CSV, TSV, xlsx, JSON, JSONL or Parquet, gzipped or not",
         {"document": "Document", "reference": "Reference"},
     )
+    with panel.settings:
+        ready = gr.Textbox(label="Columns of ready-made summaries", placeholder="one, another one")
     panel.add_buttons("Summarize the file")
     panel.add_results("batch", "file-summaries")
 
     def start(values: Values, **upload: Any) -> FileSummaries:
-        if not (request := controls.request(values)).models:
-            raise core.InputError("Choose at least one model.")
-        return FileSummaries(request=request, **upload)
+        predictions = [name.strip() for name in (values[ready] or "").split(",") if name.strip()]
+        if not (request := controls.request(values)).models and not predictions:
+            raise core.InputError("Choose a model, or name a column of ready-made summaries.")
+        return FileSummaries(request=request, predictions=predictions, **upload)
 
-    panel.connect(start, lambda batch: {panel.view: draw_batch(batch)}, controls.inputs)
+    def result(job: FileSummaries) -> Result:
+        table = job.table()
+        return file_result(partial(comparison_report, table), table.all_rows(), table.command)
+
+    panel.connect(start, result, {*controls.inputs, ready})

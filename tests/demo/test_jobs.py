@@ -15,7 +15,7 @@ from core.models.cache import MODELS
 from demo import hosting, jobs
 from demo.attack.jobs import FileAttack, Search
 from demo.probe.jobs import FileProbing, Probing
-from demo.summarize.jobs import Comparison, FileSummaries, Ranking, Request
+from demo.summarize.jobs import FileSummaries, Ranking, Request, SideBySide
 from tests.tiny_models import SENTENCES, invented_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
@@ -97,7 +97,7 @@ def test_every_job_gives_the_same_in_a_fork(tiny, berts, helpers, write_rows, ze
     def outcomes():
         documents = upload(invented_rows(2), "a.jsonl")
         made = [
-            (Comparison(request, text), lambda job: job.rows()),
+            (SideBySide(request, text), lambda job: job.rows()),
             (Ranking(request, text, ""), lambda job: job.found),
             (Search(berts["victim"], attack, text, "", "", ""), lambda job: job.best.adversarial),
             (Probing([berts["agrees"]], core.ProbeOptions(), "The soup was good.", target), repr),
@@ -128,7 +128,7 @@ def test_an_error_keeps_its_message_across_the_fork(zero_gpu):
 
 def test_the_gpu_time_asked_for_follows_the_input():
     sizes = (100, 30_000, 1_000_000)
-    asked = [jobs.gpu_duration(Comparison(Request(["bart"]), "a" * size)) for size in sizes]
+    asked = [jobs.gpu_duration(SideBySide(Request(["bart"]), "a" * size)) for size in sizes]
     assert asked[0] < asked[1] < asked[2] < 120
 
 
@@ -140,7 +140,7 @@ def test_the_page_is_built_without_torch():
 def test_model_jobs_take_turns_and_say_so_while_light_ones_go_ahead(tmp_path):
     first, second = (jobs.follow(Endless(tmp_path / name)) for name in "ab")
     assert any(not waiting for waiting in first) and next(second) is True
-    light = Comparison(Request(["lead"]), "One. Two.")
+    light = SideBySide(Request(["lead"]), "One. Two.")
     assert list(jobs.follow(light))[-1] is False and light.rows()[0]["prediction"] == "One. Two."
     first.close()
     assert any(not waiting for waiting in second) and (tmp_path / "a").exists()

@@ -101,6 +101,7 @@ class MatrixConfig:
     document_words: Annotated[int, Field(ge=10)] = 400
     metrics: str = "rouge,bias"
     faithfulness_model: str = ScoreOptions.faithfulness_model
+    keep_examples: bool = True
     seed: Whole = 0
     note: str = ""
     datasets: SkipValidation[Mapping[str, DatasetConfig]] = field(default_factory=dict)

@@ -136,6 +136,12 @@ class Runner:
         # Numbered, since a data set's own ids may repeat.
         ids = [str(number) for number in range(len(documents))]
         cell = Cell(system=name, train=train, test=test, scores=by_measure(scores), ids=ids)
+        if self.config.keep_examples and name != REFERENCES:
+            texts = (
+                {"prediction": row["prediction"], "reference": d.reference, "document": d.opening}
+                for row, d in zip(written, documents, strict=True)
+            )
+            cell = cell.with_examples(dict(zip(ids, texts, strict=True)))
         return cell_row(cell, self.keys[place], [writer.signature, *self.judge.signatures])
 
     def _cached(self, folder: Path, count: int, work: Any, title: str) -> list[dict[str, Any]]:

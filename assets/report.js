@@ -1,0 +1,258 @@
+// What a report does, in the page and in a file alike. The listeners are on the document, and all
+// state is in the elements, so a report that Gradio draws later needs no setting up.
+(() => {
+  if (window.summlabReports) return;
+  window.summlabReports = true;
+
+  const PAGE = 20;
+  const VOTES = "summlab-votes";
+
+  const all = (root, selector) => [...root.querySelectorAll(selector)];
+  const on = (type, selector, act) =>
+    document.addEventListener(type, (event) => {
+      const element = event.target.closest?.(`.report ${selector}`);
+      if (element) act(element, element.closest(".report"), event);
+    }, true);
+  const make = (name, text, ...children) => {
+    const element = Object.assign(document.createElement(name), { textContent: text });
+    element.append(...children);
+    return element;
+  };
+  // The HTML that waits in a <noscript>. The server has escaped every text in it.
+  const later = (parent) => parent.querySelector(":scope > noscript").innerHTML;
+  const parsed = (html) => Object.assign(document.createElement("template"), { innerHTML: html }).content;
+
+  // Copied spans and their sources
+
+  const light = (copy) => {
+    const comparison = copy.closest(".comparison");
+    const [start, end] = [Number(copy.dataset.start), Number(copy.dataset.end)];
+    for (const origin of all(comparison, ".origin")) {
+      const offset = Number(origin.dataset.start);
+      origin.classList.toggle("lit", start <= offset && offset < end);
+    }
+    return comparison.querySelector(".origin.lit");
+  };
+  const follow = (copy) => {
+    const origin = light(copy);
+    const source = origin.closest(".source");
+    source.scrollTop = origin.offsetTop - source.clientHeight / 3;
+    source.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  };
+  const COPY = ".copied[data-start]";
+  on("mouseover", COPY, light);
+  on("focusin", COPY, light);
+  on("click", COPY, follow);
+  on("keydown", COPY, (copy, _, event) => event.key === "Enter" && follow(copy));
+
+  on("click", "button.copy", async (button) => {
+    const summary = button.closest(".card").querySelector(".summary");
+    try {
+      await navigator.clipboard.writeText(summary.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // Pages without HTTPS have no clipboard.
+      getSelection().selectAllChildren(summary);
+      button.textContent = "Press Ctrl+C";
+    }
+    setTimeout(() => (button.textContent = "Copy"), 2000);
+  });
+
+  // What a figure means
+
+  const explain = (term, report) => {
+    const entry = report.querySelector(`[data-defines="${CSS.escape(term.dataset.term)}"]`);
+    if (entry) term.parentElement.dataset.tip = entry.textContent;
+  };
+  on("mouseover", "[data-term]", explain);
+  on("focusin", "[data-term]", explain);
+
+  // Rows
+
+  const control = (browser, name) => browser.querySelector(`.controls [name="${name}"]`);
+  const chosen = (browser, name) => control(browser, name)?.value ?? "";
+  const entities = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#34;": '"', "&#39;": "'" };
+  const searchable = new WeakMap();
+  const textOf = (row) => {
+    const html = later(row);
+    if (searchable.get(row)?.html !== html) {
+      const text = html
+        .replace(/<p class="legend">.*?<\/p>|<dl.*?<\/dl>|<(h3|button).*?<\/\1>|<[^>]*>/gs, "")
+        .replace(/&[#\w]+;/g, (entity) => entities[entity] ?? entity);
+      searchable.set(row, { html, text: `${row.dataset.id} ${text}`.toLowerCase() });
+    }
+    return searchable.get(row).text;
+  };
+
+  const refresh = (browser, count = PAGE) => {
+    const measure = chosen(browser, "sort");
+    const digits = Number(control(browser, "sort")?.selectedOptions[0]?.dataset.digits ?? 1);
+    const [first, second] = (chosen(browser, "series") || "0").split("-");
+    const sign = chosen(browser, "order") === "descending" ? -1 : 1;
+    const tags = [chosen(browser, "filter"), chosen(browser, "slice")].filter(Boolean);
+    const search = chosen(browser, "search").trim().toLowerCase();
+    const show = (value) => (value == null ? "" : value.toFixed(digits));
+
+    const entries = all(browser, ".row").map((row) => {
+      const scores = JSON.parse(row.dataset.values)[measure] ?? [];
+      const [ours, theirs] = [scores[first], second ? scores[second] : 0];
+      const place = Number(row.dataset.place);
+      const key = !measure ? place : ours == null || theirs == null ? null : ours - theirs;
+      const fits = tags.every((tag) => row.dataset.tags.split(" ").includes(tag));
+      return { row, scores, key, place, fits: fits && (!search || textOf(row).includes(search)) };
+    });
+    // Rows without the score go last, in either order.
+    const found = entries
+      .filter((entry) => entry.fits)
+      .sort((a, b) => (a.key === null) - (b.key === null) || sign * (a.key - b.key) || a.place - b.place);
+    const shown = found.slice(0, count);
+    const wanted = new Set(shown.map((entry) => entry.row));
+    for (const { row } of entries) row.classList.toggle("beyond", !wanted.has(row));
+    for (const { row, scores, key } of shown) {
+      const places = all(row, ":scope > summary .score");
+      places.forEach((place, series) => (place.textContent = show(scores[series])));
+      const gap = measure && key !== null && (second || !places.length);
+      row.querySelector(".gap").textContent = gap ? `${second ? "gap " : ""}${show(key)}` : "";
+    }
+    browser.querySelector(".rows").prepend(...wanted);
+    browser.querySelector(".more").hidden = found.length <= count;
+    const [some, every] = [found, entries].map((list) => list.length.toLocaleString("en"));
+    browser.querySelector(".count").textContent = `${some} of ${every} rows. Select one to open it.`;
+    return shown;
+  };
+
+  on("input", ".controls [name]", (input) => refresh(input.closest(".browser")));
+  on("click", ".browser .more", (button) => {
+    const browser = button.closest(".browser");
+    const count = all(browser, ".row:not(.beyond)").length;
+    refresh(browser, count + PAGE)[count]?.row.firstElementChild.focus();
+  });
+  on("click", "button.opener", (button, report) => {
+    const browser = report.querySelector(".browser");
+    for (const [name, value] of Object.entries({ search: "", ...JSON.parse(button.dataset.show) })) {
+      if (control(browser, name)) control(browser, name).value = value;
+    }
+    refresh(browser)[0]?.row.firstElementChild.focus({ preventScroll: true });
+    browser.closest(".part").scrollIntoView();
+  });
+  on("toggle", "details.row", (row) => {
+    if (!row.open || row.querySelector(":scope > .detail")) return;
+    row.append(Object.assign(make("div", "", parsed(later(row))), { className: "detail" }));
+  });
+
+  on("click", "button.cell", (button) => {
+    const heatmaps = button.closest(".heatmaps");
+    for (const cell of all(heatmaps, "button.cell")) cell.setAttribute("aria-pressed", cell === button);
+    const view = heatmaps.querySelector(".cell-view");
+    view.replaceChildren(parsed(later(button.parentElement)));
+    view.scrollIntoView({ block: "nearest" });
+  });
+
+  // The blind vote. A vote names a row, and two systems with digests of their summaries, so it
+  // counts in any report that has those very summaries.
+
+  let unsaved = null; // the votes, where the browser refuses to store them
+  const readVotes = () => {
+    try {
+      return unsaved ?? JSON.parse(localStorage.getItem(VOTES) ?? "[]");
+    } catch {
+      return [];
+    }
+  };
+  const writeVotes = (votes) => {
+    try {
+      localStorage.setItem(VOTES, JSON.stringify(votes));
+    } catch {
+      unsaved = votes;
+    }
+  };
+  const keyOf = ({ id, summaries }) => JSON.stringify([id, Object.entries(summaries).sort()]);
+  const pairsIn = (report) => {
+    const systems = JSON.parse(report.querySelector(".browser").dataset.series);
+    const pairs = new Map();
+    for (const row of all(report, ".row")) {
+      const written = all(row, ".preview > div")
+        .map((element, series) => ({ element, series, system: systems[series], digest: element.dataset.digest }))
+        .filter((summary) => summary.digest);
+      written.forEach((a, place) => {
+        for (const b of written.slice(place + 1).filter((b) => b.digest !== a.digest)) {
+          const summaries = Object.fromEntries([a, b].map((s) => [s.system, s.digest]));
+          const vote = { format: 1, id: row.dataset.id, summaries };
+          pairs.set(keyOf(vote), { vote, row, sides: [a, b] });
+        }
+      });
+    }
+    return pairs;
+  };
+
+  const wilson = (wins, n) => {
+    const [z, share] = [1.959964, wins / n];
+    const reach = z * Math.sqrt((share * (1 - share)) / n + z ** 2 / (4 * n ** 2));
+    return [-reach, reach].map((end) => (100 * (share + z ** 2 / (2 * n) + end)) / (1 + z ** 2 / n));
+  };
+  const drawTally = (report, pairs) => {
+    const metric = report.querySelector('[name="sort"] option[data-better]:not([value="seconds"])');
+    const tallies = new Map();
+    for (const vote of readVotes().filter((vote) => pairs.has(keyOf(vote)))) {
+      const { row, sides } = pairs.get(keyOf(vote));
+      const names = sides.map((side) => side.system);
+      const key = JSON.stringify(names);
+      if (!tallies.has(key)) tallies.set(key, { names, wins: [0, 0], draws: 0, agreed: 0 });
+      const [tally, winner] = [tallies.get(key), names.indexOf(vote.winner)];
+      if (winner < 0) {
+        tally.draws += 1;
+        continue;
+      }
+      tally.wins[winner] += 1;
+      const scores = JSON.parse(row.dataset.values)[metric?.value] ?? [];
+      const lead = scores[sides[winner].series] - scores[sides[1 - winner].series];
+      tally.agreed += lead * Number(metric?.dataset.better) > 0;
+    }
+    const lines = [...tallies.values()].map(({ names, wins, draws, agreed }) => {
+      const [n, top] = [wins[0] + wins[1], Number(wins[1] > wins[0])];
+      const [low, high] = wilson(wins[top], n);
+      const share = `${((100 * wins[top]) / n).toFixed(0)}% [${low.toFixed(0)}, ${high.toFixed(0)}]`;
+      const verdict =
+        n < 10 ? "Too few votes to tell." : `With ${share}, ${low > 50 ? `${names[top]} is preferred` : "they are tied"}.`;
+      const beside = metric && n ? ` ${metric.textContent} agrees with ${agreed} of ${n}.` : "";
+      return make("p", `${names[0]} ${wins[0]}, ${names[1]} ${wins[1]}, equal ${draws}. ${verdict}${beside}`);
+    });
+    report.querySelector(".tally").replaceChildren(...lines);
+  };
+
+  const ballots = new WeakMap();
+  const offer = (report, pairs, again) => {
+    const ballot = report.querySelector(".ballot");
+    const done = new Set(readVotes().map(keyOf));
+    const left = [...pairs].filter(([key]) => !done.has(key));
+    const pair = again ?? left[Math.floor(Math.random() * left.length)]?.[1];
+    ballot.hidden = !pair;
+    if (!pair) return report.querySelector(".tally").append(make("p", "No pair of different summaries is left."));
+    const sides = Math.random() < 0.5 ? pair.sides : [...pair.sides].reverse();
+    ballots.set(ballot, { vote: pair.vote, sides });
+    const source = parsed(later(pair.row)).querySelector(".source") ?? parsed(later(pair.row)).querySelector(".reference .prose-text");
+    Object.assign(ballot.querySelector(".source"), { textContent: source?.textContent ?? "", scrollTop: 0 });
+    all(ballot, ".choice").forEach((place, side) => {
+      place.textContent = sides[side].element.querySelector(".prose-text").textContent;
+    });
+  };
+
+  on("click", "[data-vote]", (button, report) => {
+    const [action, pairs, votes] = [button.dataset.vote, pairsIn(report), readVotes()];
+    const here = votes.filter((vote) => pairs.has(keyOf(vote)));
+    if (action === "export") {
+      if (!here.length) return report.querySelector(".tally").replaceChildren(make("p", "There are no votes yet."));
+      const file = new Blob(here.map((vote) => `${JSON.stringify(vote)}\n`));
+      const link = Object.assign(make("a", ""), { href: URL.createObjectURL(file), download: "votes.jsonl" });
+      return link.click();
+    }
+    const undone = action === "undo" ? here.at(-1) : undefined;
+    if (undone) writeVotes(votes.filter((vote) => vote !== undone));
+    if (["0", "1", "draw"].includes(action)) {
+      const { vote, sides } = ballots.get(report.querySelector(".ballot"));
+      writeVotes([...votes, { ...vote, winner: sides[action]?.system ?? null, time: new Date().toISOString() }]);
+    }
+    drawTally(report, pairs);
+    offer(report, pairs, undone && pairs.get(keyOf(undone)));
+  });
+})();

@@ -1,0 +1,94 @@
+"""Rows to sort, filter, search and open. assets/report.js does that, with no server."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from markupsafe import Markup
+
+from core.metrics.measures import HIGHER, NEITHER, describe
+from core.report.markup import draw_later, draw_line, draw_section, tag
+
+PAGE = 20  # rows on show at first; report.js adds as many at a time
+
+
+@dataclass(frozen=True)
+class BrowserRow:
+    id: str
+    title: Any
+    preview: Any  # shown while the row is closed
+    detail: Any
+    values: Mapping[str, Sequence[float | None]] = field(default_factory=dict)  # one a series
+    tags: Sequence[str] = ()  # the filters and slices that it belongs to
+
+
+def draw_opener(text: Any, measure: str = "", series: str = "0", **choices: str) -> Markup:
+    """A figure that opens on its rows, the worst first. `choices` sets the other controls."""
+    order = "ascending" if describe(measure).better == HIGHER else "descending"
+    shown = {"sort": measure, "series": series, "order": order, "filter": "", "slice": ""}
+    return tag("button.opener", text, data_show=shown | choices, title="Show its rows")
+
+
+def draw_browser(
+    rows: Iterable[BrowserRow],
+    measures: Sequence[str] = (),
+    filters: Mapping[str, str] | None = None,
+    slices: Mapping[str, str] | None = None,
+    series: Sequence[str] = (),
+    most_characters: float = float("inf"),
+) -> Markup:
+    """`filters` and `slices` have a title for each tag. `series` names the systems of `values`."""
+    drawn: list[Markup] = []
+    size, is_cut = 0, False
+    for row in rows:
+        if is_cut := size > most_characters:
+            break
+        drawn.append(_row(row, len(drawn)))
+        size += len(drawn[-1])
+    names = {str(number): name for number, name in enumerate(series)}
+    gaps = {f"{a}-{b}": f"{names[a]} minus {names[b]}" for a, b in combinations(names, 2)}
+    sorts = (
+        tag("option", about.title, value=name, data_digits=about.digits,
+            data_better=about.better if about.better != NEITHER else None)
+        for name, about in zip(measures, map(describe, measures), strict=True)
+    )  # fmt: skip
+    orders = {"ascending": "Lowest first", "descending": "Highest first"}
+    controls = [
+        tag("label", "Search", tag("input", type="search", name="search")),
+        _select("Sort by", "sort", {"": "Row"}, sorts) if measures else None,
+        _select("Of", "series", names | gaps) if gaps else None,
+        _select("Order", "order", orders) if measures else None,
+        _select("Show", "filter", {"": "All rows", **filters}) if filters else None,
+        _select("Slice", "slice", {"": "All", **slices}) if slices else None,
+    ]
+    cut = f"Only the first {len(drawn):,} rows are here. The downloads have them all."
+    browser = tag(
+        "div.browser",
+        tag("div.controls", controls),
+        draw_line(cut, "note") if is_cut else None,
+        tag("p.count.caption", f"{len(drawn):,} rows. Select one to open it.", role="status"),
+        tag("div.rows", drawn),
+        tag("button.more", "Show more rows", hidden=len(drawn) <= PAGE),
+        data_series=list(series),
+    )
+    return draw_section("Rows", browser)
+
+
+def _select(title: str, name: str, options: Mapping[str, str], *more: Any) -> Markup:
+    drawn = (tag("option", text, value=value) for value, text in options.items())
+    return tag("label", title, tag("select", drawn, more, name=name))
+
+
+def _row(row: BrowserRow, place: int) -> Markup:
+    values = {
+        measure: [value and round(value, 4) for value in scores]
+        for measure, scores in row.values.items()
+    }
+    heading = tag("span.heading", tag("b", row.id), tag("span.title", row.title), tag("span.gap"))
+    return tag(
+        "details.row" + ".beyond" * (place >= PAGE),
+        tag("summary", heading, tag("div.preview", row.preview)),
+        draw_later(row.detail),
+        data_id=row.id, data_place=place, data_values=values, data_tags=" ".join(row.tags),
+    )  # fmt: skip

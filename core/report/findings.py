@@ -1,0 +1,216 @@
+"""What the figures say, in plain sentences. A gap whose paired interval includes 0 is a tie."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+
+from core.attack.report import AttackReport
+from core.data.runner import ResultRow
+from core.metrics.intervals import FEW_ROWS, Estimate, percentage
+from core.metrics.measures import HIGHER, describe, format_estimate, format_score
+from core.metrics.registry import OMITTED
+from core.probe.report import ProbeReport
+from core.report.plots import side_of_zero
+from core.report.score_table import ScoreTable
+
+# The measures that get a sentence on who is ahead. The table marks the others' ties.
+RANKED = ("rouge1", "rouge2", "rougeLsum", "bertscore", "bartscore", "conveyed", "any_unsupported")
+
+_LONGER = 1.25  # a ratio of lengths that sways the scores
+_UNTOUCHED = 0.9  # of a part's characters; the spaces between sentences belong to none
+
+# What a model that fails each probe gets wrong.
+_WEAKNESSES = {
+    "revtgt": "when the target's opinion is reversed, so it can miss what is said of the target",
+    "revnon": "when the other aspects' opinions are reversed, so it is swayed by those",
+    "adddiff": "when other aspects are added with the opposite opinion, so it follows the mood of "
+    "the whole sentence",
+    "combined": "under all three changes at once",
+}
+
+
+def listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _share(estimate: Estimate) -> str:
+    return format_estimate("words", estimate, brief=True).replace(" ", "% ", 1)
+
+
+def comparison_findings(table: ScoreTable) -> list[str]:
+    findings = [f"{name} failed, and is left out. {why}" for name, why in table.failures.items()]
+    ranked = [measure for measure in RANKED if measure in table.scores]
+    most = max((mean.n for means in table.means.values() for mean in means.values()), default=0)
+    if most < FEW_ROWS:
+        findings.append(
+            f"There are too few rows to trust these figures or to name a winner: {most}. It takes "
+            f"at least {FEW_ROWS}, and about 100 to show a gap of two points in ROUGE."
+        )
+    if most >= FEW_ROWS or len(table.rows) == 1:
+        findings += [_standing(table, measure) for measure in ranked]
+    if not any((row.get("reference") or "").strip() for row in table.inputs):
+        findings.append(
+            "There are no references, so nothing here says which summaries pick what matters. "
+            "Add a column of references, or vote on pairs."
+        )
+    findings += [*_unsupported(table), *_omissions(table), *_lengths(table), *_times(table)]
+    return [*findings, *_preferences(table)]
+
+
+def _standing(table: ScoreTable, measure: str) -> str:
+    about, ranks = describe(measure), table.ranks(measure)
+    title = "avoiding unsupported sentences" if measure == "any_unsupported" else about.title
+    first = min(ranks, key=ranks.__getitem__)
+    if len(ranks) == 1:
+        mean = table.means[first][measure]
+        figure = format_estimate(measure, mean, brief=True)
+        return f"{first} scores {figure} in {about.title}, on {counted(mean.n, 'row')}."
+
+    def gap(other: str) -> str:
+        pair = (first, other) if about.better == HIGHER else (other, first)
+        return format_estimate(measure, table.difference(*pair, measure), brief=True)
+
+    tied = [system for system in ranks if ranks[system] == ranks[first] and system != first]
+    behind = [f"{gap(s)} better than {s}" for s in ranks if ranks[s] > ranks[first]]
+    means = listed(format_score(measure, table.means[s][measure].mean) for s in [first, *tied])
+    means += " percent" * (measure == "any_unsupported")
+    title = title.removesuffix(" %")
+    if not tied:
+        return f"{first} is ahead on {title}, at {means}: {listed(behind)}."
+    size = f"The gap of {gap(tied[0])}" if len(tied) == 1 else "Their gaps"
+    rest = f" {first} is {listed(behind)}." if behind else ""
+    return f"{listed([first, *tied])} are tied on {title}, at {means}. {size} may be chance.{rest}"
+
+
+def _having(table: ScoreTable, measure: str) -> dict[str, Estimate]:
+    return {system: means[measure] for system, means in table.means.items() if measure in means}
+
+
+def _unsupported(table: ScoreTable) -> Iterator[str]:
+    if shares := _having(table, "any_unsupported"):
+        each = listed(f"{_share(share)} of those by {system}" for system, share in shares.items())
+        yield (
+            f"Of the summaries, {each} state something that the check finds unsupported. The "
+            "check can err either way, so read the rows that it marks."
+        )
+    elif any(row.get("document") for row in table.inputs):
+        yield "Faithfulness was not checked, so a summary can score well here and still be false."
+
+
+def _omissions(table: ScoreTable) -> Iterator[str]:
+    conveyed, untouched = _having(table, "conveyed"), _having(table, "untouched")
+    for system, rows in table.rows.items():
+        parts = []
+        if system in conveyed:
+            parts.append(f"{100 - conveyed[system].mean:.0f}% of what the references say")
+        if system in untouched:
+            parts.append(f"{untouched[system].mean:.0f}% of an average document")
+        if not parts:
+            continue
+        ends = [_skips_the_end(row) for row in rows if row.get("untouched") is not None]
+        end = f" It draws nothing from the last third in {sum(ends):,} of {len(ends):,} rows."
+        yield f"{system} leaves out {listed(parts)}.{end * any(ends)}"
+
+
+def _skips_the_end(row: ResultRow) -> bool:
+    size = len(row["document"].rstrip())
+    spans = (part["span"] for part in row[OMITTED]["source"])
+    return bool(sum(max(0, b - max(a, 2 * size / 3)) for a, b in spans) >= _UNTOUCHED * size / 3)
+
+
+def _lengths(table: ScoreTable) -> Iterator[str]:
+    if not (lengths := {s: mean.mean for s, mean in _having(table, "words").items()}):
+        return
+    each = listed(f"{length:.0f} words for {system}" for system, length in lengths.items())
+    references = [len(text.split()) for row in table.inputs if (text := row.get("reference"))]
+    beside = f", beside about {fmean(references):.0f} for a reference" if references else ""
+    differ = max(lengths.values()) > _LONGER * min(lengths.values())
+    yield f"An average summary has {each}{beside}." + " Length alone can move the scores." * differ
+
+
+def _times(table: ScoreTable) -> Iterator[str]:
+    def seconds(mean: Estimate) -> str:
+        return "under 0.1 s" if mean.mean < 0.1 else f"{mean.mean:.1f} s"
+
+    if times := _having(table, "seconds"):
+        yield f"A summary takes {listed(f'{seconds(t)} with {s}' for s, t in times.items())}."
+
+
+def _preferences(table: ScoreTable) -> Iterator[str]:
+    for pair, wins in table.preferences.items():
+        first, second = sorted(pair, key=lambda system: -wins[system])
+        tally = (
+            f"In blind votes, {first} beat {second} {counted(wins[first], 'time')}, lost "
+            f"{wins[second]:,} and drew {wins[None]:,}"
+        )
+        decided = [True] * wins[first] + [False] * wins[second]
+        if len(decided) < FEW_ROWS:
+            yield f"{tally}: too few votes to tell."
+        else:
+            share = percentage(decided)
+            verdict = f"{first} is preferred" if share.low > 50 else "they are tied"
+            yield f"{tally}. With {_share(share)} of the wins, {verdict}."
+
+
+def attack_findings(report: AttackReport) -> list[str]:
+    means, counts = report.means, report.counts
+    if "success_rate" not in means:
+        return ["No row could be attacked. Each row below gives the reason."]
+    rate = means["success_rate"]
+    findings = [
+        f"The attack changed the victim's answer on {counts['success']:,} of "
+        f"{counted(rate.n, 'row')} attacked: {_share(rate)}."
+        + " These are too few rows for a rate that can be trusted."
+        * (rate.n < FEW_ROWS)
+    ]
+    if "clean_accuracy" in means:
+        before, after = (_share(means[m]) for m in ("clean_accuracy", "accuracy_under_attack"))
+        findings.append(f"Accuracy is {before} as given, and {after} under attack.")
+    if beyond := means.get("drop_over_control"):
+        is_sure = beyond.n >= FEW_ROWS and side_of_zero(beyond) > 0
+        findings.append(
+            f"Its edits cost {format_estimate('drop', beyond, brief=True)} more points of ROUGE-1 "
+            f"than random ones{'' if is_sure else ', which may be chance'}."
+        )
+    if undecided := counts["budget"] + counts["timeout"]:
+        findings.append(
+            f"On {counted(undecided, 'row')} the queries or the time ran out first. These count "
+            "as failed attacks, but do not show that the victim holds."
+        )
+    if counts["success"]:
+        findings += [
+            f"A success changes {means['words_changed'].mean:.0f}% of the words on average. Read "
+            "them before you count them: an edit that changes the meaning shows no weakness.",
+            *_recurring_edits([row for row in report.rows if row["status"] == "success"]),
+        ]
+    return findings
+
+
+def _recurring_edits(rows: Sequence[ResultRow]) -> Iterator[str]:
+    edits = Counter(f"“{e['old']}” to “{e['new']}”".lower() for row in rows for e in row["edits"])
+    if common := [f"{edit} ({n} times)" for edit, n in edits.most_common(3) if n > 1]:
+        yield f"The edits that recur most are {listed(common)}."
+
+
+def probe_findings(report: ProbeReport) -> list[str]:
+    size = report.accuracy.n
+    opening = f"The model is right on {_share(report.accuracy)} of {counted(size, 'original')}"
+    if not report.strategies:
+        return [f"{opening}. There are no probes, so nothing here tests it further."]
+    findings = [f"{opening}, and on {_share(report.ars)} together with all their probes (ARS)."]
+    if size < FEW_ROWS:
+        return [*findings, "These are too few rows to say which probes it is weak on."]
+    by_drop = sorted(report.strategies.items(), key=lambda pair: -pair[1].drop.mean)
+    weak = [(n, s.drop) for n, s in by_drop if s.drop.n >= FEW_ROWS and side_of_zero(s.drop) > 0]
+    findings += [
+        f"It loses {format_estimate('drop', drop, brief=True)} points {_WEAKNESSES[name]}."
+        for name, drop in weak
+    ]
+    if len(weak) < len(by_drop):
+        findings.append(f"No {'other ' * bool(weak)}probe lowers its accuracy beyond chance.")
+    return findings

@@ -1,0 +1,126 @@
+"""Pieces of HTML. Whatever is not `Markup` is escaped on its way in, so text stays text."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from core.metrics.measures import HIGHER, LOWER, describe
+from core.text.spans import Span
+
+NOTHING = Markup()
+
+
+def tag(name: str, /, *children: Any, **attributes: Any) -> Markup:
+    """An element, such as `tag("p.note", text, role="alert")`.
+
+    Children may be nested in lists, and those that are None or False are left out, as such
+    attributes are. An attribute that is a list or a dictionary becomes JSON.
+    """
+    element, *classes = name.split(".")
+    written = f' class="{" ".join(classes)}"' if classes else ""
+    for key, value in attributes.items():
+        if value is not None and value is not False:
+            text = json.dumps(value) if isinstance(value, list | dict) else value
+            written += f' {key.replace("_", "-")}="{escape("" if text is True else text)}"'
+    closing = "" if element == "input" else f"</{element}>"
+    return Markup(f"<{element}{written}>{_flatten(children)}{closing}")
+
+
+def join(*children: Any) -> Markup:
+    return Markup(_flatten(children))
+
+
+def _flatten(child: Any) -> str:
+    if isinstance(child, str):
+        return escape(child)
+    if child is None or child is False:
+        return ""
+    return "".join(map(_flatten, child)) if isinstance(child, Iterable) else escape(child)
+
+
+def draw_line(text: str, kind: str = "caption") -> Markup:
+    """Nothing if there is no text. `kind` is classes, with dots between them."""
+    return tag(f"p.{kind}", text) if text else NOTHING
+
+
+def draw_busy(text: str) -> Markup:
+    return tag("p.status.busy", text, role="status")
+
+
+def draw_card(title: Any, *body: Any) -> Markup:
+    return tag("section.card", tag("h3", title), body)
+
+
+def draw_section(title: str, *body: Any) -> Markup:
+    return tag("section.part", tag("h2", title), body)
+
+
+def draw_folded(title: str, *body: Any) -> Markup:
+    return tag("details", tag("summary", title), body)
+
+
+def draw_findings(findings: Sequence[str]) -> Markup:
+    return draw_section("Findings", tag("ul.findings", (tag("li", text) for text in findings)))
+
+
+def draw_text(text: Any, kind: str = "") -> Markup:
+    """A user's or a model's text, with its line breaks and its own direction."""
+    return tag(f"div.prose-text.{kind}".rstrip("."), text, dir="auto")
+
+
+def draw_marks(text: str, marks: Iterable[tuple[Span, Markup]]) -> Markup:
+    """The text, with a piece of HTML in place of each span."""
+    parts, position = [], 0
+    for span, html in sorted(marks):
+        parts += [text[position : span.start], html]
+        position = span.end
+    return join(parts, text[position:])
+
+
+def draw_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], kind: str = "") -> Markup:
+    """On a narrow screen each row becomes a block, whose cells carry their columns' titles."""
+    labels = [title.striptags() if isinstance(title, Markup) else title for title in header]
+
+    def line(cells: Sequence[Any]) -> Markup:
+        pairs = zip(cells, labels, strict=True)
+        return tag("tr", (tag("td", tag("div", c, dir="auto"), data_label=t) for c, t in pairs))
+
+    head = tag("thead", tag("tr", (tag("th", title, scope="col") for title in header)))
+    table = tag("table", head, tag("tbody", map(line, rows)))
+    return tag(f"div.plain-table.{kind}".rstrip("."), table, tabindex=0)
+
+
+def draw_explained(title: str, explanation: str) -> Markup:
+    """A term with its meaning below it, for where there is room."""
+    return join(tag("span.term", title), " ", tag("small.meaning", explanation))
+
+
+def draw_measure(measure: str) -> Markup:
+    about = describe(measure)
+    return draw_explained(about.title, about.explanation)
+
+
+def draw_figures(figures: Mapping[str, str]) -> Markup:
+    """Printed values by measure. Pointing at a title, or focusing it, shows its glossary entry."""
+
+    def figure(measure: str, value: str) -> Markup:
+        about = describe(measure)
+        arrow = {HIGHER: "dt.higher", LOWER: "dt.lower"}.get(about.better, "dt")
+        return tag("div", tag(arrow, about.title, data_term=measure, tabindex=0), tag("dd", value))
+
+    return tag("dl.figures", (figure(*pair) for pair in figures.items()))
+
+
+def draw_glossary(measures: Iterable[str]) -> Markup:
+    entries = [
+        (tag("dt", describe(name).title), tag("dd", describe(name).explanation, data_defines=name))
+        for name in dict.fromkeys(measures)
+    ]
+    return draw_folded("What the figures mean", tag("dl.glossary", entries)) if entries else NOTHING
+
+
+def draw_later(*body: Any) -> Markup:
+    """What the script draws on demand. A browser keeps it as one string, so it loads quickly."""
+    return tag("noscript", body)

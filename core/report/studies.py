@@ -1,0 +1,206 @@
+"""A cross-dataset study as HTML: its finding, heatmaps, standings and the summaries in a cell."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from markupsafe import Markup
+
+from core.cross_dataset.study import RANKINGS, Example, cell_examples
+from core.metrics import bias
+from core.metrics.measures import HIGHER, LOWER, NEITHER, describe, format_score
+from core.report.document import Report, read_asset
+from core.report.findings import listed
+from core.report.markup import (
+    NOTHING,
+    draw_card,
+    draw_explained,
+    draw_folded,
+    draw_line,
+    draw_section,
+    draw_table,
+    draw_text,
+    join,
+    tag,
+)
+from core.report.plots import draw_bars, draw_heatmap, draw_heatmaps, with_interval
+from core.report.study_view import View, cell_table, formatter, standings_table
+
+_GUIDE = (
+    "Each row is a model trained on one data set, and each column a test set. Outlined cells are "
+    "at home. A * marks a gap whose 95% interval leaves out 0. Select a cell for its interval and "
+    "its summaries. Intervals are over test documents, not over training runs."
+)
+_PLACES = {
+    "in_dataset": "at home (in-dataset)",
+    "stiffness": "over all cells (stiffness)",
+    "stableness": "in what it keeps away from home (stableness)",
+}
+_NO_TEXT = (
+    "These results hold no summaries. SummLab's own study ships no text of any data set. A study "
+    "that you run, or a table of summaries, shows its best and worst here."
+)
+
+
+def study_findings(view: View) -> list[str]:
+    about, findings = describe(view.measure), []
+    if about.better == NEITHER:
+        findings.append(f"{about.title} only describes summaries, so no system is ranked by it.")
+    leaders = {}
+    for by in RANKINGS if about.better == HIGHER else RANKINGS[:2]:
+        if len(ranks := view.ranks(by)) < 2:
+            continue
+        leaders[by] = first, *tied = [system for system, rank in ranks.items() if rank == 1]
+        show = formatter(view, by)
+        means = listed(show(mean.mean) for s in leaders[by] if (mean := view.mean(s, by)))
+        means += " percent" * (by == "stableness")
+        if tied:
+            findings.append(f"{listed(leaders[by])} are tied {_PLACES[by]}, at {means}.")
+        else:
+            second = list(ranks)[1]
+            pair = (second, first) if about.better == LOWER else (first, second)
+            gap = with_interval(view.gap(*pair, by), show)
+            findings.append(
+                f"{first} is ahead {_PLACES[by]}, at {means}: {gap} better than {second}."
+            )
+    if "stiffness" in leaders and set(leaders["in_dataset"]).isdisjoint(leaders["stiffness"]):
+        findings.insert(
+            0, f"In {about.title}, the best system at home is not the best away from it."
+        )
+    return [*findings, *_weakest_transfer(view), *_caveats(view)]
+
+
+def _weakest_transfer(view: View) -> Iterator[str]:
+    matrix, datasets = view.study.matrix(view.system, view.measure), view.study.datasets
+    if describe(view.measure).better != HIGHER or not view.study.has_ratios(view.measure):
+        return
+    away = [
+        (cell.mean, train, test)
+        for train, row in zip(datasets, matrix.normalised().cells, strict=True)
+        for test, cell in zip(datasets, row, strict=True)
+        if cell and train != test
+    ]
+    if away and min(away)[0] < 99.5:
+        share, train, test = min(away)
+        yield (
+            f"{view.system} travels worst from {train} to {test}, where it has {share:.0f}% of "
+            f"the score that training on {test} gives."
+        )
+
+
+def _caveats(view: View) -> Iterator[str]:
+    means = [view.mean(system, "stiffness") for system in view.study.systems]
+    if not any(means):
+        yield "No system has every cell, so none is ranked. Choose fewer data sets."
+    elif any(mean and not mean.n for mean in means):
+        yield "Some scores came without their rows, so nothing shows whether their gaps are chance."
+
+
+def study_report(view: View, every_system: bool = False) -> Report:
+    study, about = view.study, describe(view.measure)
+    difference = None
+    if gaps := view.difference:
+        title, detail = view.difference_title, partial(_examples, view)
+        difference = draw_heatmap(title, study.datasets, gaps.cells, view.format, True, detail)
+    others = [replace(view, system=s) for s in study.systems if s != view.system and every_system]
+    header, lines = standings_table(view)
+    plots = (
+        draw_bars(
+            describe(by).title, describe(by).meaning,
+            {view.name(system): view.mean(system, by) for system in study.systems},
+            formatter(view, by),
+        )
+        for by in RANKINGS
+    )  # fmt: skip
+    body = join(
+        draw_section(
+            "Cells",
+            tag("p", draw_explained(about.title, about.explanation)),
+            draw_heatmaps(_heatmap(view), difference),
+            draw_line(_GUIDE),
+            draw_folded(
+                "The same, with intervals", draw_table(*cell_table(view.matrix, view.format))
+            ),
+            draw_folded("The other systems", map(draw_heatmaps, map(_heatmap, others)))
+            if others
+            else None,
+        ),
+        draw_section(
+            "Standings",
+            tag("div.plots", plots),
+            draw_line("Systems share a rank unless the interval of their gap leaves out 0."),
+            draw_table(header, lines, "standings"),
+        ),
+        _descriptions(view),
+        _profiles(view),
+    )
+    settings = [f"{k}: {v}" for k, v in study.settings.items() if not isinstance(v, dict)]
+    title = f"{about.title} across {listed(study.datasets)}"
+    return Report(title, body, study_findings(view), study.notes, [", ".join(settings)])
+
+
+def _heatmap(view: View) -> Markup:
+    cells, detail = view.matrix.cells, partial(_examples, view)
+    return draw_heatmap(view.title, view.study.datasets, cells, view.format, detail=detail)
+
+
+def _examples(view: View, train: str, test: str) -> Markup:
+    highest, lowest = cell_examples(view.study, view.system, train, test, view.measure)
+    if not highest:
+        return draw_line(_NO_TEXT, "status")
+    about = describe(view.measure)
+    titles = {HIGHER: ("Best", "Worst"), LOWER: ("Worst", "Best"), NEITHER: ("Highest", "Lowest")}
+
+    def draw(example: Example) -> Markup:
+        texts = example.texts
+        return tag(
+            "li",
+            tag("b", f"{about.title} {view.format_raw(example.score)}"),
+            draw_text(texts.get("prediction", "")),
+            (
+                draw_line(f"{role.title()}: {texts[role]}")
+                for role in ("reference", "document")
+                if role in texts
+            ),
+        )
+
+    cards = (
+        draw_card(f"{title} by {view.system}", tag("ul.examples", map(draw, examples)))
+        for title, examples in zip(titles[about.better], (highest, lowest), strict=True)
+        if examples
+    )
+    return tag("div.cards", cards)
+
+
+def _descriptions(view: View) -> Markup:
+    """A system is described by its kind, which only a study's own results record."""
+    study, known = view.study, json.loads(read_asset("study_terms.json"))
+    lines = []
+    for system, settings in study.settings.get("systems", {}).items():
+        if system in study.systems and (about := known["kinds"].get(settings.get("kind"))):
+            filled = {"model": settings.get("model") or settings.get("start_from") or "A model"}
+            lines.append([system, about.format(**filled, variant=settings.get("variant"))])
+    datasets = [
+        [name, known["datasets"][name]] for name in study.datasets if name in known["datasets"]
+    ]
+    tables = {"System": lines, "Data set": datasets}
+    drawn = [
+        draw_table([title, "What it is"], rows, "wordy") for title, rows in tables.items() if rows
+    ]
+    return draw_section("Systems and data sets", drawn) if drawn else NOTHING
+
+
+def _profiles(view: View) -> Markup:
+    profiles = {name: view.study.profile(name) for name in view.study.datasets}
+    plots = [
+        draw_bars(
+            describe(measure).title, describe(measure).meaning,
+            {name: profile.get(measure) for name, profile in profiles.items()},
+            partial(format_score, measure),
+        )
+        for measure in bias.MEASURES
+        if any(measure in profile for profile in profiles.values())
+    ]  # fmt: skip
+    title = "How each data set's own references are written"
+    return draw_folded(title, tag("div.plots", plots)) if plots else NOTHING

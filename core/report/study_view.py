@@ -1,0 +1,175 @@
+"""The part of a study that is on show, and its tables for the page and the command line."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from core.cross_dataset.matrix import Matrix, Measured
+from core.cross_dataset.study import RANKINGS, Study, cell_rows
+from core.metrics.measures import NEITHER, describe, format_estimate, format_score, measure_title
+from core.report.plots import Formatter, has_interval, side_of_zero, with_interval
+
+Table = tuple[list[str], list[list[str]]]
+
+
+@dataclass(frozen=True)
+class View:
+    study: Study
+    measure: str
+    system: str
+    against: str | None = None
+    normalised: bool = False
+
+    @property
+    def matrix(self) -> Matrix:
+        raw = self.study.matrix(self.system, self.measure)
+        return raw.normalised() if self.normalised else raw
+
+    @property
+    def difference(self) -> Matrix | None:
+        if not self.against:
+            return None
+        return self.study.difference(
+            self.system, self.against, self.measure, normalised=self.normalised
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{self.name(self.system)}: {self._scale}"
+
+    @property
+    def difference_title(self) -> str:
+        return f"{self.system} minus {self.against}: {self._scale}"
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The cells on show: every system's by this measure and scale, and the difference."""
+        matrices = {s: replace(self, system=s).matrix for s in self.study.systems}
+        if difference := self.difference:
+            matrices[f"{self.system} minus {self.against}"] = difference
+        measure = self._scale if self.normalised else self.measure
+        return [row for name, cells in matrices.items() for row in cell_rows(name, measure, cells)]
+
+    def name(self, system: str) -> str:
+        return f"{system} (a ceiling)" if system in self.study.ceilings else system
+
+    def format(self, value: float | None) -> str:
+        in_percent = self.normalised and self.study.has_ratios(self.measure)
+        return format_percent(value) if in_percent else self.format_raw(value)
+
+    def format_raw(self, value: float | None) -> str:
+        return "n/a" if value is None else f"{value:z.{self._digits}f}"
+
+    def mean(self, system: str, by: str) -> Measured | None:
+        """`by` is one of RANKINGS."""
+        return getattr(self._matrices[system], by)
+
+    def gap(self, first: str, second: str, by: str) -> Measured | None:
+        """Two systems' own intervals can overlap where that of their gap leaves out zero."""
+        ours, theirs = self._matrices[first], self._matrices[second]
+        if by != "stableness":
+            return getattr(ours - theirs, by)
+        # Stableness is the mean of the normalised cells.
+        return (ours.normalised() - theirs.normalised()).stiffness if ours.stableness else None
+
+    def ranks(self, by: str) -> dict[str, int]:
+        """One more than the number of systems that are surely better, so ties share a rank."""
+        if (better := describe(self.measure).better) == NEITHER:
+            return {}
+        systems = (system for system in self.study.systems if system not in self.study.ceilings)
+        means = {s: better * mean.mean for s in systems if (mean := self.mean(s, by))}
+
+        def beats(first: str, second: str) -> bool:
+            if round(means[first] - means[second], 9) <= 0:
+                return False
+            gap = self.gap(first, second, by)
+            # Bare means have no interval, and are taken at their word. Too few rows are not.
+            return side_of_zero(gap) != 0 if has_interval(gap) else not (gap and gap.n)
+
+        ordered = sorted(means, key=lambda system: -means[system])
+        return {system: 1 + sum(beats(other, system) for other in means) for system in ordered}
+
+    @cached_property
+    def _matrices(self) -> dict[str, Matrix]:
+        return {system: self.study.matrix(system, self.measure) for system in self.study.systems}
+
+    @cached_property
+    def _digits(self) -> int:
+        """By the scores' size, since a user's ROUGE may run to 1 or to 100."""
+        matrices = self._matrices.values()
+        sizes = [
+            abs(cell.mean) for matrix in matrices for row in matrix.cells for cell in row if cell
+        ]
+        return 1 if max(sizes, default=0) >= 10 else 2 if max(sizes, default=0) > 1 else 3
+
+    @property
+    def _scale(self) -> str:
+        share = "% of" if self.study.has_ratios(self.measure) else "gap to"
+        return measure_title(self.measure) + (f", {share} in-dataset" if self.normalised else "")
+
+
+def format_percent(value: float | None) -> str:
+    return format_score("", value)
+
+
+def cell_table(matrix: Matrix, format_value: Formatter) -> Table:
+    cells = matrix.cells
+    lines = [
+        [train, *(with_interval(cell, format_value) for cell in row)]
+        for train, row in zip(matrix.datasets, cells, strict=True)
+    ]
+    counts = [sorted({c.n for c in column if c and c.n}) for column in zip(*cells, strict=True)]
+    sizes = [
+        " to ".join(dict.fromkeys(map(str, column_sizes[:1] + column_sizes[-1:]))) or "n/a"
+        for column_sizes in counts
+    ]
+    return ["Trained on \\ tested on", *matrix.datasets], [*lines, ["n", *sizes]]
+
+
+def standings_table(view: View) -> Table:
+    ranks = {by: view.ranks(by) for by in RANKINGS}
+
+    def cell(system: str, by: str) -> str:
+        text = with_interval(view.mean(system, by), formatter(view, by))
+        if (rank := ranks[by].get(system)) is None:
+            return text
+        return f"#{rank}{' tied' * (list(ranks[by].values()).count(rank) > 1)} · {text}"
+
+    def size(value: Measured | None) -> str:
+        return str((value and value.n) or "n/a")
+
+    lines = [
+        [view.name(s), *(cell(s, by) for by in RANKINGS), size(view.mean(s, "stiffness"))]
+        for s in view.study.systems
+    ]
+    if view.against:
+        gaps = {by: view.gap(view.system, view.against, by) for by in RANKINGS}
+        texts = (with_interval(gap, formatter(view, by)) for by, gap in gaps.items())
+        lines.append([f"{view.system} minus {view.against}", *texts, size(gaps["stiffness"])])
+    return [measure_title(view.measure), *map(measure_title, RANKINGS), "Test documents"], lines
+
+
+def profile_table(study: Study) -> Table:
+    profiles = {name: study.profile(name) for name in study.datasets}
+    measures = dict.fromkeys(measure for profile in profiles.values() for measure in profile)
+    lines = [
+        [
+            measure_title(measure),
+            *(format_estimate(measure, profile.get(measure)) for profile in profiles.values()),
+            str(min(profile[measure].n for profile in profiles.values() if measure in profile)),
+        ]
+        for measure in measures
+    ]
+    return ["The references of", *profiles, "Least n"], lines
+
+
+def formatter(view: View, ranking: str) -> Formatter:
+    return format_percent if ranking == "stableness" else view.format_raw
+
+
+def first_view(study: Study, measure: str | None = None) -> View:
+    """The last two systems that have all their cells, which in our study build on each other."""
+    measure = measure or study.measures[0]
+    ranked = [system for system in study.systems if system not in study.ceilings]
+    whole = [system for system in ranked if study.matrix(system, measure).stiffness]
+    system, *rest = (whole or list(study.systems))[::-1]
+    return View(study, measure, system, rest[0] if rest else "")

@@ -1,0 +1,77 @@
+"""The page's address: a tab and its choices survive reload and Back, and can be sent on."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qs
+
+import gradio as gr
+
+from demo.hosting import ModelMenu
+from demo.jobs import QUICK_EVENT
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A tab's controls by their names in the address. No text of the user's goes there."""
+
+    controls: Mapping[str, Any]
+    menus: Mapping[str, ModelMenu] = field(default_factory=dict)  # of those that name models
+    upload: gr.State | None = None  # while it is set, the controls offer other values
+
+    def restored(self, query: Mapping[str, Sequence[str]]) -> dict[Any, Any]:
+        """A value that is not on offer is ignored."""
+        updates = {}
+        for name, control in self.controls.items():
+            given, usual = query.get(name), control.value
+            if given is None:
+                updates[control] = usual
+            elif isinstance(usual, bool):
+                updates[control] = given[0] == "true"
+            else:
+                known = [value for value in given if self._offers(name)(value)]
+                is_list = isinstance(usual, list)
+                known = known[: getattr(control, "max_choices", None)]
+                updates[control] = known if is_list else known[0] if known else usual
+        return updates
+
+    def _offers(self, name: str) -> Callable[[str], bool]:
+        if name in self.menus:
+            return self.menus[name].may_be_linked
+        return {value for _, value in self.controls[name].choices}.__contains__
+
+
+def connect_address(page: gr.Blocks, tabs: gr.Tabs, choices: Mapping[gr.Tab, Choices]) -> None:
+    by_id = {str(tab.id): chosen for tab, chosen in choices.items()}
+    first = next(iter(by_id))
+    for tab, chosen in choices.items():
+        controls = list(chosen.controls.values())
+        defaults = {name: control.value for name, control in chosen.controls.items()}
+        about = json.dumps({"tab": tab.id, "first": first, "defaults": defaults})
+        for events, opened in (([tab.select], "true"), ([c.change for c in controls], "false")):
+            script = f"(...values) => summlabPage.writeAddress({about}, values, {opened})"
+            gr.on(events, None, controls, js=script, api_visibility="private")
+
+    search = gr.Textbox(visible=False)
+    uploads = [chosen.upload for chosen in choices.values() if chosen.upload]
+
+    def restore(text: str, *uploaded: object) -> Any:
+        if not text:
+            return gr.skip()
+        query = parse_qs(text.removeprefix("?"), keep_blank_values=True)
+        tab = next((name for name in query.get("tab", ()) if name in by_id), first)
+        is_kept = by_id[tab].upload and any(uploaded)
+        return {tabs: gr.Tabs(selected=tab), **({} if is_kept else by_id[tab].restored(query))}
+
+    outputs = [tabs, *(control for c in choices.values() for control in c.controls.values())]
+    back = gr.Button(elem_id="restore-address", elem_classes="unseen")
+    # An empty address leaves a page that has just opened alone, but Back returns it to the start.
+    for listen, text in (
+        (page.load, "summlabPage.opening"),
+        (back.click, "location.search || '?'"),
+    ):
+        script = f"(_, ...rest) => [{text}, ...rest]"
+        listen(restore, [search, *uploads], outputs, js=script, **QUICK_EVENT).then(
+            None, js="() => { summlabPage.restoring = false; }", api_visibility="private"
+        )

@@ -1,0 +1,97 @@
+"""`summlab compare`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import core
+from core.comparison.folder import REPORT_FILE, is_comparison
+from core.console import Columns, Encoding, Limit, with_flags
+from core.metrics.measures import format_estimate, measure_title
+from core.metrics.registry import METRICS, ScoreOptions
+from core.models.names import SHIPPED
+from core.report.systems import comparison_report
+from demo.commands.reports import ReportFlags
+from demo.commands.shared import (
+    OTHER_MODELS,
+    AsJson,
+    Input,
+    Precision,
+    Resume,
+    print_table,
+    read_prompt,
+    row_reporter,
+    wants_tables,
+)
+
+_MODELS = f"{', '.join(SHIPPED['summarizer'])}, lead-K, {OTHER_MODELS}. Repeatable."
+_METRICS = f"Any of {', '.join(METRICS)}. Default: rouge, novelty, faithfulness and omissions."
+
+
+@with_flags
+def compare(
+    source: Input,
+    *,
+    model: Annotated[list[str] | None, typer.Option(help=_MODELS)] = None,
+    predictions: Annotated[
+        list[str] | None, typer.Option(help="A column of ready-made summaries. Repeatable.")
+    ] = None,
+    prompt: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT_OR_FILE", help="A chat model's instruction. Repeatable."),
+    ] = None,
+    metrics: Annotated[str | None, typer.Option(help=_METRICS)] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for the report and each system's rows.")
+    ] = None,
+    votes: Annotated[
+        list[Path] | None, typer.Option(help="A file from a report's blind vote. Repeatable.")
+    ] = None,
+    limit: Limit = None,
+    encoding: Encoding = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Start --out afresh.")] = False,
+    resume: Resume = False,
+    as_json: AsJson = False,
+    reporting: ReportFlags,
+    batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
+    options: core.SummaryOptions,
+    precision: Precision = "auto",
+    score_options: ScoreOptions,
+    columns: Annotated[dict, Columns("document", "reference", "id")],
+) -> None:
+    """Say which summarizer is better on your documents. Given its own --out, it reports again."""
+    if is_comparison(source):
+        if model or predictions or out:
+            raise core.InputError(
+                f"{source} holds a comparison. To add to it, give the documents and --out."
+            )
+        folder: Path | None = Path(source)
+        result = core.load_comparison(source, votes=votes or ())
+    else:
+        folder, prompts = out, [text for given in prompt or () if (text := read_prompt(given))]
+        with row_reporter("Comparing", echo=False) as on_row:
+            result = core.compare_systems(
+                source, out, models=model or (), predictions=predictions or (), prompts=prompts,
+                metrics=metrics, options=options, score_options=score_options, votes=votes or (),
+                batch_size=batch_size, limit=limit, columns=columns, encoding=encoding,
+                overwrite=overwrite, resume=resume, precision=precision, on_row=on_row,
+            )  # fmt: skip
+    if wants_tables(result, as_json):
+        _print_comparison(result)
+    if folder:
+        reporting.paths.append(folder.expanduser() / REPORT_FILE)
+    reporting.conclude(result.to_dict, lambda: comparison_report(result._table))
+
+
+def _print_comparison(result: "core.Comparison") -> None:
+    print(*(f"- {finding}" for finding in result.findings), "", sep="\n")
+    measures = result._table.scores
+    lines = [
+        [measure_title(m), *(format_estimate(m, own.get(m), True) for own in result.means.values())]
+        for m in measures
+    ]
+    sizes = (sum("error" not in row for row in rows) for rows in result.rows.values())
+    titles = (f"{system}\nn = {size}" for system, size in zip(result.rows, sizes, strict=True))
+    print_table(["Mean [95%]", *titles], lines, sys.stdout)

@@ -1,0 +1,121 @@
+"""Where a tab shows its result, and the buttons that download it."""
+
+import json
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio.processing_utils import save_file_to_cache
+from gradio.utils import get_upload_folder
+from markupsafe import Markup
+
+from core.data.export import export_rows
+from core.report.document import Report, read_asset
+from core.report.markup import draw_busy, draw_line, tag
+
+_MOST_CHARACTERS = 15_000_000  # of rows in the page; a downloaded report has them all
+
+_STORED = "This is an example, stored from a real run."
+_FORMATS = {"report": ".html", "CSV": ".csv", "JSONL": ".jsonl"}
+
+
+@dataclass(frozen=True)
+class Result:
+    report: Report
+    rows: Sequence[Mapping[str, Any]] = ()
+    made_from: str | None = None  # the text that it belongs to
+    whole: Callable[[], Report] | None = None  # for the download, if `report` leaves rows out
+
+    def drawn(self, remark: str = "") -> str:
+        return in_page(draw_line(remark, "stored"), self.report.content(), made_from=self.made_from)
+
+
+def file_result(
+    draw: Callable[..., Report], rows: Sequence[Mapping[str, Any]], command: str
+) -> Result:
+    """`draw` takes the most characters that its rows may have, or else draws them all."""
+    shown = replace(draw(_MOST_CHARACTERS), command=command)
+    return Result(shown, rows, whole=lambda: replace(draw(), command=command))
+
+
+def in_page(*parts: Any, made_from: str | None = None) -> str:
+    return str(tag("div.report", parts, data_made_from=made_from))
+
+
+def html_view(*parts: Markup, elem_id: str | None = None) -> gr.HTML:
+    value = in_page(*parts) if parts else ""
+    return gr.HTML(value, padding=False, apply_default_css=False, elem_id=elem_id)
+
+
+def purpose(sentence: str) -> None:
+    html_view(draw_line(sentence, "purpose"))
+
+
+def stored_example(tab: str) -> dict[str, Any]:
+    """`python -m benchmarks.examples` makes them."""
+    return dict(json.loads(read_asset("results/examples.json"))[tab])
+
+
+class ResultView:
+    """`stem` names the downloads. `first` is on show when the page opens."""
+
+    def __init__(
+        self, elem_id: str, stem: str, first: Result | None = None, remark: str = _STORED
+    ) -> None:
+        self.elem_id, self.stem = elem_id, stem
+        files = self._files(first) if first else {}
+        # The style hides a disabled button. Gradio can miss a quick change of `visible`.
+        with gr.Row(elem_classes="downloads", elem_id=f"{elem_id}-downloads"):
+            self.buttons = {
+                name: gr.DownloadButton(
+                    f"Download {name}", files.get(name), interactive=name in files, size="sm",
+                    scale=0, min_width=140,
+                )
+                for name in _FORMATS
+            }  # fmt: skip
+        self.view = gr.HTML(
+            first.drawn(remark) if first else "", padding=False, apply_default_css=False,
+            elem_id=elem_id,
+        )  # fmt: skip
+
+    @property
+    def outputs(self) -> list[Any]:
+        return [self.view, *self.buttons.values()]
+
+    def show(self, result: Result) -> dict[Any, Any]:
+        return {self.view: result.drawn(), **self._offer(self._files(result))}
+
+    def show_only(self, *parts: Any) -> dict[Any, Any]:
+        """Something that is no result, and so has no downloads."""
+        return {self.view: in_page(*parts) if any(parts) else "", **self._offer({})}
+
+    def busy(self, status: str) -> dict[Any, Any]:
+        return self.show_only(draw_busy(status))
+
+    def belongs_to(self, box: gr.Textbox, *other_ids: str) -> None:
+        """Mark the result as stale while the box holds another text than it was made from."""
+        ids = json.dumps([self.elem_id, f"{self.elem_id}-downloads", *other_ids])
+        script = f"(text) => summlabPage.markStale({ids}, text)"
+        gr.on([box.change, self.view.change], None, box, js=script, api_visibility="private")
+
+    def _offer(self, files: Mapping[str, str]) -> dict[Any, Any]:
+        return {
+            button: gr.update(value=files.get(name), interactive=name in files)
+            for name, button in self.buttons.items()
+        }
+
+    def _files(self, result: Result) -> dict[str, str]:
+        """Only files in Gradio's cache are served, and they expire with it."""
+        report = result.whole() if result.whole else result.report
+        writers: dict[str, Callable[[Path], None]] = {"report": report.save}
+        if result.rows:
+            writers |= dict.fromkeys(("CSV", "JSONL"), partial(export_rows, result.rows))
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {name: Path(folder, self.stem + _FORMATS[name]) for name in writers}
+            for name, write in writers.items():
+                write(paths[name])
+            return {n: save_file_to_cache(path, get_upload_folder()) for n, path in paths.items()}
