@@ -83,8 +83,11 @@ def _standing(table: ScoreTable, measure: str) -> str:
     if not tied:
         return f"{first} is ahead on {title}, at {means}: {listed(behind)}."
     size = f"The gap of {gap(tied[0])}" if len(tied) == 1 else "Their gaps"
+    size += " may be chance"
+    if len(tied) == 1 and (same := table.difference(first, tied[0], measure)):
+        size = "Every row has the same score" if same.low == same.high == 0 else size
     rest = f" {first} is {listed(behind)}." if behind else ""
-    return f"{listed([first, *tied])} are tied on {title}, at {means}. {size} may be chance.{rest}"
+    return f"{listed([first, *tied])} are tied on {title}, at {means}. {size}.{rest}"
 
 
 def _having(table: ScoreTable, measure: str) -> dict[str, Estimate]:

@@ -157,7 +157,8 @@ class ScoreTable:
             caveats = Counter(caveat for row in rows for caveat in _caveats(row))
             notes += [f"{system}, {n:,} of {len(rows):,} rows: {c}." for c, n in caveats.items()]
         if uncounted := len(self.votes) - sum(t.total() for t in self.preferences.values()):
-            notes.append(f"{uncounted:,} votes are on other summaries, and are not counted.")
+            votes, verb = ("vote", "is") if uncounted == 1 else ("votes", "are")
+            notes.append(f"{uncounted:,} {votes} on other summaries than these {verb} not counted.")
         return [*notes, *self.remarks]
 
 

@@ -64,6 +64,12 @@ def study_findings(view: View) -> list[str]:
             findings.append(
                 f"{first} is ahead {_PLACES[by]}, at {means}: {gap} better than {second}."
             )
+    home, overall = (view.mean(view.system, by) for by in RANKINGS[:2])
+    if home and overall and not leaders:
+        findings.append(
+            f"{view.system} scores {with_interval(home, view.format_raw)} at home, and "
+            f"{with_interval(overall, view.format_raw)} over all cells."
+        )
     if "stiffness" in leaders and set(leaders["in_dataset"]).isdisjoint(leaders["stiffness"]):
         findings.insert(
             0, f"In {about.title}, the best system at home is not the best away from it."

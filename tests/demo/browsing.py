@@ -26,8 +26,20 @@ def unfold(page, title):
     page.get_by_role("button", name=title).click()
 
 
-def downloaded_csv(page):
+def downloaded(page, kind, view):
     with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    with Path(download.value.path()).open(encoding="utf-8-sig", newline="") as file:
+        page.locator(f"#{view}-downloads").get_by_role("button", name=f"Download {kind}").click()
+    return Path(download.value.path())
+
+
+def downloaded_csv(page, view="results"):
+    with downloaded(page, "CSV", view).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def overflow(page):
+    """The parts of results that are wider than the window, or that scroll sideways."""
+    return page.evaluate("""() => [...document.querySelectorAll(".report, .report .plain-table")]
+        .filter((e) => e.checkVisibility())
+        .filter((e) => e.scrollWidth > Math.min(e.clientWidth + 1, innerWidth))
+        .map((e) => e.textContent.slice(0, 60))""")

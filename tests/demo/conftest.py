@@ -28,7 +28,7 @@ def page(browser, address):
     page.route(lambda url: not url.startswith(address), keep_local)
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(address)
-    expect(page.locator("#results .placeholder")).to_be_visible()
+    expect(page.locator("#results .stored")).to_be_visible()
     yield page
     page.close()
     assert (outside, errors) == ([], [])

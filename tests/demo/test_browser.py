@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.demo.browsing import HOSTILE, downloaded_csv, needs_browser, press, unfold
+from tests.demo.browsing import HOSTILE, downloaded, downloaded_csv, needs_browser, press, unfold
 from tests.tiny_models import EXAMPLES, SENTENCES, invented_rows
 
 pytestmark = needs_browser
@@ -25,12 +25,13 @@ def test_a_newcomer_compares_real_summaries(page):
     press(page, "News example")
     expect(page.locator("#document textarea")).to_have_value(EXAMPLES[0]["document"])
     press(page, "Summarize")
+    expect(page.locator("#results .stored")).to_have_count(0)
     expect(page.locator(".summary")).to_have_count(2, timeout=300_000)
-    expect(page.locator(".cards h3")).to_have_text(["SimMCS", "BART"])
-    for card in page.locator(".cards .card").all():
+    expect(page.locator(".cards h3")).to_have_text(["SimMCS", "BART", "Reference"])
+    for card in page.locator(".cards .card:not(.reference)").all():
         expect(card).to_contain_text(re.compile("ferry|ferries|vessel|boat|crossing"))
         expect(card).to_contain_text("ROUGE-1")
-    expect(page.get_by_text("Faithfulness", exact=True)).to_have_count(2, timeout=300_000)
+    expect(page.locator("[data-term=faithfulness]")).to_have_count(2, timeout=300_000)
     copy = page.locator(".cards .copied").first
     copy.click()
     assert (
@@ -42,7 +43,7 @@ def test_a_newcomer_compares_real_summaries(page):
 def test_text_stays_text_and_one_bad_model_spoils_nothing(page):
     choose(page, "./<b>nowhere", "lead-1")
     page.locator("#document textarea").fill(HOSTILE)
-    unfold(page, "Reference and your own summary")
+    unfold(page, "Your own summary")
     page.get_by_label("A summary from elsewhere").fill("=1+1 in Paris " + HOSTILE)
     press(page, "Summarize")
     expect(page.locator(".summary")).to_have_text([HOSTILE, "=1+1 in Paris " + HOSTILE])
@@ -56,7 +57,7 @@ def test_text_stays_text_and_one_bad_model_spoils_nothing(page):
 def test_a_doubtful_sentence_is_marked_and_shows_its_evidence(page, berts):
     choose(page, "lead-1", check=True)
     page.locator("#document textarea").fill(f"Ana has 3 goats. {HOSTILE}")
-    unfold(page, "Reference and your own summary")
+    unfold(page, "Your own summary")
     page.locator("#checker input").fill(berts["disagrees"])
     page.locator("#checker input").press("Enter")
     page.get_by_label("A summary from elsewhere").fill("Ana has 3 goats. <mask> stay as 7 typed.")
@@ -68,6 +69,7 @@ def test_a_doubtful_sentence_is_marked_and_shows_its_evidence(page, berts):
 
 
 def test_empty_text_is_refused_and_an_upload_fills_the_box(page, tmp_path):
+    page.locator("#document textarea").clear()
     press(page, "Summarize")
     expect(page.get_by_text("The document is empty.")).to_be_visible()
     (tmp_path / "a.html").write_text("<p>From a page.</p>")
@@ -97,10 +99,15 @@ def test_candidates_are_ranked(page, tiny):
     press(page, "Rank candidates")
     expect(page.locator("#candidates th")).to_have_count(4)
     expect(page.locator("#candidates .caption")).to_contain_text("distinct of 16")
+    expect(page.locator("#candidates .findings")).to_contain_text("news articles it averages")
+    page.locator("#stop-candidates").click()
+    assert len(downloaded_csv(page, "candidates")) == page.locator("#candidates tbody tr").count()
+    press(page, "News example")
+    expect(page.locator("#candidates table")).to_be_hidden()
 
 
 def test_a_whole_file(page, write_rows):
-    choose(page, "lead-1", "lead-2")
+    choose(page, "lead-1", "./nowhere", "lead-2")
     unfold(page, "A whole file")
     rows = [*invented_rows(3), {"id": "bad", "document": ""}]
     page.locator("#batch-file input[type=file]").set_input_files(write_rows(rows))
@@ -108,7 +115,32 @@ def test_a_whole_file(page, write_rows):
     press(page, "Summarize the file")
     expect(page.locator("#batch")).to_contain_text("Row 4: The document is empty.")
     expect(page.locator("#batch")).to_contain_text("ROUGE-Lsum")
-    assert [row["model"] for row in downloaded_csv(page)] == ["lead-1"] * 4 + ["lead-2"] * 4
+    expect(page.locator("#batch .findings")).to_contain_text("./nowhere failed")
+    rows = downloaded_csv(page, "batch")
+    assert [row["model"] for row in rows] == ["lead-1"] * 4 + ["lead-2"] * 4
+    assert float(rows[0]["rouge1"]) > 0
+    page.locator("#batch button.opener").first.click()
+    page.keyboard.press("Enter")
+    expect(page.locator("#batch .detail .source")).to_be_visible()
+    assert "summlab compare rows.jsonl" in downloaded(page, "report", "batch").read_text("utf-8")
+
+
+def test_a_menu_takes_its_titles_and_an_old_reference_scores_no_other_document(page):
+    choose(page, "LEAD-3")
+    document, scores = page.locator("#document textarea"), page.locator("[data-term=rouge1]")
+    document.fill(EXAMPLES[0]["document"] + " More. ")
+    expect(page.locator("#results")).to_have_attribute("data-stale", "")
+    press(page, "Summarize")
+    expect(page.locator("#results .cards h3")).to_have_text(["Lead-3", "Reference"])
+    expect(scores).to_have_count(1)
+    expect(page.locator("#results")).not_to_have_attribute("data-stale", "")
+    page.locator("#reference textarea").fill("My own reference.")
+    press(page, "Summarize")
+    expect(page.locator(".reference")).to_contain_text("My own reference.")
+    document.fill(EXAMPLES[1]["document"])
+    press(page, "Summarize")
+    expect(page.locator("#results .note")).to_contain_text("written for another document")
+    expect(scores).to_have_count(0)
 
 
 def test_two_prompts_on_an_endpoint_stand_side_by_side(page, serve, write_rows):
@@ -119,13 +151,13 @@ def test_two_prompts_on_an_endpoint_stand_side_by_side(page, serve, write_rows):
     page.locator("#summary-prompt textarea").fill("Briefly: {document}\n---\nFully: {document}")
     press(page, "Summarize")
     expect(page.locator(".summary")).to_have_text([f"Briefly: {HOSTILE}", f"Fully: {HOSTILE}"])
-    expect(page.locator(".cards h3").last).to_contain_text("(prompt 2)")
+    expect(page.locator("#results .cards h3").last).to_contain_text("(prompt 2)")
     unfold(page, "A whole file")
     page.locator("#batch-file input[type=file]").set_input_files(write_rows(invented_rows(3)))
     expect(page.locator("#batch-file .file-preview")).to_be_visible()
     press(page, "Summarize the file")
     expect(page.locator(".toast-body").first).to_contain_text("up to 3 requests")
-    expect(page.locator("#batch .preview th")).to_have_count(3)
+    expect(page.locator("#batch .row").first.locator(".preview > div")).to_have_count(2)
     assert page.evaluate("window.ran") is None
 
 
@@ -142,12 +174,13 @@ def test_an_attack_is_drawn_and_text_stays_text(page):
     page.get_by_label("As in the paper").check()
     page.locator("#attack-text textarea").fill("A lovely film. " + HOSTILE)
     page.locator("#run-attack").click()
+    expect(page.locator("#attack .stored")).to_have_count(0)
     expect(page.locator("#attack .verdict")).to_contain_text("Success", timeout=300_000)
     expect(page.locator("#attack .cards h3")).to_have_text(["Before", "After"])
     expect(page.locator("#attack .attacked ins").first).to_be_visible()
     expect(page.locator("#attack .attacked")).to_contain_text("<")
     assert page.locator("#attack img").count() == 0
-    assert downloaded_csv(page)[0]["text"].endswith(HOSTILE)
+    assert downloaded_csv(page, "attack")[0]["text"].endswith(HOSTILE)
 
 
 @pytest.mark.real_model
@@ -157,6 +190,7 @@ def test_a_stopped_attack_keeps_its_best_and_a_file_gives_the_table(page, write_
     review = "A masterpiece. " + "The cast walks through the town at night. " * 45
     page.locator("#attack-text textarea").fill(review)
     page.locator("#run-attack").click()
+    expect(page.locator("#attack .stored")).to_have_count(0)
     expect(page.locator("#attack .attacked .weight").first).to_be_visible(timeout=300_000)
     page.locator("#stop-attack").click()
     expect(page.locator("#attack .verdict")).to_contain_text("Stopped")
@@ -166,7 +200,7 @@ def test_a_stopped_attack_keeps_its_best_and_a_file_gives_the_table(page, write_
     expect(page.locator("#attack-file .file-preview")).to_be_visible()
     press(page, "Attack the file")
     expect(page.locator("#attack-batch table")).to_contain_text("Accuracy under attack")
-    expect(page.locator("#attack-batch li")).to_have_count(2)
+    expect(page.locator("#attack-batch .row")).to_have_count(2)
 
 
 @pytest.mark.real_model
@@ -185,4 +219,5 @@ def test_an_endpoint_is_attacked_and_probed(page, serve):
     page.locator("#aspect-models input").press("Enter")
     page.locator("#aspect-models input").blur()
     press(page, "Diner example")
+    expect(page.locator("#probes th").last).to_have_text(name)
     expect(page.locator("#probes tbody tr").last).to_contain_text("passes")

@@ -10,7 +10,7 @@ import gradio as gr
 import pytest
 
 import core
-from core.errors import check_stop
+from core.errors import check_stop, stoppable
 from core.models.cache import MODELS
 from demo import hosting, jobs
 from demo.attack.jobs import FileAttack, Search
@@ -94,16 +94,19 @@ def test_every_job_gives_the_same_in_a_fork(tiny, berts, helpers, write_rows, ze
     def upload(rows, name):
         return {"path": str(write_rows(rows, name)), "reading": {"limit": None}}
 
+    def untimed(rows):
+        return [{**row, "seconds": None} for row in rows]
+
     def outcomes():
         documents = upload(invented_rows(2), "a.jsonl")
         made = [
-            (SideBySide(request, text), lambda job: job.rows()),
+            (SideBySide(request, text), lambda job: untimed(job.rows())),
             (Ranking(request, text, ""), lambda job: job.found),
             (Search(berts["victim"], attack, text, "", "", ""), lambda job: job.best.adversarial),
             (Probing([berts["agrees"]], core.ProbeOptions(), "The soup was good.", target), repr),
             (
                 FileSummaries(request=request, **documents),
-                lambda job: (job.rows, job.scores),
+                lambda job: (untimed(job.rows), job.finished.means[tiny["bart"]]["rouge1"]),
             ),
             (
                 FileAttack(victim=berts["victim"], options=attack, **documents),
@@ -145,3 +148,18 @@ def test_model_jobs_take_turns_and_say_so_while_light_ones_go_ahead(tmp_path):
     first.close()
     assert any(not waiting for waiting in second) and (tmp_path / "a").exists()
     second.close()
+
+
+def test_a_summary_that_was_stopped_before_its_check_says_so(berts):
+    job = SideBySide(Request(["lead"], checker=berts["agrees"]), "One. Two.")
+    with pytest.raises(core.Stopped), stoppable(lambda: job.cards[0].status.startswith("Checking")):
+        job.run()
+    (card,) = job.settled_cards()
+    assert (card.text, card.busy) == ("One. Two.", False) and "is not checked" in card.status
+
+
+def test_the_page_names_its_boxes_in_place_of_flags():
+    with pytest.raises(core.InputError) as refusal:
+        core.summarize_file([{"--a": "One.", "b": "Two."}], model="lead")
+    said = jobs.in_page_words(refusal.value)
+    assert "“Document column”" in said and "--document" not in said and "'--a'" in said

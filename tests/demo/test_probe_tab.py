@@ -17,6 +17,7 @@ def tab(page):
 @pytest.mark.real_model
 def test_a_newcomer_probes_picks_corrects_and_edits(page, tab):
     press(page, "Diner example")
+    expect(tab.unit.locator(".stored")).to_have_count(0)
     expect(tab.rows).to_have_count(5, timeout=120_000)
     expect(tab.rows.nth(1).locator("ins")).to_have_text(["Bland", "but"])
     expect(tab.rows.last.locator("td").nth(3)).to_have_text("✓ passes")
@@ -31,13 +32,17 @@ def test_a_newcomer_probes_picks_corrects_and_edits(page, tab):
     press(page, "Score these probes")
     expect(tab.rows.nth(1)).to_contain_text("onerror")
     assert page.evaluate("window.ran") is None
-    assert downloaded_csv(page)[1]["sentence"] == f"Awful fries {HOSTILE}"
+    assert downloaded_csv(page, "probes")[1]["sentence"] == f"Awful fries {HOSTILE}"
 
     unfold(page, "Correct the target")
     page.get_by_label("Term", exact=True).fill("pie")
+    expect(page.get_by_label("Its opinions")).to_have_value("")
     press(page, "Make the probes again")
     expect(page.locator(".toast-body")).to_contain_text("not in the sentence")
     expect(tab.rows).to_have_count(5)
+    page.locator("#probe-sentence textarea").fill("Another sentence.")
+    expect(tab.rows.first).to_be_hidden()
+    expect(page.locator("#probe-target")).to_be_hidden()
 
 
 def test_a_file_gives_a_chart_failures_and_a_download(page, tab, write_rows):
@@ -50,10 +55,10 @@ def test_a_file_gives_a_chart_failures_and_a_download(page, tab, write_rows):
     expect(page.locator("#probe-file")).to_contain_text("rows")
     page.get_by_label("Column of predictions").fill("mine")
     press(page, "Probe the file")
-    expect(page.locator("#probe-batch .failures")).to_contain_text(HOSTILE)
-    expect(page.locator("#probe-chart .bars .point")).to_have_count(3)
-    assert page.locator("#probe-chart .main-svg").first.bounding_box()["width"] > 600
-    assert len(downloaded_csv(page)) == 2
+    expect(page.locator("#probe-batch .bar")).to_have_count(3)
+    page.locator("#probe-batch .row summary").click()
+    expect(page.locator("#probe-batch .detail")).to_contain_text(HOSTILE)
+    assert len(downloaded_csv(page, "probe-batch")) == 2
     unfold(page, "Leaderboard")
     page.wait_for_timeout(500)
     expect(page.locator("#leaderboard tbody tr")).to_have_count(12)

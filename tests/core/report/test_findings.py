@@ -1,0 +1,117 @@
+import pytest
+
+import core
+from core.attack.report import build_report
+from core.cross_dataset.study import beside, cell_examples
+from core.report.attacks import draw_attack
+from core.report.findings import attack_findings, comparison_findings, probe_findings
+from core.report.score_table import ScoreTable, slice_groups
+from core.report.studies import study_findings, study_report
+from core.report.study_view import View, first_view, standings_table
+
+SPREAD = [10 + 6 * n for n in range(12)]
+
+
+def findings(measure="rouge1", **scores):
+    def rows(values):
+        return [{"id": n, "reference": "A b.", measure: value} for n, value in enumerate(values)]
+
+    return comparison_findings(ScoreTable(rows={s: rows(values) for s, values in scores.items()}))
+
+
+def test_a_small_steady_gap_wins_although_the_means_intervals_overlap():
+    ahead = [score + 1 + n % 2 for n, score in enumerate(SPREAD)]
+    assert findings(a=SPREAD, b=ahead)[0].startswith("b is ahead on ROUGE-1, at 44.5: 1.5 [1.")
+
+
+def test_a_gap_whose_interval_includes_zero_is_a_tie():
+    noisy = [score + (9, -7)[n % 2] for n, score in enumerate(SPREAD)]
+    said = findings(a=SPREAD, b=noisy, c=[0] * 12)[0]
+    assert said.startswith("b and a are tied on ROUGE-1, at 44.0 and 43.0. The gap of 1.0 [-")
+    assert said.endswith("better than c.")
+
+
+def test_a_few_rows_name_no_winner():
+    assert findings(a=[90, 91, 92], b=[1, 2, 4]) == [
+        "There are too few rows to trust these figures or to name a winner: 3. It takes at least "
+        "10, and about 100 to show a gap of two points in ROUGE."
+    ]
+
+
+def test_fewer_unsupported_summaries_are_better():
+    said = findings("any_unsupported", a=[100] * 9 + [0] * 3, b=[0] * 12)
+    assert said[0].startswith("b is ahead on avoiding unsupported sentences, at 0.0 percent: 75.0")
+    assert "75.0% [46.8, 91.1] of those by a and 0.0% [0.0, 24.2] of those by b" in said[1]
+
+
+def test_slices_are_values_or_thirds():
+    assert slice_groups(["x", " y", "", "x"]) == {"x": [0, 3], "y": [1], "(empty)": [2]}
+    thirds = slice_groups([str(n) for n in range(15)])
+    assert {name: len(rows) for name, rows in thirds.items()} == {
+        "0 to 4": 5, "5 to 9": 5, "10 to 14": 5,
+    }  # fmt: skip
+    assert slice_groups([f"name {n}" for n in range(15)]) == {}
+
+
+def test_a_spent_budget_is_not_a_victim_that_held():
+    row = {
+        "id": 1, "status": "budget", "reason": "", "text": "Good.", "edits": [], "queries": 5,
+        "seconds": 1, "words_changed": 0, "similarity": 1, "signature": "",
+    }  # fmt: skip
+    assert "The queries ran out" in draw_attack(row) and "victim held" not in draw_attack(row)
+    assert "do not show that the victim holds" in attack_findings(build_report([row]))[-1]
+
+
+def test_probe_findings_name_the_probe_that_hurts():
+    rows = [
+        {"id": f"{n}{suffix}", "sentence": "Tea.", "polarity": "positive", "mine": answer}
+        for n in range(12)
+        for suffix, answer in (("", "positive"), ("_adv2", "positive"), ("_adv3", "negative"))
+    ]
+    said = probe_findings(core.score_probes(rows, predictions="mine"))
+    assert said[1].startswith("It loses 100.0 ") and "mood of the whole sentence" in said[1]
+    assert said[2] == "No other probe lowers its accuracy beyond chance."
+
+
+def study(measure, **scores):
+    return core.load_study([
+        {"system": system, "train": train, "test": test, "id": n, measure: score}
+        for system, values in scores.items()
+        for train in "xy"
+        for test in "xy"
+        for n, score in enumerate(values)
+    ])  # fmt: skip
+
+
+def test_a_study_shows_ties_and_ranks_the_least_repetition_first():
+    noisy = [score + (7, -7.001)[n % 2] for n, score in enumerate(SPREAD)]
+    view = View(study("repetition", a=SPREAD, b=noisy, c=[90] * 12), "repetition", "b", "a")
+    assert view.ranks("stiffness") == {"b": 1, "a": 1, "c": 3}
+    assert study_findings(view)[0].startswith("b and a are tied at home")
+    lines = standings_table(view)[1]
+    assert lines[0][1].startswith("#1 tied") and lines[-1][1].startswith("0.0 [")
+
+
+def test_an_upload_stands_beside_ours_and_its_cells_show_their_summaries():
+    rows = [
+        {"system": "mine", "train": "XSum", "test": "XSum", "id": n, "reference": "a b c",
+         "prediction": text}
+        for n, text in enumerate(["a b c", "a b", "a", "<z>"])
+    ]  # fmt: skip
+    both = beside(ours := core.load_study(), core.load_study(rows))
+    cell = ours.only(["xsum"]).matrix("lead").cells[0][0]
+    assert both.matrix("lead (ours)").cells[0][0].mean == pytest.approx(cell.mean)
+    best, worst = cell_examples(both, "mine", "XSum", "XSum", "rouge1")
+    assert [e.texts["prediction"] for e in (*best, *worst)] == ["a b c", "a b", "<z>", "a"]
+    assert first_view(both).system == "mine"
+    assert "&lt;z&gt;" in study_report(first_view(both)).body
+    assert "ships no text" in study_report(first_view(ours)).body
+
+
+def test_the_rows_of_a_view_are_what_it_shows():
+    view = View(core.load_study().only(["xsum", "cnndm"]), "rouge2", "lead", "matcher", True)
+    rows = [row for row in view.rows() if row["system"] == "lead minus matcher"]
+    assert [row["score"] for row in rows] == [
+        c.mean for line in view.difference.cells for c in line
+    ]
+    assert {row["measure"] for row in view.rows()} == {"ROUGE-2, % of in-dataset"}

@@ -1,0 +1,75 @@
+"""What all the tabs have: an example, an address, and a layout for any screen."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.demo.browsing import downloaded, needs_browser, overflow, press
+
+pytestmark = needs_browser
+
+VIEWS = {
+    "Summarize": "results",
+    "Attack": "attack",
+    "Probe aspects": "probes",
+    "Cross-dataset": "study",
+}
+
+
+def test_each_tab_opens_on_a_stored_example_that_fits_a_phone_in_the_dark(page, address):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{address}?__theme=dark")
+    for title, view in VIEWS.items():
+        page.get_by_role("tab", name=title).press("Enter")
+        expect(page.locator(f"#{view} .stored")).to_contain_text("stored from a real run")
+        expect(page.locator(f"#{view} .report")).to_have_css("color", "rgb(241, 245, 249)")
+        assert overflow(page) == []
+        assert "<h2>Settings</h2>" in downloaded(page, "report", view).read_text("utf-8")
+    page.get_by_label("Normalised").focus()
+    page.keyboard.press("Shift+Tab")
+    expect(page.locator("input[type=checkbox]:focus")).to_have_css("outline-style", "solid")
+
+
+def test_a_tab_and_its_choices_survive_reload_and_back(page):
+    page.get_by_role("tab", name="Attack").click()
+    page.get_by_label("As in the paper").check()
+    expect(page).to_have_url(re.compile(r"\?tab=attack&preset=paper$"))
+    page.get_by_role("tab", name="Cross-dataset").click()
+    page.get_by_label("pubmed", exact=True).uncheck()
+    expect(page).to_have_url(re.compile(r"\?tab=cross-dataset&datasets=cnndm&"))
+    page.reload()
+    cells = page.locator("#study .heatmap").first.locator(".cell")
+    expect(cells).to_have_count(16)
+    page.go_back()
+    expect(page.get_by_label("As in the paper")).to_be_checked()
+    page.go_back()
+    expect(page.locator("#document")).to_be_visible()
+    page.go_forward()
+    expect(page.get_by_label("As in the paper")).to_be_checked()
+
+
+def test_a_link_cannot_choose_an_endpoint_or_a_file(page, address, serve):
+    server = serve(lambda _prompt: "Heard.")
+    page.goto(f"{address}?models=lead&models=openai:m@{server.url}&models=a.py:f&check=false")
+    expect(page.locator("#models .token")).to_have_text(["Lead-3"])
+    expect(page.get_by_label("Check each sentence")).not_to_be_checked()
+
+
+@pytest.mark.real_model
+def test_a_second_text_is_there_only_for_a_victim_that_reads_pairs(page):
+    page.get_by_role("tab", name="Attack").click()
+    second = page.locator("#text-pair textarea")
+    expect(second).to_be_hidden()
+    press(page, "Pair example")
+    expect(second).to_have_value(re.compile("child"))
+    page.locator("#victim input").fill("sentiment")
+    page.locator("#victim input").press("Enter")
+    expect(second).to_be_hidden()
+    page.locator("#attack-text textarea").fill("Superb.")
+    page.locator("#run-attack").click()
+    expect(page.locator("#attack .attacked")).to_contain_text("Superb", timeout=300_000)
+    press(page, "Pair example")
+    second.clear()
+    page.locator("#run-attack").click()
+    expect(page.locator("#attack .error")).to_contain_text("Inference judges a pair")
