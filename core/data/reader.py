@@ -8,28 +8,39 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from defusedxml import DefusedXmlException, ElementTree
-
-from core.data.columns import USUAL_NAMES, plain_name
-from core.data.decoding import decode
-from core.data.documents import DOCUMENT_SUFFIXES, document_text
+from core.data.aspect_formats import ASPECT_SUFFIXES, aspect_rows, semeval_rows
+from core.data.columns import KNOWN_NAMES, plain_name
+from core.data.conversations import with_turns
+from core.data.delimited import delimited_rows
+from core.data.documents import DOCUMENT_SUFFIXES, PLAIN_SUFFIXES, document_text, unfenced
 from core.data.export import as_written, is_export
-from core.data.grids import delimited_rows, spreadsheet_rows
+from core.data.grids import known_count, spreadsheet_rows
 from core.data.journal import unfinished_marker
 from core.data.json_rows import json_rows
-from core.data.table import Row, Table, check_archive, check_unpacked, gunzip, make_table
-from core.errors import InputError, SummLabError, first_line
+from core.data.line_files import ROLE_SUFFIXES, companions, line_rows, role_by_name
+from core.data.streams import Bytes, first_items, opened
+from core.data.table import Reading, Row, Table, check_archive, check_unpacked
+from core.errors import InputError, SummLabError, check_stop, first_line
 
 log = logging.getLogger(__name__)
 
-TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".xml")
+_JSON_LINES = (".jsonl", ".ndjson")
+_DELIMITED = (".csv", ".tsv", ".tab")
+TABLE_SUFFIXES = (*_JSON_LINES, ".json", *_DELIMITED, ".xlsx", ".parquet", ".xml")
 HUB_PREFIX = "hf:"
 
-# A path or its like, or rows in memory: a DataFrame, a Dataset or a list of dictionaries.
-Source = str | Path | Iterable[Any]
+_UNTYPED = ("", *PLAIN_SUFFIXES, *ASPECT_SUFFIXES)  # only their content tells what they are
+_BINARY = {".pdf": "PDF", ".docx": "Word", ".xlsx": "Excel", ".parquet": "Parquet"}
+_SAVE_AS = {".xls": ".xlsx", ".ods": ".xlsx", ".doc": ".docx", ".rtf": ".docx", ".odt": ".docx"}
+_JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+
+# A path or its like, a table that was read before, or rows in memory: a DataFrame, a Dataset or a
+# list of dictionaries.
+Source = str | Path | Table | Iterable[Any]
 
 
 def read_table(
@@ -38,35 +49,46 @@ def read_table(
     limit: int | None = None,
     encoding: str | None = None,
     expected_columns: Collection[str] = (),
+    lines: str | None = None,
+    beside: Mapping[str, Path] | None = None,
 ) -> Table:
-    """`source` is a path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT, hf:OWNER/NAME/FILE or rows."""
+    """Read a source's rows, and no more of it than `limit` needs.
+
+    Args:
+        source: A path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT, hf:OWNER/NAME/FILE, or rows.
+        expected_columns: Unusual names that help to find the header.
+        lines: Take each line of the file as a text, in a column of this name.
+        beside: By column, files of one text a line that belong with such a file.
+
+    Raises:
+        InputError: The source is missing or damaged, or none of its rows can be read.
+    """
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
-    known = {*map(plain_name, expected_columns), *(n for ns in USUAL_NAMES.values() for n in ns)}
-    if not isinstance(source, str | os.PathLike):
-        with _explained(name := f"the {type(source).__name__}"):
-            return make_table(name, _memory_rows(source), limit)
-    path = Path(source).expanduser()
-    name = path.name or str(source)
+    if isinstance(source, Table):
+        return source.first(limit)
+    is_path = isinstance(source, str | os.PathLike)
+    path = Path(source if isinstance(source, str | os.PathLike) else "").expanduser()
+    is_hub = isinstance(source, str) and source.startswith(HUB_PREFIX)
+    name = f"the {type(source).__name__}" if not is_path else path.name or str(source)
+    name = str(source) if is_hub else "standard input" if is_path and source == "-" else name
+    reading = Reading(name, {*KNOWN_NAMES, *map(plain_name, expected_columns)}, encoding)
     rows: Iterable[Row]
-    if isinstance(source, str) and source.startswith(HUB_PREFIX):
-        with _explained(source):
-            if source.count("/") > 1 and source.count(":") == 1:
-                data, suffix = _read_bytes(_hub_file(source))
-                return make_table(source, _file_rows(data, source, suffix, encoding, known), limit)
-            return make_table(source, _hub_rows(source, limit), limit)
-    with _explained(name):
-        if source == "-":
-            name, data = "standard input", sys.stdin.buffer.read()
-            rows = _file_rows(data, name, "", encoding, known)
-        elif path.is_dir():
-            rows = _folder_rows(path, encoding)
+    with _explained(name, _suffix(path)):
+        if not is_path:
+            rows = _memory_rows(source)
+        elif is_hub and name.count("/") > 1 and name.count(":") == 1:
+            rows = _path_rows(_hub_file(name), reading, limit, lines, beside or {})
+        elif is_hub:
+            rows = _hub_rows(name, limit)
+        elif source == "-":
+            rows = _file_rows(Bytes(sys.stdin.buffer, name), "", reading, limit, lines, beside or {})
         else:
-            data, suffix = _read_bytes(path)
-            rows = _file_rows(data, name, suffix, encoding, known)
-        table = make_table(name, rows, limit)
+            rows = _path_rows(path, reading, limit, lines, beside or {})
+        table = reading.table((with_turns(row, reading) for row in rows), limit)
     if is_unfinished(source):
         log.warning("%s is from a run that did not finish: rows may be missing.", name)
+        table = replace(table, is_unfinished=True)
     if _suffix(path) in (".csv", ".tsv", ".xlsx") and is_export(table.columns):
         escaped = _suffix(path) != ".xlsx"
         rows = (replace(row, values=as_written(row.values, escaped)) for row in table.rows)
@@ -75,18 +97,19 @@ def read_table(
 
 
 def is_unfinished(source: Source) -> bool:
+    if isinstance(source, Table):
+        return source.is_unfinished
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     return path is not None and path.is_file() and unfinished_marker(path).exists()
 
 
 def read_document(path: str | Path, encoding: str | None = None) -> str:
-    """The text of a txt, md, html, pdf or docx file."""
-    path = Path(path)
-    with _explained(path.name):
-        data, suffix = _read_bytes(path)
-        if suffix not in DOCUMENT_SUFFIXES:
-            raise InputError(f"{path.name} is not a txt, md, html, pdf or docx file.")
-        return document_text(data, path.name, suffix, encoding)
+    """The text of a txt, md, html, pdf, docx, vtt or srt file.
+
+    Raises:
+        InputError: The file is of another kind, is damaged, or holds no text.
+    """
+    return _document(Path(path), Reading(Path(path).name, encoding=encoding))
 
 
 def require_source(source: Source) -> None:
@@ -98,43 +121,104 @@ def require_source(source: Source) -> None:
         raise InputError(f"There is no file or folder {path}.{hint}")
 
 
-def _read_bytes(path: Path) -> tuple[bytes, str]:
+def _document(path: Path, reading: Reading) -> str:
     require_source(path)
-    data = path.read_bytes()
-    data = gunzip(data, path.name) if data.startswith(b"\x1f\x8b") else data
-    if _suffix(path) in (".xlsx", ".docx"):
-        check_archive(data, path.name)
-    return data, _suffix(path)
+    if (suffix := _suffix(path)) not in DOCUMENT_SUFFIXES:
+        advice = f" Save it as {_SAVE_AS[suffix]}." if _SAVE_AS.get(suffix) == ".docx" else ""
+        raise InputError(f"{path.name} is not a txt, md, html, pdf, docx, vtt or srt file.{advice}")
+    with _explained(path.name, suffix), opened(path) as source:
+        text = document_text(_all_bytes(source, suffix, path.name), suffix, reading)
+    if not text:
+        raise InputError(f"{path.name} holds no text.")
+    return text
 
 
 def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _file_rows(
-    data: bytes, name: str, suffix: str, encoding: str | None, known: Collection[str]
-) -> Iterable[Row]:
-    if not data:
+def _all_bytes(source: Bytes, suffix: str, name: str) -> bytes:
+    if not (data := source.first()):
         raise InputError(f"{name} is empty.")
+    if suffix in (".xlsx", ".docx"):
+        check_archive(data, name)
+    return data
+
+
+def _path_rows(
+    path: Path, reading: Reading, limit: int | None, lines: str | None, beside: Mapping[str, Path]
+) -> Iterable[Row]:
+    require_source(path)
+    if path.is_dir():
+        if lines:
+            raise InputError(f"{reading.name} is a folder, and only a file has one text a line.")
+        return _folder_rows(path, reading)
+    if _suffix(path) == path.suffix == ".parquet" and path.stat().st_size:
+        return _parquet_rows(path, reading.name)
+    if role := role_by_name(path):
+        # Nothing that reads documents needs predictions, which may be unfinished or many a line.
+        wanted = tuple(other for other in ("document", "reference") if other != role)
+        wanted += ("prediction",) * (role == "reference" or lines == "prediction" != role)
+        given = {name.rstrip("0123456789") for name in beside}
+        found = companions(path, tuple(other for other in wanted if other not in given))
+        lines, beside = role, {**found, **beside}
+    with opened(path) as source:
+        return _file_rows(source, _suffix(path), reading, limit, lines, beside)
+
+
+def _file_rows(
+    source: Bytes,
+    suffix: str,
+    reading: Reading,
+    limit: int | None,
+    lines: str | None,
+    beside: Mapping[str, Path],
+) -> Iterable[Row]:
+    name = reading.name
+    if not source.first(1):
+        raise InputError(f"{name} is empty.")
+    if lines and suffix not in _BINARY:
+        return line_rows(source, lines, beside, reading, limit)
+    if lines:
+        raise InputError(f"{name} is not a text file, so it does not have one text a line.")
+    if suffix in (*_JSON_LINES, ".json", *_DELIMITED, *_UNTYPED):
+        return first_items(source, partial(_text_rows, suffix), reading, limit)
+    if suffix not in (*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES):
+        kinds = (*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES, *(s[0] for s in ROLE_SUFFIXES.values()))
+        advice = f"These can be read: {', '.join(kinds)}; and with --lines, any text file."
+        advice = f"Save it as {_SAVE_AS[suffix]}." if suffix in _SAVE_AS else advice
+        raise InputError(f"{name} is of an unknown kind. {advice}")
+    data = _all_bytes(source, suffix, name)
     if suffix == ".parquet":
-        return _parquet_rows(data, name)
+        return _parquet_rows(io.BytesIO(data), name)
     if suffix == ".xlsx":
-        return spreadsheet_rows(data, name, known)
+        return spreadsheet_rows(data, reading)
     if suffix == ".xml":
         return semeval_rows(data, name)
-    if suffix in (".csv", ".tsv"):
-        return delimited_rows(_unfenced(decode(data, name, encoding)), name, known)
-    if suffix in TABLE_SUFFIXES or (not suffix and data.lstrip().startswith((b'{"', b"[{"))):
-        return json_rows(_unfenced(decode(data, name, encoding)), name)
-    if suffix and suffix not in DOCUMENT_SUFFIXES:
-        kinds = ", ".join((*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES))
-        raise InputError(f"{name} is of an unknown kind. These can be read: {kinds}.")
-    text = document_text(data, name, suffix, encoding)
-    # Excel saves tab-separated tables as .txt.
-    first_cells = text.partition("\n")[0].split("\t")
-    if sum(plain_name(cell) in known for cell in first_cells) > 1:
-        return delimited_rows(text, name, known)
-    return [Row({"id": name, "document": text})]
+    return [Row({"id": name, "document": document_text(data, suffix, reading)})]
+
+
+def _text_rows(suffix: str, data: bytes, reading: Reading) -> Iterable[Row]:
+    """By the suffix if it names a format, and else by the first lines."""
+    text = reading.text(data)
+    table = unfenced(text)
+    if suffix in _DELIMITED:
+        return delimited_rows(table, reading)
+    if suffix not in _UNTYPED or _JSON_START.match(table):
+        return json_rows(table, reading, by_line=suffix != ".json")
+    if (aspects := aspect_rows(text, reading)) is not None:
+        return aspects
+    if suffix in ASPECT_SUFFIXES:
+        raise InputError(
+            f"{reading.name} is in no format of PyABSA or ASTE. For one text a line, pass --lines."
+        )
+    # Excel saves tab-separated tables as .txt, and a table in a pipe has no name at all.
+    header = table.lstrip("\n").partition("\n")[0]
+    if known_count(re.split("[\t,;]", header), reading.known) > 1 and ", " not in header:
+        return delimited_rows(table, reading)
+    if (count := text.strip().count("\n") + 1) > 1 and "\n\n" not in text.strip():
+        reading.note(f"its {count:,} lines are one document, unless you pass --lines")
+    return [Row({"id": reading.name, "document": text.strip()})]
 
 
 def _memory_rows(rows: Any) -> Iterator[Row]:
@@ -158,16 +242,10 @@ def _memory_rows(rows: Any) -> Iterator[Row]:
         yield Row({k: None if pd.isna(v) is True else v for k, v in plain.items()})
 
 
-def _unfenced(text: str) -> str:
-    """Without the Markdown fence that a table gets when it is copied from a chat."""
-    fenced = re.fullmatch(r"```\w*(\n.*\n)```", text.strip(), re.DOTALL)
-    return fenced[1] if fenced else text
-
-
-def _parquet_rows(data: bytes, name: str) -> Iterator[Row]:
+def _parquet_rows(source: Path | io.BytesIO, name: str) -> Iterator[Row]:
     from pyarrow import parquet
 
-    file, size = parquet.ParquetFile(io.BytesIO(data)), 0
+    file, size = parquet.ParquetFile(source), 0
     for group in range(file.num_row_groups):
         check_unpacked(file.metadata.row_group(group).total_byte_size, name)
     # A repeated text is stored once, so only reading tells the whole size.
@@ -176,15 +254,23 @@ def _parquet_rows(data: bytes, name: str) -> Iterator[Row]:
         yield from map(Row, batch.to_pylist())
 
 
-def _folder_rows(folder: Path, encoding: str | None) -> Iterator[Row]:
+def _folder_rows(folder: Path, reading: Reading) -> Iterator[Row]:
+    paths = []
     for path in sorted(folder.rglob("*")):
-        relative = path.relative_to(folder)
-        hidden = any(part.startswith((".", "~$")) for part in relative.parts)
-        if path.is_file() and _suffix(path) in DOCUMENT_SUFFIXES and not hidden:
-            try:
-                yield Row({"id": relative.as_posix(), "document": read_document(path, encoding)})
-            except InputError as error:
-                yield Row({"id": relative.as_posix()}, problem=str(error))
+        is_hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        if is_hidden or not path.is_file():
+            continue
+        if _suffix(path) in DOCUMENT_SUFFIXES:
+            paths.append(path)
+        else:
+            reading.skip(f"{_suffix(path) or 'unnamed kind of'} file")
+    for path in paths:
+        check_stop()
+        name = path.relative_to(folder).as_posix()
+        try:
+            yield Row({"id": name, "document": _document(path, reading.part(path.name))})
+        except InputError as error:
+            yield Row({"id": name}, problem=str(error))
 
 
 def _hub_file(source: str) -> Path:
@@ -207,33 +293,18 @@ def _hub_rows(source: str, limit: int | None) -> Iterator[Row]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """Parsers of damaged files raise errors of every kind."""
+def _explained(name: str, suffix: str) -> Iterator[None]:
+    """Parsers of damaged files raise errors of every kind, in words that only they understand."""
     try:
         yield
     except (SummLabError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"Cannot read {name}: {first_line(error)}") from error
-
-
-def semeval_rows(data: bytes, name: str) -> Iterator[Row]:
-    """2014's `aspectTerm`s, or the `Opinion`s with a target of 2015 and 2016."""
-    try:
-        root = ElementTree.fromstring(data)
-    except DefusedXmlException:
-        raise InputError(f"{name} declares XML entities, which are not read.") from None
-    sentences = list(root.iter("sentence"))
-    if not sentences:
-        raise InputError(f"{name} has no <sentence>. Only SemEval's XML can be read.")
-    for number, sentence in enumerate(sentences, 1):
-        found = (
-            (tag.get("term") or tag.get("target"), *map(tag.get, ("from", "to", "polarity")))
-            for tag in (*sentence.iter("aspectTerm"), *sentence.iter("Opinion"))
-        )
-        # Later years repeat a target for each of its categories.
-        named = dict.fromkeys(aspect for aspect in found if aspect[0] not in (None, "NULL"))
-        for place, aspect in enumerate(named):
-            identity = {"id": f"{sentence.get('id', number)}_{place}"}
-            cells = dict(zip(("term", "from", "to", "polarity"), aspect, strict=True))
-            yield Row({**identity, "sentence": sentence.findtext("text"), **cells})
+        cause = first_line(error)
+        if isinstance(error, EOFError):
+            cause = "it ends too early, as a download that was cut short does."
+        elif suffix in _BINARY and not isinstance(error, PermissionError):
+            is_local = not name.startswith(HUB_PREFIX)
+            kind = f"it is damaged, has a password, or is no {_BINARY[suffix]} file."
+            cause = kind if is_local else cause
+        raise InputError(f"Cannot read {name}: {cause}") from error

@@ -1,17 +1,34 @@
 """A table's rows as the texts that summarizing, scoring, attacks and training need."""
 
+import ast
+import json
 import math
-from collections.abc import Mapping, Sequence
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
-from core.data.columns import chosen_columns, find_columns
+from core.data.columns import (
+    chosen_columns,
+    find_columns,
+    is_plural,
+    reference_columns,
+    require_column,
+)
+from core.data.conversations import is_conversation, transcript
+from core.data.export import is_export
 from core.data.reader import Source, read_table
-from core.data.table import Row
+from core.data.table import Row, Table, announce, counted
 from core.errors import InputError
 from core.text.cleaning import mend_unicode, one_line
 
 TEXT_ROLES = ("document", "reference", "prediction")
+
+_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s*(?:,\s*)?)+\]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,18 +50,35 @@ class InputRow:
         return ()
 
 
+Item = TypeVar("Item", bound=InputRow)
+
+
+class InputRows(list[Item]):
+    """A task's rows, with the line that says what was read."""
+
+    def __init__(self, rows: Iterable[Item] = (), description: str = "") -> None:
+        super().__init__(rows)
+        self.description = description
+
+
 @dataclass(frozen=True, kw_only=True)
 class Record(InputRow):
     document: str | None = None
-    reference: str | None = None
+    reference: str | None = None  # the first, if there are several
+    other_references: tuple[str, ...] = ()
     prediction: str | None = None
     text: str | None = None
     text_pair: str | None = None
     label: str | None = None
 
     @property
+    def references(self) -> tuple[str, ...]:
+        return (self.reference, *self.other_references) if self.reference else ()
+
+    @property
     def inputs(self) -> tuple[str | None, ...]:
-        return self.document, self.reference, self.prediction, self.text, self.text_pair, self.label
+        texts = self.document, self.reference, self.prediction, self.text, self.text_pair
+        return *texts, self.label, *self.other_references
 
 
 def read_records(
@@ -55,17 +89,31 @@ def read_records(
     columns: Mapping[str, str | None] | None = None,
     limit: int | None = None,
     encoding: str | None = None,
-) -> list[Record]:
+    lines: bool = False,
+    beside: Mapping[str, Path] | None = None,
+) -> InputRows[Record]:
     """One record a row. A row that lacks a required text is kept, with its `problem` set.
 
-    `columns` maps roles, which are the record's fields, to the file's own names.
+    Args:
+        columns: The file's own names, by role. The roles are the record's fields, and
+            `references`: columns, with commas between them, in which each text is a reference.
+        lines: Each line of the file is a text of the first required role.
+        beside: As in `read_table`.
+
+    Raises:
+        InputError: The source cannot be read, its columns are in doubt, or no row can be used.
     """
-    chosen = chosen_columns(columns, ("id", *required, *optional))
-    table = read_table(source, limit=limit, encoding=encoding, expected_columns=chosen.values())
-    found = find_columns(table.columns, required, ("id", *optional), chosen, table.name)
-    records = [_record(n, row, found, required) for n, row in enumerate(table.rows, 1)]
+    roles = ("id", *required, *optional)
+    chosen = chosen_columns(columns, (*roles, *["references"] * ("reference" in roles)))
+    table = read_table(
+        source, limit=limit, encoding=encoding, expected_columns=chosen.values(),
+        lines=required[0] if lines else None, beside=beside,
+    )  # fmt: skip
+    texts = TextColumns(table, required, ("id", *optional), chosen)
+    records = [_record(n, row, texts, required) for n, row in enumerate(table.rows, 1)]
     require_usable(records, table.name)
-    return records
+    announce(description := table.describe(texts.roles, [*texts.notes, *unusable_note(records)]))
+    return InputRows(records, description)
 
 
 def require_usable(rows: Sequence[InputRow], name: str) -> None:
@@ -73,31 +121,110 @@ def require_usable(rows: Sequence[InputRow], name: str) -> None:
         raise InputError(f"No row of {name} can be used. {rows[0].place}: {rows[0].problem}")
 
 
-def _record(number: int, row: Row, columns: Mapping[str, str], required: Sequence[str]) -> Record:
-    cells = {role: row.values.get(column) for role, column in columns.items()}
-    given_id = cells.pop("id", None)
-    texts = {role: cell_text(cell) for role, cell in cells.items()}
+def unusable_note(rows: Sequence[InputRow]) -> list[str]:
+    count = sum(bool(row.problem) for row in rows)
+    return [f"{counted(count, 'row')} cannot be used"] if count else []
+
+
+class TextColumns:
+    """A table's columns by role, and the texts in their cells. `notes` say how lists were read."""
+
+    def __init__(
+        self,
+        table: Table,
+        required: Sequence[str],
+        optional: Sequence[str],
+        chosen: Mapping[str, str],
+    ) -> None:
+        chosen, names = dict(chosen), table.columns
+        several = []
+        if given := chosen.pop("references", None):
+            parts = [given] if given in names else given.split(",")
+            several = [require_column(part.strip(), names, table.name) for part in parts]
+            chosen["reference"], names = several[0], tuple(c for c in names if c not in several[1:])
+        found = find_columns(names, required, optional, chosen, table.name, rows=table.rows)
+        self.roles = {role: [column] for role, column in found.items()}
+        if several:
+            self.roles["reference"] = several
+        elif "reference" in found and "reference" not in chosen:
+            free = [c for c in names if c == found["reference"] or c not in found.values()]
+            self.roles["reference"] = reference_columns(found["reference"], free)
+        self._plural = {*several, *filter(is_plural, self.roles.get("reference", ()))}
+        self._is_export = is_export(table.columns)
+        self.notes: dict[str, None] = {}
+
+    def cell(self, row: Row, role: str) -> Any:
+        return row.values.get(self.roles[role][0])
+
+    def text(self, row: Row, role: str) -> str | None:
+        return self._joined(row, self.roles[role][0], role)
+
+    def references(self, row: Row) -> list[str | None]:
+        """The distinct ones that are not blank. If there are none, what the first cell holds."""
+        texts: list[str | None] = []
+        for column in self.roles["reference"]:
+            cell = _as_list(row.values.get(column)) if column in self._plural else None
+            if isinstance(cell, list):
+                texts += map(cell_text, cell)
+            else:
+                texts.append(self._joined(row, column, "reference"))
+        distinct: list[str | None] = [*dict.fromkeys(t for t in texts if t and one_line(t))]
+        if len(distinct) > 1:
+            self.notes["rows have several references, of which the best counts"] = None
+        return distinct or texts[:1] or [""]
+
+    def _joined(self, row: Row, column: str, role: str) -> str | None:
+        cell = row.values.get(column)
+        if role in TEXT_ROLES and not self._is_export:
+            cell = _as_list(cell)
+        if isinstance(cell, list) and len(cell) > 1 and not is_conversation(cell):
+            advice = " (for several references, pass --references-column)" * (role == "reference")
+            self.notes[f"a list in {column!r} is the sentences of one text{advice}"] = None
+        return cell_text(cell)
+
+
+def _record(number: int, row: Row, columns: TextColumns, required: Sequence[str]) -> Record:
+    texts: dict[str, Any] = {
+        role: columns.text(row, role) for role in columns.roles if role not in ("id", "reference")
+    }
+    if "reference" in columns.roles:
+        texts["reference"], *others = columns.references(row)
+        texts["other_references"] = tuple(others)
     if "label" in texts:
         texts["label"] = texts["label"] or ""  # None is kept for a file without labels
     problem = row.problem
     for role in required:
-        text = texts[role]
-        if text is None:
-            problem = (
-                problem or f"The {role} is {'missing' if cells[role] is None else 'not text'}."
-            )
+        if (text := texts[role]) is None:
+            state = "missing" if columns.cell(row, role) is None else "not text"
+            problem = problem or f"The {role} is {state}."
         elif role != "prediction" and not one_line(text):  # an empty prediction earns its 0
             problem = problem or f"The {role} is empty."
+    given_id = columns.cell(row, "id") if "id" in columns.roles else None
     row_id = given_id if isinstance(given_id, int) else (cell_text(given_id) or "").strip()
     row_id = str(number) if row_id == "" else row_id
     return Record(number=number, id=row_id, line=row.line, problem=problem, **texts)
 
 
 def cell_text(cell: Any) -> str | None:
-    if isinstance(cell, list) and all(isinstance(sentence, str) for sentence in cell):
-        cell = "\n".join(cell)
+    """A list of sentences, or of a dialogue's turns, has one a line. None if it is no text."""
+    if is_conversation(cell):
+        cell = transcript(cell)
+    elif isinstance(cell, list):
+        parts = [cell_text(part) if isinstance(part, str | list) else None for part in cell]
+        cell = None if None in parts else "\n".join(map(str, parts))
     if isinstance(cell, str):
         return mend_unicode(cell)
     if isinstance(cell, int) or (isinstance(cell, float) and math.isfinite(cell)):
         return str(cell)
     return None
+
+
+def _as_list(cell: Any) -> Any:
+    """The list that JSON, Python or NumPy printed into a cell. NumPy leaves out the commas."""
+    if not (isinstance(cell, str) and cell.startswith("[") and _PRINTED_LIST.fullmatch(cell)):
+        return [] if cell == "[]" else cell
+    with suppress(ValueError):
+        return json.loads(cell)
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+        return [ast.literal_eval(string) for string in re.findall(_STRING, cell)]
+    return cell

@@ -1,21 +1,24 @@
-"""Rows as every reader returns them, and the bounds that keep them within memory."""
+"""Rows as every reader returns them, the line that says what was read, and the bounds on size."""
 
-import gzip
 import io
+import logging
 import os
 import zipfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from core.data.decoding import plain_line_ends, text_and_encoding
 from core.errors import InputError
+
+log = logging.getLogger(__name__)
 
 MOST_COLUMNS = 2000
 DEEPEST = 100  # lists and objects inside each other
 
 _UNPACKED_MB = 4000
-_BLOCK = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -29,19 +32,126 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """What was read from a source. Any function that takes a source takes this too."""
+
     name: str
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
+    encodings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was skipped, and how the rest was understood
+    titles: tuple[str, ...] = ()  # the cells above the header
+    is_cut: bool = False  # whether the source has more rows
+    is_unfinished: bool = False  # whether it is the output of a run that did not finish
+
+    def first(self, limit: int | None) -> "Table":
+        if limit is None or limit >= len(self.rows):
+            return self
+        return replace(self, rows=self.rows[:limit], is_cut=True)
+
+    def describe(
+        self,
+        roles: Mapping[str, Sequence[str]],
+        notes: Sequence[str] = (),
+        count: int | None = None,
+    ) -> str:
+        """One line on what was read. `roles` has each role's columns."""
+        used = {column for columns in roles.values() for column in columns}
+        parts = [", ".join(f"{role} from {listed(c)}" for role, c in roles.items() if c)]
+        if unused := [column for column in self.columns if column not in used]:
+            parts.append(f"not used: {listed(unused)}")
+        rows = counted(len(self.rows) if count is None else count, "row")
+        encodings = f" ({', '.join(self.encodings)})" if self.encodings else ""
+        said = "; ".join(filter(None, (*parts, *self.notes, *notes)))
+        return f"Read {'the first ' * self.is_cut}{rows} of {self.name}{encodings}: {said}."
 
 
-def make_table(name: str, rows: Iterable[Row], limit: int | None) -> Table:
-    kept = tuple(islice(rows, limit))
-    if not kept:
-        raise InputError(f"{name} has no rows.")
-    if all(row.problem for row in kept):
-        place = f" at line {kept[0].line}" if kept[0].line else ""
-        raise InputError(f"No row of {name} can be read. The first{place}: {kept[0].problem}")
-    return Table(name, tuple(dict.fromkeys(key for row in kept for key in row.values)), kept)
+@dataclass
+class Reading:
+    """What a parser is told about its file, and what it has to say about it."""
+
+    name: str
+    known: Collection[str] = ()  # the plain names that a header is likely to contain
+    encoding: str | None = None  # the user's
+    is_whole: bool = True  # false if the parser has only the start of the file
+    encodings: list[str] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)
+    _notes: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def raw_text(self, data: bytes) -> str:
+        """The text with its own line ends. Of the start of a file, only whole lines are kept."""
+        text, encoding = text_and_encoding(data, self.name, self.encoding, self.is_whole)
+        is_sure = self.encoding or encoding.lower().startswith("utf") or text.isascii()
+        shown = encoding.upper() if encoding.lower().startswith("utf") else encoding
+        if text.isascii() and not self.encoding and not shown.startswith("UTF"):
+            shown = "UTF-8"
+        self.encodings.append(shown.removesuffix("-SIG") if is_sure else f"probably {shown}")
+        if self.is_whole or text.lstrip().startswith("["):  # a JSON list may be one long line
+            return text
+        return text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+
+    def text(self, data: bytes) -> str:
+        return plain_line_ends(self.raw_text(data))
+
+    def note(self, text: str, thing: str = "", count: int = 1) -> None:
+        """Add to the line on what was read. The number of such things takes the place of {}."""
+        self._notes[text, thing] += count
+
+    def skip(self, thing: str, count: int = 1, where: str = "") -> None:
+        self.note(f"skipped {{}} {where}".strip(), thing, count)
+
+    def part(self, name: str) -> "Reading":
+        """For one of several files that make a table together."""
+        return replace(self, name=name)
+
+    def adopt(self, other: "Reading") -> None:
+        """Take over what a copy of this reading has found."""
+        self.encodings[:], self.titles[:] = other.encodings, other.titles
+        self._notes |= other._notes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(
+            text.replace("{}", counted(count, thing), 1) if thing else text
+            for (text, thing), count in self._notes.items()
+            if count
+        )
+
+    def table(self, rows: Iterable[Row], limit: int | None) -> Table:
+        """The first rows. One more is asked for, to know whether there are any."""
+        found = tuple(islice(rows, limit and limit + 1))
+        kept = found[:limit]
+        if not kept:
+            why = f" ({'; '.join(self.notes)})" if self.notes else ""
+            raise InputError(f"{self.name} has no rows{why}.")
+        if all(row.problem for row in kept):
+            place = f" at line {kept[0].line}" if kept[0].line else ""
+            raise InputError(
+                f"No row of {self.name} can be read. The first{place}: {kept[0].problem}"
+            )
+        columns = tuple(dict.fromkeys(key for row in kept for key in row.values))
+        check_columns(len(columns), self.name)
+        encodings = tuple(dict.fromkeys(self.encodings))
+        titles, is_cut = tuple(self.titles), len(found) > len(kept)
+        return Table(self.name, columns, kept, encodings, self.notes, titles, is_cut)
+
+
+def announce(description: str) -> None:
+    """Log the line on what was read. The command tells it from others by its `is_preamble`."""
+    log.info("%s", description, extra={"is_preamble": True})
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(repr(name if len(name) <= 40 else f"{name[:40]}…") for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def check_columns(count: int, name: str) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(f"{name} has more than {MOST_COLUMNS:,} columns.")
 
 
 def check_unpacked(size: int, name: str) -> None:
@@ -50,15 +160,6 @@ def check_unpacked(size: int, name: str) -> None:
         raise InputError(
             f"{name} unpacks to more than {most:,.0f} MB: split it, or raise SUMMLAB_UNPACKED_MB."
         )
-
-
-def gunzip(data: bytes, name: str) -> bytes:
-    unpacked = io.BytesIO()
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-        while block := file.read(_BLOCK):
-            check_unpacked(unpacked.tell() + len(block), name)
-            unpacked.write(block)
-    return unpacked.getvalue()
 
 
 def check_archive(data: bytes, name: str) -> None:

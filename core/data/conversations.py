@@ -1,0 +1,71 @@
+"""Chat-format rows, as OpenAI, TRL and ShareGPT write them, and dialogues stored as turns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from core.data.table import Reading, Row
+
+USER, ASSISTANT = "user turn", "assistant turn"
+
+_SPEAKER_KEYS = ("role", "from", "speaker")
+_TEXT_KEYS = ("content", "value", "text", "utterance")
+_COLUMNS = ("messages", "conversations", "conversation", "chat", "prompt", "completion")
+_ROLES = {
+    **dict.fromkeys(("user", "human"), USER),
+    **dict.fromkeys(("assistant", "gpt", "model", "bot"), ASSISTANT),
+}
+_FOLLOW_UP = 3  # a request that is this many times shorter than the longest brings no document
+
+
+def is_conversation(cell: Any) -> bool:
+    return (
+        isinstance(cell, list)
+        and all(isinstance(turn, dict) and turn.keys() & _SPEAKER_KEYS for turn in cell)
+        and any(turn.keys() & _TEXT_KEYS for turn in cell)
+    )
+
+
+def transcript(turns: Sequence[Mapping[str, Any]]) -> str:
+    """A turn a line, after its speaker's name."""
+    return "\n".join(f"{_speaker(turn)}: {_text(turn)}" for turn in turns if _text(turn))
+
+
+def with_turns(row: Row, reading: Reading) -> Row:
+    """The row with a column for the user's turn and one for the reply, if it is a chat."""
+    names = [name for name in _COLUMNS if is_conversation(row.values.get(name))]
+    turns = [turn for name in names for turn in row.values[name]]
+    exchanges = _exchanges(turns)
+    if not exchanges:
+        return row
+    if len(exchanges) > 1:
+        reading.note("of several exchanges, in {}, the last that brings a text", "conversation")
+    longest = max(len(request) for request, _ in exchanges)
+    request, reply = [pair for pair in exchanges if _FOLLOW_UP * len(pair[0]) >= longest][-1]
+    others = {name: cell for name, cell in row.values.items() if name not in names}
+    return replace(row, values={**others, USER: request, **({ASSISTANT: reply} if reply else {})})
+
+
+def _exchanges(turns: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """Each request with its reply. The system's and the tools' turns are left out."""
+    found: list[tuple[list[str], list[str]]] = []
+    for turn in turns:
+        role, text = _ROLES.get(_speaker(turn).casefold()), _text(turn)
+        if role == USER:
+            if not found or found[-1][1]:
+                found.append(([], []))
+            found[-1][0].append(text)
+        elif role == ASSISTANT and found and text:
+            found[-1][1].append(text)
+    return [("\n\n".join(request), "\n\n".join(reply)) for request, reply in found]
+
+
+def _speaker(turn: Mapping[str, Any]) -> str:
+    return str(next(turn[key] for key in _SPEAKER_KEYS if key in turn))
+
+
+def _text(turn: Mapping[str, Any]) -> str:
+    content = next((turn[key] for key in _TEXT_KEYS if turn.get(key)), "")
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return "\n".join(text for text in texts if isinstance(text, str))

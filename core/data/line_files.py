@@ -1,0 +1,85 @@
+"""One text a line, in files that are paired line by line, as fairseq and BRIO write them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from core.data.decoding import plain_line_ends
+from core.data.streams import Bytes, first_items, opened
+from core.data.table import Reading, Row, counted
+from core.errors import InputError
+
+ROLE_SUFFIXES = {
+    "document": (".source", ".src"),
+    "reference": (".target", ".tgt", ".reference", ".ref"),
+    "prediction": (".hypo", ".hyp", ".out", ".pred"),
+}
+_FORMS = (".tokenized", ".tok")  # may follow the suffix
+
+
+def role_by_name(path: Path) -> str | None:
+    suffix = _parts(path)[1].lower()
+    return next((role for role, suffixes in ROLE_SUFFIXES.items() if suffix in suffixes), None)
+
+
+def companions(path: Path, roles: tuple[str, ...]) -> dict[str, Path]:
+    """By role, the files that share this one's name: test.target for test.bart.hypo."""
+    stem, _, ending = _parts(path)
+    words = stem.split(".")
+    stems = [".".join(words[:count]) for count in range(len(words), 0, -1)]
+    found = {}
+    for role in roles:
+        paths = (
+            path.with_name(name + suffix + end)
+            for name in stems
+            for end in (ending, "", ".gz")
+            for suffix in ROLE_SUFFIXES[role]
+        )
+        if other := next((other for other in paths if other.is_file()), None):
+            found[role] = other
+    return found
+
+
+def line_rows(
+    source: Bytes, column: str, others: Mapping[str, Path], reading: Reading, limit: int | None
+) -> list[Row]:
+    """A row a line. `others` has, by column, the files whose lines belong with this one's."""
+    names, texts = {column: reading.name}, {column: first_items(source, _lines, reading, limit)}
+    for name, path in others.items():
+        if not path.is_file():
+            raise InputError(f"There is no file {path}.")
+        with opened(path) as other:
+            names[name] = path.name
+            texts[name] = first_items(other, _lines, reading.part(path.name), limit)
+    paired = "".join(f", {name} from {path.name}" for name, path in others.items())
+    reading.note(f"one text a line{paired}")
+    # Blank lines at the very end are no rows. Past a limit, the end is not in sight.
+    ends = {name: _filled_length(lines) for name, lines in texts.items()}
+    is_cut = limit is not None and all(len(lines) > limit for lines in texts.values())
+    count = len(texts[column]) if is_cut else max(ends.values())
+    if short := next((name for name in texts if len(texts[name]) < count), None):
+        longest = max(ends, key=lambda name: ends[name])
+        more = "more" if limit and count > limit else f"{count:,}"
+        raise InputError(
+            f"{names[short]} has {counted(len(texts[short]), 'line')} but {names[longest]} has "
+            f"{more}, so their lines cannot be paired."
+        )
+    return [Row({name: lines[n] for name, lines in texts.items()}, n + 1) for n in range(count)]
+
+
+def _lines(data: bytes, reading: Reading) -> list[str]:
+    text = reading.raw_text(data)
+    # CNN/DailyMail has carriage returns inside its articles, which must not shift the rows.
+    lines = (text if "\n" in text else plain_line_ends(text)).removesuffix("\n").split("\n")
+    return [line.replace("\r", " ").strip() for line in lines] if text else []
+
+
+def _filled_length(lines: list[str]) -> int:
+    return next((count for count in range(len(lines), 0, -1) if lines[count - 1]), 0)
+
+
+def _parts(path: Path) -> tuple[str, str, str]:
+    """The stem, the suffix that names the role, and what follows it."""
+    name = Path(path.name.removesuffix(".gz") or path.name or "-")
+    if name.suffix in _FORMS:
+        name = Path(name.stem)
+    return name.stem, name.suffix, path.name.removeprefix(name.name)

@@ -1,0 +1,193 @@
+"""A PDF's running text: without page headers, and with broken words and sentences joined."""
+
+import io
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from core.data.table import Reading
+from core.errors import InputError, check_stop
+from core.text.function_words import STOP_WORDS
+from core.text.lexicon import load_lexicon
+from core.text.spans import ends_a_sentence
+
+# It warns of every odd font and colour, none of which changes the text.
+logging.getLogger("pdfminer").setLevel(logging.ERROR)
+
+_MARGIN = 0.15  # of a page's height, at its top and bottom
+_PAGE_NUMBER = re.compile(r"(?i)[-–—\[ ]*(page |p\. ?)?(\d{1,3}|[ivx]{1,5})( ?(of|/) ?\d+)?[-–—\] ]*")
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+_UNMAPPED = re.compile(r"\(cid:\d+\)")
+_BROKEN = re.compile(r"([^\W\d_]+)([-\u2010\xad])$")
+_BULLET = re.compile(r"[•▪◦‣●■]|[-–*] ")
+_FULL_LINE = 7  # words; a heading has fewer
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Lines that stand together, in one size of type."""
+
+    lines: tuple[str, ...]
+    size: float
+    page: int
+    bottom: float  # as shares of the page's height
+    top: float
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.lines)
+
+
+def pdf_text(data: bytes, reading: Reading) -> str:
+    """Paragraphs in reading order, with a blank line between them."""
+    from pdfminer.high_level import extract_pages
+    from pdfminer.layout import LAParams
+    from pdfminer.pdfdocument import PDFEncryptionError
+
+    pages = []
+    try:
+        for page in extract_pages(io.BytesIO(data), laparams=LAParams(all_texts=True)):
+            check_stop()
+            pages.append(list(_blocks(page, len(pages))))
+    except PDFEncryptionError:
+        raise InputError(f"{reading.name} is protected by a password.") from None
+    blocks = [block for page in pages for block in page]
+    if not blocks:
+        raise InputError(f"{reading.name} holds no text. If it is a scan, run OCR on it first.")
+    reading.skip("page", sum(not page for page in pages), "without text")
+    furniture = _furniture(pages)
+    body = [block for block in blocks if block not in furniture] or blocks
+    reading.note("skipped {} of running headers and page numbers", "line", len(blocks) - len(body))
+    text, unmapped = _UNMAPPED.subn("\ufffd", _paragraphs(body))
+    if 3 * unmapped > len(text):
+        raise InputError(f"{reading.name}'s fonts do not say which letters they draw: run OCR on it.")
+    reading.note("{} that the fonts do not name", "character", unmapped)
+    return text
+
+
+def _blocks(page: Any, number: int) -> Iterator[_Block]:
+    from pdfminer.layout import LTChar, LTFigure, LTTextBox
+
+    def boxes(parent: Any) -> list[Any]:
+        # Text inside figures is a chart's labels, unless the whole page is drawn as a figure.
+        direct = [item for item in parent if isinstance(item, LTTextBox)]
+        inner = [box for item in parent if isinstance(item, LTFigure) for box in boxes(item)]
+        is_mostly_inner = sum(map(len, inner)) > 3 * sum(map(len, direct))
+        return direct + inner if is_mostly_inner else direct
+
+    for box in boxes(page):
+        groups: list[tuple[float, list[Any]]] = []
+        for line in box:
+            # A stamp that runs up the margin comes out a letter a line.
+            letters = [item for item in line if isinstance(item, LTChar) and item.upright]
+            if letters and line.get_text().strip():
+                size = Counter(round(letter.size) for letter in letters).most_common(1)[0][0]
+                if not groups or groups[-1][0] != size:
+                    groups.append((size, []))
+                groups[-1][1].append(line)
+        for size, lines in groups:
+            texts = tuple(_plain(line.get_text()) for line in lines)
+            height = page.height or 1
+            yield _Block(texts, size, number, lines[-1].y0 / height, lines[0].y1 / height)
+
+
+def _plain(line: str) -> str:
+    return _LIGATURE.sub(lambda m: unicodedata.normalize("NFKC", m[0]), " ".join(line.split()))
+
+
+def _furniture(pages: Sequence[Sequence[_Block]]) -> set[_Block]:
+    """Page numbers, and what stands in the margins of several pages alike."""
+    marginal = [
+        block
+        for page in pages
+        for block in page
+        if (block.bottom > 1 - _MARGIN or block.top < _MARGIN) and len(block.lines) <= 3
+    ]
+    forms = {block: _forms(block) for block in marginal}
+    seen = Counter(form for page, form in {(b.page, f) for b in marginal for f in forms[b]})
+    # Headers may differ between left and right pages, and between chapters.
+    enough = 2 if len(pages) <= 5 else 3
+    found = {block for block in marginal if any(seen[form] >= enough for form in forms[block])}
+    for block in marginal:
+        others = [other for other in pages[block.page] if other not in found and other != block]
+        middle = (block.top + block.bottom) / 2
+        is_outermost = all(o.top < middle for o in others) or all(o.bottom > middle for o in others)
+        if is_outermost and _PAGE_NUMBER.fullmatch(block.text):
+            found.add(block)
+    if len(pages) > 1 and all(block in found for page in pages[1:] for block in page):
+        return {block for block in found if _PAGE_NUMBER.fullmatch(block.text)}
+    return found
+
+
+def _forms(block: _Block) -> set[tuple[bool, str]]:
+    """The text as it is, and with each of its numbers counted from the page's own."""
+    text = block.text
+    shifted = (
+        f"{text[: m.start()]}<{int(m[0]) - block.page}>{text[m.end() :]}"
+        for m in re.finditer(r"\d{1,5}", text)
+        if not (ends_a_sentence(text) and len(text.split()) > 3)
+    )
+    return {(block.top < _MARGIN, form) for form in (text, *shifted)}
+
+
+def _paragraphs(blocks: Sequence[_Block]) -> str:
+    spellings = set(re.findall(r"\w+(?:-\w+)*", " ".join(b.text for b in blocks).casefold()))
+    paragraphs: list[tuple[float, list[str]]] = []
+    for block in blocks:
+        # A footnote or a caption, in smaller type, may stand between a sentence's halves.
+        recent = [lines for size, lines in paragraphs[-4:] if size >= block.size]
+        sizes = [size for size, _ in paragraphs[-4:] if size >= block.size]
+        if not (recent and sizes[-1] == block.size and _goes_on(recent[-1][-1], block.lines[0])):
+            paragraphs.append((block.size, lines := []))
+        else:
+            lines = recent[-1]
+        for line in block.lines:
+            if lines and _BULLET.match(line):
+                paragraphs.append((block.size, lines := []))
+            lines.append(line)
+    return "\n\n".join(_joined(lines, spellings) for _, lines in paragraphs)
+
+
+def _goes_on(before: str, after: str) -> bool:
+    """Whether a sentence runs from one block into the next, as it does over a page's end."""
+    if ends_a_sentence(before) or before.endswith(":") or _BULLET.match(after):
+        return False
+    words = before.split()
+    is_open = words[-1] in STOP_WORDS or before.endswith((",", "-")) or len(words) >= _FULL_LINE
+    return after[0].islower() or is_open
+
+
+def _joined(lines: Sequence[str], spellings: set[str]) -> str:
+    pieces = []
+    for line, after in zip(lines, [*lines[1:], ""], strict=True):
+        broken, rest = _BROKEN.search(line[-60:]), re.match(r"\w+", after)
+        if not (broken and rest):
+            pieces.append(line if re.search(r"\d[-–]$|\w—$", line[-2:]) else f"{line} ")
+        elif rest[0] in ("and", "or") and not _is_word(broken[1] + rest[0], spellings):
+            pieces.append(f"{line} ")  # as in "short- and long-term"
+        elif broken[2] != "\xad" and _is_compound(broken[1], rest[0], spellings):
+            pieces.append(line)
+        else:
+            pieces.append(line[:-1])
+    return "".join(pieces).replace("\xad", "").strip()
+
+
+def _is_compound(first: str, second: str, spellings: set[str]) -> bool:
+    """Whether a hyphen at a line's end is the word's own, as in "well-known" and "COVID-19"."""
+    if f"{first}-{second}".casefold() in spellings:
+        return True
+    if _is_word(first + second, spellings):
+        return False
+    if second[0].isdigit() or first.isupper() != second.isupper() or second.istitle():
+        return True
+    # The halves themselves are among the document's spellings, so those cannot vouch for them.
+    return len(first) > 2 and _is_word(first, set()) and _is_word(second, set())
+
+
+def _is_word(word: str, spellings: set[str]) -> bool:
+    word = word.casefold()
+    return word in spellings or word in STOP_WORDS or bool(load_lexicon().readings(word))
