@@ -13,6 +13,7 @@ from .cross_dataset.loading import load_study as load_study
 from .cross_dataset.matrix import Matrix as Matrix
 from .cross_dataset.matrix import Measured as Measured
 from .cross_dataset.study import Study as Study
+from .data.line_files import LineFiles as LineFiles
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import Stopped as Stopped

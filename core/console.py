@@ -4,6 +4,7 @@ import inspect
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
@@ -19,6 +20,10 @@ import core
 from core.errors import SummLabError
 
 log = logging.getLogger(__name__)
+
+# The lines on what was read. Off a terminal they wait for other news, so that a script which gives
+# bad input gets one line of error and nothing else.
+_preamble: list[str] = []
 
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows.")]
 Encoding = Annotated[str | None, typer.Option(help="The file's encoding, if it is guessed wrong.")]
@@ -61,9 +66,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         if is_dataclass(hint):
             members = {flag.name: flag for flag in _field_flags(hint)}
         elif isinstance(columns := getattr(hint, "__metadata__", [None])[0], Columns):
-            about = typer.Option(help="The column's name, if it is an unusual one.")
-            hint, column = dict, Annotated[str | None, about]
-            members = {role: _flag(f"{role}_column", column, None) for role in columns.roles}
+            hint, members = dict, {role: _column_flag(role) for role in columns.roles}
         else:
             flags.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
             continue
@@ -99,6 +102,13 @@ def _field_flags(settings: Any) -> Iterator[inspect.Parameter]:
                 yield _flag(name, Annotated[kind, typer.Option(help=note.description)], default)
 
 
+def _column_flag(role: str) -> inspect.Parameter:
+    about = "The column's name, if it is an unusual one."
+    if role == "references":
+        about = "Several references: a column of lists, or columns such as a,b."
+    return _flag(f"{role}_column", Annotated[str | None, typer.Option(help=about)], None)
+
+
 def _flag(name: str, hint: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=hint, default=default)
 
@@ -130,6 +140,7 @@ def run_command(command: typer.Typer) -> None:
             status = _fail(str(error))
         else:
             raise
+    _print_preamble()
     sys.exit(status or 0)
 
 
@@ -157,6 +168,8 @@ def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int
     with tqdm(desc=description, delay=pause, mininterval=pause, disable=not shown) as bar:
 
         def report(done: int, total: int) -> None:
+            if bar.format_dict["elapsed"] > pause:
+                _print_preamble()
             bar.total = total
             bar.update(done - bar.n)
 
@@ -165,10 +178,24 @@ def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int
 
 class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "is_preamble", False):
+            # The page has its own place for these, and a server's log is not for visitors' files.
+            if threading.current_thread() is threading.main_thread():
+                _preamble.append(record.getMessage())
+            if sys.stderr.isatty():
+                _print_preamble()
+            return
+        _print_preamble()
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
+def _print_preamble() -> None:
+    while _preamble:
+        tqdm.write(_preamble.pop(0), file=sys.stderr)
+
+
 def _fail(message: str) -> int:
+    _preamble.clear()
     print("Error:", " ".join(message.split()), file=sys.stderr)
     return 2

@@ -70,7 +70,7 @@ def attack_file(
     )
     require_source(source)  # before the wait for a model
     task = victim_task(victim, task, labels)
-    records = read_records(
+    read = read_records(
         source,
         required=("text",),
         optional=_ROLES[task],
@@ -79,7 +79,7 @@ def attack_file(
         encoding=encoding,
     )
     records = [
-        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in records
+        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in read
     ]
     given = {plain_label(r.label): r.label.strip() for r in records if r.label and r.label.strip()}
     if not given.keys() <= {"-1", "1"}:

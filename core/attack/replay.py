@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.attack.victims import Context, Victim, load_any_victim
-from core.data.reader import Source, read_table
+from core.data.reader import Source, announce, read_table
 from core.errors import InputError
 from core.metrics.intervals import Estimate, percentage
 from core.models.names import ModelName
@@ -32,6 +32,7 @@ def read_attacks(source: Source, limit: int | None = None) -> list[StoredAttack]
     attacks = list(map(_attack, filter(_is_whole, rows)))
     if not attacks:
         raise InputError(f"{table.name} is not what `summlab attack` writes for a classifier.")
+    announce(table.describe({"attacks": _NEEDED}, unused=False))
     if damaged := len(rows) - len(attacks):
         log.warning("%d rows of %s are not whole attacks, and are left out.", damaged, table.name)
     return attacks

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from core.cross_dataset.cells import REFERENCES, Cell
+from core.cross_dataset.layout import HEADER_NAMES, Layout
 from core.cross_dataset.study import Study
-from core.cross_dataset.user_tables import COLUMN_NAMES, table_cells
-from core.data.reader import Source, read_table
+from core.cross_dataset.user_tables import table_cells
+from core.data.reader import Source, announce, read_table
 from core.data.table import Table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
@@ -48,15 +49,13 @@ def load_study(
         source = str(resources.files("assets") / "results" / "cross_dataset.jsonl")
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         source = Path(source) / RESULTS_FILE
-    expected = [name for names in COLUMN_NAMES.values() for name in names]
-    table = read_table(source, encoding=encoding, expected_columns=expected)
+    most = None if limit is None else limit + 1  # a study's own first row is not a cell
+    table = read_table(source, limit=most, encoding=encoding, expected_columns=HEADER_NAMES)
     if MARK in table.rows[0].values:
-        rows = [row.values for row in table.rows[: None if limit is None else limit + 1]]
-        study = stored_study(rows, table.name, options.seed)
+        study = stored_study([row.values for row in table.rows], table.name, options.seed)
     else:
-        table = replace(table, rows=table.rows[:limit])
         with stoppable(should_stop):
-            study = _table_study(table, metrics, options)
+            study = _table_study(table.first(limit), metrics, options)
     begun = {cell.system for cell in study._cells}
     if waiting := [system for system in study.systems if system not in begun]:
         systems = tuple(system for system in study.systems if system in begun)
@@ -67,7 +66,9 @@ def load_study(
 
 
 def _table_study(table: Table, metrics: str | Sequence[str] | None, options: ScoreOptions) -> Study:
-    cells = table_cells(table, metrics, replace(options, faithfulness_baseline=False))
+    layout = Layout(table, must_score=bool(metrics))
+    announce(layout.description)
+    cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False))
     datasets = dict.fromkeys(name for cell in cells for name in (cell.train, cell.test) if name)
     systems = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
     return Study(datasets=tuple(datasets), systems=tuple(systems), seed=options.seed, _cells=cells)

@@ -16,6 +16,7 @@ from core.errors import InputError
 
 ASPECT_SUFFIXES = (".seg", ".raw", ".apc", ".atepc", ".dat", ".inference", ".ignore")
 
+_FIELDS = ("sentence", "term", "from", "to", "polarity", "opinions")
 _PLACEHOLDER = "$T$"
 _TRIPLETS = re.compile(r"(\S.*?)\s*####\s*(\[.*)")
 _MARKED = re.compile(r"\[(?:B-)?ASP\]\s*(.+?)\s*\[(?:E-)?ASP\]")
@@ -71,7 +72,8 @@ def aspect_rows(text: str, reading: Reading) -> Iterator[Row] | None:
     )
     for title, fits, parse in formats:
         if fits:
-            reading.note(f"read as {title}")
+            reading.note(f"its format is {title}")
+            reading.origins.update(dict.fromkeys(_FIELDS, ""))
             return parse(lines, reading)
     return None
 

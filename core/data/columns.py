@@ -152,7 +152,11 @@ class _Lengths:
         texts = self._texts(column)
         is_prose = 2 * sum(map(ends_a_sentence, texts)) > len(texts)
         is_identifier = all(" " not in text and text.isascii() for text in texts)
-        return bool(self.rows) and not is_prose and (is_identifier or self.words(column) <= _NAME_WORDS)
+        return (
+            bool(self.rows)
+            and not is_prose
+            and (is_identifier or self.words(column) <= _NAME_WORDS)
+        )
 
 
 def _summary_as_prediction(columns: Sequence[str], lengths: _Lengths) -> dict[str, str]:
@@ -195,12 +199,15 @@ def _checked(
     if role == "prediction":  # a longer text beside it is its document
         return [*matches, *kin] if is_weak else matches
     if is_weak:
-        return [*matches, *(c for c in others if c in longer or (c in kin and lengths.words(c) > size))]
+        return [
+            *matches,
+            *(c for c in others if c in longer or (c in kin and lengths.words(c) > size)),
+        ]
     return [*matches, *longer] if lengths.holds_names(matches[0]) else matches
 
 
 def _is_compound(column: str, role: str) -> bool:
-    """Whether a name such as article_body or bartSummary ends in a usual one, and has no other's."""
+    """Whether a name such as article_body ends in a usual one, and holds no other role's."""
     *first, last = map(str.casefold, re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", column) or [""])
     rivals = {"document": "reference prediction", "text": "", "reference": "prediction"}
     taken = {name for r in rivals.get(role, "reference").split() for name in USUAL_NAMES[r]}

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from core.data.grids import HEAD_ROWS, Cells, filled, header_position, known_count, rows_under_header
+from core.data.grids import (
+    HEAD_ROWS,
+    Cells,
+    filled,
+    header_position,
+    is_matrix,
+    known_count,
+    rows_under_header,
+)
 from core.data.table import Reading, Row
 
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -30,7 +38,9 @@ def delimited_rows(text: str, reading: Reading) -> Iterator[Row]:
         position = header_position(head, reading.known)
         header = head[position].cells
         alike = sum(len(row.cells) == len(header) for row in head[position:])
-        return known_count(header, reading.known), len(header) > 1, alike / len(head)
+        is_split = len(header) > 1 or not re.search(r"[,;\t|]", header[0])
+        known = known_count(header, reading.known) + is_matrix(head, position)
+        return known * is_split, len(header) > 1, alike / len(head)
 
     return rows_under_header(_Splitter(lines, max(separators, key=plausibility), reading), reading)
 

@@ -20,7 +20,9 @@ DOCUMENT_SUFFIXES = (
 
 _BLOCKS = ("p", "div", "li", "dt", "dd", "tr", "blockquote", "pre", "section", "figcaption")
 _HEADINGS = tuple(f"h{level}" for level in range(1, 7))
-_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n\s*[\w\"'-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*(\n|$)", re.S)
+_FRONT_MATTER = re.compile(
+    r"\s*(---|\+\+\+)[ \t]*\n\s*[\w\"'-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*(\n|$)", re.S
+)
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD_NOTES = (
     '//sup[a[contains(@id, "note-ref-")]] | //li[starts-with(@id, "footnote-")]'
@@ -91,7 +93,9 @@ def _article_text(html: str, reading: Reading) -> str:
 
     page = _parsed(html)
     _narrow_to_article(page)
-    article = trafilatura.extract(page, output_format="html", include_comments=False)
+    options = trafilatura.settings.Extractor(output_format="html", comments=False)
+    options.min_extracted_size = 1  # or a short article is replaced by all of the page's text
+    article = trafilatura.extract(page, options=options)
     if not article:
         raise InputError(
             f"{reading.name} holds no article. If the page is built by scripts, copy its text."
@@ -101,7 +105,7 @@ def _article_text(html: str, reading: Reading) -> str:
 
 
 def _narrow_to_article(page: Any) -> None:
-    """Where a page marks its own article, keep that: trafilatura takes teasers beside a short one."""
+    """Keep only what a page marks as its article: trafilatura takes teasers beside a short one."""
 
     def prose(element: Any) -> int:
         return sum(len(paragraph.text_content()) for paragraph in element.iter("p"))

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from core.data.journal import json_line, write_atomically
+from core.data.line_files import LineFiles
 from core.errors import InputError
 
 EXPORT_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
@@ -20,7 +21,9 @@ EXPORT_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*([\t\r]|\s*[=+\-@])")
 _LISTS = ("notes", "section_summaries")  # one text a line
 # Rows lack these fields where their cells are blank.
-_OPTIONAL = ("error", "retry", "section_summaries", "side", "context", "unlabelled_replies")
+_OPTIONAL = (
+    *("error", "retry", "section_summaries", "side", "context", "unlabelled_replies", "references"),
+)
 _ILLEGAL_IN_XLSX = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XLSX_CELL_LIMIT = 32_767
 
@@ -34,7 +37,12 @@ def output_path(out: str | Path | None, *inputs: object) -> Path | None:
         raise InputError(f"The output {path.name} must end in {', '.join(EXPORT_SUFFIXES)}.")
     if path.is_dir():
         raise InputError(f"The output {path} is a folder.")
-    for source in (source for source in inputs if isinstance(source, str | os.PathLike)):
+    files = (
+        file
+        for given in inputs
+        for file in (given.paths if isinstance(given, LineFiles) else [given])
+    )
+    for source in (file for file in files if isinstance(file, str | os.PathLike)):
         with suppress(OSError):  # one of the two does not exist
             read = (
                 os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()

@@ -37,7 +37,9 @@ def spreadsheet_rows(data: bytes, reading: Reading) -> Iterator[Row]:
             return False, -1
         position = header_position(head, reading.known)
         is_shown = sheet.sheet_state == "visible" and position + 1 < len(head)
-        return is_shown, known_count(head[position].cells, reading.known) + _is_matrix(head, position)
+        return is_shown, known_count(head[position].cells, reading.known) + is_matrix(
+            head, position
+        )
 
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     sheet = max(book.worksheets, key=plausibility)
@@ -88,7 +90,7 @@ def known_count(cells: Sequence[str], known: Collection[str]) -> int:
 
 def header_position(head: Sequence[Cells], known: Collection[str]) -> int:
     """The first row with known names, unless it is plainly a title or a remark above the header."""
-    if (matrix := next((p for p in range(len(head)) if _is_matrix(head, p)), None)) is not None:
+    if (matrix := next((p for p in range(len(head)) if is_matrix(head, p)), None)) is not None:
         return matrix
     widths = [_width(row.cells) for row in head]
     counts = [known_count(row.cells, known) for row in head]
@@ -101,7 +103,9 @@ def header_position(head: Sequence[Cells], known: Collection[str]) -> int:
         is_apart = position > 0 and row.line > head[position - 1].line + 1
         is_all_known = counts[position] == widths[position] > 1
         if best is None:
-            if is_wider or (_reads_as_names(row) and (is_all_known or is_apart or _is_remark(head))):
+            if is_wider or (
+                _reads_as_names(row) and (is_all_known or is_apart or _is_remark(head))
+            ):
                 best = position
         elif _reads_as_names(row) and (is_all_known or (is_wider and widths[position] >= usual)):
             is_title = widths[best] == 1 < widths[position] and (is_apart or head[best].cells[1:])
@@ -115,12 +119,14 @@ def _is_remark(head: Sequence[Cells]) -> bool:
 
 def _reads_as_names(row: Cells) -> bool:
     return not any(
-        len(cell) > _LONGEST_NAME or _NUMBER.fullmatch(cell) or re.search(r" \S+[.!?]$|\n.*\n", cell)
+        len(cell) > _LONGEST_NAME
+        or _NUMBER.fullmatch(cell)
+        or re.search(r" \S+[.!?]$|\n.*\n", cell)
         for cell in row.cells
     )
 
 
-def _is_matrix(head: Sequence[Cells], position: int) -> bool:
+def is_matrix(head: Sequence[Cells], position: int) -> bool:
     """Whether names in this row stand over numbers, and come again down a column beside them."""
     header, below = head[position].cells, [row.cells for row in head[position + 1 :]]
     over_numbers = {
@@ -176,9 +182,11 @@ def _names(given: list[str], head: Sequence[Cells], position: int, reading: Read
     if repeated := [name for name, count in Counter(given).items() if name and count > 1]:
         above = position and _width(head[position - 1].cells) > 1
         hint = " If its header has two rows, join them into one." if above else ""
+        if is_matrix(head, position):
+            hint = " Put matrices below each other, with a column named system or measure."
         raise InputError(f"{reading.name} has more than one column named {repeated[0]!r}.{hint}")
     below = [row.cells for row in head[position + 1 :]]
-    if not _is_matrix(head, position) and known_count(given, reading.known):
+    if not is_matrix(head, position) and known_count(given, reading.known):
         return given
     # A printed matrix leaves the corner above its rows' names blank.
     first = next(column for column, name in enumerate(given) if name)

@@ -95,7 +95,9 @@ def _is_one_row(values: Any, reading: Reading) -> bool:
 def _records(whole: Any, reading: Reading) -> Iterable[Any]:
     if not isinstance(whole, dict):
         return whole if isinstance(whole, list) and not is_conversation(whole) else [whole]
-    if any(is_conversation(v) or (names_a_text(k) and isinstance(v, str)) for k, v in whole.items()):
+    if any(
+        is_conversation(v) or (names_a_text(k) and isinstance(v, str)) for k, v in whole.items()
+    ):
         return [whole]
     values = list(whole.values())
     tables = [k for k, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)]

@@ -1,6 +1,7 @@
 """One text a line, in files that are paired line by line, as fairseq and BRIO write them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from core.data.decoding import plain_line_ends
@@ -16,12 +17,44 @@ ROLE_SUFFIXES = {
 _FORMS = (".tokenized", ".tok")  # may follow the suffix
 
 
+@dataclass(frozen=True)
+class LineFiles:
+    """A source with one text a line, whatever its file is called.
+
+    Args:
+        path: The file, or "-". Its lines are what the task needs first: the documents to
+            summarize, the predictions to score, or the texts to attack or probe.
+        references: A file of references, line for line, or several such files.
+        documents: A file of the documents, line for line.
+    """
+
+    path: str | Path
+    references: str | Path | Sequence[str | Path] = ()
+    documents: str | Path | None = None
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def beside(self) -> dict[str, Path]:
+        """The other files, by the column that each fills."""
+        given = self.references
+        paths = [given] if isinstance(given, str | Path) else list(given)
+        found = {f"reference{n if len(paths) > 1 else ''}": p for n, p in enumerate(paths, 1)}
+        found |= {"document": self.documents} if self.documents else {}
+        return {column: Path(path).expanduser() for column, path in found.items()}
+
+    @property
+    def paths(self) -> list[str | Path]:
+        return [self.path, *self.beside.values()]
+
+
 def role_by_name(path: Path) -> str | None:
     suffix = _parts(path)[1].lower()
     return next((role for role, suffixes in ROLE_SUFFIXES.items() if suffix in suffixes), None)
 
 
-def companions(path: Path, roles: tuple[str, ...]) -> dict[str, Path]:
+def companions(path: Path, roles: Sequence[str]) -> dict[str, Path]:
     """By role, the files that share this one's name: test.target for test.bart.hypo."""
     stem, _, ending = _parts(path)
     words = stem.split(".")
@@ -43,6 +76,8 @@ def line_rows(
     source: Bytes, column: str, others: Mapping[str, Path], reading: Reading, limit: int | None
 ) -> list[Row]:
     """A row a line. `others` has, by column, the files whose lines belong with this one's."""
+    if column in others:
+        raise InputError(f"The lines of {reading.name} are the {column}s already.")
     names, texts = {column: reading.name}, {column: first_items(source, _lines, reading, limit)}
     for name, path in others.items():
         if not path.is_file():
@@ -50,8 +85,8 @@ def line_rows(
         with opened(path) as other:
             names[name] = path.name
             texts[name] = first_items(other, _lines, reading.part(path.name), limit)
-    paired = "".join(f", {name} from {path.name}" for name, path in others.items())
-    reading.note(f"one text a line{paired}")
+    reading.origins.update(names)
+    reading.note("one text a line")
     # Blank lines at the very end are no rows. Past a limit, the end is not in sight.
     ends = {name: _filled_length(lines) for name, lines in texts.items()}
     is_cut = limit is not None and all(len(lines) > limit for lines in texts.values())

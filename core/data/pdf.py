@@ -19,7 +19,9 @@ from core.text.spans import ends_a_sentence
 logging.getLogger("pdfminer").setLevel(logging.ERROR)
 
 _MARGIN = 0.15  # of a page's height, at its top and bottom
-_PAGE_NUMBER = re.compile(r"(?i)[-–—\[ ]*(page |p\. ?)?(\d{1,3}|[ivx]{1,5})( ?(of|/) ?\d+)?[-–—\] ]*")
+_PAGE_NUMBER = re.compile(
+    r"(?i)[-–—\[ ]*(page |p\. ?)?(\d{1,3}|[ivx]{1,5})( ?(of|/) ?\d+)?[-–—\] ]*"
+)
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _UNMAPPED = re.compile(r"\(cid:\d+\)")
 _BROKEN = re.compile(r"([^\W\d_]+)([-\u2010\xad])$")
@@ -64,7 +66,9 @@ def pdf_text(data: bytes, reading: Reading) -> str:
     reading.note("skipped {} of running headers and page numbers", "line", len(blocks) - len(body))
     text, unmapped = _UNMAPPED.subn("\ufffd", _paragraphs(body))
     if 3 * unmapped > len(text):
-        raise InputError(f"{reading.name}'s fonts do not say which letters they draw: run OCR on it.")
+        raise InputError(
+            f"{reading.name}'s fonts do not say which letters they draw: run OCR on it."
+        )
     reading.note("{} that the fonts do not name", "character", unmapped)
     return text
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from core.data.aspect_formats import ASPECT_SUFFIXES, aspect_rows, semeval_rows
 from core.data.columns import KNOWN_NAMES, plain_name
@@ -21,7 +21,7 @@ from core.data.export import as_written, is_export
 from core.data.grids import known_count, spreadsheet_rows
 from core.data.journal import unfinished_marker
 from core.data.json_rows import json_rows
-from core.data.line_files import ROLE_SUFFIXES, companions, line_rows, role_by_name
+from core.data.line_files import ROLE_SUFFIXES, LineFiles, companions, line_rows, role_by_name
 from core.data.streams import Bytes, first_items, opened
 from core.data.table import Reading, Row, Table, check_archive, check_unpacked
 from core.errors import InputError, SummLabError, check_stop, first_line
@@ -40,7 +40,12 @@ _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 # A path or its like, a table that was read before, or rows in memory: a DataFrame, a Dataset or a
 # list of dictionaries.
-Source = str | Path | Table | Iterable[Any]
+Source = str | Path | LineFiles | Table | Iterable[Any]
+
+
+class _Lines(NamedTuple):
+    column: str  # that the file's own lines fill
+    beside: Mapping[str, Path]
 
 
 def read_table(
@@ -49,16 +54,14 @@ def read_table(
     limit: int | None = None,
     encoding: str | None = None,
     expected_columns: Collection[str] = (),
-    lines: str | None = None,
-    beside: Mapping[str, Path] | None = None,
+    role: str = "document",
 ) -> Table:
     """Read a source's rows, and no more of it than `limit` needs.
 
     Args:
         source: A path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT, hf:OWNER/NAME/FILE, or rows.
         expected_columns: Unusual names that help to find the header.
-        lines: Take each line of the file as a text, in a column of this name.
-        beside: By column, files of one text a line that belong with such a file.
+        role: The text that the task needs first, which the lines of `LineFiles` are taken for.
 
     Raises:
         InputError: The source is missing or damaged, or none of its rows can be read.
@@ -67,6 +70,9 @@ def read_table(
         raise InputError(f"The limit must be at least 1, not {limit}.")
     if isinstance(source, Table):
         return source.first(limit)
+    lines = None
+    if isinstance(source, LineFiles):
+        source, lines = source.path, _Lines(role, source.beside)
     is_path = isinstance(source, str | os.PathLike)
     path = Path(source if isinstance(source, str | os.PathLike) else "").expanduser()
     is_hub = isinstance(source, str) and source.startswith(HUB_PREFIX)
@@ -78,13 +84,15 @@ def read_table(
         if not is_path:
             rows = _memory_rows(source)
         elif is_hub and name.count("/") > 1 and name.count(":") == 1:
-            rows = _path_rows(_hub_file(name), reading, limit, lines, beside or {})
+            rows = _path_rows(_hub_file(name), reading, limit, lines, role)
+        elif is_hub and lines:
+            raise InputError(f"{name} is a data set, and only a file has one text a line.")
         elif is_hub:
             rows = _hub_rows(name, limit)
         elif source == "-":
-            rows = _file_rows(Bytes(sys.stdin.buffer, name), "", reading, limit, lines, beside or {})
+            rows = _file_rows(Bytes(sys.stdin.buffer, name), "", reading, limit, lines)
         else:
-            rows = _path_rows(path, reading, limit, lines, beside or {})
+            rows = _path_rows(path, reading, limit, lines, role)
         table = reading.table((with_turns(row, reading) for row in rows), limit)
     if is_unfinished(source):
         log.warning("%s is from a run that did not finish: rows may be missing.", name)
@@ -94,6 +102,16 @@ def read_table(
         rows = (replace(row, values=as_written(row.values, escaped)) for row in table.rows)
         return replace(table, rows=tuple(rows))
     return table
+
+
+def announce(description: str) -> None:
+    """Log the line on what was read. The commands tell it from others by its `is_preamble`."""
+    log.info("%s", description, extra={"is_preamble": True})
+
+
+def is_table(path: str | Path) -> bool:
+    """Whether a file's name says that it holds a table."""
+    return _suffix(Path(path)) in TABLE_SUFFIXES
 
 
 def is_unfinished(source: Source) -> bool:
@@ -113,6 +131,7 @@ def read_document(path: str | Path, encoding: str | None = None) -> str:
 
 
 def require_source(source: Source) -> None:
+    source = source.path if isinstance(source, LineFiles) else source
     if not isinstance(source, str | os.PathLike):
         return
     path = Path(source).expanduser()
@@ -146,41 +165,34 @@ def _all_bytes(source: Bytes, suffix: str, name: str) -> bytes:
 
 
 def _path_rows(
-    path: Path, reading: Reading, limit: int | None, lines: str | None, beside: Mapping[str, Path]
+    path: Path, reading: Reading, limit: int | None, lines: _Lines | None, role: str
 ) -> Iterable[Row]:
     require_source(path)
     if path.is_dir():
         if lines:
             raise InputError(f"{reading.name} is a folder, and only a file has one text a line.")
         return _folder_rows(path, reading)
-    if _suffix(path) == path.suffix == ".parquet" and path.stat().st_size:
+    if not lines and _suffix(path) == path.suffix == ".parquet" and path.stat().st_size:
         return _parquet_rows(path, reading.name)
-    if role := role_by_name(path):
-        # Nothing that reads documents needs predictions, which may be unfinished or many a line.
-        wanted = tuple(other for other in ("document", "reference") if other != role)
-        wanted += ("prediction",) * (role == "reference" or lines == "prediction" != role)
-        given = {name.rstrip("0123456789") for name in beside}
-        found = companions(path, tuple(other for other in wanted if other not in given))
-        lines, beside = role, {**found, **beside}
+    if (named := role_by_name(path)) and (not lines or named == role):
+        given = lines.beside if lines else {}
+        taken = {named, *(column.rstrip("0123456789") for column in given)}
+        wanted = ("document", "reference", *["prediction"] * (role == "prediction"))
+        lines = _Lines(named, companions(path, [r for r in wanted if r not in taken]) | dict(given))
     with opened(path) as source:
-        return _file_rows(source, _suffix(path), reading, limit, lines, beside)
+        return _file_rows(source, _suffix(path), reading, limit, lines)
 
 
 def _file_rows(
-    source: Bytes,
-    suffix: str,
-    reading: Reading,
-    limit: int | None,
-    lines: str | None,
-    beside: Mapping[str, Path],
+    source: Bytes, suffix: str, reading: Reading, limit: int | None, lines: _Lines | None
 ) -> Iterable[Row]:
     name = reading.name
     if not source.first(1):
         raise InputError(f"{name} is empty.")
-    if lines and suffix not in _BINARY:
-        return line_rows(source, lines, beside, reading, limit)
+    if lines and (suffix in _BINARY or (lines.beside and suffix in TABLE_SUFFIXES)):
+        raise InputError(f"{name} is a {suffix} file, so it does not have one text a line.")
     if lines:
-        raise InputError(f"{name} is not a text file, so it does not have one text a line.")
+        return line_rows(source, lines.column, lines.beside, reading, limit)
     if suffix in (*_JSON_LINES, ".json", *_DELIMITED, *_UNTYPED):
         return first_items(source, partial(_text_rows, suffix), reading, limit)
     if suffix not in (*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES):
@@ -195,7 +207,7 @@ def _file_rows(
         return spreadsheet_rows(data, reading)
     if suffix == ".xml":
         return semeval_rows(data, name)
-    return [Row({"id": name, "document": document_text(data, suffix, reading)})]
+    return [reading.document(name, document_text(data, suffix, reading))]
 
 
 def _text_rows(suffix: str, data: bytes, reading: Reading) -> Iterable[Row]:
@@ -218,7 +230,7 @@ def _text_rows(suffix: str, data: bytes, reading: Reading) -> Iterable[Row]:
         return delimited_rows(table, reading)
     if (count := text.strip().count("\n") + 1) > 1 and "\n\n" not in text.strip():
         reading.note(f"its {count:,} lines are one document, unless you pass --lines")
-    return [Row({"id": reading.name, "document": text.strip()})]
+    return [reading.document(reading.name, text.strip())]
 
 
 def _memory_rows(rows: Any) -> Iterator[Row]:
@@ -268,7 +280,7 @@ def _folder_rows(folder: Path, reading: Reading) -> Iterator[Row]:
         check_stop()
         name = path.relative_to(folder).as_posix()
         try:
-            yield Row({"id": name, "document": _document(path, reading.part(path.name))})
+            yield reading.document(name, _document(path, reading.part(path.name)))
         except InputError as error:
             yield Row({"id": name}, problem=str(error))
 

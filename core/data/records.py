@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 from core.data.columns import (
@@ -20,8 +19,8 @@ from core.data.columns import (
 )
 from core.data.conversations import is_conversation, transcript
 from core.data.export import is_export
-from core.data.reader import Source, read_table
-from core.data.table import Row, Table, announce, counted
+from core.data.reader import Source, announce, read_table
+from core.data.table import Row, Table, counted
 from core.errors import InputError
 from core.text.cleaning import mend_unicode, one_line
 
@@ -54,11 +53,20 @@ Item = TypeVar("Item", bound=InputRow)
 
 
 class InputRows(list[Item]):
-    """A task's rows, with the line that says what was read."""
+    """A task's rows, with each role's columns and a one-line `description` of what was read."""
 
-    def __init__(self, rows: Iterable[Item] = (), description: str = "") -> None:
+    def __init__(
+        self,
+        rows: Iterable[Item],
+        table: Table,
+        roles: Mapping[str, Sequence[str]],
+        notes: Iterable[str] = (),
+    ) -> None:
         super().__init__(rows)
-        self.description = description
+        self.name, self.is_cut, self.roles = table.name, table.is_cut, roles
+        if unusable := sum(bool(row.problem) for row in self):
+            notes = [*notes, f"{counted(unusable, 'row')} cannot be used"]
+        self.description = table.describe(roles, list(notes), len(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,16 +97,12 @@ def read_records(
     columns: Mapping[str, str | None] | None = None,
     limit: int | None = None,
     encoding: str | None = None,
-    lines: bool = False,
-    beside: Mapping[str, Path] | None = None,
 ) -> InputRows[Record]:
     """One record a row. A row that lacks a required text is kept, with its `problem` set.
 
     Args:
         columns: The file's own names, by role. The roles are the record's fields, and
             `references`: columns, with commas between them, in which each text is a reference.
-        lines: Each line of the file is a text of the first required role.
-        beside: As in `read_table`.
 
     Raises:
         InputError: The source cannot be read, its columns are in doubt, or no row can be used.
@@ -106,24 +110,19 @@ def read_records(
     roles = ("id", *required, *optional)
     chosen = chosen_columns(columns, (*roles, *["references"] * ("reference" in roles)))
     table = read_table(
-        source, limit=limit, encoding=encoding, expected_columns=chosen.values(),
-        lines=required[0] if lines else None, beside=beside,
-    )  # fmt: skip
+        source, limit=limit, encoding=encoding, expected_columns=chosen.values(), role=required[0]
+    )
     texts = TextColumns(table, required, ("id", *optional), chosen)
     records = [_record(n, row, texts, required) for n, row in enumerate(table.rows, 1)]
     require_usable(records, table.name)
-    announce(description := table.describe(texts.roles, [*texts.notes, *unusable_note(records)]))
-    return InputRows(records, description)
+    read = InputRows(records, table, texts.roles, texts.notes)
+    announce(read.description)
+    return read
 
 
 def require_usable(rows: Sequence[InputRow], name: str) -> None:
     if all(row.problem for row in rows):
         raise InputError(f"No row of {name} can be used. {rows[0].place}: {rows[0].problem}")
-
-
-def unusable_note(rows: Sequence[InputRow]) -> list[str]:
-    count = sum(bool(row.problem) for row in rows)
-    return [f"{counted(count, 'row')} cannot be used"] if count else []
 
 
 class TextColumns:
@@ -170,7 +169,7 @@ class TextColumns:
                 texts.append(self._joined(row, column, "reference"))
         distinct: list[str | None] = [*dict.fromkeys(t for t in texts if t and one_line(t))]
         if len(distinct) > 1:
-            self.notes["rows have several references, of which the best counts"] = None
+            self.notes["a row may have several references"] = None
         return distinct or texts[:1] or [""]
 
     def _joined(self, row: Row, column: str, role: str) -> str | None:

@@ -1,7 +1,6 @@
 """Rows as every reader returns them, the line that says what was read, and the bounds on size."""
 
 import io
-import logging
 import os
 import zipfile
 from collections import Counter
@@ -12,8 +11,7 @@ from typing import Any
 
 from core.data.decoding import plain_line_ends, text_and_encoding
 from core.errors import InputError
-
-log = logging.getLogger(__name__)
+from core.text.spans import word_spans
 
 MOST_COLUMNS = 2000
 DEEPEST = 100  # lists and objects inside each other
@@ -42,6 +40,8 @@ class Table:
     titles: tuple[str, ...] = ()  # the cells above the header
     is_cut: bool = False  # whether the source has more rows
     is_unfinished: bool = False  # whether it is the output of a run that did not finish
+    # The columns that are not the source's own, each with the file that it holds, if any.
+    origins: Mapping[str, str] = field(default_factory=dict)
 
     def first(self, limit: int | None) -> "Table":
         if limit is None or limit >= len(self.rows):
@@ -53,16 +53,25 @@ class Table:
         roles: Mapping[str, Sequence[str]],
         notes: Sequence[str] = (),
         count: int | None = None,
+        unused: bool = True,
     ) -> str:
-        """One line on what was read. `roles` has each role's columns."""
+        """One line on what was read. `roles` has each role's columns; the `unused` are named."""
         used = {column for columns in roles.values() for column in columns}
-        parts = [", ".join(f"{role} from {listed(c)}" for role, c in roles.items() if c)]
-        if unused := [column for column in self.columns if column not in used]:
-            parts.append(f"not used: {listed(unused)}")
+        shown = {
+            role: [name for column in columns if (name := self.origins.get(column, column))]
+            for role, columns in roles.items()
+        }
+        parts = [
+            ", ".join(f"{role} from {listed(names)}" for role, names in shown.items() if names)
+        ]
+        others = [name for c in self.columns if c not in used and (name := self.origins.get(c, c))]
+        if others and unused and "signature" not in others:  # our own files have many fields
+            parts.append(f"not used: {listed(others)}")
         rows = counted(len(self.rows) if count is None else count, "row")
         encodings = f" ({', '.join(self.encodings)})" if self.encodings else ""
         said = "; ".join(filter(None, (*parts, *self.notes, *notes)))
-        return f"Read {'the first ' * self.is_cut}{rows} of {self.name}{encodings}: {said}."
+        what = f"{'the first ' * self.is_cut}{rows} of {self.name}{encodings}"
+        return f"Read {what}: {said}." if said else f"Read {what}."
 
 
 @dataclass
@@ -75,6 +84,7 @@ class Reading:
     is_whole: bool = True  # false if the parser has only the start of the file
     encodings: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
+    origins: dict[str, str] = field(default_factory=dict)
     _notes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def raw_text(self, data: bytes) -> str:
@@ -106,7 +116,14 @@ class Reading:
     def adopt(self, other: "Reading") -> None:
         """Take over what a copy of this reading has found."""
         self.encodings[:], self.titles[:] = other.encodings, other.titles
+        self.origins.update(other.origins)
         self._notes |= other._notes
+
+    def document(self, name: str, text: str) -> Row:
+        """The row of a whole file's text."""
+        self.origins.update(id="", document="")
+        self.note("{} of text", "word", len(word_spans(text)))
+        return Row({"id": name, "document": text})
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -132,12 +149,9 @@ class Reading:
         check_columns(len(columns), self.name)
         encodings = tuple(dict.fromkeys(self.encodings))
         titles, is_cut = tuple(self.titles), len(found) > len(kept)
-        return Table(self.name, columns, kept, encodings, self.notes, titles, is_cut)
-
-
-def announce(description: str) -> None:
-    """Log the line on what was read. The command tells it from others by its `is_preamble`."""
-    log.info("%s", description, extra={"is_preamble": True})
+        return Table(
+            self.name, columns, kept, encodings, self.notes, titles, is_cut, origins=self.origins
+        )
 
 
 def counted(count: int, thing: str) -> str:

@@ -5,21 +5,24 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from core.data.export import output_path
+from core.data.line_files import LineFiles
 from core.data.reader import Source
-from core.data.records import Record, read_records
+from core.data.records import InputRows, Record, read_records, require_usable
 from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.errors import InputError, StopCheck, stoppable
-from core.metrics.registry import ScoreOptions, Texts
-from core.metrics.scoring import Scorer, Scores, compare, present_texts
+from core.metrics.registry import ScoreOptions
+from core.metrics.scoring import Scorer, Scores, compare, record_texts
 from core.signature import Signature
 from core.text.cleaning import one_line
 
 log = logging.getLogger(__name__)
 
+_FILES = (str, os.PathLike, LineFiles)
 _NOT_MEASURES = ("id", "notes", "signature", "input_digest", "format")
 
 
@@ -50,13 +53,22 @@ def score_file(
     records = read_records(
         source, required=("prediction",), columns=columns, limit=limit, encoding=encoding
     )
+    rivals_read = {
+        name: _rival_rows(records, table, columns, encoding) for name, table in others.items()
+    }
+    roles = {role for record in records if not record.problem for role in record_texts(record)}
+    scorer = Scorer(metrics, roles, options)
+    records[:] = [_checked(record, scorer) for record in records]
+    require_usable(records, records.name)
     usable = [record for record in records if not record.problem]
-    paired = {name: _pair(usable, table, name, columns, encoding) for name, table in others.items()}
-    scorer = Scorer(metrics, {role for record in usable for role in _texts(record)}, options)
+    paired = {
+        name: _pair(usable, [_checked(rival, scorer) for rival in read], name)
+        for name, read in rivals_read.items()
+    }
 
     def work(wanted: Sequence[Record]) -> Iterator[ResultRow]:
         for record in wanted:
-            measures, flags = scorer.row(_texts(record))
+            measures, flags = scorer.row(record_texts(record))
             yield {**measures, "notes": flags}
 
     task = Task(
@@ -74,7 +86,7 @@ def score_file(
             scores = replace(scores, notes=(*scores.notes, note))
         for name, rivals in paired.items():
             ours = scorer.gather([scored[index] for index in rivals])
-            theirs = scorer.gather([scorer.row(_texts(rival)) for rival in rivals.values()])
+            theirs = scorer.gather([scorer.row(record_texts(rival)) for rival in rivals.values()])
             difference = compare(ours, theirs, seed=options.seed)
             comparisons = {**scores.comparisons, name: (theirs, difference)}
             scores = replace(scores, against=theirs, difference=difference, comparisons=comparisons)
@@ -86,26 +98,35 @@ def _other_systems(against: Any) -> dict[str, Source]:
     several = isinstance(against, list | tuple) and not any(isinstance(t, Mapping) for t in against)
     tables = against if several else [] if against is None else [against]
     return {
-        str(table) if isinstance(table, str | os.PathLike) else f"table {number}": table
+        str(table) if isinstance(table, _FILES) else f"table {number}": table
         for number, table in enumerate(tables, 1)
     }
 
 
-def _texts(record: Record) -> Texts:
-    return present_texts(
-        prediction=record.prediction, reference=record.reference, document=record.document
-    )
+def _checked(record: Record, scorer: Scorer) -> Record:
+    return replace(record, problem=record.problem or scorer.problem(record_texts(record)))
 
 
-def _pair(
-    records: Sequence[Record],
+def _rival_rows(
+    records: InputRows[Record],
     source: Source,
-    name: str,
     columns: Mapping[str, str | None] | None,
     encoding: str | None,
-) -> dict[int, Record]:
+) -> list[Record]:
+    """Another system's rows. Past a limit they are read only if they come in another order."""
+    read = partial(
+        read_records, source, required=("prediction",), columns=columns, encoding=encoding
+    )
+    if records.is_cut and isinstance(source, _FILES) and source != "-":
+        first = read(limit=len(records))
+        if {str(record.id) for record in first} == {str(record.id) for record in records}:
+            return first
+    return read()
+
+
+def _pair(records: Sequence[Record], read: Sequence[Record], name: str) -> dict[int, Record]:
     """By position in `records`: the same row, with the other system's prediction."""
-    read = read_records(source, required=("prediction",), columns=columns, encoding=encoding)
+    require_usable(read, name)
     others = [record for record in read if not record.problem]
     for side in (records, others):
         ((commonest, count),) = Counter(str(record.id) for record in side).most_common(1)

@@ -6,17 +6,20 @@ minutes on long texts and cannot be stopped, so they are computed here with bit 
 
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
 import regex
 from rapidfuzz.distance import LCSseq
 
-from core.errors import check_stop
+from core.errors import InputError, check_stop
+from core.text.cleaning import marks_as_lines
 from core.text.function_words import STOP_WORDS
 from core.text.spans import UNSPACED, sentences, words
 
 MEASURES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+MOST_WORDS = 20_000  # a side. ROUGE-Lsum's time grows with the product of the two lengths.
 
 # Latin text is split as the published scores split it: only a-z and 0-9 count.
 _OTHER_LETTER = rf"[\p{{L}}\p{{Nd}}--[\p{{Latin}}\p{{Lm}}0-9{UNSPACED}]]"
@@ -28,7 +31,15 @@ _STANDARD_WORD = regex.compile(
 def rouge(
     prediction: str, reference: str, measures: tuple[str, ...] = MEASURES, accents: bool = False
 ) -> dict[str, float]:
-    """With `accents`, a word such as Müller stays whole."""
+    """With `accents`, a word such as Müller stays whole.
+
+    Raises:
+        InputError: A text is too long for ROUGE-L or ROUGE-Lsum.
+    """
+    if {"rougeL", "rougeLsum"}.intersection(measures) and (
+        problem := length_problem({"prediction": prediction, "reference": reference})
+    ):
+        raise InputError(problem)
     lines = [_tokenized_lines(text, accents) for text in (reference, prediction)]
     whole = [[word for line in side for word in line] for side in lines]
 
@@ -49,6 +60,14 @@ def rouge(
     return {measure: f1(measure) for measure in measures}
 
 
+def length_problem(texts: Mapping[str, str]) -> str | None:
+    """Why one of these texts, which are given by role, is too long to score."""
+    for role, text in texts.items():
+        if len(text) > MOST_WORDS and (count := len(words(text))) > MOST_WORDS:
+            return f"The {role} has {count:,} words, and ROUGE takes {MOST_WORDS:,}."
+    return None
+
+
 def rouge_words(text: str, accents: bool = False) -> list[str]:
     text = unicodedata.normalize("NFC", text)
     found = words(text) if accents else _STANDARD_WORD.findall(text.lower())
@@ -65,7 +84,7 @@ def ngrams(tokens: list[str], size: int) -> list[tuple[str, ...]]:
 
 def _tokenized_lines(text: str, accents: bool) -> list[list[str]]:
     """ROUGE-Lsum works a sentence at a time, and every line break ends one."""
-    lines = text.replace("<n>", "\n").split("\n")
+    lines = marks_as_lines(text).split("\n")
     return [rouge_words(sentence, accents) for line in lines for sentence in sentences(line)]
 
 

@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from core.data.records import Record
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate
 from core.metrics.registry import DETAILS, ScoreOptions, Texts, load_metric, needed_role
+from core.metrics.rouge import length_problem
 from core.signature import Signature
-from core.text.cleaning import mend_unicode, one_line
+from core.text.cleaning import marks_as_lines, mend_unicode, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,10 +83,20 @@ class Scorer:
             if role not in texts:
                 flags.append(f"no {role}, so no {name}")
                 continue
-            scores.update(metric.measure(texts))
-            if metric.mishandles(texts["prediction"]) or metric.mishandles(texts[role]):
+            others = [text for key, text in texts.items() if key.partition(" ")[0] == role]
+            each = [metric.measure({**texts, role: text}) for text in others]
+            scores.update(each[0] if len(each) == 1 else _best(each))
+            if len(each) > 1:
+                flags.append("several references, of which the best counts")
+            if any(map(metric.mishandles, (texts["prediction"], *others))):
                 flags.append(metric.caveat)
-        return scores, flags
+        return scores, list(dict.fromkeys(flags))
+
+    def problem(self, texts: Texts) -> str | None:
+        """Why the row cannot be scored, if `row` would refuse it."""
+        if "rouge" not in self.metrics or "reference" not in texts:
+            return None
+        return length_problem({role: text for role, text in texts.items() if role != "document"})
 
     def gather(self, rows: Sequence[tuple[RowScores, Sequence[str]]]) -> Scores:
         counts = Counter(flag for _, flags in rows for flag in flags)
@@ -97,7 +109,7 @@ class Scorer:
 
 def score(
     predictions: str | Iterable[str],
-    references: str | Iterable[str | None] | None = None,
+    references: str | Iterable[str | Sequence[str] | None] | None = None,
     documents: str | Iterable[str | None] | None = None,
     *,
     metrics: str | Sequence[str] | None = None,
@@ -108,6 +120,7 @@ def score(
 
     Args:
         predictions: One summary, or several. `references` and `documents` follow their order.
+        references: For each prediction a text, or a list of them, of which the best counts.
         metrics: Names such as "rouge,faithfulness". The default is ROUGE if there are references,
             and novelty if there are documents.
         should_stop: Asked often. Once it returns true, `Stopped` is raised.
@@ -125,12 +138,32 @@ def score(
         return scorer.gather(list(map(scorer.row, texts)))
 
 
-def present_texts(**texts: str | None) -> Texts:
-    """A blank reference or document counts as absent; a blank prediction is scored."""
+def present_texts(**texts: str | Sequence[str | None] | None) -> Texts:
+    """A blank reference or document counts as absent; a blank prediction is scored.
+
+    Several references get the roles "reference", "reference 2" and so on.
+    """
+    found = {}
+    for role, given in texts.items():
+        listed = [given] if isinstance(given, str) else given or ()
+        kept = [t for t in listed if t is not None and (role == "prediction" or one_line(t))]
+        for number, text in enumerate(map(mend_unicode, kept), 1):
+            plain = text if role == "document" else marks_as_lines(text)
+            found[role if number == 1 else f"{role} {number}"] = plain
+    return found
+
+
+def record_texts(record: Record) -> Texts:
+    return present_texts(
+        prediction=record.prediction, reference=record.references, document=record.document
+    )
+
+
+def _best(each: Sequence[RowScores]) -> RowScores:
+    """Each measure's highest value, as rouge-score and bert-score treat several references."""
     return {
-        role: mend_unicode(text)
-        for role, text in texts.items()
-        if text is not None and (role == "prediction" or one_line(text))
+        measure: max((value for row in each if (value := row[measure]) is not None), default=None)
+        for measure in each[0]
     }
 
 
@@ -180,7 +213,7 @@ def _metric_names(
     return names
 
 
-def _aligned(columns: Mapping[str, str | Iterable[str | None] | None]) -> list[Texts]:
+def _aligned(columns: Mapping[str, str | Iterable[Any] | None]) -> list[Texts]:
     if any(hasattr(t, "columns") or isinstance(t, Mapping) for t in columns.values()):
         raise InputError("score takes lists of texts. Give a whole table to score_file.")
     lists = {
@@ -195,7 +228,9 @@ def _aligned(columns: Mapping[str, str | Iterable[str | None] | None]) -> list[T
         if len(texts) != count:
             raise InputError(f"There are {count} predictions but {len(texts)} {role}s.")
         for number, text in enumerate(texts, 1):
-            if not isinstance(text, str) and (text is not None or role == "prediction"):
+            several = role == "reference" and isinstance(text, list | tuple)
+            is_text = all(isinstance(one, str) for one in (text if several else [text]))
+            if not is_text and (text is not None or role == "prediction"):
                 raise InputError(f"The {role} of row {number} is not a string.")
     return [present_texts(**{role: lists[role][i] for role in lists}) for i in range(count)]
 

@@ -168,6 +168,7 @@ def score_probes(
     every = read_targets(
         source, required=("polarity",) if model is None else ("polarity", "term"),
         needs_place=model is not None, columns=columns, label_map=label_map, encoding=encoding,
+        also_used=[predictions] if predictions else [],
     )  # fmt: skip
     targets, judge = every[:limit], None
     partial = {target.source_id for target in every[len(targets) :]}

@@ -1,4 +1,4 @@
-"""Reading sentences with aspects: SemEval's XML, ARTS's JSON or any table."""
+"""Reading sentences with aspects: ARTS's JSON, SetFit's spans, or any table."""
 
 import json
 import logging
@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from core.data.columns import chosen_columns, find_columns, plain_name
-from core.data.reader import Source, read_table
-from core.data.records import InputRow, require_usable
+from core.data.columns import chosen_columns, column_named, find_columns, plain_name
+from core.data.reader import Source, announce, read_table
+from core.data.records import InputRow, InputRows, require_usable
 from core.data.table import Row
 from core.errors import InputError
 from core.probe.aspects import (
@@ -19,6 +19,7 @@ from core.probe.aspects import (
     check_aspect,
     locate_term,
     nearest,
+    occurrences,
     polarity_named,
     require_sentence,
 )
@@ -31,7 +32,9 @@ log = logging.getLogger(__name__)
 _ROLES = {"id": "id", "sentence": "text", "polarity": "label"} | {
     role: role for role in ("term", "from", "to")
 }
-_EXTRA_COLUMNS = ("key", "sourceid", "strategy", "opinion", "opinions", "opinionposition")
+_EXTRA_COLUMNS = (
+    *("key", "sourceid", "strategy", "opinion", "opinions", "opinionposition", "ordinal"),
+)
 _SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 _NUMBERS = {"revtgt": "1", "revnon": "2", "adddiff": "3", "combined": "5"}
@@ -69,23 +72,30 @@ def read_targets(
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
     encoding: str | None = None,
-) -> list[Target]:
+    also_used: Sequence[str] = (),
+) -> InputRows[Target]:
     """`required` names roles beside the sentence. A bad row is kept, with its `problem` set.
 
-    Without `needs_place`, a term that cannot be placed is no problem.
+    Without `needs_place`, a term that cannot be placed is no problem. `also_used` names the
+    columns that the caller will take from the cells.
     """
     chosen = chosen_columns(columns, _ROLES)
-    table = read_table(source, limit=limit, encoding=encoding, expected_columns=chosen.values())
-    rows = [flat for row in table.rows for flat in _flattened(row)][:limit]
+    expected = [*chosen.values(), *also_used]
+    table = read_table(
+        source, limit=limit, encoding=encoding, expected_columns=expected, role="text"
+    )
+    every = [flat for row in table.rows for flat in _flattened(row)]
+    rows = every[:limit]
     names = list(dict.fromkeys(name for row in rows for name in row.values))
     wanted = ["text", *(_ROLES[role] for role in required)]
     found = find_columns(
         names, wanted, list(_ROLES.values()), {_ROLES[r]: n for r, n in chosen.items()},
-        table.name, flags={item: role for role, item in _ROLES.items()},
+        table.name, flags={item: role for role, item in _ROLES.items()}, rows=rows,
     )  # fmt: skip
     found |= {plain_name(name): name for name in names if plain_name(name) in _EXTRA_COLUMNS}
     cells = [{role: row.values.get(name) for role, name in found.items()} for row in rows]
-    polarity_of = polarity_names([_text(item.get("label")) for item in cells], label_map or {})
+    labels = [_text(item.get("label")) for item in cells if not _lacks_aspect(item)]
+    polarity_of = polarity_names(labels, label_map or {})
     targets = [
         _target(number, row, item, polarity_of, wanted, needs_place)
         for number, (row, item) in enumerate(zip(rows, cells, strict=True), 1)
@@ -94,7 +104,16 @@ def read_targets(
     starts = zip(targets, (_offset(item.get("from")) for item in cells), strict=True)
     if repaired := sum(given not in (None, t.aspect.start) for t, given in starts if t.aspect):
         log.warning("The offsets of %d rows were wrong, and are repaired.", repaired)
-    return _with_unique_ids(targets)
+    words = {item: role for role, item in _ROLES.items()}
+    roles = {words.get(role, name): [name] for role, name in found.items()}
+    roles["prediction"] = [column for name in also_used if (column := column_named(name, names))]
+    table = replace(table, columns=tuple(names), is_cut=table.is_cut or len(every) > len(rows))
+    is_prose = table.origins.get("document") == ""
+    notes = ["a row a sentence"] * is_prose
+    table = replace(table, origins={**table.origins, "sentence": ""}) if is_prose else table
+    read = InputRows(_with_unique_ids(targets), table, roles, notes)
+    announce(read.description)
+    return read
 
 
 def aspects_by_sentence(targets: Sequence[Target]) -> dict[str, list[Aspect]]:
@@ -157,8 +176,13 @@ def _target(
         target = replace(target, sentence=require_sentence(target.sentence or None))
         if target.strategy not in STRATEGIES:
             raise InputError(f"The strategy is none of {', '.join(STRATEGIES)}.")
+        if _lacks_aspect(cells):
+            if "term" in required or ("label" in required and not target.polarity):
+                raise InputError("The row names no aspect: its term is missing.")
+            return target  # every aspect that is found in it gets its own polarity
         if not target.polarity and (label or "label" in required):
-            raise InputError(f"The polarity is {label!r}, not {', '.join(POLARITIES)}.")
+            given = f"{label!r}, not" if label else "missing: it is one of"
+            raise InputError(f"The polarity is {given} {', '.join(POLARITIES)}.")
         if needs_place and (aspect := _aspect(target.sentence, term, cells, target.polarity)):
             return replace(target, aspect=aspect, term=aspect.span.of(target.sentence))
         if needs_place and "term" in required:
@@ -168,8 +192,27 @@ def _target(
     return target
 
 
+def _lacks_aspect(cells: Mapping[str, Any]) -> bool:
+    """Whether a row leaves its term blank, in a table that has terms."""
+    is_placed = None not in (_offset(cells.get("from")), _offset(cells.get("to")))
+    is_blank = _text(cells.get("term")) in ("", "NULL") and not polarity_named(cells.get("label"))
+    return "term" in cells and is_blank and not is_placed
+
+
+def _numbered_place(sentence: str, term: str, ordinal: int) -> int:
+    """SetFit counts a term's repeats from 0, and those inside other words too."""
+    whole = [span.start for span in occurrences(sentence, term)]
+    anywhere = [match.start() for match in re.finditer(f"(?={re.escape(term)})", sentence)]
+    for starts in (anywhere, whole):
+        if ordinal < len(starts) and starts[ordinal] in whole:
+            return starts[ordinal]
+    raise InputError(f"The term {term!r} is not in the sentence {ordinal + 1} times.")
+
+
 def _aspect(sentence: str, term: str, cells: Mapping[str, Any], label: str | None) -> Aspect | None:
     start, end = _offset(cells.get("from")), _offset(cells.get("to"))
+    if term and start is None and (ordinal := _offset(cells.get("ordinal"))) is not None:
+        start = _numbered_place(sentence, term, ordinal) if occurrences(sentence, term) else None
     if term:
         start, end = locate_term(sentence, term, start)
     if start is None or end is None:

@@ -96,4 +96,5 @@ def summary_fields(record: Record, summary: Summary) -> ResultRow:
 
 def _texts(record: Record) -> ResultRow:
     reference = {} if record.reference is None else {"reference": record.reference}
-    return {"document": record.document, **reference}
+    several = {"references": list(record.references)} if record.other_references else {}
+    return {"document": record.document, **reference, **several}

@@ -9,13 +9,15 @@ from core.signature import Signature
 from core.summarize.prompted import PromptedSummarizer
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
-from core.text.spans import ends_a_sentence, sentences, word_spans
+from core.text.spans import ends_a_sentence, has_a_stop, sentences, without_headings, word_spans
 
 DEFAULT_MODEL = "simmcs"
 
+_USUAL_SENTENCE = 25  # words
+
 
 class Lead(Summarizer):
-    """The first sentences. It has no tokenizer, so `max_tokens` counts words."""
+    """The first sentences, less headings. It has no tokenizer, so `max_tokens` counts words."""
 
     def signature(self, options: SummaryOptions) -> Signature:
         return Signature(model="lead", sentences=self.ref.place, max_words=options.max_tokens)
@@ -24,8 +26,12 @@ class Lead(Summarizer):
         return [self._lead(document, options) for document in documents]
 
     def _lead(self, document: str, options: SummaryOptions) -> Summary:
-        chosen = [one_line(sentence) for sentence in sentences(document)[: self.ref.place]]
-        limit = options.max_tokens
+        chosen = list(map(one_line, sentences(without_headings(document))[: self.ref.place]))
+        limit, remarks, text = options.max_tokens, [], " ".join(chosen)
+        if not has_a_stop(text) and (count := len(word_spans(text))) > _USUAL_SENTENCE:
+            limit = min(limit or count, count, _USUAL_SENTENCE * self.ref.place)
+            chosen = [text]
+            remarks.append(f"The text marks no sentence ends, so this is its first {limit} words.")
         while limit and len(chosen) > 1 and len(word_spans(" ".join(chosen))) > limit:
             chosen.pop()
         text = " ".join(chosen)
@@ -36,6 +42,7 @@ class Lead(Summarizer):
             model=self.name,
             signature=self.signature(options),
             ending="unfinished" if cut or not ends_a_sentence(text) else "complete",
+            remarks=tuple(remarks),
         )
 
 

@@ -63,11 +63,12 @@ class Summary:
     section_summaries: tuple[str, ...] = ()
     seconds: float = 0.0
     usage: Usage = Usage()  # a chat model's or an endpoint's requests and tokens
+    remarks: tuple[str, ...] = ()  # the summarizer's own notes
 
     @property
     def notes(self) -> list[str]:
         """Whatever a reader should know before trusting this summary."""
-        notes = []
+        notes = list(self.remarks)
         if self.reading == "sections":
             count = len(self.section_summaries)
             notes.append(f"Read all {self.source_tokens:,} tokens in {count} sections.")

@@ -8,6 +8,8 @@ from core.errors import InputError
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _INVISIBLE = re.compile("[\\s\x00\u200b\ufeff]+")
 _SPACE_BEFORE_FINAL_STOP = re.compile(r" +\.(?= *$)", re.MULTILINE)
+# Between sentences: PEGASUS's <n>, PreSumm's <q>, OpenNMT's <t>, and <S> in PubMed's abstracts.
+_SENTENCE_MARKS = re.compile(r"(?:<(?:n|q|/?[tsS])>\s*)+")
 
 
 def mend_unicode(text: str) -> str:
@@ -29,9 +31,15 @@ def require_text(text: object, what: str = "text") -> str:
     return mend_unicode(text)
 
 
+def marks_as_lines(summary: str) -> str:
+    """With a line break where a toolkit has marked a sentence's end, as in "one<q>two"."""
+    pieces = _SENTENCE_MARKS.split(summary)
+    return "\n".join(filter(None, map(str.strip, pieces))) if len(pieces) > 1 else summary
+
+
 def as_prose(summary: str) -> str:
     """A reference as a model should write it: "One .\\nTwo ." becomes "One. Two."."""
-    lines = (one_line(line) for line in summary.splitlines())
+    lines = (one_line(line) for line in marks_as_lines(summary).splitlines())
     return " ".join(_SPACE_BEFORE_FINAL_STOP.sub(".", line) for line in lines if line)
 
 

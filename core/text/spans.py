@@ -16,6 +16,18 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _WORD = regex.compile(rf"(?V1)[{UNSPACED}]|{_LETTER}+(?:(?<=\d)[.,](?=\d){_LETTER}+)*")
 _FINISHED = regex.compile(r"[\p{Sentence_Terminal}…][\s'\"\p{Pf}\p{Pe}]*$")
+_STOP = regex.compile(r"[.!?](?![\p{L}\p{N}])|[^\P{Sentence_Terminal}.!?]")
+# The splitter takes these ordinary words for abbreviations, as in "Springfield, Ill." and "No. 5".
+_MISSED_END = regex.compile(
+    r"(?<![\w.])(?:(?:arc|ark|art|con|etc|fed|fig|ill|may|me|min|miss|no|ok|ore|ref|rep|sec"
+    r"|Fed|Ken|May|Me|No|OK|Ok)\. +(?=[\"“‘']?(?:\p{Lu}\p{Ll}|[AI][ '’]|\p{Lu}{2,}\b))"
+    r"|(?:art|fed|ill|may|me|miss|ok) \. +(?=\p{L}))"
+)
+_CITATION = regex.compile(r"(?:\bet al\. ?(?:\[[^\]]*\] ?)+|\b(?:Eqn?s?|Refs?|Sec|Tab)\. )$")
+_SPEAKER = regex.compile(r"\p{Lu}[\w.'’-]*(?: [\p{Lu}\d][\w.'’-]*)?: ")
+_PARAGRAPH = regex.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
+_LONGEST_HEADING = 16  # words
+_MOST_HEADINGS = 3  # in a row, as a title, a byline and a section's name are; more are a list
 LONGEST_SENTENCE = 100  # words; text without stops is one endless sentence
 _SPLITTER_BLOCK = 20_000  # characters; the splitter's time grows faster than its input
 
@@ -48,8 +60,7 @@ def sentence_spans(text: str) -> list[Span]:
     start = 0
     while start < len(text):
         block = text[start : start + _SPLITTER_BLOCK]
-        found = [start + b["start_index"] for b in sentencex.get_sentence_boundaries("en", block)]
-        found = sorted({end for end in found if start < end < start + len(block)})
+        found = [start + place for place in _sentence_starts(block)]
         # A block's last sentence may go on in the next, so the next begins with it.
         if start + len(block) == len(text) or not found:
             found.append(start + len(block))
@@ -57,6 +68,35 @@ def sentence_spans(text: str) -> list[Span]:
         start = ends[-1]
     pieces = (_stripped(text, start, end) for start, end in zip([0, *ends], ends, strict=False))
     return [span for span in pieces if span.start < span.end]
+
+
+def _sentence_starts(text: str) -> list[int]:
+    """Of every sentence but the first."""
+    found = {boundary["start_index"] for boundary in sentencex.get_sentence_boundaries("en", text)}
+    found.update(match.end() for match in _MISSED_END.finditer(text))
+    return sorted(
+        place
+        for place in found
+        if 0 < place < len(text)
+        if text[place].isupper() or not _CITATION.search(text, max(0, place - 60), place)
+    )
+
+
+def without_headings(text: str) -> str:
+    """A heading is a short paragraph without a stop, above one that ends as a sentence does."""
+    kept: list[str] = []
+    waiting: list[str] = []
+    for paragraph in _PARAGRAPH.findall(text):
+        is_open = not ends_a_sentence(paragraph) and paragraph.rstrip()[-1] not in ",:;"
+        is_short = "\n" not in paragraph and len(word_spans(paragraph)) <= _LONGEST_HEADING
+        if is_open and is_short and not _SPEAKER.match(paragraph):
+            waiting.append(paragraph)
+            continue
+        is_list = len(waiting) > _MOST_HEADINGS or (kept and kept[-1].rstrip().endswith(":"))
+        is_prose = has_a_stop(paragraph) and not paragraph[0].islower()
+        kept += [paragraph] if is_prose and not is_list else [*waiting, paragraph]
+        waiting = []
+    return "\n\n".join([*kept, *waiting])
 
 
 def sentences(text: str) -> list[str]:
@@ -88,6 +128,11 @@ def opening_sentences(text: str, most_words: int) -> list[str]:
 
 def ends_a_sentence(text: str) -> bool:
     return _FINISHED.search(text[-20:]) is not None
+
+
+def has_a_stop(text: str) -> bool:
+    """Whether a sentence ends anywhere in the text. None does in a raw transcript."""
+    return _STOP.search(text) is not None
 
 
 def surroundings(text: str, span: Span, reach: int) -> Span:

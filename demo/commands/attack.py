@@ -18,6 +18,7 @@ from demo.commands.shared import (
     Input,
     LabelMap,
     Labels,
+    PairedLineFlags,
     Precision,
     Prompt,
     Resume,
@@ -39,6 +40,7 @@ def attack(
     labels: Labels = "",
     prompt: Prompt = None,
     files: FileFlags,
+    lines: PairedLineFlags,
     resume: Resume = False,
     as_json: AsJson = False,
     label_map: LabelMap = "",
@@ -51,7 +53,8 @@ def attack(
     echo = files.out is None and not as_json
     with row_reporter("Attacking", echo) as on_row:
         report = core.attack_file(
-            source, victim=victim, options=options, label_map=parse_label_map(label_map),
+            lines.source(source), victim=victim, options=options,
+            label_map=parse_label_map(label_map),
             columns=columns, resume=resume, precision=precision, device=device, on_row=on_row,
             task=task, labels=parse_labels(labels), prompt=prompt, **vars(files),
         )  # fmt: skip

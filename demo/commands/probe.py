@@ -19,6 +19,7 @@ from demo.commands.shared import (
     FileFlags,
     Input,
     LabelMap,
+    LineFlags,
     Prompt,
     Resume,
     print_table,
@@ -39,6 +40,7 @@ def generate(
     source: Input,
     *,
     files: FileFlags,
+    lines: LineFlags,
     as_json: AsJson = False,
     options: ProbeOptions,
     label_map: LabelMap = "",
@@ -48,8 +50,8 @@ def generate(
     """Make RevTgt, RevNon and AddDiff probes. Terms, polarities and opinions are all optional."""
     with progress_bar("Finding opinions") as progress:
         rows = core.generate_probes(
-            source, options=options, label_map=parse_label_map(label_map), columns=columns,
-            device=device, on_progress=progress, **vars(files),
+            lines.source(source), options=options, label_map=parse_label_map(label_map),
+            columns=columns, device=device, on_progress=progress, **vars(files),
         )  # fmt: skip
     found = Counter("invalid" if "error" in row else row["strategy"] for row in rows)
     counts = {name: found[name] for name in (*STRATEGIES, "invalid")}

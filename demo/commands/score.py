@@ -7,11 +7,13 @@ import typer
 
 import core
 from core.console import Columns, with_flags
+from core.data.reader import is_table
 from core.metrics.registry import METRICS, ScoreOptions
 from demo.commands.shared import (
     AsJson,
     FileFlags,
     Input,
+    ScoredLineFlags,
     print_table,
     row_reporter,
     wants_tables,
@@ -33,14 +35,17 @@ def score(
         list[str] | None, typer.Option(help="Another system's file, paired by id. Repeatable.")
     ] = None,
     files: FileFlags,
+    lines: ScoredLineFlags,
     as_json: AsJson = False,
     options: ScoreOptions,
-    columns: Annotated[dict, Columns("prediction", "reference", "document", "id")],
+    columns: Annotated[dict, Columns("prediction", "reference", "references", "document", "id")],
 ) -> None:
     """Score summaries, with 95% intervals. It reads what `summarize` wrote."""
+    # A table among the others has its own texts.
+    others = [name if is_table(name) else lines.source(name) for name in against or ()]
     with row_reporter("Scoring", echo=False) as on_row:
         scores = core.score_file(
-            source, metrics=metrics, against=against, options=options, columns=columns,
+            lines.source(source), metrics=metrics, against=others, options=options, columns=columns,
             on_row=on_row, **vars(files),
         )  # fmt: skip
     if wants_tables(scores, as_json):

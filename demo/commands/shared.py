@@ -19,6 +19,7 @@ from rich.table import Table
 from core.console import Encoding, Limit, progress_bar
 from core.data.decoding import decode
 from core.data.journal import json_line
+from core.data.line_files import LineFiles
 from core.data.runner import OnRow, ResultRow
 from core.errors import InputError
 from core.models.processes import is_main_process
@@ -72,6 +73,40 @@ class FileFlags:
     limit: Limit = None
     encoding: Encoding = None
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out.")] = False
+
+
+@dataclass(frozen=True)
+class LineFlags:
+    """How a plain text file is read."""
+
+    lines: Annotated[bool, typer.Option("--lines", help="INPUT has one text a line.")] = False
+
+    def source(self, path: str) -> str | LineFiles:
+        return LineFiles(path) if self.lines else path
+
+
+@dataclass(frozen=True)
+class PairedLineFlags(LineFlags):
+    """Naming a file that goes with INPUT line for line implies --lines."""
+
+    references: Annotated[
+        Sequence[str], flag("A file of references, one for each line of INPUT. Repeatable.")
+    ] = ()
+
+    def source(self, path: str) -> str | LineFiles:
+        return LineFiles(path, self.references) if self.references else super().source(path)
+
+
+@dataclass(frozen=True)
+class ScoredLineFlags(PairedLineFlags):
+    documents: Annotated[str | None, flag("A file of documents, one for each line of INPUT.")] = (
+        None
+    )
+
+    def source(self, path: str) -> str | LineFiles:
+        if self.documents:
+            return LineFiles(path, self.references, self.documents)
+        return super().source(path)
 
 
 @contextmanager

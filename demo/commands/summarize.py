@@ -14,6 +14,7 @@ from demo.commands.shared import (
     OTHER_MODELS,
     FileFlags,
     Input,
+    PairedLineFlags,
     Precision,
     Prompt,
     Resume,
@@ -32,20 +33,21 @@ def summarize(
     ] = DEFAULT_MODEL,
     prompt: Prompt = None,
     files: FileFlags,
+    lines: PairedLineFlags,
     resume: Resume = False,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
     options: core.SummaryOptions,
     precision: Precision = "auto",
     device: Device = "auto",
     seed: Annotated[int, typer.Option(help="Has no effect: the search is deterministic.")] = 0,
-    columns: Annotated[dict, Columns("document", "reference", "id")],
+    columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
     """Summarize each document. Settings that are not given are the model's own."""
     with row_reporter("Summarizing", echo=files.out is None) as on_row:
         rows = core.summarize_file(
-            source, model=model, options=options, batch_size=batch_size, columns=columns,
-            prompt=prompt, resume=resume, precision=precision, device=device, on_row=on_row,
-            **vars(files),
+            lines.source(source), model=model, options=options, batch_size=batch_size,
+            columns=columns, prompt=prompt, resume=resume, precision=precision, device=device,
+            on_row=on_row, **vars(files),
         )  # fmt: skip
     for field, usual in (("reading", "whole"), ("ending", "complete")):
         for value, count in Counter(row.get(field) or usual for row in rows).items():

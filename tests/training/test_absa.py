@@ -39,7 +39,8 @@ def test_a_tagger_learns_aspects_polarities_and_opinions(train, tmp_path):
 def test_probes_and_a_second_set_join_the_training_rows(train, write_rows, tmp_path):
     more = write_rows([{**ROWS[0], "sentence": "the good film"}], "mams.jsonl")
     done = train("--adversarial=2", "--mams", more)
-    sentences, probes = (int(word) for word in done.err.split("\n")[0].split() if word.isdigit())
+    counts = next(line for line in done.err.split("\n") if "of them probes" in line)
+    sentences, probes = (int(word) for word in counts.split() if word.isdigit())
     assert probes > len(ROWS) / 2 and sentences > probes
     (verdict,) = core.load_aspect_model(tmp_path / "run").predict([("good film", 5, 9)])
     assert verdict in ("negative", "neutral", "positive")

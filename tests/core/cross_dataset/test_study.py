@@ -4,6 +4,7 @@ from importlib import resources
 from itertools import product
 from statistics import fmean
 
+import openpyxl
 import pytest
 
 import core
@@ -164,3 +165,60 @@ def test_the_published_matrices_agree_with_the_published_means():
         for cells, mean in (("raw", "stiffness"), ("normalised", "stableness")):
             gap = first[mean] - second[mean]
             assert fmean(map(fmean, pair[cells])) == pytest.approx(gap, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Test \\ Train,a,b\na,48,41\nb,40,45\n",
+        "test,a,b\na,48,41\nb,40,45\n",
+        "train → / test ↓,a,b\na,48,41\nb,40,45\n",
+        "Train/Test,a,b\na,48,40\nb,41,45\n",
+        ",,Tested on,\n,,a,b\nTrained on,a,48,40\n,b,41,45\n",
+        ",,Trained on,\n,,a,b\nTested on,a,48,41\n,b,40,45\n",
+        ",Training set,\n,a,b\na,48,41\nb,40,45\n",
+        "test,a,b\ntrain,,\na,48,40\nb,41,45\n",
+        "system,train,a,b\nmine,a,48,40\n,b,41,45\n",
+        "system,train,test,R1\nmine,a,a,48\n,,b,40\n,b,a,41\n,,b,45\n",
+        "Unnamed: 0,train,test,R1\n0,a,a,48\n1,a,b,40\n2,b,a,41\n3,b,b,45\n",
+        "train,test,epoch,lr,meteor\na,a,3,.1,48\na,b,3,.1,40\nb,a,2,.1,41\nb,b,2,.1,45\n",
+    ],
+)
+def test_a_table_is_read_as_it_is_drawn(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    study = core.load_study(tmp_path / "t.csv")
+    (system,), (measure,) = study.systems, study.measures
+    assert means(study.matrix(system, measure)) == PAPER["A"]
+
+
+def test_merged_cells_stand_in_each_of_their_rows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["system", "test", "train", "rouge1"])
+    for row in (["A", "a", "a", 48], ["", "", "b", 41], ["", "b", "a", 40], ["", "", "b", 45]):
+        book.active.append(row)
+    for cells in ("A2:A5", "B2:B3", "B4:B5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    assert means(core.load_study(tmp_path / "t.xlsx").matrix("A")) == PAPER["A"]
+
+
+def test_an_unlabelled_matrix_says_how_it_was_taken(run, tmp_path):
+    (tmp_path / "t.csv").write_text(",a,b\na,48,40\nb,41,45\n")
+    assert "not labelled, and are taken as training" in run(main, "matrix", tmp_path / "t.csv").err
+
+
+def test_matrices_side_by_side_are_refused_with_the_cure(tmp_path):
+    (tmp_path / "t.csv").write_text(",R1,,R2,\ntrain,a,b,a,b\na,4,3,2,1\nb,3,4,1,2\n")
+    with pytest.raises(core.InputError, match="below each other"):
+        core.load_study(tmp_path / "t.csv")
+
+
+def test_summaries_beside_numbers_are_still_scored(write_rows):
+    rows = [
+        {"train": train, "test": test, "reference": "cats sat", "length": 8, "human": 4}
+        | {"prediction": "cats sat" if train == test else "cats flew"}
+        for train, test in product("xy", "xy")
+    ]
+    study = core.load_study(write_rows(rows))
+    assert study.measures == ("rouge1", "rouge2", "rougeL", "rougeLsum", "human")
+    assert means(study.matrix("system")) == [[100, 50], [50, 100]]

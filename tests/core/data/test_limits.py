@@ -1,11 +1,15 @@
 import gzip
+import io
+import json
 import zipfile
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
 
 import core
 from core.data.reader import read_table
+from core.data.streams import Bytes
 
 
 def test_small_files_that_unpack_to_too_much_are_refused(tmp_path, monkeypatch):
@@ -31,6 +35,32 @@ def test_too_many_columns_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text(",".join(["text", *map(str, range(2000))]) + "\na\n")
     with pytest.raises(core.InputError, match="more than 2,000 columns"):
         read_table(tmp_path / "a.csv")
+
+
+def test_too_many_keys_are_refused(write_rows):
+    with pytest.raises(core.InputError, match="more than 2,000 columns"):
+        read_table(write_rows([{"text": "a", **{f"k{n}": n for n in range(5000)}}]))
+
+
+LONG_ROWS = [{"id": n, "text": f'Line "é" {n}.\n' * 40} for n in range(300)]
+LONG_TABLES = {
+    "a.csv": pd.DataFrame(LONG_ROWS).to_csv(index=False).encode(),
+    "a.tsv": pd.DataFrame(LONG_ROWS).to_csv(index=False, sep="\t").encode("utf-16"),
+    "a.jsonl": "\n".join(json.dumps(row, ensure_ascii=False) for row in LONG_ROWS).encode(),
+    "a.json": json.dumps(LONG_ROWS, ensure_ascii=False).encode(),
+}
+
+
+@pytest.mark.parametrize("name", LONG_TABLES)
+@pytest.mark.parametrize("first_bytes", range(600, 640, 3))
+def test_a_limit_reads_only_the_start_wherever_that_ends(monkeypatch, name, first_bytes):
+    monkeypatch.setattr("core.data.streams._FIRST_BYTES", first_bytes)
+    stream = io.BytesIO(LONG_TABLES[name])
+    monkeypatch.setattr("core.data.reader.opened", lambda _: nullcontext(Bytes(stream, name)))
+    monkeypatch.setattr("core.data.reader.require_source", lambda _: None)
+    table = read_table(name, limit=3)
+    assert [row.values["text"] for row in table.rows] == [row["text"] for row in LONG_ROWS[:3]]
+    assert table.is_cut and stream.tell() < len(LONG_TABLES[name]) / 4
 
 
 def test_one_file_of_a_hub_data_set(write_rows, monkeypatch):

@@ -3,7 +3,6 @@ import gzip
 import io
 import json
 
-import docx
 import openpyxl
 import pandas as pd
 import pytest
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 
 from core import InputError
 from core.data.export import export_rows
-from core.data.reader import read_document, read_table
+from core.data.reader import read_table
 from core.data.records import read_records
 
 HEADER = ["id", "article", "highlights"]
@@ -46,7 +45,7 @@ SAME_TABLE = {
     "plain.csv": delimited().encode(),
     "mark.CSV": delimited().encode("utf-8-sig"),
     "windows.csv": delimited(delimiter=";").encode("cp1252"),
-    "mac.csv": delimited(lineterminator="\r").encode("mac_roman"),
+    "mac.csv": delimited(lineterminator="\r").encode(),
     "hint.csv": ("sep=|\r\n" + delimited(delimiter="|")).encode(),
     "title.csv": delimited([["Summary"], [], HEADER, ["", "", ""], *ROWS, []]).encode(),
     "capitals.tsv": delimited([[" ID", "Article ", "HIGHLIGHTS"], *ROWS], delimiter="\t").encode(),
@@ -147,32 +146,78 @@ def test_a_data_set_through_the_datasets_library(tmp_path, monkeypatch, limit):
     assert triples(f"hf:{tmp_path / 'set'}:test", limit=limit) == ROWS[:limit]
 
 
-def test_html_keeps_the_article_alone(tmp_path):
-    (tmp_path / "a.html").write_text(
-        "<nav>Menu</nav><article><h1>Title</h1><p>One <b>b</b>old\n&amp; two.</p>"
-        "<script>no()</script></article><p>Advert</p>"
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Both cafés† close early.", "cp1252"),
+        ("The ticket costs £5.", "cp1252"),
+        ("Rada miasta ogłosiła, że żłobek będzie otwarty w środę.", "cp1250"),
+        ("Совет решил закрыть мост на ремонт.", "cp1251"),
+        ("Le conseil a décidé de fermer le pont à Noël.", "mac_roman"),
+        ("市議会は橋を修理のため閉鎖することを決めた。", "cp932"),
+    ],
+)
+def test_an_old_encoding_is_found_and_called_a_guess(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    records = read_records(tmp_path / "a.txt")
+    assert (records[0].document, "(probably " in records.description) == (text, True)
+
+
+def test_a_given_encoding_overrides_the_guess(tmp_path):
+    (tmp_path / "a.csv").write_bytes(delimited(lineterminator="\r").encode("mac_roman"))
+    assert triples(tmp_path / "a.csv", encoding="mac_roman") == ROWS
+
+
+def test_the_description_names_rows_encoding_columns_and_what_was_skipped(tmp_path):
+    (tmp_path / "a.csv").write_text("Export\n\nid,body,tldr,url\n1,It is é.,Yes.,x\n2,,No.,y\n")
+    assert read_records(tmp_path / "a.csv").description == (
+        "Read 2 rows of a.csv (UTF-8): id from 'id', document from 'body', reference from 'tldr'; "
+        "not used: 'url'; skipped 1 line above the header; 1 row cannot be used."
     )
-    assert read_document(tmp_path / "a.html") == "Title\n\nOne bold & two."
 
 
-def test_docx_keeps_paragraphs_and_tables(tmp_path):
-    document = docx.Document()
-    document.add_paragraph("One.")
-    document.add_table(1, 1).cell(0, 0).text = "Cell."
-    document.save(tmp_path / "a.docx")
-    assert read_document(tmp_path / "a.docx") == "One.\n\nCell."
+def test_a_data_row_never_takes_the_headers_place(tmp_path):
+    rows = [[f"Day {n}", f"It rained {n} times.", "story", "text"] for n in range(4)]
+    (tmp_path / "a.csv").write_text(delimited([["headline", "content", "kind", "form"], *rows]))
+    assert [r.document for r in read_records(tmp_path / "a.csv")] == [row[1] for row in rows]
 
 
-def test_pdf_text_is_read_and_a_scan_is_explained(tmp_path):
-    from matplotlib.figure import Figure
+def test_a_cut_download_invents_no_row(tmp_path):
+    (tmp_path / "a.csv").write_text('id,text\n1,"One.\nTwo."\n2,"Three,\nfour, five\nsix, and')
+    whole, cut = read_records(tmp_path / "a.csv")
+    assert (whole.document, cut.line, cut.document) == ("One.\nTwo.", 4, None)
+    assert "lines 4 to 6 are not read" in cut.problem
 
-    page = Figure()
-    page.savefig(tmp_path / "blank.pdf")
-    page.text(0.1, 0.5, "The ferry returns.")
-    page.savefig(tmp_path / "a.pdf")
-    assert read_document(tmp_path / "a.pdf") == "The ferry returns."
-    with pytest.raises(InputError, match="OCR"):
-        read_document(tmp_path / "blank.pdf")
+
+def test_stray_quotes_in_a_tsv_swallow_no_row(tmp_path):
+    texts = ['"Go, she said.', "Next.", 'A pipe of 5"', "Last."]
+    lines = [f"{name}\t{text}\n" for name, text in zip("wxyz", texts, strict=True)]
+    (tmp_path / "a.tsv").write_text("id\ttext\n" + "".join(lines))
+    assert [record.document for record in read_records(tmp_path / "a.tsv")] == texts
+
+
+def test_json_lines_of_one_line_are_one_row(write_rows):
+    row = {"text": "Fine.", "edits": [{"start": 0, "end": 4}]}
+    assert [r.values for r in read_table(write_rows([row])).rows] == [row]
+
+
+@pytest.mark.parametrize("name", ["lines.json", "plain.csv", "excel-unicode.txt"])
+def test_a_table_on_standard_input(monkeypatch, name):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(SAME_TABLE[name])))
+    assert triples("-") == ROWS
+
+
+def test_a_table_that_was_read_is_a_source(tmp_path):
+    (tmp_path / "a.csv").write_text(delimited())
+    table = read_table(tmp_path / "a.csv")
+    (tmp_path / "a.csv").unlink()
+    assert (triples(table), triples(table, limit=1)) == (ROWS, ROWS[:1])
+
+
+def test_a_folder_counts_the_files_that_it_skips(tmp_path):
+    for name in ("a.txt", "b.rtf", "c.rtf", "d.doc"):
+        (tmp_path / name).write_text("One.")
+    assert "skipped 2 .rtf files; skipped 1 .doc file" in read_records(tmp_path).description
 
 
 def test_exported_text_never_runs_as_a_formula(tmp_path):

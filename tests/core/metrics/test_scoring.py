@@ -158,3 +158,26 @@ lines = st.lists(st.lists(st.sampled_from("abcd"), max_size=9).map(" ".join), ma
 def test_rouge_is_exactly_rouge_scores_on_any_lines(prediction, reference):
     expected = RougeScorer(list(MEASURES)).score(reference, prediction)
     assert rouge(prediction, reference) == {m: 100 * s.fmeasure for m, s in expected.items()}
+
+
+@given(lines, st.lists(lines.filter(str.strip), min_size=1, max_size=3))
+def test_the_best_reference_counts_as_in_rouge_score(prediction, references):
+    expected = RougeScorer(list(MEASURES)).score_multi(references, prediction)
+    assert row([prediction], [references]) == {m: 100 * s.fmeasure for m, s in expected.items()}
+
+
+@pytest.mark.parametrize(
+    "marked", ["b c<q>a d", "b c <n>a d", "<t> b c </t> <t> a d </t>", "<S> b c </S><S> a d </S>"]
+)
+def test_a_toolkits_sentence_marks_are_no_words(marked):
+    scores = row(marked, "a d\nb c", "a d b c")
+    assert (scores["rouge1"], scores["rougeLsum"], scores["novel1"]) == (100, 100, 0)
+
+
+def test_a_text_too_long_for_rouge_is_a_bad_row():
+    long = {"prediction": "a " * 20_001, "reference": "a"}
+    with pytest.raises(core.InputError, match="20,001 words, and ROUGE takes 20,000"):
+        core.score(*long.values())
+    with pytest.raises(core.InputError, match="20,001 words"):
+        core.score_file([long])
+    assert core.score_file([long, {"prediction": "a", "reference": "a"}]).ids == ("2",)

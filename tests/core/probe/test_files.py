@@ -165,3 +165,50 @@ def test_an_interrupted_generation_keeps_the_taggers_work(write_rows, tmp_path, 
     assert core.generate_probes(source, out, options=options) == expected
     assert len(tagged) == 5
     assert list(tmp_path.glob("probes*")) == [out]
+
+
+TEA = "The green tea was warm but the bread was dry ."
+ASPECT_FILES = {
+    "three.txt": f"{TEA.replace('green tea', '$T$')}\ngreen tea\nPositive\n"
+    f"{TEA.replace('bread', '$T$')}\nbread\nNegative\n",
+    "three.xml.seg": f"{TEA.replace('green tea', '$T$')}\r\ngreen tea\r\n1\r\n"
+    f"{TEA.replace('bread', '$T$')}\r\nbread\r\n-1\r\n",
+    "triplets.txt": f"{TEA}####[([1, 2], [4], 'POS'), ([7], [9], 'NEG')]\n",
+    "quads.txt": f"{TEA}####[['green tea', 'drinks', 'positive', 'warm'], "
+    "['bread', 'food', 'negative', 'dry'], ['NULL', 'service', 'negative', 'dry']]\n",
+    "marked.inference": "The [B-ASP]green tea[E-ASP] was warm but the [B-ASP]bread[E-ASP] was dry ."
+    " $LABEL$ Positive, Negative\n",
+    "words.atepc": "".join(
+        f"{word} {tag} {label}\n"
+        for word, tag, label in zip(
+            TEA.split(),
+            ["O", "B-ASP", "I-ASP", *"OOOO", "B-ASP", *"OOO"],
+            [-100, "Positive", "Positive", *[-100] * 4, "Negative", *[-100] * 3],
+            strict=True,
+        )
+    ),
+    "setfit.csv": f"text,span,label,ordinal\n{TEA},green tea,positive,0\n{TEA},bread,negative,0\n",
+}
+
+
+@pytest.mark.parametrize("name", ASPECT_FILES)
+def test_the_fields_aspect_files_keep_their_terms_and_polarities(tmp_path, name):
+    (tmp_path / name).write_bytes(ASPECT_FILES[name].encode())
+    found = [
+        (t.sentence, t.aspect.start, t.term, t.polarity) for t in read_targets(tmp_path / name)
+    ]
+    assert found == [(TEA, 4, "green tea", "positive"), (TEA, 31, "bread", "negative")]
+
+
+def test_setfits_ordinal_chooses_among_repeats():
+    row = {"text": "Hot soup, then cold soup.", "span": "soup", "label": "neutral"}
+    first, second, third = read_targets([{**row, "ordinal": n} for n in range(3)])
+    assert (first.aspect.start, second.aspect.start) == (4, 20)
+    assert "not in the sentence 3 times" in third.problem
+
+
+@pytest.mark.parametrize("polarity", ["", "none"])
+def test_a_row_without_an_aspect_is_told_so(polarity):
+    rows = [ROWS[2], {"sentence": "We left.", "term": "", "polarity": polarity}]
+    assert "names no aspect" in read_targets(rows, required=("polarity", "term"))[1].problem
+    assert read_targets(rows)[1].problem is None

@@ -183,3 +183,22 @@ def test_a_folder_named_like_a_domain_adapter_comes_first(tiny, bart, tmp_path, 
     shutil.copytree(tiny["bart"], "simmcs-xsum")
     mine = core.load_summarizer("simmcs-xsum", precision="fp32")
     assert mine.summarize(LONG).text == bart.summarize(LONG).text
+
+
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        ("Annual report\n\nSales rose.\n\nCosts\n\nThey fell. We hired.", "Sales rose. They fell."),
+        ("Ann: are you in\n\nBo: I am. Come up.", "Ann: are you in Bo: I am."),
+        ("Bring these:\n\nA rope\n\nWe leave at six.", "Bring these: A rope"),
+        ("Only a title", "Only a title"),
+    ],
+)
+def test_lead_takes_no_heading_for_a_sentence(document, expected):
+    assert core.load_summarizer("lead-2").summarize(document).text == expected
+
+
+def test_lead_says_that_a_transcript_has_no_sentences():
+    summary = core.load_summarizer("lead").summarize("and then we waited 2.5 hours " * 30)
+    assert len(summary.text.split()) == 75
+    assert summary.notes[0] == "The text marks no sentence ends, so this is its first 75 words."

@@ -41,6 +41,7 @@ def test_ends_a_sentence(text, finished):
 
 def test_highlights_become_prose():
     assert as_prose("One thing .\n\nAbout .5 more .") == "One thing. About .5 more."
+    assert as_prose("<t> one . </t> <t> two . </t>") == as_prose("one .<q>two .") == "one. two."
 
 
 def test_marks_show_copies_and_what_is_new():
@@ -69,3 +70,20 @@ def test_marks_are_true_and_do_not_overlap(summary, document):
             assert words(mark.span.of(summary)) == words(mark.source.of(document))
         else:
             assert words(mark.span.of(summary))[0] not in words(document)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["The fair opens in May.", "Traders are glad."],
+        ["The judge said no.", "Lawyers objected."],
+        ["Two cooks fell ill.", "Guests left."],
+        ["It surprised me.", "I stayed."],
+        ["the fair opens in may .", "traders are glad ."],
+        ["Okafor et al. [2009] counted the birds.", "Few came."],
+        ["Eq. (2) gives the rate.", "See No. 5 and fig. 3 for more."],
+        ["He met Gov. Reed of Springfield, Ill. on May 3."],
+    ],
+)
+def test_sentences_end_where_a_reader_ends_them(parts):
+    assert sentences(" ".join(parts)) == parts
