@@ -78,7 +78,8 @@ def aspect_rows(text: str, reading: Reading) -> Iterator[Row] | None:
     return None
 
 
-def _aspect(sentence: str, start: int, end: int, polarity: object) -> dict[str, Any]:
+def _aspect(sentence: str, span: Any, polarity: object) -> dict[str, Any]:
+    start, end = span
     place = {"term": sentence[start:end], "from": start, "to": end}
     return {"sentence": sentence, **place, "polarity": polarity}
 
@@ -96,7 +97,7 @@ def _three_line_rows(lines: Lines, _reading: Reading) -> Iterator[Row]:
             template, term, polarity = texts
             start = template.index(_PLACEHOLDER)
             sentence = template.replace(_PLACEHOLDER, term)
-            yield Row(_aspect(sentence, start, start + len(term), polarity), number)
+            yield Row(_aspect(sentence, (start, start + len(term)), polarity), number)
 
 
 def _triplet_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
@@ -114,7 +115,7 @@ def _triplet_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
             # An aspect has a triplet for each of its opinions.
             same = [(opinion, label) for other, opinion, label in found if other == span]
             labels = {label for _, label in same}
-            cells = _aspect(sentence, *span, labels.pop() if len(labels) == 1 else "conflict")
+            cells = _aspect(sentence, span, labels.pop() if len(labels) == 1 else "conflict")
             opinions = [list(opinion) for opinion, _ in same if opinion]
             yield Row({**cells, "opinions": opinions}, number)
 
@@ -147,7 +148,7 @@ def _marked_rows(lines: Lines, _reading: Reading) -> Iterator[Row]:
             continue
         for index in range(1, len(pieces), 2):
             start, label = len("".join(pieces[:index])), labels[index // 2] if labels else None
-            yield Row(_aspect("".join(pieces), start, start + len(pieces[index]), label), number)
+            yield Row(_aspect("".join(pieces), (start, start + len(pieces[index])), label), number)
 
 
 def _tagged_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
@@ -163,4 +164,4 @@ def _tagged_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
             if tag == "B-ASP" and polarity not in ("-100", "-999"):
                 rest = (n for n in range(first + 1, len(words)) if words[n][1] != "I-ASP")
                 span = _span(sentence, [first, next(rest, len(words)) - 1])
-                yield Row(_aspect(sentence, *span, polarity), number)  # type: ignore[misc]
+                yield Row(_aspect(sentence, span, polarity), number)

@@ -53,7 +53,7 @@ def _has_row_lines(lines: list[tuple[int, str]]) -> bool:
 
 def _values(text: str, start: int, to_the_end: bool = False) -> list[Any]:
     """The values that follow each other. With `to_the_end`, none if anything else is left."""
-    values = []
+    values: list[Any] = []
     while (start := _BETWEEN_VALUES.match(text, start).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, start = _DECODER.raw_decode(text, start)

@@ -50,7 +50,7 @@ def pdf_text(data: bytes, reading: Reading) -> str:
     from pdfminer.layout import LAParams
     from pdfminer.pdfdocument import PDFEncryptionError
 
-    pages = []
+    pages: list[list[_Block]] = []
     try:
         for page in extract_pages(io.BytesIO(data), laparams=LAParams(all_texts=True)):
             check_stop()
@@ -84,7 +84,7 @@ def _blocks(page: Any, number: int) -> Iterator[_Block]:
         return direct + inner if is_mostly_inner else direct
 
     for box in boxes(page):
-        groups: list[tuple[float, list[Any]]] = []
+        groups: list[tuple[int, list[Any]]] = []
         for line in box:
             # A stamp that runs up the margin comes out a letter a line.
             letters = [item for item in line if isinstance(item, LTChar) and item.upright]

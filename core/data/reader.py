@@ -72,7 +72,7 @@ def read_table(
         return source.first(limit)
     lines = None
     if isinstance(source, LineFiles):
-        source, lines = source.path, _Lines(role, source.beside)
+        lines, source = _Lines(role, source.beside), source.path
     is_path = isinstance(source, str | os.PathLike)
     path = Path(source if isinstance(source, str | os.PathLike) else "").expanduser()
     is_hub = isinstance(source, str) and source.startswith(HUB_PREFIX)

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 from core.errors import InputError
 from core.probe.aspects import Aspect
 from core.probe.generation import completed_aspects, probe_aspect
-from core.probe.reading import aspects_by_sentence, read_targets
+from core.probe.reading import Target, aspects_by_sentence, read_targets
 from core.probe.rules.phrases import build_phrase_book
 from core.probe.rules.strategies import ProbeOptions
 from core.probe.tagger import NOTHING, OPINION, marked
@@ -81,7 +81,7 @@ def training_rows(
 def _read_sentences(
     sources: Sequence[str], settings: AspectSettings, limit: int | None
 ) -> Sentences:
-    targets = []
+    targets: list[Target] = []
     for source in sources:
         read = read_targets(
             source, required=("term", "polarity"), columns=settings.columns,
