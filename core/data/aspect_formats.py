@@ -105,7 +105,8 @@ def _triplet_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
     for number, line in lines:
         try:
             sentence, listed = _TRIPLETS.match(line).groups()  # type: ignore[union-attr]
-            found = [_triplet(sentence, t) for t in ast.literal_eval(listed.split("####")[0])]
+            triplets = ast.literal_eval(" ".join(listed.split("####")[0].split()))
+            found = [_triplet(sentence, triplet) for triplet in triplets]
         except (AttributeError, LookupError, SyntaxError, TypeError, ValueError, RecursionError):
             yield Row(line=number, problem="Its triplets cannot be read, or miss the sentence.")
             continue

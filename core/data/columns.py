@@ -1,6 +1,7 @@
 """Which column holds what."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
@@ -49,7 +50,7 @@ _MUCH_LONGER = 3
 
 
 def plain_name(column: object) -> str:
-    return re.sub(r"[\W_]+", "", str(column)).casefold()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(column))).casefold()
 
 
 def names_a_text(column: str) -> bool:

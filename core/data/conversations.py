@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from core.data.columns import plain_name
 from core.data.table import Reading, Row
 
 USER, ASSISTANT = "user turn", "assistant turn"
@@ -50,7 +51,7 @@ def _exchanges(turns: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
     """Each request with its reply. The system's and the tools' turns are left out."""
     found: list[tuple[list[str], list[str]]] = []
     for turn in turns:
-        role, text = _ROLES.get(_speaker(turn).casefold()), _text(turn)
+        role, text = _ROLES.get(plain_name(_speaker(turn))), _text(turn)
         if role == USER:
             if not found or found[-1][1]:
                 found.append(([], []))

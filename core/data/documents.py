@@ -28,6 +28,7 @@ _WORD_NOTES = (
     '//sup[a[contains(@id, "note-ref-")]] | //li[starts-with(@id, "footnote-")]'
     ' | //li[starts-with(@id, "endnote-")]'
 )
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _BREAK, _PARAGRAPH = "\u2028", "\u2029"
 
 
@@ -139,6 +140,7 @@ def _parsed(html: str) -> Any:
     from lxml import html as parsing
 
     parser = parsing.HTMLParser(encoding="utf-8", remove_comments=True)
+    html = _CONTROL.sub(" ", html)  # lxml reads these, but then refuses to hold them
     return parsing.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)
 
 

@@ -4,11 +4,11 @@ The values are exactly those of the rouge-score package. Its tables of common su
 minutes on long texts and cannot be stopped, so they are computed here with bit vectors.
 """
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from functools import cache, lru_cache
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
 
 import regex
 from rapidfuzz.distance import LCSseq
@@ -17,12 +17,14 @@ from core.errors import InputError, check_stop
 from core.text.cleaning import marks_as_lines
 from core.text.function_words import STOP_WORDS
 from core.text.spans import UNSPACED, sentences, words
+from core.text.stemming import porter_stem
 
 MEASURES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 MOST_WORDS = 20_000  # a side. ROUGE-Lsum's time grows with the product of the two lengths.
 
 # Latin text is split as the published scores split it: only a-z and 0-9 count.
 _OTHER_LETTER = rf"[\p{{L}}\p{{Nd}}--[\p{{Latin}}\p{{Lm}}0-9{UNSPACED}]]"
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _STANDARD_WORD = regex.compile(
     rf"(?V1)[a-z0-9]+|[{UNSPACED}]|{_OTHER_LETTER}(?:{_OTHER_LETTER}|\p{{M}})*"
 )
@@ -44,14 +46,14 @@ def rouge(
     whole = [[word for line in side for word in line] for side in lines]
 
     def f1(measure: str) -> float:
-        if measure == "rougeLsum":
+        if measure == "rougeLsum" and max(map(len, lines)) > 1:
             hits, sizes = _summary_hits(*lines), list(map(len, whole))
-        elif measure == "rougeL":
+        elif measure in ("rougeL", "rougeLsum"):  # they are the same on single sentences
             hits, sizes = LCSseq.similarity(*whole), list(map(len, whole))
         else:
             size = int(measure.removeprefix("rouge"))
-            wanted, found = (Counter(ngrams(side, size)) for side in whole)
-            hits, sizes = (wanted & found).total(), [wanted.total(), found.total()]
+            wanted, found = (ngrams(side, size) for side in whole)
+            hits, sizes = _shared(wanted, found), [len(wanted), len(found)]
         if not hits:
             return 0.0
         recall, precision = hits / sizes[0], hits / sizes[1]
@@ -69,6 +71,8 @@ def length_problem(texts: Mapping[str, str]) -> str | None:
 
 
 def rouge_words(text: str, accents: bool = False) -> list[str]:
+    if text.isascii() and not accents:  # the same words, found in a third of the time
+        return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     text = unicodedata.normalize("NFC", text)
     found = words(text) if accents else _STANDARD_WORD.findall(text.lower())
     return list(map(_stem, found))
@@ -80,6 +84,16 @@ def content_stems(text: str) -> list[str]:
 
 def ngrams(tokens: list[str], size: int) -> list[tuple[str, ...]]:
     return list(zip(*(tokens[offset:] for offset in range(size)), strict=False))
+
+
+def _shared(first: Iterable[Hashable], second: Iterable[Hashable]) -> int:
+    """How many items the two have in common, each as often as both have it."""
+    left, count = Counter(first), 0
+    for item in second:
+        if left.get(item):
+            left[item] -= 1
+            count += 1
+    return count
 
 
 def _tokenized_lines(text: str, accents: bool) -> list[list[str]]:
@@ -123,11 +137,4 @@ def _subsequence(sentence: list[str], masks: dict[str, int], other: list[str]) -
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
-    return str(_stemmer().stem(word)) if len(word) > 3 and word.isascii() else word
-
-
-@cache
-def _stemmer() -> Any:
-    from nltk.stem.porter import PorterStemmer
-
-    return PorterStemmer()
+    return porter_stem(word) if len(word) > 3 and word.isascii() else word

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -211,6 +212,9 @@ def _numbered_place(sentence: str, term: str, ordinal: int) -> int:
 
 def _aspect(sentence: str, term: str, cells: Mapping[str, Any], label: str | None) -> Aspect | None:
     start, end = _offset(cells.get("from")), _offset(cells.get("to"))
+    # An accent may be a character of its own in one of the two.
+    forms = (term, *(unicodedata.normalize(form, term) for form in ("NFC", "NFD")))
+    term = next((form for form in forms if form in sentence), term)
     if term and start is None and (ordinal := _offset(cells.get("ordinal"))) is not None:
         start = _numbered_place(sentence, term, ordinal) if occurrences(sentence, term) else None
     if term:

@@ -20,7 +20,7 @@ _STOP = regex.compile(r"[.!?](?![\p{L}\p{N}])|[^\P{Sentence_Terminal}.!?]")
 # The splitter takes these ordinary words for abbreviations, as in "Springfield, Ill." and "No. 5".
 _MISSED_END = regex.compile(
     r"(?<![\w.])(?:(?:arc|ark|art|con|etc|fed|fig|ill|may|me|min|miss|no|ok|ore|ref|rep|sec"
-    r"|Fed|Ken|May|Me|No|OK|Ok)\. +(?=[\"“‘']?(?:\p{Lu}\p{Ll}|[AI][ '’]|\p{Lu}{2,}\b))"
+    r"|Fed|Ken|May|Me|No|OK|Ok)\.\s+(?=[\"“‘']?(?:\p{Lu}\p{Ll}|[AI][ '’]|\p{Lu}{2,}\b))"
     r"|(?:art|fed|ill|may|me|miss|ok) \. +(?=\p{L}))"
 )
 _CITATION = regex.compile(r"(?:\bet al\. ?(?:\[[^\]]*\] ?)+|\b(?:Eqn?s?|Refs?|Sec|Tab)\. )$")

@@ -98,9 +98,8 @@ def test_html_keeps_paragraphs_and_words_whole(read):
 
 
 def test_markdown_is_prose(read):
-    text = (
-        "---\ntitle: Hens\n---\n![a](b.png)\n\n# Hens\n\nThey *like* [corn](c.html).\n\n```\nx\n```"
-    )
+    text = "---\ntitle: Hens\n---\n![a](b.png)\n\n# Hens\n\n"
+    text += "They\x0c*like* [corn](c.html).\n\n```\nx\n```"
     assert read("a.md", text) == "Hens\n\nThey like corn."
 
 

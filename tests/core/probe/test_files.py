@@ -200,6 +200,11 @@ def test_the_fields_aspect_files_keep_their_terms_and_polarities(tmp_path, name)
     assert found == [(TEA, 4, "green tea", "positive"), (TEA, 31, "bread", "negative")]
 
 
+def test_a_term_is_found_however_its_accents_are_stored():
+    (target,) = read_targets([{"sentence": "A nice cafe\u0301.", "term": "café"}])
+    assert target.aspect.span == (7, 12)
+
+
 def test_setfits_ordinal_chooses_among_repeats():
     row = {"text": "Hot soup, then cold soup.", "span": "soup", "label": "neutral"}
     first, second, third = read_targets([{**row, "ordinal": n} for n in range(3)])
