@@ -187,7 +187,9 @@ class _AboveProgressBars(logging.Handler):
             return
         _print_preamble()
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        # Off a terminal, tqdm would draw a bar that was meant to stay hidden.
+        write = tqdm.write if sys.stderr.isatty() else print
+        write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def _print_preamble() -> None:
