@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from core.data.columns import find_columns
+from core.data.columns import require_column
 from core.data.export import is_export
 from core.data.reader import Source, read_table
-from core.data.records import Record, cell_text, read_records
+from core.data.records import InputRows, Record, cell_text, read_records
 from core.data.runner import ResultRow, Task
 from core.data.table import Table
 from core.report.score_table import slice_groups
@@ -18,7 +18,7 @@ _LONGEST_GROUP_NAME = 80
 
 @dataclass(frozen=True)
 class Documents:
-    records: Sequence[Record]
+    records: InputRows[Record]
     predictions: Mapping[str, Sequence[str | None]]  # by column, one for each record
     slices: Mapping[str, Sequence[str]]
 
@@ -55,33 +55,29 @@ def read_documents(
 ) -> Documents:
     named = [*predictions, *filter(None, (columns or {}).values())]
     table = read_table(source, limit=limit, encoding=encoding, expected_columns=named)
-    found = {
-        name: find_columns(table.columns, (), (), {"": name}, table.name)[""]
-        for name in predictions
-    }
+    found = {name: require_column(name, table.columns, table.name) for name in predictions}
     # A column of predictions may be called "summary", and must not become the reference.
-    hidden = set(found.values()) - set((columns or {}).values())
-    rest = replace(table, columns=tuple(c for c in table.columns if c not in hidden))
-    required = ("document",) if needs_documents else ()
     records = read_records(
-        rest, required=required, optional=("document", "reference"), columns=columns
-    )
+        table, required=("document",) if needs_documents else (), columns=columns,
+        optional=("document", "reference"), reserved={"predictions": list(found.values())},
+    )  # fmt: skip
     summaries = {name: _cells(table, column) for name, column in found.items()}
-    return Documents(records, summaries, {} if is_export(table.columns) else _slices(rest, records))
+    slices = {} if is_export(table.columns) else _slices(table, records)
+    return Documents(records, summaries, slices)
 
 
 def _cells(table: Table, column: str) -> list[str | None]:
     return [cell_text(row.values.get(column)) for row in table.rows]
 
 
-def _slices(table: Table, records: Sequence[Record]) -> dict[str, list[str]]:
+def _slices(table: Table, records: InputRows[Record]) -> dict[str, list[str]]:
     """The other columns, if their values divide the rows into a few groups."""
-    roles = ("id", "document", "reference")
-    used = [[str(getattr(record, role) or "") for record in records] for role in roles]
-    columns = {name: [text or "" for text in _cells(table, name)] for name in table.columns}
+    used = {name for names in records.roles.values() for name in names}
+    others = [name for name in table.columns if name not in used]
+    columns = {name: [text or "" for text in _cells(table, name)] for name in others}
     return {
         name: cells
         for name, cells in columns.items()
-        if cells not in used and max(map(len, cells)) <= _LONGEST_GROUP_NAME
+        if max(map(len, cells)) <= _LONGEST_GROUP_NAME
         if 1 < len(slice_groups(cells)) < len(cells)
     }

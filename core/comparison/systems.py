@@ -13,6 +13,7 @@ from core.comparison.documents import read_documents
 from core.comparison.folder import ComparisonFolder, VoteFiles, read_votes
 from core.data.cache import RowCache
 from core.data.journal import append_to_journal
+from core.data.line_files import LineFiles
 from core.data.reader import Source
 from core.data.records import Record
 from core.data.runner import OnRow, ResultRow, Task, run_task
@@ -196,6 +197,9 @@ def _command(
     """Empty if the rows or a model exist only in the calling program."""
     names = list(_titled(models).values())
     source = source.name if isinstance(source, Table) else source
+    if isinstance(source, LineFiles):
+        flags |= {"lines": True, "references": source.reference_paths}
+        source = source.path
     if not all(isinstance(given, str | os.PathLike) for given in (source, *names)):
         return ""
     if isinstance(metrics := flags["metrics"], list | tuple):
@@ -244,8 +248,13 @@ class _CachedScorer:
     def scored(self, row: ResultRow) -> ResultRow:
         if "error" in row:
             return row
-        roles = ("prediction", "reference", "document")
-        texts = present_texts(**{role: row.get(role) for role in roles})
+        texts = present_texts(
+            prediction=row["prediction"], document=row.get("document"),
+            reference=row.get("references") or row.get("reference"),
+        )  # fmt: skip
+        if problem := self._scorer.problem(texts):
+            log.warning("Row %s: %s", row["id"], problem)
+            return {**row, "error": problem}
         key = hashlib.sha256(json.dumps([self.signatures, texts]).encode()).hexdigest()[:20]
         if key not in self._known:
             scores, caveats = self._scorer.row(texts)

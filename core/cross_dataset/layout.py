@@ -3,11 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from core.data.columns import find_columns, plain_name
+from core.data.columns import chosen_columns, find_columns, plain_name, require_column
 from core.data.records import TEXT_ROLES, TextColumns, cell_text
 from core.data.table import Row, Table, listed
 from core.errors import InputError
@@ -50,18 +50,28 @@ class Layout:
 
     kind: Literal["scores", "summaries", "matrix"]
 
-    def __init__(self, table: Table, must_score: bool = False) -> None:
+    def __init__(
+        self,
+        table: Table,
+        columns: Mapping[str, str | None] | None = None,
+        must_score: bool = False,
+    ) -> None:
         self.table = table
-        self.columns = {
-            role: found[0]
-            for role, names in COLUMN_NAMES.items()
-            if (found := [c for name in names for c in table.columns if plain_name(c) == name])
+        self._chosen = {
+            role: name and require_column(name, table.columns, table.name)
+            for role, name in chosen_columns(columns, (*COLUMN_NAMES, *TEXT_ROLES)).items()
         }
+        free = [column for column in table.columns if column not in self._chosen.values()]
+        usual = {
+            role: next((c for name in names for c in free if plain_name(c) == name), "")
+            for role, names in COLUMN_NAMES.items()
+        }
+        self.columns = {r: c for r in COLUMN_NAMES if (c := self._chosen.get(r, usual[r]))}
         self.names, self.is_transposed = "", False
         self.texts: TextColumns | None = None
         self._notes: dict[str, None] = {}
         if {"train", "test"} <= self.columns.keys():
-            self._find_measures(must_score)
+            self._find_measures(must_score or bool(self._chosen.get("prediction")))
         else:
             self._find_matrix()
         self.rows = self._unmerged(self.table.rows)
@@ -78,7 +88,8 @@ class Layout:
 
     def _find_measures(self, must_score: bool) -> None:
         others = [column for column in self.table.columns if column not in self.columns.values()]
-        texts = find_columns(others, (), TEXT_ROLES, {}, self.table.name, rows=self.table.rows)
+        chosen = {role: name for role, name in self._chosen.items() if role in TEXT_ROLES}
+        texts = find_columns(others, (), TEXT_ROLES, chosen, self.table.name, rows=self.table.rows)
         taken = {*texts.values(), *(c for role, c in self.columns.items() if role != "score")}
         numeric = [
             column
@@ -95,7 +106,7 @@ class Layout:
             self.kind = "summaries"
             self.measures = [column for column in numeric if self._doubt(column) == 1]
             free = replace(self.table, columns=tuple(others))
-            self.texts = TextColumns(free, (), TEXT_ROLES, {})
+            self.texts = TextColumns(free, (), TEXT_ROLES, chosen)
             self._notes["the summaries are scored"] = None
         elif not numeric:
             raise self._unreadable("no column of scores or of predictions")

@@ -14,7 +14,6 @@ from core.cross_dataset.layout import HEADER_NAMES, Layout
 from core.cross_dataset.study import Study
 from core.cross_dataset.user_tables import table_cells
 from core.data.reader import Source, announce, read_table
-from core.data.table import Table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
 
@@ -32,6 +31,7 @@ def load_study(
     metrics: str | Sequence[str] | None = None,
     options: ScoreOptions | None = None,
     limit: int | None = None,
+    columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     should_stop: StopCheck | None = None,
 ) -> Study:
@@ -40,6 +40,7 @@ def load_study(
     Args:
         source: A study's folder or results file, or a table of scores or summaries. Default: ours.
         metrics: What to score a table of summaries by, with `options`, as in `score`.
+        columns: The table's names for its columns, such as {"train": "source domain"}.
 
     Raises:
         InputError: The table cannot be read as a study.
@@ -50,12 +51,15 @@ def load_study(
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         source = Path(source) / RESULTS_FILE
     most = None if limit is None else limit + 1  # a study's own first row is not a cell
-    table = read_table(source, limit=most, encoding=encoding, expected_columns=HEADER_NAMES)
+    expected = [*HEADER_NAMES, *filter(None, (columns or {}).values())]
+    table = read_table(source, limit=most, encoding=encoding, expected_columns=expected)
     if MARK in table.rows[0].values:
         study = stored_study([row.values for row in table.rows], table.name, options.seed)
     else:
+        layout = Layout(table.first(limit), columns, must_score=bool(metrics))
+        announce(layout.description)
         with stoppable(should_stop):
-            study = _table_study(table.first(limit), metrics, options)
+            study = _table_study(layout, metrics, options)
     begun = {cell.system for cell in study._cells}
     if waiting := [system for system in study.systems if system not in begun]:
         systems = tuple(system for system in study.systems if system in begun)
@@ -65,9 +69,9 @@ def load_study(
     return replace(study, notes=(*study.notes, *_gaps(study)))
 
 
-def _table_study(table: Table, metrics: str | Sequence[str] | None, options: ScoreOptions) -> Study:
-    layout = Layout(table, must_score=bool(metrics))
-    announce(layout.description)
+def _table_study(
+    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions
+) -> Study:
     cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False))
     datasets = dict.fromkeys(name for cell in cells for name in (cell.train, cell.test) if name)
     systems = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)

@@ -26,22 +26,29 @@ class LineFiles:
             summarize, the predictions to score, or the texts to attack or probe.
         references: A file of references, line for line, or several such files.
         documents: A file of the documents, line for line.
+        systems: Files of summaries to compare. Each becomes a column, named as it is given.
     """
 
     path: str | Path
     references: str | Path | Sequence[str | Path] = ()
     documents: str | Path | None = None
+    systems: Sequence[str | Path] = ()
 
     def __str__(self) -> str:
         return str(self.path)
 
     @property
+    def reference_paths(self) -> list[str | Path]:
+        given = self.references
+        return [given] if isinstance(given, str | Path) else list(given)
+
+    @property
     def beside(self) -> dict[str, Path]:
         """The other files, by the column that each fills."""
-        given = self.references
-        paths = [given] if isinstance(given, str | Path) else list(given)
+        paths = self.reference_paths
         found = {f"reference{n if len(paths) > 1 else ''}": p for n, p in enumerate(paths, 1)}
         found |= {"document": self.documents} if self.documents else {}
+        found |= {str(path): path for path in self.systems}
         return {column: Path(path).expanduser() for column, path in found.items()}
 
     @property

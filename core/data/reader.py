@@ -222,14 +222,14 @@ def _text_rows(suffix: str, data: bytes, reading: Reading) -> Iterable[Row]:
         return aspects
     if suffix in ASPECT_SUFFIXES:
         raise InputError(
-            f"{reading.name} is in no format of PyABSA or ASTE. For one text a line, pass --lines."
+            f"{reading.name} is in no format of PyABSA or ASTE. For one text a line, use --lines."
         )
     # Excel saves tab-separated tables as .txt, and a table in a pipe has no name at all.
     header = table.lstrip("\n").partition("\n")[0]
     if known_count(re.split("[\t,;]", header), reading.known) > 1 and ", " not in header:
         return delimited_rows(table, reading)
     if (count := text.strip().count("\n") + 1) > 1 and "\n\n" not in text.strip():
-        reading.note(f"its {count:,} lines are one document, unless you pass --lines")
+        reading.note(f"its {count:,} lines are one document (for a row a line, use --lines)")
     return [reading.document(reading.name, text.strip())]
 
 

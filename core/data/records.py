@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from core.data.columns import (
@@ -97,12 +97,14 @@ def read_records(
     columns: Mapping[str, str | None] | None = None,
     limit: int | None = None,
     encoding: str | None = None,
+    reserved: Mapping[str, Sequence[str]] | None = None,
 ) -> InputRows[Record]:
     """One record a row. A row that lacks a required text is kept, with its `problem` set.
 
     Args:
         columns: The file's own names, by role. The roles are the record's fields, and
             `references`: columns, with commas between them, in which each text is a reference.
+        reserved: By role, the columns that the caller reads itself. No other role is found there.
 
     Raises:
         InputError: The source cannot be read, its columns are in doubt, or no row can be used.
@@ -110,12 +112,15 @@ def read_records(
     roles = ("id", *required, *optional)
     chosen = chosen_columns(columns, (*roles, *["references"] * ("reference" in roles)))
     table = read_table(
-        source, limit=limit, encoding=encoding, expected_columns=chosen.values(), role=required[0]
-    )
-    texts = TextColumns(table, required, ("id", *optional), chosen)
+        source, limit=limit, encoding=encoding, expected_columns=chosen.values(),
+        role=required[0] if required else "document",
+    )  # fmt: skip
+    hidden = {name for names in (reserved or {}).values() for name in names} - {*chosen.values()}
+    free = replace(table, columns=tuple(name for name in table.columns if name not in hidden))
+    texts = TextColumns(free, required, ("id", *optional), chosen)
     records = [_record(n, row, texts, required) for n, row in enumerate(table.rows, 1)]
     require_usable(records, table.name)
-    read = InputRows(records, table, texts.roles, texts.notes)
+    read = InputRows(records, table, {**texts.roles, **(reserved or {})}, texts.notes)
     announce(read.description)
     return read
 
@@ -177,7 +182,7 @@ class TextColumns:
         if role in TEXT_ROLES and not self._is_export:
             cell = _as_list(cell)
         if isinstance(cell, list) and len(cell) > 1 and not is_conversation(cell):
-            advice = " (for several references, pass --references-column)" * (role == "reference")
+            advice = " (for several references, use --references-column)" * (role == "reference")
             self.notes[f"a list in {column!r} is the sentences of one text{advice}"] = None
         return cell_text(cell)
 

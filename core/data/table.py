@@ -66,7 +66,7 @@ class Table:
         ]
         others = [name for c in self.columns if c not in used and (name := self.origins.get(c, c))]
         if others and unused and "signature" not in others:  # our own files have many fields
-            parts.append(f"not used: {listed(others)}")
+            parts.append(f"other columns: {listed(others)}")
         rows = counted(len(self.rows) if count is None else count, "row")
         encodings = f" ({', '.join(self.encodings)})" if self.encodings else ""
         said = "; ".join(filter(None, (*parts, *self.notes, *notes)))

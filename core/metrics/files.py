@@ -95,7 +95,9 @@ def score_file(
 
 
 def _of_records(scores: Scores, records: Sequence[Record]) -> Scores:
-    return replace(scores, ids=tuple(r.id for r in records), _texts=tuple(map(record_texts, records)))
+    return replace(
+        scores, ids=tuple(r.id for r in records), _texts=tuple(map(record_texts, records))
+    )
 
 
 def _other_systems(against: Any) -> dict[str, Source]:

@@ -9,6 +9,7 @@ import typer
 import core
 from core.comparison.folder import REPORT_FILE, is_comparison
 from core.console import Columns, Encoding, Limit, with_flags
+from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
 from core.models.names import SHIPPED
@@ -18,6 +19,7 @@ from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
     Input,
+    PairedLineFlags,
     Precision,
     Resume,
     print_table,
@@ -27,6 +29,7 @@ from demo.commands.shared import (
 )
 
 _MODELS = f"{', '.join(SHIPPED['summarizer'])}, lead-K, {OTHER_MODELS}. Repeatable."
+_PREDICTIONS = "Ready-made summaries: a column, or a file with one a line. Repeatable."
 _METRICS = f"Any of {', '.join(METRICS)}. Default: rouge, novelty, faithfulness and omissions."
 
 
@@ -35,9 +38,7 @@ def compare(
     source: Input,
     *,
     model: Annotated[list[str] | None, typer.Option(help=_MODELS)] = None,
-    predictions: Annotated[
-        list[str] | None, typer.Option(help="A column of ready-made summaries. Repeatable.")
-    ] = None,
+    predictions: Annotated[list[str] | None, typer.Option(help=_PREDICTIONS)] = None,
     prompt: Annotated[
         list[str] | None,
         typer.Option(metavar="TEXT_OR_FILE", help="A chat model's instruction. Repeatable."),
@@ -49,6 +50,7 @@ def compare(
     votes: Annotated[
         list[Path] | None, typer.Option(help="A file from a report's blind vote. Repeatable.")
     ] = None,
+    lines: PairedLineFlags,
     limit: Limit = None,
     encoding: Encoding = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Start --out afresh.")] = False,
@@ -59,7 +61,7 @@ def compare(
     options: core.SummaryOptions,
     precision: Precision = "auto",
     score_options: ScoreOptions,
-    columns: Annotated[dict, Columns("document", "reference", "id")],
+    columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
     """Say which summarizer is better on your documents. Given its own --out, it reports again."""
     if is_comparison(source):
@@ -71,9 +73,12 @@ def compare(
         result = core.load_comparison(source, votes=votes or ())
     else:
         folder, prompts = out, [text for given in prompt or () if (text := read_prompt(given))]
+        documents = lines.source(source)
+        if not is_table(source) and (files := [p for p in predictions or () if Path(p).is_file()]):
+            documents = core.LineFiles(source, lines.references, systems=files)
         with row_reporter("Comparing", echo=False) as on_row:
             result = core.compare_systems(
-                source, out, models=model or (), predictions=predictions or (), prompts=prompts,
+                documents, out, models=model or (), predictions=predictions or (), prompts=prompts,
                 metrics=metrics, options=options, score_options=score_options, votes=votes or (),
                 batch_size=batch_size, limit=limit, columns=columns, encoding=encoding,
                 overwrite=overwrite, resume=resume, precision=precision, on_row=on_row,

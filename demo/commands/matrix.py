@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import core
-from core.console import Device, with_flags
+from core.console import Columns, Device, with_flags
 from core.data.export import export_rows, output_path, refuse_to_replace
 from core.report.studies import study_findings, study_report
 from core.report.study_view import View, cell_table, first_view, profile_table, standings_table
@@ -43,6 +43,7 @@ def matrix(
     reporting: ReportFlags,
     device: Device = "auto",
     seed: Annotated[int, typer.Option(min=0, help="Seeds the bootstrap.")] = 0,
+    columns: Annotated[dict, Columns("system", "train", "test", "prediction", "reference", "id")],
 ) -> None:
     """Show how summarizers fare away from the data that they were trained on."""
     if against and not system:
@@ -51,8 +52,9 @@ def matrix(
         refuse_to_replace(out, files.overwrite)
     options = core.ScoreOptions(device=device, seed=seed)
     study = core.load_study(
-        results, metrics=metrics, options=options, limit=files.limit, encoding=files.encoding
-    )
+        results, metrics=metrics, options=options, limit=files.limit, columns=columns,
+        encoding=files.encoding,
+    )  # fmt: skip
     if datasets:
         study = study.only(name.strip() for name in datasets.split(","))
     names = [system] if system else study.systems

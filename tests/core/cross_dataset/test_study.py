@@ -222,3 +222,9 @@ def test_summaries_beside_numbers_are_still_scored(write_rows):
     study = core.load_study(write_rows(rows))
     assert study.measures == ("rouge1", "rouge2", "rougeL", "rougeLsum", "human")
     assert means(study.matrix("system")) == [[100, 50], [50, 100]]
+
+
+def test_unusual_columns_can_be_named(run, tmp_path):
+    (tmp_path / "t.csv").write_text("from,to,R1\na,a,48\na,b,40\nb,a,41\nb,b,45\n")
+    done = run(main, "matrix", tmp_path / "t.csv", "--train-column=from", "--test-column=to")
+    assert "train from 'from', test from 'to'" in done.err and "43.5" in done.out

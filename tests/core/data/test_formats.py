@@ -112,7 +112,7 @@ def test_line_files_are_paired_by_name(run):
 
 @pytest.mark.usefixtures("line_files")
 def test_any_text_file_can_have_one_text_a_line(run):
-    assert "unless you pass --lines" in run(main, "summarize", "refs.txt", "--model=lead").err
+    assert "use --lines" in run(main, "summarize", "refs.txt", "--model=lead").err
     done = run(main, "summarize", "docs.txt", "--lines", "--model=lead-1")
     assert [json.loads(row)["prediction"] for row in done.out.splitlines()] == [
         SUMMARY,
@@ -136,3 +136,21 @@ def test_a_limit_pairs_systems_whose_rows_come_in_another_order(write_rows):
     rows = [{"id": n, "prediction": f"a {n}", "reference": "a 0"} for n in range(4)]
     scores = core.score_file(write_rows(rows), against=write_rows(rows[::-1], "b.jsonl"), limit=2)
     assert [row["rouge1"] for row in scores.against.rows] == [100, 50]
+
+
+@pytest.mark.usefixtures("line_files")
+def test_compare_takes_line_files_and_says_what_it_read(run, tmp_path):
+    flags = "--predictions=test.hypo --predictions=refs.txt --model=lead-1 --metrics=rouge --json"
+    done = run(main, "compare", "test.source", "--out=out", *flags.split())
+    means = {name: own["rouge1"]["mean"] for name, own in json.loads(done.out)["systems"].items()}
+    assert means == {"lead-1": pytest.approx(250 / 3), "test.hypo": 50, "refs.txt": 100}
+    assert "'test.target', predictions from 'test.hypo', 'refs.txt'" in done.err.splitlines()[0]
+    assert "--lines" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_compare_counts_the_best_reference_and_passes_over_an_endless_summary():
+    row = {"text": STORY, "refs": [OTHER, SUMMARY], "summary": SUMMARY}
+    rows = [row, {**row, "summary": "a " * 20_001}]
+    found = core.compare_systems(rows, models="lead-1", predictions="summary", metrics="rouge")
+    assert [row["rouge2"] for row in found.rows["lead-1"]] == [100, 100]
+    assert "ROUGE takes 20,000" in found.rows["summary"][1]["error"]

@@ -172,7 +172,7 @@ def test_the_description_names_rows_encoding_columns_and_what_was_skipped(tmp_pa
     (tmp_path / "a.csv").write_text("Export\n\nid,body,tldr,url\n1,It is é.,Yes.,x\n2,,No.,y\n")
     assert read_records(tmp_path / "a.csv").description == (
         "Read 2 rows of a.csv (UTF-8): id from 'id', document from 'body', reference from 'tldr'; "
-        "not used: 'url'; skipped 1 line above the header; 1 row cannot be used."
+        "other columns: 'url'; skipped 1 line above the header; 1 row cannot be used."
     )
 
 
