@@ -105,4 +105,5 @@ def summary_fields(record: Record, summary: Summary, timed: bool = False) -> Res
 
 def source_fields(record: Record) -> ResultRow:
     reference = {} if record.reference is None else {"reference": record.reference}
-    return {"document": record.document, **reference}
+    several = {"references": list(record.references)} if record.other_references else {}
+    return {"document": record.document, **reference, **several}

@@ -7,6 +7,7 @@ import typer
 
 import core
 from core.console import Columns, with_flags
+from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
 from core.report.saving import scores_report
@@ -15,6 +16,7 @@ from demo.commands.shared import (
     AsJson,
     FileFlags,
     Input,
+    ScoredLineFlags,
     print_table,
     row_reporter,
     wants_tables,
@@ -35,15 +37,18 @@ def score(
         list[str] | None, typer.Option(help="Another system's file, paired by id. Repeatable.")
     ] = None,
     files: FileFlags,
+    lines: ScoredLineFlags,
     as_json: AsJson = False,
     reporting: ReportFlags,
     options: ScoreOptions,
-    columns: Annotated[dict, Columns("prediction", "reference", "document", "id")],
+    columns: Annotated[dict, Columns("prediction", "reference", "references", "document", "id")],
 ) -> None:
     """Score summaries, with 95% intervals. It reads what `summarize` wrote."""
+    # A table among the others has its own texts.
+    others = [name if is_table(name) else lines.source(name) for name in against or ()]
     with row_reporter("Scoring", echo=False) as on_row:
         scores = core.score_file(
-            source, metrics=metrics, against=against, options=options, columns=columns,
+            lines.source(source), metrics=metrics, against=others, options=options, columns=columns,
             on_row=on_row, **vars(files),
         )  # fmt: skip
     if wants_tables(scores, as_json):
