@@ -40,6 +40,11 @@ def berts(tmp_path_factory):
     return {name: tiny_models.save_bert(root / name, *kind) for name, kind in kinds.items()}
 
 
+@pytest.fixture(scope="session")
+def deberta(tmp_path_factory, berts):
+    return tiny_models.save_deberta(tmp_path_factory.mktemp("deberta"), berts["agrees"])
+
+
 @pytest.fixture
 def helpers(berts, monkeypatch):
     """Attack options that name tiny models. Their random states would make no two words alike."""

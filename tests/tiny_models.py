@@ -140,6 +140,22 @@ def save_bert(folder, auto_class, labels=None, bias=None):
     return str(folder)
 
 
+def save_deberta(folder, bert):
+    """An entailment model built as DeBERTa-v3 is, with the tokenizer of `save_bert`."""
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
+    config = transformers.DebertaV2Config(
+        vocab_size=len(tokenizer), hidden_size=32, pooler_hidden_size=32, num_hidden_layers=2,
+        num_attention_heads=4, intermediate_size=64, initializer_range=0.2, relative_attention=True,
+        position_buckets=256, share_att_key=True, pos_att_type=["p2c", "c2p"],
+        position_biased_input=False, norm_rel_ebd="layer_norm",
+        id2label=dict(enumerate(["contradiction", "entailment", "neutral"])),
+    )  # fmt: skip
+    transformers.DebertaV2ForSequenceClassification(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
 def save_chat(folder):
     torch.manual_seed(0)
     config = transformers.LlamaConfig(

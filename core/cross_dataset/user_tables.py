@@ -13,7 +13,7 @@ from core.data.records import TEXT_ROLES, cell_text
 from core.data.table import Row, Table
 from core.errors import InputError
 from core.metrics import bias, rouge
-from core.metrics.registry import DETAILS, ScoreOptions
+from core.metrics.registry import DETAIL_FIELDS, ScoreOptions
 from core.metrics.scoring import Scorer, present_texts
 from core.text.cleaning import one_line
 
@@ -126,7 +126,7 @@ class _Reader:
             row_id = (
                 self._text(row, "id") or texts.get("document") or texts.get("reference") or where
             )
-            measures = {m: value for m, value in scorer.row(texts)[0].items() if m != DETAILS}
+            measures = {m: v for m, v in scorer.row(texts)[0].items() if m not in DETAIL_FIELDS}
             yield _Entry(where, place, row_id, measures)
             if {"reference", "document"} <= texts.keys() and (place[2], row_id) not in profiled:
                 profiled.add((place[2], row_id))

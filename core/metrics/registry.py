@@ -1,6 +1,6 @@
 """The metrics by name: which texts each needs, and how it scores one row."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -11,7 +11,9 @@ from core.metrics.rouge import rouge, rouge_words
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 
-DETAILS = "faithfulness_sentences"  # beside a row's measures, but not one of them
+DETAILS, OMITTED = "faithfulness_sentences", "omitted"
+DETAIL_FIELDS = (DETAILS, OMITTED)  # beside a row's measures, but not among them
+JUDGED_METRICS = ("faithfulness", "omissions")  # those that `faithfulness_model` judges
 
 # Each direction's (text, given) pairs. Their scores are averaged.
 _BARTSCORE_DIRECTIONS = {
@@ -40,9 +42,9 @@ class ScoreOptions:
     bartscore_direction: Annotated[
         str, flag("both, precision, recall or document."), one_of(_BARTSCORE_DIRECTIONS)
     ] = "both"
-    faithfulness_model: Annotated[str, flag("A classifier with a label named entailment.")] = (
-        "cross-encoder/nli-deberta-v3-base"
-    )
+    faithfulness_model: Annotated[
+        str, flag("The judge: a checker, an entailment model, a chat model or a function.")
+    ] = "checker"
     faithfulness_baseline: Annotated[bool, flag("Check the references too.")] = True
     device: Annotated[str, flag("auto, cpu, cuda, cuda:N or mps.")] = "auto"
     seed: Annotated[int, flag("Seeds the bootstrap.", ge=0)] = 0
@@ -60,10 +62,12 @@ class Metric:
     caveat: str = ""
 
 
-def needed_role(name: str, options: ScoreOptions) -> str:
-    """What a metric compares the prediction with."""
+def needed_role(name: str, options: ScoreOptions, given: Collection[str] = ()) -> str:
+    """What a metric compares the prediction with, where the texts at hand are `given`."""
     if name not in METRICS:
         raise InputError(f"Unknown metric {name!r}: use {', '.join(METRICS)}.")
+    if name == "omissions" and "reference" in given and "document" not in given:
+        return "reference"
     on_document = name == "bartscore" and options.bartscore_direction == "document"
     return "document" if on_document else METRICS[name][0]
 
@@ -107,6 +111,7 @@ def _faithfulness(options: ScoreOptions) -> Metric:
     def measure(texts: Texts) -> dict[str, Any]:
         found = checker.check(texts["prediction"], texts["document"])
         row: dict[str, Any] = {"faithfulness": found.score, "supported": found.supported}
+        row["any_unsupported"] = 100.0 * found.any_unsupported if found.sentences else None
         if options.faithfulness_baseline and "reference" in texts:
             baseline = checker.check(texts["reference"], texts["document"])
             row["reference_faithfulness"] = baseline.score
@@ -114,6 +119,21 @@ def _faithfulness(options: ScoreOptions) -> Metric:
 
     baseline = "yes" if options.faithfulness_baseline else "no"
     return Metric(Signature(checker.signature, baseline=baseline), measure)
+
+
+def _omissions(options: ScoreOptions) -> Metric:
+    from core.metrics.faithfulness.checker import FaithfulnessChecker
+    from core.metrics.omissions import measure_omissions, omissions_signature
+
+    checker = FaithfulnessChecker(options.faithfulness_model, options.device)
+
+    def measure(texts: Texts) -> dict[str, Any]:
+        document, reference = texts.get("document"), texts.get("reference")
+        found = measure_omissions(checker, texts["prediction"], document, reference)
+        shares = {"conveyed": found.conveyed, "untouched": found.untouched}
+        return {**{k: v for k, v in shares.items() if v is not None}, OMITTED: found.to_dict()}
+
+    return Metric(omissions_signature(checker), measure)
 
 
 def _bertscore(options: ScoreOptions) -> Metric:
@@ -155,5 +175,6 @@ METRICS: Mapping[str, tuple[str, Callable[[ScoreOptions], Metric]]] = {
     "bertscore": ("reference", _bertscore),
     "bartscore": ("reference", _bartscore),
     "faithfulness": ("document", _faithfulness),
+    "omissions": ("document", _omissions),
     "bias": ("document", _bias),
 }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate
-from core.metrics.registry import DETAILS, ScoreOptions, Texts, load_metric, needed_role
+from core.metrics.registry import DETAIL_FIELDS, ScoreOptions, Texts, load_metric, needed_role
 from core.signature import Signature
 from core.text.cleaning import mend_unicode, one_line
 
@@ -77,11 +77,14 @@ class Scorer:
         scores: dict[str, float | None] = {}
         flags = [] if one_line(texts["prediction"]) else ["empty prediction"]
         for name, metric in self.metrics.items():
-            role = needed_role(name, self.options)
+            role = needed_role(name, self.options, texts)
             if role not in texts:
                 flags.append(f"no {role}, so no {name}")
                 continue
-            scores.update(metric.measure(texts))
+            try:
+                scores.update(metric.measure(texts))
+            except InputError as error:
+                flags.append(f"no {name}. {str(error).rstrip('.')}")
             if metric.mishandles(texts["prediction"]) or metric.mishandles(texts[role]):
                 flags.append(metric.caveat)
         return scores, flags
@@ -175,7 +178,7 @@ def _metric_names(
     if not names:
         raise InputError("No metric is named.")
     for name in names:
-        if (role := needed_role(name, options)) not in roles:
+        if (role := needed_role(name, options, roles)) not in roles:
             raise InputError(f"{name} needs a {role}, and no row has one.")
     return names
 
@@ -207,7 +210,7 @@ def _gather(
     seed: int,
     mean: Callable[[Sequence[float], int], Estimate] = estimate,
 ) -> Scores:
-    measures = dict.fromkeys(measure for row in rows for measure in row if measure != DETAILS)
+    measures = dict.fromkeys(name for row in rows for name in row if name not in DETAIL_FIELDS)
     samples = {m: [value for row in rows if (value := row.get(m)) is not None] for m in measures}
     return Scores(
         rows=tuple({measure: row.get(measure) for measure in measures} for row in rows),

@@ -30,9 +30,11 @@ SHIPPED = {
     },
     "aspect": {name: name for name in ("robust", "plain", "sentence-only")},
     "tagger": {"tagger": "tagger"},
+    "checker": {"checker": "Checker"},
 }
 _HUB_IDS = {  # the other shipped names are folders in SHIPPED_FOLDER
     "bart": "facebook/bart-large-cnn",
+    "checker": "cross-encoder/nli-deberta-v3-base",
     "sentiment": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
 }
 _LEAD = re.compile(r"lead(?:-([1-9]\d{0,2}))?")

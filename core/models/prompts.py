@@ -70,6 +70,11 @@ ASPECT = TaskPrompt(
     f"anything else. {_ONE_LABEL}",
     {"sentence": "Review: {sentence}", "term": "Aspect: {term}", "labels": _ONE_LABEL},
 )
+JUDGE = TaskPrompt(
+    "Source:\n{document}\n\nClaim: {claim}\n\nDoes the source support everything in the claim, "
+    "including who says or does what? Use only the source. Answer yes or no, and nothing else.",
+    {"document": "Source:\n{document}", "claim": "Claim: {claim}"},
+)
 
 
 def refuse_prompt(ref: ModelRef, prompt: str | None) -> None:

@@ -12,6 +12,7 @@ from demo.commands.shared import (
     AsJson,
     FileFlags,
     Input,
+    Resume,
     print_table,
     row_reporter,
     wants_tables,
@@ -33,6 +34,7 @@ def score(
         list[str] | None, typer.Option(help="Another system's file, paired by id. Repeatable.")
     ] = None,
     files: FileFlags,
+    resume: Resume = False,
     as_json: AsJson = False,
     options: ScoreOptions,
     columns: Annotated[dict, Columns("prediction", "reference", "document", "id")],
@@ -41,7 +43,7 @@ def score(
     with row_reporter("Scoring", echo=False) as on_row:
         scores = core.score_file(
             source, metrics=metrics, against=against, options=options, columns=columns,
-            on_row=on_row, **vars(files),
+            resume=resume, on_row=on_row, **vars(files),
         )  # fmt: skip
     if wants_tables(scores, as_json):
         _print_scores(scores)

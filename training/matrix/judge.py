@@ -2,8 +2,9 @@
 
 from functools import cached_property
 
-from core.metrics.faithfulness.checker import FaithfulnessChecker, weights_digest
-from core.metrics.registry import Metric, ScoreOptions, load_metric, needed_role
+from core.metrics.faithfulness.checker import RULES, FaithfulnessChecker
+from core.metrics.faithfulness.judges import weights_digest
+from core.metrics.registry import DETAIL_FIELDS, Metric, ScoreOptions, load_metric, needed_role
 from core.text.spans import word_spans
 from training.matrix.config import MatrixConfig
 from training.matrix.corpus import Document, digest
@@ -19,7 +20,7 @@ class Judge:
             n: needed_role(n, self.options) for n in names if n not in ("", "faithfulness")
         }
         self.checked_rows = config.faithfulness_rows
-        checking = (self.checked_rows, config.faithfulness_model, weights_digest())
+        checking = (self.checked_rows, config.faithfulness_model, weights_digest(), RULES)
         self.key = digest(list(self.roles), checking if self.checked_rows else None)
 
     @property
@@ -36,7 +37,7 @@ class Judge:
             if name == "bias":  # the document keeps its meter for the next system
                 scores |= document.bias.measure(summary)
             elif not (is_reference and self.roles[name] == "reference"):
-                scores |= metric.measure(texts)
+                scores |= {k: v for k, v in metric.measure(texts).items() if k not in DETAIL_FIELDS}
         if number < self.checked_rows:
             found = self._checker.check(summary, document.whole)
             scores |= {"faithfulness": found.score, "supported": found.supported}

@@ -1,99 +1,165 @@
-"""How far a source supports each sentence of a summary: retrieval, entailment and word overlap."""
+"""How far a source supports each sentence of a summary."""
 
-import hashlib
-import json
-import math
-from collections.abc import Callable, Mapping, Sequence, Set
-from importlib import resources
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from core.errors import check_stop
-from core.metrics.faithfulness.facts import known_forms, missing_facts
+from core.errors import InputError, StopCheck, check_stop, stoppable
+from core.metrics.faithfulness.claims import Claim, find_claims
+from core.metrics.faithfulness.facts import MissingFact, find_missing, respellings
+from core.metrics.faithfulness.judges import (
+    ChatJudge,
+    EntailmentJudge,
+    FunctionJudge,
+    Judge,
+    Question,
+    Verdict,
+)
+from core.metrics.faithfulness.pronouns import changed_referent
 from core.metrics.faithfulness.results import Faithfulness, SentenceSupport
-from core.metrics.faithfulness.source import Evidence, Source, sentence_units, word_pairs
-from core.models.classifier import load_entailment
-from core.models.hardware import choose_device
-from core.text.cleaning import as_prose, one_line
+from core.metrics.faithfulness.source import Source
+from core.metrics.faithfulness.trained import CALIBRATION_FILE, TrainedJudge
+from core.models.adapters import find_adapter
+from core.models.loading import model_file
+from core.models.names import ModelName, resolve
+from core.signature import Signature
 from core.text.spans import Span, word_spans
 
-_WEIGHTS = resources.files("assets") / "faithfulness.json"  # by benchmarks/faithfulness.py
-_REJECTED = -3  # below these log-odds of entailment, shared words cannot make a sentence pass
-_SETTLED = 0.99
-_SURE = 1e-4  # nearer to 0 or 1 than this, a probability says nothing more
+RULES = 2  # the version of the rules for claims, evidence and numbers, for signatures
+
+_CONFLICT = 0.1  # the most support for a sum in the wrong currency or magnitude
+
+Rewrite = tuple[Span, str]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A claim made ready for judging."""
+
+    claim: Claim
+    missing: Sequence[MissingFact]
+    evidence: Sequence[Span]
+    question: Question | None  # None for a true copy, which needs no judge
+    rewrites: Sequence[Rewrite]  # in order; they turned the claim into the question's
+
+    def original(self, span: Span) -> Span:
+        """Where a span of the question's claim lies in the claim itself."""
+        shift = 0
+        for old, new in self.rewrites:
+            placed = Span(old.start + shift, old.start + shift + len(new))
+            if placed.overlaps(span):
+                return old
+            if placed.end <= span.start:
+                shift += len(new) - (old.end - old.start)
+        return Span(span.start - shift, span.end - shift)
 
 
 class FaithfulnessChecker:
-    """Always in fp32, so that a score does not depend on the hardware."""
+    """Checks summaries against their sources. It keeps its index of the latest source.
 
-    def __init__(self, model: str, device: str = "auto") -> None:
-        self.entailment = load_entailment(model, choose_device(device))
-        self.weights: Mapping[str, float] = json.loads(_WEIGHTS.read_bytes())
-        self.signature = (
-            f"faithfulness|model:{model}@{self.entailment.classifier.revision}|fp32"
-            f"|weights:{weights_digest()}"
-        )
+    Args:
+        model: A trained checker, an entailment classifier, a chat model, an endpoint or a function.
+        device: Where a local model runs.
+
+    Raises:
+        ModelError: The model cannot be loaded, or cannot judge.
+    """
+
+    def __init__(self, model: ModelName, device: str = "auto") -> None:
+        self.judge = load_judge(model, device)
+        self.signature = Signature("faithfulness", self.judge.signature, rules=RULES)
+        self._source: Source | None = None
 
     def check(
-        self, summary: str, document: str, should_stop: Callable[[], bool] | None = None
+        self, summary: str, document: str, should_stop: StopCheck | None = None
     ) -> Faithfulness:
-        source, known = Source(document), known_forms(document)
+        """Each sentence's support, evidence and doubtful words.
+
+        Raises:
+            InputError: The document has no words.
+            Stopped: `should_stop` returned True.
+        """
+        source, claims, size = self.index(document), find_claims(summary), self.judge.at_once
         checked = []
-        for span in claim_spans(summary):
-            check_stop(should_stop)
-            checked.append(self._judge(span, span.of(summary), source, known))
+        with stoppable(should_stop):
+            for first in range(0, len(claims), size):
+                check_stop()
+                cases = [prepare(claim, source) for claim in claims[first : first + size]]
+                questions = [case.question for case in cases if case.question]
+                verdicts = iter(self.judge.verdicts(source, questions) if questions else ())
+                for case in cases:
+                    verdict = next(verdicts) if case.question else Verdict(1.0)
+                    checked.append(_result(case, verdict, summary, source))
         return Faithfulness(sentences=tuple(checked), signature=self.signature)
 
-    def signals(
-        self, claim: str, source: Source, evidence: Evidence, missing: Sequence[str]
-    ) -> dict[str, float]:
-        """What `weights` are weights of."""
-        readings = (evidence.sentences[:1], evidence.sentences[:2], evidence.context)
-        premises = [" ".join(as_prose(span.of(source.text)) for span in own) for own in readings]
-        entailed = _SURE
-        # Inference models learn from single sentences, and can miss even a copy in a long premise.
-        for premise in dict.fromkeys(filter(None, premises)):
-            entailed = max(entailed, min(self.entailed(premise, as_prose(claim)), 1 - _SURE))
-            if entailed > _SETTLED:
-                break
-        pairs = word_pairs(claim)
-        new_pairs = len(pairs - word_pairs(premises[-1])) / max(1, len(pairs))
-        return {
-            "constant": 1.0,
-            "entailment": math.log(entailed / (1 - entailed)),
-            "new_pairs": math.log(new_pairs + 0.05),  # the first few say the most
-            "missing_facts": float(bool(missing)),
-        }
+    def index(self, document: str) -> Source:
+        """The document as a `Source`. Raises InputError if it has no words."""
+        source = self._source
+        if source is None or source.text != document:
+            source = self._source = Source(document, self.judge.embed)
+        if not source.sentences:
+            raise InputError("The document has no words to check a summary against.")
+        return source
 
-    def entailed(self, premise: str, claim: str) -> float:
-        return self.entailment.probabilities([premise], [claim])[0]
 
-    def support(self, signals: Mapping[str, float]) -> float:
-        odds = sum(weight * signals[name] for name, weight in self.weights.items())
-        if (doubt := signals["entailment"] - _REJECTED) < 0:
-            odds = min(odds, self.weights["entailment"] * doubt)
-        return 1 / (1 + math.exp(-odds))
+def load_judge(model: ModelName, device: str) -> Judge:
+    """The judge for any name that `resolve` takes."""
+    ref = resolve(model, "checker")
+    if ref.named_kind == "function":
+        return FunctionJudge(ref)
+    if ref.is_language_model:
+        return ChatJudge(ref, device)
+    if find_adapter(ref.place) and model_file(ref.place, CALIBRATION_FILE):
+        return TrainedJudge(ref.name, ref.place, device)
+    return EntailmentJudge(ref.name, ref.place, device)
 
-    def _judge(self, span: Span, claim: str, source: Source, known: Set[str]) -> SentenceSupport:
-        missing = missing_facts(claim, known)
-        if copied := source.copy_of(claim):
-            support, found = 1.0, [copied]
+
+def prepare(claim: Claim, source: Source) -> Case:
+    """Finds a claim's evidence, and words it so that a judge reads it as a person would."""
+    missing = find_missing(claim.text, source.known)
+    rewrites = respellings(claim.text, source.known)
+    text, before = _rewritten(claim.text, rewrites), claim.before
+    copied = source.copy_of(text)
+    evidence = None if copied else source.evidence(text)
+    found = list(evidence.sentences) if evidence else list(filter(None, [copied]))
+    if found and (referent := changed_referent(claim, source, found[0], bool(copied))):
+        rewrites = sorted([referent, *rewrites])
+        text, before = _rewritten(claim.text, rewrites), ""
+        evidence = source.evidence(text)
+        found = list({found[0], *evidence.sentences})
+    question = Question(text, before, evidence, missing) if evidence else None
+    return Case(claim, missing, sorted(found), question, rewrites)
+
+
+def _result(case: Case, verdict: Verdict, summary: str, source: Source) -> SentenceSupport:
+    claim, conflicts = case.claim, any(fact.conflicts for fact in case.missing)
+    result = SentenceSupport(
+        text=claim.span.of(summary),
+        span=claim.span,
+        support=min(verdict.support, _CONFLICT) if conflicts else verdict.support,
+        evidence=tuple(map(source.quote, case.evidence)),
+        evidence_spans=tuple(case.evidence),
+        missing=tuple(dict.fromkeys(fact.span.of(claim.text) for fact in case.missing)),
+    )
+    if result.supported:
+        return result
+    marks = [*map(case.original, verdict.doubtful), *(fact.span for fact in case.missing)]
+    offset = claim.span.start
+    spans = tuple(Span(offset + start, offset + end) for start, end in _joined(marks, claim.text))
+    return replace(result, doubtful=tuple(span.of(summary) for span in spans), doubtful_spans=spans)
+
+
+def _joined(spans: Iterable[Span], text: str) -> list[Span]:
+    """Spans with no word between them become one."""
+    joined: list[Span] = []
+    for span in sorted(spans):
+        if joined and not word_spans(text[joined[-1].end : span.start]):
+            joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
         else:
-            evidence = source.evidence(claim)
-            support = self.support(self.signals(claim, source, evidence, missing))
-            found = sorted(evidence.sentences)
-        return SentenceSupport(
-            text=claim,
-            span=span,
-            support=support,
-            evidence=tuple(one_line(place.of(source.text)) for place in found),
-            evidence_spans=tuple(found),
-            missing=missing,
-        )
+            joined.append(span)
+    return joined
 
 
-def weights_digest() -> str:
-    weights = json.dumps(json.loads(_WEIGHTS.read_bytes()))
-    return hashlib.sha256(weights.encode()).hexdigest()[:8]
-
-
-def claim_spans(summary: str) -> list[Span]:
-    return [span for span in sentence_units(summary) if word_spans(span.of(summary))]
+def _rewritten(text: str, rewrites: Sequence[Rewrite]) -> str:
+    for span, new in reversed(rewrites):
+        text = text[: span.start] + new + text[span.end :]
+    return text

@@ -1,80 +1,161 @@
-"""A source document, indexed for finding the sentences that bear on a claim."""
+"""A source document, indexed once for finding what bears on each claim."""
 
 import math
-import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
+from core.metrics.faithfulness.claims import unquoted
+from core.metrics.faithfulness.facts import KnownForms, known_forms
+from core.metrics.faithfulness.speakers import is_mail_header, spoken_sentences
 from core.metrics.rouge import content_stems, rouge_words
-from core.text.cleaning import one_line
-from core.text.spans import Span, passages
+from core.text.cleaning import as_prose, one_line
+from core.text.spans import Span, ends_a_sentence, word_spans
 
 _MOST_SENTENCES = 5
 _MOST_WORDS = 140
-_QUOTE = re.compile(r"""["“”«»`]|(?<!\w)['‘’]|['‘’](?!\w)""")
 _PAIR_WEIGHT = 0.5
 _LEAST_GAIN = 0.1  # of the first sentence's
+_WIDE_WORDS = 170
+_NEIGHBOUR_SHARE = 0.5  # of a sentence's likeness that those beside it get
+_MOST_EMBEDDED = 400  # sentences; in a longer source, shared words choose which are embedded
+_LEAST_COSINE = 0.25  # below it, two sentences are about different things
+
+Embed = Callable[[Sequence[str]], Any]  # texts to unit vectors [texts, width]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    sentences: tuple[Span, ...]  # those that each add some of the claim's words, the best first
+    sentences: tuple[Span, ...]  # those that each add some of the claim, the best first
     context: tuple[Span, ...]  # the same with others near or like them, in the source's order
+    wide: tuple[Span, ...]  # the same with as much more as a trained or chat model is given
 
 
 class Source:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.sentences = sentence_units(text)
-        self._terms = [_terms(span.of(text)) for span in self.sentences]
+    """A document's sentences with their speakers.
+
+    Args:
+        text: The document, of any length.
+        embed: Finds evidence by meaning too. Without it, only shared words do.
+    """
+
+    def __init__(self, text: str, embed: Embed | None = None) -> None:
+        self.text, self._embed = text, embed
+        spoken = (own for own in spoken_sentences(text) if word_spans(own.span.of(text)))
+        self._spoken = {own.span: own for own in spoken}
+        self.sentences = list(self._spoken)
+        self._terms = [_terms(self.quote(span)) for span in self.sentences]
+        self._sizes = [len(word_spans(span.of(text))) for span in self.sentences]
         self._counts = Counter(term for terms in self._terms for term in terms)
         self._wordings = {_wording(span.of(text)): span for span in reversed(self.sentences)}
+        self._vectors: dict[int, Any] = {}
+
+    @cached_property
+    def known(self) -> KnownForms:
+        return known_forms(self.text)
+
+    def speaker(self, sentence: Span) -> str:
+        return self._spoken[sentence].speaker
+
+    def is_header(self, sentence: Span) -> bool:
+        return is_mail_header(sentence.of(self.text))
+
+    def quote(self, sentence: Span) -> str:
+        """A sentence on one line, after its speaker's name."""
+        own, said = self._spoken[sentence], one_line(sentence.of(self.text))
+        return f"{own.speaker}: {said}" if own.speaker and not own.labelled else said
+
+    def prose(self, sentences: Iterable[Span]) -> str:
+        """Sentences as a model reads them. A speaker is named wherever the speaker changes."""
+        parts, speaker = [], ""
+        for span in sentences:
+            same = self.speaker(span) == speaker
+            said = as_prose(one_line(span.of(self.text)) if same else self.quote(span))
+            parts.append(said if ends_a_sentence(said) or said.endswith((",", ":")) else f"{said}.")
+            speaker = self.speaker(span)
+        return " ".join(parts)
 
     def copy_of(self, claim: str) -> Span | None:
         """A whole sentence only: part of one, such as what follows "denied", may be false."""
         return self._wordings.get(_wording(claim))
 
     def evidence(self, claim: str) -> Evidence:
-        weights = {term: self._weight(term) for term in _terms(claim) if term in self._counts}
-        shared = [terms & weights.keys() for terms in self._terms]
+        """The sentences that bear on a claim. The source must have a sentence."""
+        weights, shared = self._shared_terms(claim)
 
         def worth(terms: set[str]) -> float:
             return math.fsum(weights[term] for term in terms)
 
-        alike = sorted(range(len(shared)), key=lambda number: -worth(shared[number]))
+        worths = list(map(worth, shared))
+        cosines = self._cosines(claim, worths)
+        total = worth(set(weights)) or 1
+        likeness = [own / total + cosines.get(n, 0) for n, own in enumerate(worths)]
+        alike = sorted(range(len(shared)), key=lambda number: -likeness[number])
         needed, left = alike[:1], weights.keys() - shared[alike[0]]
+        if cosines and (nearest := max(cosines, key=cosines.__getitem__)) not in needed:
+            needed.append(nearest)
+            left -= shared[nearest]
         while left and len(needed) < _MOST_SENTENCES:
             best = max(alike, key=lambda number: worth(shared[number] & left))
-            if worth(shared[best] & left) < _LEAST_GAIN * worth(shared[alike[0]]):
+            if worth(shared[best] & left) < _LEAST_GAIN * max(worths):
                 break
             needed.append(best)
             left -= shared[best]
         # The sentence before the best one often says who "she" or "it" is.
-        read = self._within_limits([*needed, max(0, alike[0] - 1), *alike])
-        return Evidence(
-            tuple(self.sentences[number] for number in needed if number in read and shared[number]),
-            tuple(self.sentences[number] for number in read),
+        first = [*needed, max(0, alike[0] - 1)]
+        read = self._within(list(dict.fromkeys([*first, *alike]))[:_MOST_SENTENCES], _MOST_WORDS)
+        # In a dialogue, the answer to a question often shares no word with the claim.
+        near = [
+            own + _NEIGHBOUR_SHARE * max(likeness[max(0, n - 1) : n + 2])
+            for n, own in enumerate(likeness)
+        ]
+        wide = self._within([*first, *sorted(alike, key=lambda n: -near[n])], _WIDE_WORDS)
+        shown = (
+            n for n in needed if n in read and (shared[n] or cosines.get(n, 0) > _LEAST_COSINE)
         )
+        return Evidence(
+            tuple(self.sentences[number] for number in shown),
+            tuple(self.sentences[number] for number in read),
+            tuple(self.sentences[number] for number in wide),
+        )
+
+    def cosines(self, claim: str) -> dict[Span, float]:
+        """How near in meaning the claim is to each sentence that was embedded."""
+        weights, shared = self._shared_terms(claim)
+        worths = [math.fsum(weights[term] for term in terms) for terms in shared]
+        return {self.sentences[n]: own for n, own in self._cosines(claim, worths).items()}
+
+    def _shared_terms(self, claim: str) -> tuple[dict[str, float], list[set[str]]]:
+        """The weights of the claim's terms, and which of them each sentence has."""
+        weights = {term: self._weight(term) for term in _terms(claim) if term in self._counts}
+        return weights, [terms & weights.keys() for terms in self._terms]
+
+    def _cosines(self, claim: str, worths: list[float]) -> dict[int, float]:
+        if self._embed is None:
+            return {}
+        numbers = sorted(range(len(worths)), key=lambda number: -worths[number])
+        if len(numbers) > _MOST_EMBEDDED:
+            numbers = numbers[: _MOST_EMBEDDED // 4]
+        new = [number for number in numbers if number not in self._vectors]
+        asked, *vectors = self._embed([claim, *(self.quote(self.sentences[n]) for n in new)])
+        self._vectors.update(zip(new, vectors, strict=True))
+        return {number: float(self._vectors[number] @ asked) for number in numbers}
 
     def _weight(self, term: str) -> float:
         rarity = math.log(1 + len(self.sentences) / self._counts[term])
         return rarity * (_PAIR_WEIGHT if " " in term else 1)
 
-    def _within_limits(self, wanted: list[int]) -> list[int]:
+    def _within(self, wanted: list[int], room: int) -> list[int]:
+        """The first of these sentences that fit in so many words, in the source's order."""
         kept: list[int] = []
-        room = _MOST_WORDS
-        for number in list(dict.fromkeys(wanted))[:_MOST_SENTENCES]:
-            size = len(self.sentences[number].of(self.text).split())
-            if size <= room or not kept:
+        for number in dict.fromkeys(wanted):
+            if self._sizes[number] <= room or not kept:
                 kept.append(number)
-                room -= size
+                room -= self._sizes[number]
         return sorted(kept)
-
-
-def sentence_units(text: str) -> list[Span]:
-    """Quotation marks are passed over, or a sentence would split one way here and another there."""
-    return passages(_unquoted(text))
 
 
 def word_pairs(text: str) -> set[str]:
@@ -85,13 +166,9 @@ def _terms(text: str) -> set[str]:
     return {*content_stems(text), *word_pairs(text)}
 
 
-def _unquoted(text: str) -> str:
-    return _QUOTE.sub(" ", text)
-
-
 def _wording(text: str) -> str:
     """Signs count, since -5 is not 5. Spacing does not, except between digits."""
-    parts = one_line(_unquoted(text)).casefold().rstrip(". ").split(" ")
+    parts = one_line(unquoted(text)).casefold().rstrip(". ").split(" ")
     return parts[0] + "".join(
         " " + part if (before[-1] + part[0]).isalnum() else part for before, part in pairwise(parts)
     )

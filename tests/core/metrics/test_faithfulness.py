@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import core
 from core.data.journal import read_journal
-from core.metrics.faithfulness.facts import known_forms, missing_facts
+from core.metrics.faithfulness.checker import FaithfulnessChecker
 from core.metrics.faithfulness.source import Source
 from demo.cli import main
 from tests.tiny_models import SENTENCES
@@ -46,21 +46,6 @@ def test_a_source_without_stops_is_read_in_parts():
     assert len(found.of(document).split()) <= 100
 
 
-@pytest.mark.parametrize(
-    ("sentence", "missing"),
-    [
-        ("Anna paid 1250 euros for 3 goats.", ()),
-        (
-            "Zbigniew paid 1,520 euros to NATO for four goats.",
-            ("Zbigniew", "1,520", "NATO", "four"),
-        ),
-        ("Farmers met Anna's one friend in Oslo, near Oslo.", ("Oslo",)),
-    ],
-)
-def test_names_and_numbers_that_the_source_lacks(sentence, missing):
-    assert missing_facts(sentence, known_forms("anna paid 1,250 euros for three goats.")) == missing
-
-
 @given(st.text(min_size=1), st.text(min_size=1))
 def test_any_texts_give_true_spans_and_scores_from_0_to_1(berts, summary, document):
     summary, document = summary + " a", "b " + document
@@ -69,6 +54,7 @@ def test_any_texts_give_true_spans_and_scores_from_0_to_1(berts, summary, docume
     for sentence in found.sentences:
         assert sentence.span.of(summary) == sentence.text
         assert 0 <= sentence.support <= 1
+        assert all(0 <= start < end <= len(document) for start, end in sentence.evidence_spans)
 
 
 def test_the_command_gives_sentences_a_baseline_and_no_score_for_nothing(run, write_rows, berts):
@@ -84,7 +70,134 @@ def test_the_command_gives_sentences_a_baseline_and_no_score_for_nothing(run, wr
     changed, empty = read_journal(out)
     (sentence,) = changed["faithfulness_sentences"]
     assert (sentence["evidence"], sentence["missing"]) == ([LAST], ["9999"])
+    assert (sentence["doubtful"], sentence["doubtful_spans"]) == (["9999"], [[28, 32]])
+    assert [LONG[start:end] for start, end in sentence["evidence_spans"]] == [LAST]
+    assert (sentence["span"], changed["any_unsupported"]) == ([0, len(LAST) + 2], 100)
     assert (empty["faithfulness"], empty["notes"]) == (None, ["empty prediction"])
+    assert report["any_unsupported"]["n"] == 1
+
+
+@pytest.mark.parametrize("wordless", ['""', "“ ” ‘’", "... ?!"])
+def test_a_document_without_words_is_a_bad_row(write_rows, berts, wordless):
+    options = core.ScoreOptions(faithfulness_model=berts["agrees"])
+    path = write_rows([{"document": text, "prediction": LAST} for text in (wordless, LAST)])
+    out = path.with_name("out.jsonl")
+    scores = core.score_file(path, out, metrics="faithfulness", options=options, against=path)
+    assert "no words" in read_journal(out)[0]["error"]
+    assert (scores.means["faithfulness"].mean, len(scores.difference.rows)) == (1, 1)
+    listed = core.score(
+        [LAST] * 2, documents=[wordless, LAST], metrics="omissions", options=options
+    )
+    assert (listed.means["untouched"].n, "no words" in listed.notes[0]) == (1, True)
+    with pytest.raises(core.InputError, match="no words"):
+        check(LAST, wordless, berts["agrees"])
+
+
+@pytest.mark.parametrize(
+    ("document", "quote"),
+    [
+        ("Ida: Morning.\nRaj: Hello. I'll repaint the shed.", "Raj: I'll repaint the shed."),
+        (
+            "[10:02] Ida: Hi\n[10:03] Raj: I'll repaint the shed",
+            "[10:03] Raj: I'll repaint the shed",
+        ),
+        ("Ida: Morning. Raj: Hello. I'll repaint the shed.", "Raj: I'll repaint the shed."),
+        (
+            "From: Ida <i@example.com>\n\nHello.\n\nFrom: Raj Rao <r@example.com>\nTo: Ida\n"
+            "Subject: Jobs\n\nI'll repaint the shed.",
+            "Raj Rao: I'll repaint the shed.",
+        ),
+        ("Hi Ida.\n\nI'll repaint the shed.\n\nBest,\nRaj", "Raj: I'll repaint the shed."),
+        ("Update: it rained.\nThey repaint the shed.", "They repaint the shed."),
+    ],
+)
+def test_evidence_keeps_its_speaker(berts, document, quote):
+    (sentence,) = check("Somebody will repaint a shed.", document, berts["agrees"]).sentences
+    assert sentence.evidence == (quote,)
+
+
+STORY = (
+    "Maria Lopez founded the bakery. She retired in May. The mayor opened the fair. "
+    "He praised the band. Tom Reed drove the van. He was fined for speeding. Ken Ito sang."
+)
+
+
+@pytest.mark.parametrize(
+    ("summary", "asked"),
+    [
+        ("Ken Ito sang. He was fined for speeding.", ["Ken Ito was fined for speeding."]),
+        (
+            "The mayor opened the fair. He was fined for speeding.",
+            ["The mayor was fined for speeding."],
+        ),
+        ("Tom Reed drove the van. He praised the band.", ["Tom Reed praised the band."]),
+        ("Tom Reed drove the van. He was fined for speeding.", []),
+        ("The mayor opened the fair. He praised the band.", []),
+        (STORY, []),
+    ],
+)
+def test_a_copied_pronoun_is_judged_as_its_reader_takes_it(summary, asked):
+    claims = []
+
+    def doubt(pairs):
+        claims.extend(claim for _, claim in pairs)
+        return [0] * len(pairs)
+
+    found = FaithfulnessChecker(doubt).check(summary, STORY)
+    assert (claims, found.any_unsupported) == (asked, bool(asked))
+
+
+def test_a_sum_in_another_magnitude_fails_whatever_the_judge_says(berts):
+    summary = "It cost £7 million. It cost £7 billion. It cost $7 million."
+    found = check(summary, "The pier cost £7,000,000.", berts["agrees"]).sentences
+    assert [sentence.doubtful for sentence in found] == [(), ("£7 billion",), ("$7 million",)]
+
+
+def test_an_endpoint_judges_with_the_source_and_the_sentence_before(serve):
+    server = serve(lambda prompt: "No." if "Claim: It sank" in prompt else "Yes")
+    found = check("A lifeboat saved sailors. It sank.", f"Ann: Hello.\nBo: {LAST}", "openai:judge")
+    assert [sentence.support for sentence in found.sentences] == [1, 0]
+    assert all(f"Bo: {LAST}" in prompt for prompt in server.prompts)
+    assert all("A lifeboat saved sailors." in prompt for prompt in server.prompts)
+
+
+def test_an_endpoint_gets_the_evidence_of_a_source_beyond_its_context(serve, monkeypatch):
+    monkeypatch.setenv("SUMMLAB_CONTEXT_TOKENS", "600")
+    server = serve(lambda prompt: "yes")
+    assert check("A lifeboat saved sailors.", LONG, "openai:judge").score == 1
+    assert LAST in server.prompts[0] and len(server.prompts[0]) < 3 * 600
+
+
+def test_a_judges_evasion_spoils_one_row_and_its_rows_are_not_reused(serve, run, write_rows):
+    serve(lambda prompt: "Hard to say." if "puffins" in prompt else "yes")
+    path = write_rows([{"document": LAST, "prediction": p} for p in ("It saw puffins.", "It ran.")])
+    out = path.with_name("out.jsonl")
+    command = [
+        "score",
+        path,
+        "--metrics=faithfulness",
+        "--faithfulness-model=openai:j",
+        "--out",
+        out,
+    ]
+    run(main, *command)
+    evaded, judged = read_journal(out)
+    assert ("neither yes nor no" in evaded["error"], judged["faithfulness"]) == (True, 1)
+    assert "--resume" in run(main, *command).err
+    assert "already" in run(main, *command, "--resume").err
+
+
+def test_a_local_chat_model_judges_by_likelihood(tiny):
+    found = check("A lifeboat saved sailors.", LONG, tiny["chat"])
+    assert 0 < found.score < 1 and "prompt:" in found.signature
+
+
+def test_a_function_in_a_file_judges(tmp_path):
+    path = tmp_path / "judge.py"
+    path.write_text("good = lambda pairs: [0.75] * len(pairs)\nbad = lambda pairs: ['yes']\n")
+    assert check("It ran.", LAST, f"{path}:good").score == 0.75
+    with pytest.raises(core.ModelError, match="a number from 0 to 1"):
+        check("It ran.", LAST, f"{path}:bad")
 
 
 def test_a_model_that_knows_no_entailment_is_refused(berts):

@@ -1,0 +1,175 @@
+"""What a judge of claims is, and the judges that need no training of ours."""
+
+import hashlib
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from numbers import Real
+from typing import NamedTuple
+
+from core.errors import ModelError
+from core.metrics.faithfulness.facts import MissingFact
+from core.metrics.faithfulness.source import Embed, Evidence, Source, word_pairs
+from core.models.classifier import load_entailment
+from core.models.hardware import choose_device
+from core.models.language_model import LABEL_TOKENS, RequestFailed, load_language_model
+from core.models.names import ModelRef
+from core.models.prompts import JUDGE
+from core.signature import Signature
+from core.text.cleaning import as_prose
+from core.text.spans import Span
+
+_ENTAILMENT_WEIGHTS = resources.files("assets") / "faithfulness.json"  # by benchmarks/faithfulness
+_REJECTED = -3  # below these log-odds of entailment, shared words cannot make a sentence pass
+_SETTLED = 0.99
+_SURE = 1e-4  # nearer to 0 or 1 than this, a probability says nothing more
+_ANSWERS = ("yes", "no")
+
+
+@dataclass(frozen=True)
+class Question:
+    """A claim as a judge is asked about it."""
+
+    claim: str
+    before: str  # the sentence before, if the claim leans on it
+    evidence: Evidence
+    missing: Sequence[MissingFact]
+
+
+class Verdict(NamedTuple):
+    support: float  # from 0 to 1
+    doubtful: tuple[Span, ...] = ()  # the claim's least supported words
+
+
+class Judge(ABC):
+    """Says how far a source supports claims.
+
+    Attributes:
+        signature: The model and its settings.
+        embed: What finds evidence by meaning for it, if anything does.
+        at_once: How many claims it takes well in one call.
+    """
+
+    signature: Signature
+    embed: Embed | None = None
+    at_once = 8
+
+    @abstractmethod
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+        """One verdict for each question."""
+
+
+class EntailmentJudge(Judge):
+    """Any classifier with a label named entailment, as it is, in fp32."""
+
+    at_once = 1
+
+    def __init__(self, name: str, place: str, device: str) -> None:
+        self.entailment = load_entailment(place, choose_device(device))
+        self.weights: Mapping[str, float] = json.loads(_ENTAILMENT_WEIGHTS.read_bytes())
+        model = f"model:{name}@{self.entailment.classifier.revision}"
+        self.signature = Signature(model, "fp32", weights=weights_digest())
+
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+        return [Verdict(self.support(self.signals(source, own))) for own in questions]
+
+    def signals(self, source: Source, question: Question) -> dict[str, float]:
+        """The values that `weights` are applied to."""
+        evidence, claim = question.evidence, as_prose(question.claim)
+        readings = (evidence.sentences[:1], evidence.sentences[:2], evidence.context)
+        premises = [source.prose(own) for own in readings]
+        entailed = _SURE
+        # Inference models learn from single sentences, and can miss even a copy in a long premise.
+        for premise in dict.fromkeys(filter(None, premises)):
+            (probability,) = self.entailment.probabilities([premise], [claim])
+            entailed = max(entailed, min(probability, 1 - _SURE))
+            if entailed > _SETTLED:
+                break
+        return {
+            "constant": 1.0,
+            "entailment": math.log(entailed / (1 - entailed)),
+            "new_pairs": new_pairs(claim, premises[-1]),
+            "missing_facts": float(bool(question.missing)),
+        }
+
+    def support(self, signals: Mapping[str, float]) -> float:
+        odds = weighted(self.weights, signals)
+        if (doubt := signals["entailment"] - _REJECTED) < 0:
+            odds = min(odds, self.weights["entailment"] * doubt)
+        return sigmoid(odds)
+
+
+class ChatJudge(Judge):
+    """A chat model or an endpoint, asked yes or no about each claim."""
+
+    def __init__(self, ref: ModelRef, device: str) -> None:
+        self.model, self.prompt = load_language_model(ref, device=device), JUDGE.choose(None)
+        self.capacity = self.model.capacity(self.prompt, LABEL_TOKENS)
+        self.signature = Signature(self.model.signature, prompt=self.prompt.signature)
+
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+        return list(self.model.map(self._ask, [self._prompt(source, own) for own in questions]))
+
+    def _prompt(self, source: Source, question: Question) -> str:
+        """With the whole source if it fits, or else as much of the evidence as does."""
+        claim = question.claim
+        if question.before:
+            claim += f'\n(It follows this sentence, which you need not judge: "{question.before}")'
+        room, evidence = self.capacity - len(self.model.split(claim)), question.evidence
+        readings = (source.text, source.prose(evidence.wide), source.prose(evidence.context))
+        for text in readings:
+            # No tokenizer makes a token of so many characters, so a book need not be split.
+            if len(tokens := self.model.split(text[: 20 * self.capacity])) <= room:
+                break
+        document = text if len(tokens) <= room else "".join(tokens[: max(0, room)])
+        return self.prompt.fill(document=document, claim=claim)
+
+    def _ask(self, prompt: str) -> Verdict:
+        answer = self.model.classify(prompt, _ANSWERS)
+        if answer.label is None:
+            reply = (answer.unlabelled_reply or "")[:80]
+            raise RequestFailed(f"{self.model.ref.name} answered neither yes nor no: {reply!r}.")
+        return Verdict(answer.probabilities["yes"])
+
+
+class FunctionJudge(Judge):
+    """A user's function, from a list of (evidence, claim) pairs to their supports."""
+
+    def __init__(self, ref: ModelRef) -> None:
+        self.ref, self.signature = ref, Signature(model=ref.signed_name)
+
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+        found = self.ref.place([(source.prose(own.evidence.wide), own.claim) for own in questions])
+        supports = found.tolist() if hasattr(found, "tolist") else found
+        if not (
+            isinstance(supports, list | tuple)
+            and len(supports) == len(questions)
+            and all(isinstance(own, Real) and 0 <= float(own) <= 1 for own in supports)
+        ):
+            raise ModelError(
+                f"{self.ref.name} must return a number from 0 to 1 for each (evidence, claim) pair."
+            )
+        return [Verdict(float(support)) for support in supports]
+
+
+def weights_digest() -> str:
+    """Changes with the weights that an entailment model's answer is joined by."""
+    weights = json.dumps(json.loads(_ENTAILMENT_WEIGHTS.read_bytes()))
+    return hashlib.sha256(weights.encode()).hexdigest()[:8]
+
+
+def new_pairs(claim: str, evidence: str) -> float:
+    """The log of the share of the claim's word pairs that are new. The first few say the most."""
+    pairs = word_pairs(claim)
+    return math.log(len(pairs - word_pairs(evidence)) / max(1, len(pairs)) + 0.05)
+
+
+def weighted(weights: Mapping[str, float], signals: Mapping[str, float]) -> float:
+    return sum(weight * signals[name] for name, weight in weights.items())
+
+
+def sigmoid(odds: float) -> float:
+    return 1 / (1 + math.exp(min(-odds, 700)))

@@ -1,0 +1,136 @@
+"""The judge that `summlab-train checker` makes: an adapter, and the calibration of its answers."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+import transformers
+
+from core.data.journal import write_atomically
+from core.errors import ModelError
+from core.metrics.faithfulness.judges import Judge, Question, Verdict, new_pairs, sigmoid, weighted
+from core.metrics.faithfulness.network import CheckerNetwork, LowRank, weakest
+from core.metrics.faithfulness.source import Source
+from core.models.adapters import find_adapter
+from core.models.encoders import load_embedder
+from core.models.hardware import Hardware, choose_hardware
+from core.models.loading import (
+    cached_model,
+    explained,
+    load_weights,
+    model_json,
+    revision,
+    weight_bytes,
+)
+from core.models.tokenizer import Tokenizer
+from core.signature import Signature
+from core.text.function_words import STOP_WORDS
+from core.text.spans import Span
+
+CALIBRATION_FILE = "checker.json"  # it also marks an adapter as a checker's
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """What a checker needs beside its adapter.
+
+    Attributes:
+        embedder: The sentence encoder that finds evidence by meaning.
+        weights: Of the signals that `TrainedJudge.read` gives. Their sum is the log-odds.
+    """
+
+    embedder: str
+    weights: Mapping[str, float] = field(default_factory=lambda: {"claim": 1.0})
+
+    def save(self, folder: Path) -> None:
+        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+        write_atomically(folder / CALIBRATION_FILE, text.encode())
+
+    @classmethod
+    def load(cls, place: str) -> "Calibration":
+        stored = model_json(place, CALIBRATION_FILE)
+        if stored.pop("format", None) != FORMAT:
+            raise ModelError(f"The checker {place} is in another format: upgrade SummLab.")
+        with explained(place):
+            return cls(**stored)
+
+
+class Assessment(NamedTuple):
+    """What the network makes of one claim."""
+
+    signals: dict[str, float]
+    doubtful: tuple[Span, ...]
+
+
+class TrainedJudge(Judge):
+    """DeBERTa with our adapter. It reads each claim with its evidence."""
+
+    at_once = 4
+
+    def __init__(self, name: str, place: str, device: str) -> None:
+        self.calibration, hardware = Calibration.load(place), choose_hardware(device)
+        self.network, self.low_rank = _load(place, hardware)
+        self.embed = load_embedder(self.calibration.embedder, hardware.device).embed
+        self.signature = Signature(
+            f"model:{name}@{revision(place)}", f"{hardware.device}:{hardware.precision}"
+        )
+
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+        return [
+            Verdict(sigmoid(weighted(self.calibration.weights, signals)), doubtful)
+            for signals, doubtful in self.read(source, questions)
+        ]
+
+    @torch.inference_mode()
+    def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
+        """For each claim, the signals that calibration weighs, and its least supported words."""
+        pairs = [
+            self.network.pair(source.prose(own.evidence.wide), own.claim, own.before)
+            for own in questions
+        ]
+        found = self.network.logits(pairs, self.low_rank)
+        assessments = []
+        for question, pair, logits in zip(questions, pairs, found, strict=True):
+            if not logits.isfinite().all():
+                raise ModelError("The checker's scores are not numbers: its weights are damaged.")
+            by_word = pair.word_logits(logits)
+            signals = {
+                "constant": 1.0,
+                "claim": float(logits[0]),
+                "words": float(weakest(by_word)),
+                "new_pairs": new_pairs(question.claim, source.prose(question.evidence.wide)),
+                "missing_number": float(any(own.is_number for own in question.missing)),
+                "missing_name": float(any(not own.is_number for own in question.missing)),
+            }
+            doubtful = least_supported(question.claim, pair.words, by_word.tolist())
+            assessments.append(Assessment(signals, doubtful))
+        return assessments
+
+
+def least_supported(claim: str, words: Sequence[Span], logits: Sequence[float]) -> tuple[Span, ...]:
+    """The words whose log-odds are in the lowest quarter of the claim's range."""
+    limit = min(logits) + (max(logits) - min(logits)) / 4
+    low = tuple(word for word, logit in zip(words, logits, strict=False) if logit <= limit)
+    # A scatter of words such as "the" would tell a reader nothing.
+    is_scatter = len(low) > 2 and all(word.of(claim).lower() in STOP_WORDS for word in low)
+    return () if is_scatter else low
+
+
+@cached_model
+def _load(place: str, hardware: Hardware) -> tuple[tuple[CheckerNetwork, LowRank], int]:
+    adapter = find_adapter(place)
+    if adapter is None or (updates := adapter.low_rank_updates()) is None:
+        raise ModelError(f"{place} is not a trained checker: it is not a plain LoRA adapter.")
+    model = load_weights(adapter.base, transformers.AutoModelForSequenceClassification)
+    network = CheckerNetwork(model, Tokenizer(adapter.base, model.config), hardware)
+    low_rank = {
+        name: (down.to(hardware.device), up.to(hardware.device))
+        for name, (down, up) in updates.items()
+    }
+    embeddings = weight_bytes(network.embeddings)
+    packed = (weight_bytes(model) - embeddings) // {"int8": 4, "bf16": 2}.get(hardware.precision, 1)
+    return (network, low_rank), embeddings + packed

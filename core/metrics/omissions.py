@@ -1,0 +1,130 @@
+"""What a summary leaves out: of its reference, and of its source."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from core.errors import check_stop
+from core.metrics.faithfulness.claims import find_claims
+from core.metrics.faithfulness.source import Source
+from core.metrics.rouge import content_stems
+from core.signature import Signature
+from core.text.function_words import NEGATORS, word_set
+from core.text.spans import Span, word_spans, words
+
+if TYPE_CHECKING:
+    from core.metrics.faithfulness.checker import FaithfulnessChecker
+
+_ENOUGH_WORDS = 0.5  # of a sentence's content words, the rarer counting more
+_SAME_MEANING = 0.7  # cosine
+_REFUSALS = NEGATORS | word_set(
+    "refuse refused refuses reject rejected rejects decline declined declines deny denied denies",
+    "cancel cancelled canceled cancels withdraw withdrew withdrawn unable against postponed cannot",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Omission:
+    """Something that a summary leaves out.
+
+    Attributes:
+        text: A sentence of the reference, or a run of the source's after its speaker's name.
+        span: Where it lies in the reference or the source.
+    """
+
+    text: str
+    span: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Omissions:
+    """What a summary leaves out. A figure is None if the text that it needs was not given.
+
+    Attributes:
+        conveyed: The percentage of the reference's sentences that the summary supports.
+        reference: The other sentences of the reference.
+        untouched: The percentage of the source's words in sentences that no claim draws on.
+        source: Those sentences, in order, joined into runs by one speaker.
+        signature: The settings behind these figures.
+    """
+
+    conveyed: float | None = None
+    reference: tuple[Omission, ...] = ()
+    untouched: float | None = None
+    source: tuple[Omission, ...] = ()
+    signature: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was left out, as a result row holds it."""
+        return {
+            name: [{"text": part.text, "span": list(part.span)} for part in parts]
+            for name, parts in (("reference", self.reference), ("source", self.source))
+        }
+
+
+def measure_omissions(
+    checker: "FaithfulnessChecker", summary: str, document: str | None, reference: str | None
+) -> Omissions:
+    """Compares a summary with whichever of its source and its reference is given.
+
+    Raises:
+        InputError: The document has no words.
+    """
+    found = Omissions(signature=omissions_signature(checker))
+    if document:
+        share, parts = _untouched(summary, checker.index(document))
+        found = replace(found, untouched=share, source=parts)
+    if reference and (claims := find_claims(reference)):
+        missed = [claim.span for claim in claims]
+        if find_claims(summary):
+            # The check in reverse: the summary is the source, and the reference makes the claims.
+            checked = checker.check(reference, summary).sentences
+            missed = [sentence.span for sentence in checked if not sentence.supported]
+        parts = tuple(Omission(text=span.of(reference), span=span) for span in missed)
+        found = replace(found, conveyed=100 * (1 - len(missed) / len(claims)), reference=parts)
+    return found
+
+
+def omissions_signature(checker: "FaithfulnessChecker") -> Signature:
+    return Signature("omissions", checker.signature.partition("|")[2])
+
+
+def _untouched(summary: str, source: Source) -> tuple[float, tuple[Omission, ...]]:
+    def size(spans: Iterable[Span]) -> int:
+        return sum(len(word_spans(span.of(source.text))) for span in spans)
+
+    sentences = [span for span in source.sentences if not source.is_header(span)]
+    left = set(sentences) - _touched(summary, sentences, source)
+    groups = groupby(source.sentences, lambda span: (span in left, source.speaker(span)))
+    runs = [list(run) for (is_left, _), run in groups if is_left]
+    parts = (Omission(text=source.prose(run), span=Span(run[0].start, run[-1].end)) for run in runs)
+    return 100 * size(left) / max(1, size(sentences)), tuple(parts)
+
+
+def _touched(summary: str, sentences: Sequence[Span], source: Source) -> set[Span]:
+    """For each claim, its best evidence, and the sentences that it mostly repeats or rewords."""
+    stems = {span: set(content_stems(source.quote(span))) for span in sentences}
+    counts = Counter(stem for own in stems.values() for stem in own)
+
+    def worth(own: set[str]) -> float:
+        return math.fsum(math.log(1 + len(sentences) / counts[stem]) for stem in own)
+
+    touched = set()
+    for claim in (claim.text for claim in find_claims(summary)):
+        check_stop()
+        said, copied = set(content_stems(claim)), source.copy_of(claim)
+        # Later evidence may add a single word, which does not convey its sentence.
+        near = {copied} if copied else set(source.evidence(claim).sentences[:1])
+        near |= {span for span, cosine in source.cosines(claim).items() if cosine >= _SAME_MEANING}
+        near |= {s for s, own in stems.items() if worth(own & said) > _ENOUGH_WORDS * worth(own)}
+        # A refusal shares its words with the offer, and is what a reader most needs to see.
+        plain = {span for span in near if not _refuses(span.of(source.text))}
+        touched |= near if _refuses(claim) else plain or near
+    return touched
+
+
+def _refuses(sentence: str) -> bool:
+    return not _REFUSALS.isdisjoint(words(sentence))
