@@ -21,6 +21,7 @@ from core.console import (
 from core.settings import flag
 from core.text.labels import parse_label_map
 from training.absa.rows import AspectSettings, split_sentences
+from training.checker.rows import CheckerSettings, split_documents
 from training.classifier.rows import ClassifierSettings, split_rows
 from training.matrix.config import load_config
 from training.matrix.corpus import read_corpus
@@ -28,7 +29,9 @@ from training.schedule import advise_on_size
 from training.summarizer.examples import read_examples, split_examples
 from training.summarizer.recipe import VARIANTS, Recipe, load_recipe
 
-command = new_command("Fine-tune summarizers, classifiers and aspect models, and run studies.")
+command = new_command(
+    "Fine-tune summarizers, classifiers, aspect models and checkers, and run studies."
+)
 
 
 def _folder(description: str) -> Any:
@@ -166,6 +169,27 @@ def absa(
 
     with _processes("auto", device) as accelerator:
         train_aspect_model(settings, split, out, accelerator)
+
+
+@command.command()
+@with_flags
+def checker(
+    data: Annotated[list[str], typer.Argument(help="Files with document, claim and label.")],
+    *,
+    out: RunOut,
+    validation: Annotated[
+        list[str] | None, typer.Option(help="Repeatable. Without it, a tenth is held out.")
+    ] = None,
+    settings: CheckerSettings,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune and calibrate a model for --faithfulness-model. Run it again to resume."""
+    settings = replace(settings, data=data, validation_data=validation or ())
+    documents, held_out = split_documents(settings)
+    from training.checker.learner import train_checker
+
+    with _processes("fp32", device) as accelerator:  # the network casts its own weights
+        train_checker(settings, documents, held_out, out, accelerator)
 
 
 @command.command()

@@ -1,0 +1,183 @@
+"""Fine-tuning an inference model as a checker of claims and of their words."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from statistics import fmean
+from typing import Any
+
+import peft
+import torch
+import transformers
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+from torch import Tensor, nn
+from torch.nn import functional
+
+from core.errors import InputError
+from core.metrics.faithfulness.network import (
+    ADAPTED_LAYERS,
+    CheckerNetwork,
+    Pair,
+    require_deberta,
+    weakest,
+)
+from core.metrics.faithfulness.trained import Calibration
+from core.metrics.intervals import format_interval, percentage
+from core.models.hardware import Hardware, choose_hardware
+from core.models.linear import Linear, pack_linear
+from core.models.loading import load_config, load_weights
+from core.models.names import weights_of
+from core.models.tokenizer import Tokenizer
+from training.checker.calibration import calibrate
+from training.checker.errors import Example
+from training.checker.rows import CheckerSettings, Labelled, Reading, readings, training_rows
+from training.loop import Learner, fit
+from training.run_folder import History, RunFolder, attach_adapter, restore_weights, save_weights
+from training.schedule import Schedule, advise_on_size
+
+log = logging.getLogger(__name__)
+
+_WARMUP_SHARE = 0.06
+_WORD_WEIGHT = 0.3  # in the loss, beside the whole claim's
+_WATCHED = 40  # held-out claims that score each epoch; calibration reads them all
+
+
+def train_checker(
+    settings: CheckerSettings,
+    documents: Sequence[Labelled],
+    held_out: Sequence[Labelled],
+    out: Path,
+    accelerator: Accelerator,
+) -> History:
+    """Train an adapter in OUT/best, and calibrate it on the held-out documents."""
+    rows = training_rows(documents, settings.dialogues, settings.seed)
+    unseen = [row for own in held_out for row in readings(own.document, own.examples)]
+    advise_on_size(len(rows), len(unseen))
+    watched = Random(0).sample(unseen, min(_WATCHED, len(unseen)))
+    learner, folder = CheckerLearner(settings, rows, watched, accelerator), RunFolder(out)
+    with accelerator.main_process_first():
+        folder.claim(asdict(settings), list(map(ascii, rows)))
+    steps = settings.epochs * math.ceil(len(rows) / settings.batch_size)
+    schedule = Schedule(
+        rows=len(rows), epochs=settings.epochs, batch_size=settings.batch_size, clip_norm=1.0,
+        learning_rate=settings.learning_rate, warmup_steps=round(_WARMUP_SHARE * steps),
+        seed=settings.seed, checkpoint_every=10,
+    )  # fmt: skip
+    history = fit(learner, schedule, folder)
+    if accelerator.is_main_process:
+        calibrate(folder.best, held_out, str(accelerator.device))
+    log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
+    return history
+
+
+class CheckerLearner(Learner):
+    """Learns each claim's label at its first token, and at the words where the fault lies."""
+
+    score_field = "mean"
+    accelerator: Accelerator
+
+    def __init__(
+        self,
+        settings: CheckerSettings,
+        rows: Sequence[Reading],
+        held_out: Sequence[Reading],
+        accelerator: Accelerator,
+    ) -> None:
+        self.settings, self.rows, self.held_out = settings, rows, held_out
+        self.accelerator, name = accelerator, weights_of(settings.model)
+        require_deberta(config := load_config(name))
+        layers = range(settings.frozen_layers, config.num_hidden_layers)
+        if not layers:
+            raise InputError(f"frozen_layers must be below {config.num_hidden_layers}.")
+        base = load_weights(name, transformers.AutoModelForSequenceClassification)
+        hardware = choose_hardware(accelerator.device.type, settings.precision)
+        self.network = CheckerNetwork(
+            base, Tokenizer(name, config), hardware, partial(_differentiable, hardware)
+        )
+        torch.manual_seed(settings.seed)
+        targets = [f"deberta.encoder.layer.{n}.{part}" for n in layers for part in ADAPTED_LAYERS]
+        rank = settings.lora_rank
+        lora = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
+        self.model = attach_adapter(base, lora, name)
+        self.adapted = {target: base.get_submodule(target) for target in targets}
+        self.optimizer = torch.optim.Adam(w for w in self.model.parameters() if w.requires_grad)
+
+    def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
+        losses, hits = [], []
+        for row in (self.rows[index] for index in self.share(batch)):
+            pair, logits = self._logits(row)
+            loss = _loss(row.example, pair, logits) / len(batch)
+            self.accelerator.backward(loss)
+            losses.append(loss.item())
+            hits.append(bool(logits[0] > 0) == row.example.supported)
+        return {"loss": sum(gather_object(losses)), "accuracy": 100 * fmean(gather_object(hits))}
+
+    @torch.no_grad()
+    def validate(self, history: History) -> dict[str, Any]:
+        rows = self.share(self.held_out)
+        hits = [bool(self._logits(row)[1][0] > 0) == row.example.supported for row in rows]
+        accuracy = percentage(gather_object(hits) or [False])
+        shown = format_interval(accuracy, ".1f")
+        log.info("Step %d: accuracy %s on %d held-out claims", history.step, shown, accuracy.n)
+        return asdict(accuracy)
+
+    def save(self, folder: Path) -> None:
+        save_weights(self.model, folder)
+        Calibration(embedder=self.settings.embedder).save(folder)
+
+    def restore(self, folder: Path) -> None:
+        restore_weights(self.model, folder)
+
+    def _logits(self, row: Reading) -> tuple[Pair, Tensor]:
+        pair = self.network.pair(row.evidence, row.example.text, row.example.before)
+        low_rank = {
+            name: (own.lora_A.default.weight, own.lora_B.default.weight * own.scaling["default"])
+            for name, own in self.adapted.items()
+        }
+        return pair, self.network.logits([pair], low_rank)[0]
+
+
+def _loss(example: Example, pair: Pair, logits: Tensor) -> Tensor:
+    """The logistic loss of the whole claim, and of its words."""
+    by_word, sign = pair.word_logits(logits), 1 if example.supported else -1
+    wrong = torch.tensor([any(map(word.overlaps, example.wrong)) for word in pair.words]).bool()
+    if wrong.any():
+        # Marked spans are often wider than the fault, so not every word in one need look wrong.
+        margins = [-(by_word[wrong].mean() + by_word[wrong].min()) / 2]
+        margins += [] if wrong.all() else [by_word[~wrong].mean()]
+    else:
+        margins = [sign * weakest(by_word)]
+    of_words = functional.logsigmoid(torch.stack(margins)).sum()
+    return -functional.logsigmoid(sign * logits[0]) - _WORD_WEIGHT * of_words
+
+
+class _FrozenProduct(torch.autograd.Function):
+    """A gradient for the input of a packed layer, which torch cannot take by itself."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, packed: Linear, transposed: Linear) -> Tensor:
+        context.transposed = transposed
+        return packed(rows)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.transposed(gradients[0].contiguous()), None, None
+
+
+def _differentiable(hardware: Hardware, layer: nn.Linear, packed: Linear) -> Linear:
+    # Gradients vary too much within a row for int8.
+    precision = "bf16" if hardware.attention_dtype == torch.bfloat16 else "fp32"
+
+    @cache  # the frozen layers never need theirs
+    def transposed() -> Linear:
+        weight, bias = layer.weight.T.contiguous(), torch.zeros(layer.in_features)
+        return pack_linear(weight, bias, Hardware(hardware.device, precision))
+
+    return lambda rows: (
+        _FrozenProduct.apply(rows, packed, transposed()) if rows.requires_grad else packed(rows)
+    )
