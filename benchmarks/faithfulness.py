@@ -1,60 +1,175 @@
-"""Fit the faithfulness check's weights on BUMP, and measure it on QAGS.
+"""Measure the faithfulness check on claims that people labelled, and time it.
 
-FOLDER has bump, qags_cnndm and qags_xsum as .jsonl.gz, with id, document, claim and label.
-Signals are kept in runs/faithfulness, so a run resumes.
+For `measure` and `time`, FOLDER is what faithfulness_split.py wrote. Supports are kept in
+runs/faithfulness, so a run resumes. For `fit`, FOLDER has bump.jsonl.gz.
 """
 
 import argparse
 import hashlib
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import optimize, special, stats
+from scipy import stats
 
 import core
 from benchmarks.report import save_report
 from core.console import prepare_process
 from core.data.journal import append_to_journal, read_journal
 from core.data.reader import read_table
-from core.metrics.faithfulness.checker import FaithfulnessChecker, claim_spans
-from core.metrics.faithfulness.facts import known_forms, missing_facts
+from core.metrics.faithfulness.checker import FaithfulnessChecker
+from core.metrics.faithfulness.claims import find_claims
+from core.metrics.faithfulness.facts import find_missing
+from core.metrics.faithfulness.judges import EntailmentJudge, Question
 from core.metrics.faithfulness.results import PASS_MARK
 from core.metrics.faithfulness.source import Source
 from core.metrics.intervals import RESAMPLES, estimate, middle_95, percentage
-from core.text.spans import sentences
+from core.text.spans import Span, sentences
+from training.checker.calibration import fit_logistic
 
 WEIGHTS = Path(__file__).parents[1] / "assets" / "faithfulness.json"
-_RIDGE = 1e-3
+SETS = ("ragtruth", "diasumfact", "qags_cnndm", "qags_xsum")
+
+Record = Mapping[str, Any]
+Statistic = Callable[[np.ndarray], float]  # of the rows with these numbers
 
 
-class RememberingChecker(FaithfulnessChecker):
-    """Asks the model once for each claim and premise, so that a change of weights costs nothing."""
-
-    def __init__(self, model: str) -> None:
-        super().__init__(model)
-        self.path = Path("runs/faithfulness", model.replace("/", "--") + ".jsonl")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.known = {row["key"]: row["entailed"] for row in read_journal(self.path)}
-
-    def entailed(self, premise: str, claim: str) -> float:
-        key = hashlib.sha256(f"{premise}\0{claim}".encode()).hexdigest()[:20]
-        if key not in self.known:
-            self.known[key] = super().entailed(premise, claim)
-            append_to_journal(self.path, [{"key": key, "entailed": self.known[key]}])
-        return float(self.known[key])
+def read_claims(path: Path) -> list[Record]:
+    return [row.values for row in read_table(path).rows]
 
 
-def read_rows(folder: Path, name: str) -> list[Mapping[str, Any]]:
-    return [row.values for row in read_table(folder / f"{name}.jsonl.gz").rows]
+def by_document(statistic: Statistic, documents: Sequence[str]) -> dict[str, float]:
+    """The interval resamples whole documents, since claims about one are not independent."""
+    _, numbers = np.unique(documents, return_inverse=True)
+    members = [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
+    draws = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))
+    values = [statistic(np.concatenate([members[number] for number in draw])) for draw in draws]
+    low, high = middle_95([value for value in values if not np.isnan(value)])
+    return {"mean": statistic(np.arange(len(numbers))), "low": low, "high": high, "n": len(numbers)}
 
 
-def falsified_sentences(rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, str, str]]:
+def auc(scores: np.ndarray, true: np.ndarray) -> Statistic:
+    def area(rows: np.ndarray) -> float:
+        good, bad = scores[rows][true[rows]], scores[rows][~true[rows]]
+        if not len(good) or not len(bad):
+            return np.nan
+        return float(stats.mannwhitneyu(good, bad).statistic / (len(good) * len(bad)))
+
+    return area
+
+
+def passing(scores: np.ndarray, among: np.ndarray) -> Statistic:
+    return lambda rows: float(100 * np.mean(scores[rows][among[rows]] >= PASS_MARK))
+
+
+def balanced_accuracy(scores: np.ndarray, true: np.ndarray) -> Statistic:
+    return lambda rows: (passing(scores, true)(rows) + 100 - passing(scores, ~true)(rows)) / 2
+
+
+def figures_of(scores: np.ndarray, true: np.ndarray, documents: Sequence[str]) -> dict[str, Any]:
+    return {
+        "auc": by_document(auc(scores, true), documents),
+        "balanced_accuracy": by_document(balanced_accuracy(scores, true), documents),
+        "supported_that_pass": by_document(passing(scores, true), documents)
+        | {"n": int(true.sum())},
+        "unsupported_that_pass": by_document(passing(scores, ~true), documents)
+        | {"n": int((~true).sum())},
+    }
+
+
+def checked_rows(
+    checker: FaithfulnessChecker, name: str, rows: Sequence[Record]
+) -> list[dict[str, Any]]:
+    """Each row's supports and doubtful spans. Each claim is checked alone, as a user would."""
+    key = hashlib.sha256(checker.signature.encode()).hexdigest()[:8]
+    path = Path("runs/faithfulness", f"{name}-{key}.jsonl")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    done = {row["number"]: row for row in read_journal(path)}
+    for number in sorted(set(range(len(rows))) - done.keys()):
+        found = checker.check(rows[number]["claim"], rows[number]["document"]).sentences
+        done[number] = {
+            "number": number,
+            "supports": [own.support for own in found],
+            "doubtful": [span for own in found for span in own.doubtful_spans],
+        }
+        append_to_journal(path, [done[number]])
+    return [done[number] for number in range(len(rows))]
+
+
+def weakest_supports(results: Sequence[dict[str, Any]]) -> np.ndarray:
+    """A summary passes only if each of its sentences does."""
+    return np.array([min(row["supports"], default=1.0) for row in results])
+
+
+def measure(arguments: argparse.Namespace) -> None:
+    checker = FaithfulnessChecker(arguments.model)
+    for name in arguments.set or SETS:
+        rows = read_claims(arguments.folder / "test" / f"{name}.jsonl")[: arguments.limit]
+        results = checked_rows(checker, name, rows)
+        scores, true = weakest_supports(results), np.array([bool(row["label"]) for row in rows])
+        documents = [row["document"] for row in rows]
+        figures = {"signature": checker.signature, "documents": len(set(documents))}
+        figures |= figures_of(scores, true, documents)
+        if name == "ragtruth":
+            figures["marks_on_the_fault"] = marks_on_the_fault(rows, results)
+        if (path := arguments.against and arguments.against / f"{name}.jsonl") and path.is_file():
+            figures["release"] = against_release(
+                read_journal(path)[: len(rows)], scores, true, documents
+            )
+        save_report(f"faithfulness_{name}", figures)
+
+
+def marks_on_the_fault(rows: Sequence[Record], results: Sequence[Record]) -> dict[str, Any] | None:
+    """Of the false summaries that fail, those with a doubtful word where people marked one."""
+    hits = [
+        any(Span(*a).overlaps(Span(*b)) for a in found["doubtful"] for b in row["unsupported"])
+        for row, found in zip(rows, results, strict=True)
+        if not row["label"] and min(found["supports"], default=1) < PASS_MARK
+    ]
+    return asdict(percentage(hits)) if hits else None
+
+
+def against_release(
+    results: Sequence[dict[str, Any]],
+    scores: np.ndarray,
+    true: np.ndarray,
+    documents: Sequence[str],
+) -> dict[str, Any]:
+    """`results` come from faithfulness_release.py, on the same rows."""
+    earlier = weakest_supports(results)
+    now, then = balanced_accuracy(scores, true), balanced_accuracy(earlier, true)
+    return {
+        "signature": results[0]["signature"],
+        **figures_of(earlier, true, documents),
+        "gain_in_balanced_accuracy": by_document(lambda rows: now(rows) - then(rows), documents),
+    }
+
+
+def time_summaries(arguments: argparse.Namespace) -> None:
+    """References of four sentences, each with its own article. Loading is not timed."""
+    rows = read_claims(arguments.folder / "train" / "bump.jsonl")
+    four = (row for row in rows if row["label"] and len(find_claims(row["claim"])) == 4)
+    rows = list({row["document"]: row for row in four}.values())[: (arguments.limit or 20) + 1]
+    options, seconds = core.ScoreOptions(faithfulness_model=arguments.model), []
+    for row in rows:
+        began = time.perf_counter()
+        found = core.check_faithfulness(row["claim"], row["document"], options)
+        seconds.append(time.perf_counter() - began)
+    figures = {
+        "signature": found.signature,
+        "seconds": asdict(estimate(seconds[1:])),
+        "slowest": max(seconds[1:]),
+        "document_words": fmean(len(row["document"].split()) for row in rows[1:]),
+    }
+    save_report("faithfulness_speed", figures)
+
+
+def falsified_sentences(rows: Sequence[Record]) -> list[tuple[str, str, str]]:
     """(document, true sentence, false sentence), where an edit changed exactly one."""
     references = {row["document"]: sentences(row["claim"]) for row in rows if row["label"]}
     triples = []
@@ -66,98 +181,48 @@ def falsified_sentences(rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, st
     return triples
 
 
-def fit_logistic(signals: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    def loss(weights: np.ndarray) -> float:
-        margins = (2 * labels - 1) * (signals @ weights)
-        return float(-special.log_expit(margins).mean() + _RIDGE * weights @ weights)
-
-    return np.asarray(optimize.minimize(loss, np.zeros(signals.shape[1])).x)
-
-
-def auc(scores: ArrayLike, labels: ArrayLike, groups: Sequence[str]) -> dict[str, float]:
-    """Whole documents are resampled, since the claims about one are not independent."""
-    values, truths = np.asarray(scores), np.asarray(labels, dtype=bool)
-
-    def area(rows: np.ndarray) -> float:
-        good, bad = values[rows][truths[rows]], values[rows][~truths[rows]]
-        return float(stats.mannwhitneyu(good, bad).statistic / (len(good) * len(bad)))
-
-    _, numbers = np.unique(groups, return_inverse=True)
-    members = [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
-    draws = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))
-    areas = [area(np.concatenate([members[number] for number in draw])) for draw in draws]
-    low, high = middle_95(areas)
-    return {"mean": area(np.arange(len(values))), "low": low, "high": high, "n": len(values)}
-
-
-def signals_of(checker: FaithfulnessChecker, claim: str, document: str) -> dict[str, float]:
-    source = Source(document)
-    missing = missing_facts(claim, known_forms(document))
-    return checker.signals(claim, source, source.evidence(claim), missing)
-
-
-def fit(checker: FaithfulnessChecker, folder: Path, limit: int | None) -> None:
-    triples = falsified_sentences(read_rows(folder, "bump"))[:limit]
-    found = [signals_of(checker, claim, text) for text, *claims in triples for claim in claims]
-    names = list(found[0])
+def fit_entailment_weights(arguments: argparse.Namespace) -> None:
+    """The weights that a plain entailment model is used with. A trained checker has its own."""
+    judge = FaithfulnessChecker(arguments.model).judge
+    if not isinstance(judge, EntailmentJudge):
+        raise SystemExit("Give an entailment model: --model cross-encoder/nli-deberta-v3-base.")
+    triples = falsified_sentences(read_claims(arguments.folder / "bump.jsonl.gz"))[
+        : arguments.limit
+    ]
+    found = []
+    for text, *claims in triples:
+        source = Source(text)
+        for claim in claims:
+            question = Question(
+                claim, "", source.evidence(claim), find_missing(claim, source.known)
+            )
+            found.append(judge.signals(source, question))
     signals = np.array([list(own.values()) for own in found])
     labels = np.tile([1, 0], len(triples))
     # Each pair's difference is a row too: there, how freely the reference was worded cancels.
     gaps = signals[::2] - signals[1::2]
     fitted = fit_logistic(np.vstack([signals, gaps, -gaps]), np.r_[labels, np.sort(labels)[::-1]])
-    weights = dict(zip(names, fitted, strict=True))
-    WEIGHTS.write_text(json.dumps({k: round(v, 4) for k, v in weights.items()}, indent=1) + "\n")
-    checker.weights = weights
+    judge.weights = {name: round(weight, 4) for name, weight in zip(found[0], fitted, strict=True)}
+    WEIGHTS.write_text(json.dumps(judge.weights, indent=1) + "\n")
+    area = auc(np.array(list(map(judge.support, found))), labels == 1)
     documents = [text for text, *_ in triples for _ in range(2)]
-    figures = {
-        "pairs": len(triples),
-        "auc": auc(list(map(checker.support, found)), labels, documents),
-    }
-    save_report("faithfulness_bump", figures)
-
-
-def measure(checker: FaithfulnessChecker, folder: Path, limit: int | None) -> None:
-    figures: dict[str, Any] = {"signature": checker.signature}
-    for name in ("qags_cnndm", "qags_xsum"):
-        rows = read_rows(folder, name)[:limit]
-        scores = [checker.check(row["claim"], row["document"]).score or 0 for row in rows]
-        labels = [row["label"] for row in rows]
-        passes = np.array(scores) >= PASS_MARK
-        figures[name] = {
-            "auc": auc(scores, labels, [row["document"] for row in rows]),
-            "supported_that_pass": asdict(percentage(passes[np.equal(labels, 1)].tolist())),
-            "unsupported_that_pass": asdict(percentage(passes[np.equal(labels, 0)].tolist())),
-        }
-    documents = list(dict.fromkeys(row["document"] for row in read_rows(folder, "qags_cnndm")))
-    # Joined as an extract is, so that the summary is split into sentences anew.
-    extracts = [(" ".join(sentences(text)[1::3]), text) for text in documents[:limit]]
-    copies = [s.supported for pair in extracts for s in checker.check(*pair).sentences]
-    save_report("faithfulness", {**figures, "copied_that_pass": asdict(percentage(copies))})
-
-
-def time_summaries(checker: FaithfulnessChecker, folder: Path, limit: int | None) -> None:
-    rows = [row for row in read_rows(folder, "bump") if row["label"]][: (limit or 20) + 1]
-    seconds = []
-    for row in rows:
-        began = time.perf_counter()
-        checker.check(row["claim"], row["document"])
-        seconds.append(time.perf_counter() - began)
-    sizes = [len(claim_spans(row["claim"])) for row in rows[1:]]
-    figures = {"seconds": asdict(estimate(seconds[1:])), "sentences": float(np.mean(sizes))}
-    save_report("faithfulness_speed", figures)
+    save_report("faithfulness_bump", {"pairs": len(triples), "auc": by_document(area, documents)})
 
 
 def main() -> None:
-    tasks = {"fit": fit, "measure": measure, "time": time_summaries}
+    tasks = {"measure": measure, "time": time_summaries, "fit": fit_entailment_weights}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default=core.ScoreOptions.faithfulness_model)
+    parser.add_argument("--set", action="append", choices=SETS, help="Only this one. Repeatable.")
+    parser.add_argument(
+        "--against", type=Path, help="A folder of SET.jsonl from faithfulness_release.py."
+    )
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
     prepare_process()
-    kind = FaithfulnessChecker if arguments.task == "time" else RememberingChecker
-    tasks[arguments.task](kind(arguments.model), arguments.folder, arguments.limit)
+    tasks[arguments.task](arguments)
 
 
 if __name__ == "__main__":
