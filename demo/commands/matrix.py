@@ -72,6 +72,7 @@ def matrix(
     if as_json:
         print(json.dumps({**figures(), "findings": study_findings(shown)}))
     else:
+        print(*(f"- {finding}" for finding in study_findings(shown)), sep="\n")
         for view, cells in zip(views, matrices, strict=True):
             print(f"\n{view.difference_title if against else view.title}")
             print_table(*cell_table(cells, view.format), sys.stdout)
@@ -79,5 +80,4 @@ def matrix(
             if lines:
                 print()
                 print_table(header, lines, sys.stdout)
-        print("", *(f"- {finding}" for finding in study_findings(shown)), sep="\n")
     reporting.conclude(figures, lambda: study_report(shown, every_system=not system))
