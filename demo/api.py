@@ -53,7 +53,8 @@ def summarize(
         row = job.cards[0].row or {}
         if "error" in row or (faithfulness and row["prediction"] and "faithfulness" not in row):
             raise core.ModelError(row.get("error") or row["notes"][-1])
-        yield row
+        # As in `summlab summarize`, only a chat model's or an endpoint's row has its time.
+        yield {name: value for name, value in row.items() if name != "seconds" or "requests" in row}
 
 
 def attack(

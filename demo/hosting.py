@@ -129,7 +129,7 @@ def check_table(path: str, limit: int | None) -> None:
 
 SUMMARIZERS = ModelMenu(SHIPPED["summarizer"], "SUMMLAB_SUMMARIZERS")
 
-CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "DeBERTa"}, "SUMMLAB_CHECKERS")
+CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "Our checker"}, "SUMMLAB_CHECKERS")
 
 VICTIMS = ModelMenu(
     {**SHIPPED["victim"], "simmcs": "Summarizer: SimMCS", "bart": "Summarizer: BART"},

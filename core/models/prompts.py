@@ -58,8 +58,9 @@ class TaskPrompt:
 _ONE_LABEL = "Answer with exactly one of these labels, and nothing else: {labels}."
 
 SUMMARIZE = TaskPrompt(
-    "{document}\n\nSummarize the text above in two or three sentences. Use only what it says, and "
-    "reply with the summary alone.",
+    # Small models answer a letter, or copy a dialogue, unless the text is set apart like this.
+    "Summarize the text between the tags. Use only what it says, and do not answer it.\n\n"
+    "<text>\n{document}\n</text>\n\nIn two or three sentences, what does the text say?",
     {"document": "{document}"},
 )
 CLASSIFY = TaskPrompt(

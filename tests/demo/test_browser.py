@@ -136,7 +136,7 @@ def test_a_menu_takes_its_titles_and_an_old_reference_scores_no_other_document(p
     expect(page.locator("#results")).not_to_have_attribute("data-stale", "")
     page.locator("#reference textarea").fill("My own reference.")
     press(page, "Summarize")
-    expect(page.locator(".reference")).to_contain_text("My own reference.")
+    expect(page.locator(".card.reference")).to_contain_text("My own reference.")
     document.fill(EXAMPLES[1]["document"])
     press(page, "Summarize")
     expect(page.locator("#results .note")).to_contain_text("written for another document")

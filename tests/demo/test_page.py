@@ -69,6 +69,7 @@ def test_a_second_text_is_there_only_for_a_victim_that_reads_pairs(page):
     page.locator("#attack-text textarea").fill("Superb.")
     page.locator("#run-attack").click()
     expect(page.locator("#attack .attacked")).to_contain_text("Superb", timeout=300_000)
+    expect(page.locator("#attack .verdict")).to_be_visible()
     press(page, "Pair example")
     second.clear()
     page.locator("#run-attack").click()

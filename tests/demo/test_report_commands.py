@@ -1,6 +1,11 @@
 import json
+import re
+import shlex
+import shutil
+from pathlib import Path
 
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 
 import core
@@ -105,3 +110,19 @@ def test_the_library_saves_the_same_reports(tmp_path):
     assert len(parsed(tmp_path / "study.html").select(".heatmap")) == 7
     with pytest.raises(core.InputError, match="no report on a list"):
         core.save_report([], tmp_path / "list.html")
+
+
+def test_the_manuals_workflow_gates_on_a_stored_run(run, berts, tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    workflow = re.search(r"```yaml\n(.*?)```", (root / "docs/reports.md").read_text(), re.DOTALL)[1]
+    command = shlex.split(yaml.safe_load(workflow)["jobs"]["gate"]["steps"][3]["run"])[1:]
+    command += ["--limit=2", f"--faithfulness-model={berts['agrees']}"]
+    monkeypatch.chdir(tmp_path)
+    Path("eval").mkdir()
+    shutil.copy(root / "examples/documents.csv", "eval")
+    Path("summarizer.py").write_text("def summarize(texts): return [t[:200] for t in texts]")
+    Path("eval/baseline.json").write_text(run(main, *command[:4], *command[-2:], "--json").out)
+    assert run(main, *command).status == 0
+    Path("summarizer.py").write_text("def summarize(texts): return ['It rained.' for t in texts]")
+    shutil.rmtree("comparison")
+    assert run(main, *command).status == 1
