@@ -39,7 +39,7 @@ class GreedySearch:
                     _prune(goal)
                 return "success", ""
             goal.report()
-        return "failed", f"No allowed substitute for any of {len(words)} words flipped the label."
+        return "failed", f"No allowed substitute flipped the label. Words tried: {len(words)}."
 
     def _try(self, goal: "LabelFlip", candidates: Sequence[Edit]) -> bool:
         """Keep the first that flips the label, else the one that lowers it most, if any does."""

@@ -111,7 +111,7 @@ def _result(view: View, upload: Opening | None) -> Result:
 def _add_controls(choices: dict[str, dict[str, Any]]) -> dict[str, Any]:
     with gr.Row():
         controls: dict[str, Any] = {
-            name: gr.Dropdown(label=title, elem_id=name, **choices[name])
+            name: gr.Dropdown(label=title, elem_id=name, min_width=200, **choices[name])
             for name, title in (("measure", "Measure"), ("system", "System"), ("against", "Minus"))
         }
     with gr.Row():

@@ -71,10 +71,6 @@ class Controls:
                 self.polarity = gr.Dropdown(POLARITIES, value=None, label="Its polarity")
                 self.opinions = gr.Textbox(label="Its opinions", placeholder="one, another one")
             self.correct = gr.Button("Make the probes again", size="sm")
-        # What was found for one term does not hold for another.
-        of_term = {self.start: None, self.polarity: None, self.opinions: ""}
-        fill_on(self.term.input, of_term)
-        fill_on(self.sentence.input, {self.term: "", **of_term})
         self.probes = {}
         with gr.Accordion("Edit the probes", open=False, elem_id="probe-edits"):
             for strategy in STRATEGIES[1:]:
@@ -186,10 +182,14 @@ def _add_one_sentence(controls: Controls, example: Values) -> None:
     def correct(values: Values, unit: Probing | None) -> dict[str, Any]:
         sentence = values[controls.sentence] or ""
         known = unit.aspects if unit and unit.original.sentence == sentence else []
-        target, others = corrected_aspects(
-            sentence, known, values[controls.term] or "", values[controls.start],
-            values[controls.polarity], values[controls.opinions] or "",
-        )  # fmt: skip
+        term = (values[controls.term] or "").strip()
+        boxes = controls.start, controls.polarity, controls.opinions
+        start, polarity, opinions = (values[box] for box in boxes)
+        if unit and (sentence, term) != (unit.original.sentence, unit.original.term):
+            # What is left in the boxes from the old target does not hold for the new one.
+            old = controls.filled(unit.aspects, unit.probes.probes)
+            start, polarity, opinions = (None if values[b] == old[b] else values[b] for b in boxes)
+        target, others = corrected_aspects(sentence, known, term, start, polarity, opinions or "")
         return {"sentence": sentence, "target": target, "others": others}
 
     def rewrite(values: Values, unit: Probing | None) -> dict[str, Any]:

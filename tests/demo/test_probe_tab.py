@@ -35,8 +35,10 @@ def test_a_newcomer_probes_picks_corrects_and_edits(page, tab):
     assert downloaded_csv(page, "probes")[1]["sentence"] == f"Awful fries {HOSTILE}"
 
     unfold(page, "Correct the target")
+    page.get_by_label("Term", exact=True).fill("burgers")
+    press(page, "Make the probes again")
+    expect(page.get_by_label("Its opinions")).to_have_value("Tasty")
     page.get_by_label("Term", exact=True).fill("pie")
-    expect(page.get_by_label("Its opinions")).to_have_value("")
     press(page, "Make the probes again")
     expect(page.locator(".toast-body")).to_contain_text("not in the sentence")
     expect(tab.rows).to_have_count(5)
