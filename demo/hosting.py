@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from core.data.reader import read_table
-from core.data.table import Row
+from core.data.table import Table
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
 from core.models.names import SHIPPED, resolve
@@ -112,12 +111,8 @@ def check_length(*texts: str | None) -> None:
         raise InputError(f"The app takes {most:,} characters; the command has no limit.")
 
 
-def check_table(path: str, limit: int | None) -> None:
-    """`limit` is how many rows the user asked for."""
-    most = limits().rows
-    rows: tuple[Row, ...] = ()
-    with suppress(InputError):  # the reading that follows explains these better
-        rows = read_table(path, limit=min(limit or most + 1, most + 1)).rows
+def check_table(table: Table) -> None:
+    rows, most = table.rows, limits().rows
     if len(rows) > most:
         raise InputError(
             f"The app takes {most:,} rows: ask for the first ones, or use the command."

@@ -40,7 +40,9 @@ _BOXES = {
     "labels": "the box “Its classes”",
     "model": "the menu of models",
     "predictions": "the box for columns of predictions",
-    "encoding": "the command's --encoding, or save the file as UTF-8",
+    "encoding": "the box “Encoding”",
+    "lines": "the box “One text a line”",
+    "references-column": "the box “Several references”",
     "model-labels": "the command's --model-labels",
 }
 
@@ -208,11 +210,11 @@ def _noting_problem(job: Job) -> Iterator[bool]:
         raise
 
 
-def in_page_words(error: Exception) -> str:
+def in_page_words(error: Exception | str) -> str:
     """The library's messages name the command's flags, and the page has boxes in their place."""
 
     def box(flag: re.Match[str]) -> str:
-        if flag[1].endswith("-column"):
+        if flag[1].endswith("-column") and flag[1] not in _BOXES:
             role = flag[1].removesuffix("-column").replace("text-pair", "second text")
             return f"the box “{role.capitalize()} column”"
         return _BOXES.get(flag[1], flag[0])

@@ -8,7 +8,7 @@ from typing import Any
 
 import gradio as gr
 
-from core.errors import InputError
+from core.data.table import Table
 from core.report.markup import draw_line
 from core.text.labels import parse_label_map
 from demo.hosting import check_table
@@ -17,6 +17,7 @@ from demo.jobs import (
     Job,
     connect_job,
 )
+from demo.previews import Preview, UploadedFile
 from demo.results import Result, ResultView
 
 _BYTES_A_GPU_SECOND = 500
@@ -24,18 +25,23 @@ _BYTES_A_GPU_SECOND = 500
 
 @dataclass(kw_only=True)
 class FileJob(Job):
-    path: str
+    file: UploadedFile
     reading: Mapping[str, Any]  # columns, limit and perhaps label_map
     rows: list[dict[str, Any]] = field(default_factory=list)
     total: int = 0
     status: str = "Starting"
 
     def run(self) -> None:
-        check_table(self.path, self.reading["limit"])
-        self.work()
+        check_table(table := self.file.table(self.reading["limit"]))
+        self.work(table)
+
+    @property
+    def flags(self) -> dict[str, Any]:
+        """How the command would be told to read the file."""
+        return {**self.reading, **self.file.flags}
 
     @abstractmethod
-    def work(self) -> None: ...
+    def work(self, table: Table) -> None: ...
 
     def on_row(self, row: dict[str, Any], total: int) -> None:
         self.rows.append(row)
@@ -50,7 +56,7 @@ class FileJob(Job):
         return True
 
     def gpu_seconds(self) -> float:
-        by_size = 10 + Path(self.path).stat().st_size / _BYTES_A_GPU_SECOND
+        by_size = 10 + Path(self.file.path).stat().st_size / _BYTES_A_GPU_SECOND
         return min(by_size, 10 * (self.reading["limit"] or by_size)) * self.needs_model()
 
 
@@ -60,13 +66,8 @@ class UploadPanel:
     def __init__(
         self, name: str, label: str, columns: Mapping[str, str], mapping: str = ""
     ) -> None:
-        self.name = name
-        self.upload = gr.File(label=label, height=140, elem_id=f"{name}-file")
-        with gr.Row() as self.settings:
-            self.columns = {
-                role: gr.Textbox(label=f"{title} column", placeholder="Found by its name")
-                for role, title in columns.items()
-            }
+        self.preview = Preview(name, label, columns)
+        with self.preview.settings:
             self.label_map = (
                 gr.Textbox(label="Label mapping", placeholder=mapping) if mapping else None
             )
@@ -81,30 +82,33 @@ class UploadPanel:
         self.results = ResultView(view_id, download_stem)
 
     def connect(
-        self, start: Callable[..., Any], result: Callable[[Any], Result], inputs: set[Any]
-    ) -> None:
-        """`start(values, path=, reading=)` makes the job. `result` is asked of one with rows."""
+        self, start: Callable[..., Any], result: Callable[[Any], Result], inputs: set[Any],
+        describe: Callable[[Table, dict[str, Any], Values], str],
+    ) -> None:  # fmt: skip
+        """`start(values, file=, reading=)` makes the job. `result` is asked of one with rows.
+
+        `describe(table, reading, values)` gives the line on what the job would read.
+        """
 
         def make_job(values: Values) -> FileJob:
-            if not values[self.upload]:
-                raise InputError("Upload a file.")
-            return start(values, path=values[self.upload], reading=self._reading(values))
+            return start(values, file=self.preview.file(values), reading=self._reading(values))
 
         def finish(job: FileJob, _whole: bool) -> dict[Any, Any]:
             if job.rows:
                 return self.results.show(result(job))
             return self.results.show_only(draw_line(job.problem, "note.error"))
 
-        boxes = filter(None, (self.upload, *self.columns.values(), self.label_map, self.limit))
+        boxes = [box for box in (self.label_map, self.limit) if box]
+        self.preview.connect(lambda table, v: describe(table, self._reading(v), v), boxes)
         connect_job(
-            [self.run.click], {*inputs, *boxes}, self.results.outputs, start=make_job,
+            [self.run.click], {*inputs, *boxes, *self.preview.inputs}, self.results.outputs,
+            start=make_job,
             progress=lambda job, waiting: self.results.busy(waiting or job.status), finish=finish,
             stop=self.stop.click,
         )  # fmt: skip
 
     def _reading(self, values: Values) -> dict[str, Any]:
-        columns = {role: (values[box] or "").strip() or None for role, box in self.columns.items()}
-        reading = {"columns": columns, "limit": values[self.limit] or None}
+        reading = {"columns": self.preview.columns(values), "limit": values[self.limit] or None}
         if self.label_map:
             reading["label_map"] = parse_label_map(values[self.label_map] or "")
         return reading

@@ -121,13 +121,15 @@ def is_unfinished(source: Source) -> bool:
     return path is not None and path.is_file() and unfinished_marker(path).exists()
 
 
-def read_document(path: str | Path, encoding: str | None = None) -> str:
-    """The text of a txt, md, html, pdf, docx, vtt or srt file.
+def described_document(path: str | Path) -> tuple[str, str]:
+    """The text of a txt, md, html, pdf, docx, vtt or srt file, and the line on what was read.
 
     Raises:
         InputError: The file is of another kind, is damaged, or holds no text.
     """
-    return _document(Path(path), Reading(Path(path).name, encoding=encoding))
+    reading = Reading(Path(path).name)
+    text = _document(Path(path), reading)
+    return text, reading.table([reading.document(reading.name, text)], None).describe({})
 
 
 def require_source(source: Source) -> None:

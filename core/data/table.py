@@ -70,7 +70,9 @@ class Table:
         rows = counted(len(self.rows) if count is None else count, "row")
         encodings = f" ({', '.join(self.encodings)})" if self.encodings else ""
         said = "; ".join(filter(None, (*parts, *self.notes, *notes)))
-        what = f"{'the first ' * self.is_cut}{rows} of {self.name}{encodings}"
+        is_one_text = self.origins.get("id") == "" and rows == "1 row" and not self.is_cut
+        amount = "" if is_one_text else f"{'the first ' * self.is_cut}{rows} of "
+        what = f"{amount}{self.name}{encodings}"
         return f"Read {what}: {said}." if said else f"Read {what}."
 
 

@@ -101,8 +101,9 @@ def command_line(words: Iterable[str], *options: Any, **flags: Any) -> str:
     for group in filter(is_dataclass, options):
         changed = (f.name for f in fields(group) if getattr(group, f.name) != f.default)
         flags |= {name: getattr(group, name) for name in changed}
-    flags |= {f"{role}_column": name for role, name in (flags.pop("columns", None) or {}).items()}
     parts = ["summlab", *words]
+    for role, column in (flags.pop("columns", None) or {}).items():
+        parts += [] if column is None else [f"--{role.replace('_', '-')}-column", column]
     for name, given in flags.items():
         flag = name.replace("_", "-")
         for value in given if isinstance(given, list | tuple) else [given]:

@@ -8,6 +8,7 @@ from typing import Any
 import core
 from core.attack.results import Attack, attack_fields
 from core.attack.victims import load_any_victim
+from core.data.table import Table
 from demo.jobs import (
     Job,
 )
@@ -73,9 +74,9 @@ class FileAttack(FileJob):
     options: core.AttackOptions
     about_victim: Mapping[str, Any] = field(default_factory=dict)
 
-    def work(self) -> None:
+    def work(self, table: Table) -> None:
         core.attack_file(
-            self.path,
+            table,
             victim=self.victim,
             options=self.options,
             on_row=self.on_row,

@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from core.attack.options import AttackOptions
 from core.attack.report import build_report
+from core.data.records import read_records
+from core.data.table import Table
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import CLASSIFY
@@ -204,7 +205,7 @@ def _add_one_text(controls: Controls, example: Values) -> None:
 def _add_whole_file(controls: Controls) -> None:
     panel = UploadPanel(
         "attack",
-        "A table of texts, with or without labels: CSV, TSV, xlsx, JSON, JSONL or Parquet",
+        "Texts, with or without labels: CSV, xlsx, JSONL, Parquet, or one a line",
         {"text": "Text", "text_pair": "Second text", "label": "Label"},
         mapping="0=negative,1=positive",
     )
@@ -224,8 +225,14 @@ def _add_whole_file(controls: Controls) -> None:
         found = replace(found, notes=(*job.ended_early(), *found.notes))
         flags = {**job.about_victim, "labels": ",".join(job.about_victim.get("labels", ()))}
         command = command_line(
-            ["attack", Path(job.path).name], job.options, victim=job.victim, **flags, **job.reading
+            ["attack", job.file.name], job.options, victim=job.victim, **flags, **job.flags
         )
         return file_result(partial(attack_report, found), found.rows, command)
 
-    panel.connect(start, result, controls.inputs)
+    def describe(table: Table, reading: dict[str, Any], _values: Values) -> str:
+        return read_records(
+            table, required=("text",), optional=("label", "text_pair", "reference"),
+            columns=reading["columns"], limit=reading["limit"],
+        ).description  # fmt: skip
+
+    panel.connect(start, result, controls.inputs, describe)

@@ -1,13 +1,16 @@
 """The Cross-dataset tab's layout and events."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 import core
+from core.cross_dataset.layout import HEADER_NAMES, Layout
+from core.cross_dataset.loading import MARK
 from core.cross_dataset.study import OURS, beside
+from core.data.table import Table
 from core.metrics.measures import measure_title
 from core.report.document import command_line
 from core.report.markup import draw_busy, draw_line
@@ -17,24 +20,32 @@ from demo.address import Choices
 from demo.cross_dataset.published import add_published
 from demo.hosting import check_table
 from demo.inputs import Values
-from demo.jobs import QUICK_EVENT, Job, connect_job, shown_errors
+from demo.jobs import QUICK_EVENT, Job, connect_job, in_page_words, shown_errors
+from demo.previews import Preview, UploadedFile
 from demo.results import Result, ResultView, html_view, in_page, purpose
 
+_ROLES = ("system", "train", "test", "prediction", "reference")
 _STORED = "This is our study, stored from a real run."
 _SCALE = "Normalised gives each cell as a share of the score at home on its test set."
 
 
 @dataclass
 class Opening(Job):
-    path: str
+    file: UploadedFile
+    columns: dict[str, str | None]
+    has_columns: bool = False  # enough of them that choosing others may help
     study: core.Study | None = None
 
     def gpu_seconds(self) -> float:
         return 0
 
     def run(self) -> None:
-        check_table(self.path, None)
-        self.study = beside(core.load_study(), core.load_study(self.path))
+        try:
+            check_table(table := self.file.table())
+            self.has_columns = len(table.columns) >= 3
+            self.study = beside(core.load_study(), core.load_study(table, columns=self.columns))
+        except core.InputError as error:  # it stands under the file, and needs no toast as well
+            self.problem = in_page_words(error)
 
 
 def build() -> Choices:
@@ -45,11 +56,9 @@ def build() -> Choices:
     shipped, uploaded = core.load_study(), gr.State()
     controls = _add_controls(_choices(shipped))
     with gr.Accordion("Your own results, beside ours", open=False):
-        upload = gr.File(
-            label="results.jsonl, or a table of system, train, test, and scores or summaries",
-            height=140,
-            elem_id="study-file",
-        )
+        label = "results.jsonl, or a table of system, train, test, and scores or summaries"
+        preview = Preview("study", label, {role: role.title() for role in _ROLES}, HEADER_NAMES)
+        upload = preview.upload
         status = html_view(elem_id="study-status")
     results = ResultView("study", "cross-dataset", _result(first_view(shipped), None), _STORED)
     with gr.Accordion("The paper's Table 4, as published", open=False):
@@ -74,18 +83,30 @@ def build() -> Choices:
             status: in_page(draw_line(note)),
         }
 
-    def finish(job: Opening, whole: bool) -> dict[Any, Any]:
-        if whole:
+    def describe(table: Table, values: Values) -> str:
+        if MARK in table.columns:
+            return f"Read {table.name}: a study that SummLab ran."
+        with suppress(core.InputError):  # the refusal below gives the reason
+            return Layout(table, preview.columns(values)).description
+        return ""
+
+    def start(values: Values) -> Opening | None:
+        return Opening(preview.file(values), preview.columns(values)) if values[upload] else None
+
+    def finish(job: Opening, _whole: bool) -> dict[Any, Any]:
+        if job.study:
             return show_study(job)
-        refusal = draw_line(f"{Path(job.path).name} was not used. {job.problem}", "note.error")
-        return {upload: None, status: in_page(refusal)}
+        refusal = draw_line(f"{job.file.name} was not used. {job.problem}", "note.error")
+        removed = {} if job.has_columns else {upload: None, **preview.cleared()}
+        return {**show_study(), **removed, status: in_page(refusal)}
 
     inputs = {*controls.values(), uploaded}
     changes = [control.change for control in controls.values()]
     gr.on(changes, redraw, inputs, results.outputs, trigger_mode="always_last", **QUICK_EVENT)
-    everything = [*inputs, *results.outputs, status, upload]
+    everything = [*inputs, *results.outputs, status, upload, *preview.cleared()]
     opening = connect_job(
-        [upload.upload], {upload}, everything, start=lambda values: Opening(values[upload]),
+        [event.success for event in preview.connect(describe)], preview.inputs, everything,
+        start=start,
         progress=lambda _, waiting: {status: in_page(draw_busy(waiting or "Reading and scoring"))},
         finish=finish,
     )  # fmt: skip
@@ -101,7 +122,8 @@ def _result(view: View, upload: Opening | None) -> Result:
         if not (upload and (system or "").endswith(OURS))
     }
     command = command_line(
-        ["matrix", *([Path(upload.path).name] if upload else [])], measure=view.measure,
+        ["matrix", *([upload.file.name] if upload else [])], measure=view.measure,
+        **({"columns": upload.columns, **upload.file.flags} if upload else {}),
         **(own if "system" in own else {}), normalised=view.normalised or None,
         datasets=",".join(view.study.datasets), html="report.html",
     )  # fmt: skip

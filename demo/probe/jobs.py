@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import core
+from core.data.table import Table
 from core.errors import check_stop
 from core.probe.reading import read_targets
 from core.report.document import command_line
@@ -68,12 +68,12 @@ class FileProbing(FileJob):
     def needs_model(self) -> bool:
         return "model" in self.judge
 
-    def work(self) -> None:
+    def work(self, table: Table) -> None:
         def on_progress(done: int, total: int) -> None:
             self.status = f"Finding opinions: {done:,} of {total:,} sentences"
 
-        source: Any = self.path
-        reading, targets = self.reading, read_targets(self.path, needs_place=False, **self.reading)
+        source: Any = table
+        reading, targets = self.reading, read_targets(table, needs_place=False, **self.reading)
         if "model" in self.judge and all(target.strategy == "original" for target in targets):
             source = core.generate_probes(
                 source, options=self.options, on_progress=on_progress, **reading
@@ -82,9 +82,9 @@ class FileProbing(FileJob):
         self.report = core.score_probes(source, on_row=self.on_row, **self.judge, **reading)
 
     def command(self) -> str:
-        name = Path(self.path).name
+        name = self.file.name
         if not self.has_generated:
-            return command_line(["probe", "score", name], **self.judge, **self.reading)
+            return command_line(["probe", "score", name], **self.judge, **self.flags)
         probes = "probes.jsonl"
-        first = command_line(["probe", "generate", name], self.options, **self.reading, out=probes)
+        first = command_line(["probe", "generate", name], self.options, **self.flags, out=probes)
         return f"{first}\n{command_line(['probe', 'score', probes], **self.judge)}"

@@ -9,12 +9,14 @@ import gradio as gr
 
 import core
 from core.data.runner import ResultRow
+from core.data.table import Table
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import ASPECT
 from core.probe.aspects import POLARITIES, Aspect
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
+from core.probe.reading import read_targets
 from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
@@ -261,17 +263,17 @@ def _require(unit: Probing | None) -> Probing:
 def _add_whole_file(controls: Controls) -> None:
     panel = UploadPanel(
         "probe",
-        "Sentences, with or without aspects: a table, SemEval's XML or ARTS's JSON",
+        "Sentences, with or without aspects: a table, or a file of SemEval, ARTS, PyABSA or ASTE",
         {role: role.title() for role in ("sentence", "term", "polarity")},
         mapping="0=neg,1=neu,2=pos",
     )
-    with panel.settings:
-        predictions = gr.Textbox(label="Column of predictions", placeholder="In place of a model")
+    with panel.preview.column_row:
+        predictions = panel.preview.menu("Column of predictions", blank="None: run the model")
     panel.add_buttons("Probe the file")
     panel.add_results("probe-batch", "probe-set")
 
     def start(values: Values, **upload: Any) -> FileProbing:
-        column = (values[predictions] or "").strip()
+        column = values[predictions]
         judge: dict[str, Any] = {"predictions": column}
         if not column:
             first, *_ = systems(controls.model_names(values)[:1], values[controls.prompt], "aspect")
@@ -284,4 +286,8 @@ def _add_whole_file(controls: Controls) -> None:
             return Result(unfinished, list(job.rows))
         return file_result(partial(probe_report, job.report), job.rows, job.command())
 
-    panel.connect(start, result, {*controls.settings, predictions})
+    def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
+        named = [values[predictions]] if values[predictions] else []
+        return read_targets(table, needs_place=not named, also_used=named, **reading).description
+
+    panel.connect(start, result, {*controls.settings}, describe)

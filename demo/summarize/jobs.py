@@ -8,9 +8,9 @@ from typing import Any
 import core
 from core.comparison.documents import read_documents
 from core.comparison.systems import CHECKS
-from core.data.reader import read_table
 from core.data.records import Record
 from core.data.runner import ResultRow
+from core.data.table import Table
 from core.models.names import model_title
 from core.models.prompts import System
 from core.report.score_table import ScoreTable
@@ -164,10 +164,8 @@ class FileSummaries(FileJob):
     def needs_model(self) -> bool:
         return self.request.needs_model
 
-    def work(self) -> None:
-        request, columns = self.request, self.reading.get("columns") or {}
-        named = [*self.predictions, *filter(None, columns.values())]
-        table = read_table(self.path, limit=self.reading["limit"], expected_columns=named)
+    def work(self, table: Table) -> None:
+        request, columns = self.request, self.reading.get("columns")
         records = read_documents(
             table, self.predictions, bool(request.models), columns, None, None
         ).records

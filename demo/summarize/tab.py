@@ -7,11 +7,14 @@ from typing import Any
 import gradio as gr
 
 import core
+from core.comparison.documents import read_documents
 from core.data.documents import DOCUMENT_SUFFIXES
-from core.data.reader import read_document
+from core.data.reader import described_document
+from core.data.table import Table
 from core.models.names import SHIPPED, model_title
 from core.models.prompts import SUMMARIZE
-from core.report.markup import draw_busy
+from core.report.document import command_line
+from core.report.markup import draw_busy, draw_line
 from core.report.summaries import Card, side_by_side_report
 from core.report.systems import comparison_report
 from core.summarize.summarizer import SummaryOptions
@@ -22,7 +25,8 @@ from demo import hosting
 from demo.address import Choices
 from demo.hosting import check_length
 from demo.inputs import Values, fill_on, prompt_box, summary_examples
-from demo.jobs import QUICK_EVENT, connect_job, shown_errors
+from demo.jobs import QUICK_EVENT, connect_job
+from demo.previews import UploadedFile
 from demo.results import (
     Result,
     ResultView,
@@ -128,12 +132,13 @@ class Controls:
                 (gr.Button(e["title"], size="sm", min_width=90), e) for e in summary_examples()
             ]
             self.upload = gr.UploadButton(
-                "Upload txt, md, pdf, docx, html",
+                "Upload a document or subtitles",
                 file_types=list(DOCUMENT_SUFFIXES),
                 size="sm",
                 min_width=230,
                 elem_id="upload",
             )
+        self.upload_note = html_view(elem_id="upload-note")
         self.reference = gr.Textbox(
             example["reference"],
             label="Reference summary (optional)",
@@ -198,15 +203,20 @@ class Controls:
             )
 
     def _connect_sources(self) -> None:
-        def read_upload(path: str) -> str:
-            with shown_errors():
-                check_length(text := read_document(path))
-                return text
+        def read_upload(path: str) -> dict[Any, str]:
+            try:
+                text, description = described_document(path)
+                check_length(text)
+            except core.InputError as error:  # the box keeps what it holds
+                return {self.upload_note: in_page(draw_line(str(error), "note.error"))}
+            return {self.document: text, self.upload_note: in_page(draw_line(description))}
 
         for button, example in self.examples:
             texts = {self.document: example["document"], self.reference: example["reference"]}
-            fill_on(button.click, texts)
-        self.upload.upload(read_upload, self.upload, self.document, **QUICK_EVENT)
+            fill_on(button.click, {**texts, self.upload_note: ""})
+        fill_on(self.document.input, {self.upload_note: ""})
+        outputs = [self.document, self.upload_note]
+        self.upload.upload(read_upload, self.upload, outputs, **QUICK_EVENT)
 
 
 def is_same_document(before: str, now: str) -> bool:
@@ -273,22 +283,36 @@ def _add_whole_file(controls: Controls) -> None:
     gr.Markdown("It uses the models and settings above. References are optional.")
     panel = UploadPanel(
         "batch",
-        "A table of documents: CSV, TSV, xlsx, JSON, JSONL or Parquet, gzipped or not",
+        "A table of documents: CSV, xlsx, JSONL, Parquet, or one text a line",
         {"document": "Document", "reference": "Reference"},
     )
-    with panel.settings:
-        ready = gr.Textbox(label="Columns of ready-made summaries", placeholder="one, another one")
+    with panel.preview.column_row:
+        several = panel.preview.menu("Several references", several=True)
+        ready = panel.preview.menu("Columns of ready-made summaries", several=True)
     panel.add_buttons("Summarize the file")
     panel.add_results("batch", "file-summaries")
 
-    def start(values: Values, **upload: Any) -> FileSummaries:
-        predictions = [name.strip() for name in (values[ready] or "").split(",") if name.strip()]
-        if not (request := controls.request(values)).models and not predictions:
-            raise core.InputError("Choose a model, or name a column of ready-made summaries.")
-        return FileSummaries(request=request, predictions=predictions, **upload)
+    def with_references(reading: dict[str, Any], values: Values) -> dict[str, Any]:
+        references = ",".join(values[several] or ()) or None
+        return {**reading, "columns": {**reading["columns"], "references": references}}
+
+    def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
+        columns, predictions = with_references(reading, values)["columns"], values[ready] or ()
+        read = read_documents(table, predictions, not predictions, columns, reading["limit"], None)
+        return read.records.description
+
+    def start(values: Values, file: UploadedFile, reading: dict[str, Any]) -> FileSummaries:
+        if not (request := controls.request(values)).models and not values[ready]:
+            raise core.InputError("Choose a model, or a column of ready-made summaries.")
+        return FileSummaries(
+            request=request, predictions=values[ready] or (), file=file,
+            reading=with_references(reading, values),
+        )  # fmt: skip
 
     def result(job: FileSummaries) -> Result:
         table = job.table()
-        return file_result(partial(comparison_report, table), table.all_rows(), table.command)
+        flags = command_line([], **job.file.flags).removeprefix("summlab")
+        command = table.command and table.command + flags
+        return file_result(partial(comparison_report, table), table.all_rows(), command)
 
-    panel.connect(start, result, {*controls.inputs, ready})
+    panel.connect(start, result, controls.inputs, describe)

@@ -22,6 +22,11 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
+def pick(page, menu, option):
+    page.get_by_label(menu, exact=True).locator("visible=true").click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
 def unfold(page, title):
     page.get_by_role("button", name=title).click()
 

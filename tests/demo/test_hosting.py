@@ -19,6 +19,7 @@ from benchmarks.serving import running_app
 from core.console import run_command
 from demo import hosting, publish
 from demo.hosting import is_public
+from demo.previews import UploadedFile
 from tests.tiny_models import SENTENCES
 
 ROOT = Path(__file__).parents[2]
@@ -92,9 +93,9 @@ def test_an_upload_past_the_limit_is_refused(public):
 def test_too_many_rows_are_refused_unless_fewer_are_asked_for(write_rows, monkeypatch):
     monkeypatch.setenv("SUMMLAB_PUBLIC", "1")
     path = write_rows([{"text": "a"}] * 20_001)
-    hosting.check_table(path, 20_000)
+    hosting.check_table(UploadedFile(str(path)).table(20_000))
     with pytest.raises(core.InputError, match="takes 20,000 rows"):
-        hosting.check_table(path, None)
+        hosting.check_table(UploadedFile(str(path)).table())
 
 
 def test_eight_clients_get_what_each_would_get_alone(address, tiny):

@@ -14,6 +14,7 @@ from core.errors import check_stop, stoppable
 from core.models.cache import MODELS
 from demo import hosting, jobs
 from demo.attack.jobs import FileAttack, Search
+from demo.previews import UploadedFile
 from demo.probe.jobs import FileProbing, Probing
 from demo.summarize.jobs import FileSummaries, Ranking, Request, SideBySide
 from tests.tiny_models import SENTENCES, invented_rows
@@ -92,7 +93,7 @@ def test_every_job_gives_the_same_in_a_fork(tiny, berts, helpers, write_rows, ze
     probing = {"options": core.ProbeOptions(), "judge": {"predictions": "p"}}
 
     def upload(rows, name):
-        return {"path": str(write_rows(rows, name)), "reading": {"limit": None}}
+        return {"file": UploadedFile(str(write_rows(rows, name))), "reading": {"limit": None}}
 
     def untimed(rows):
         return [{**row, "seconds": None} for row in rows]

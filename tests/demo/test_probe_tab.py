@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.demo.browsing import HOSTILE, downloaded_csv, needs_browser, press, unfold
+from tests.demo.browsing import HOSTILE, downloaded_csv, needs_browser, pick, press, unfold
 
 pytestmark = needs_browser
 
@@ -52,8 +52,8 @@ def test_a_file_gives_a_chart_failures_and_a_download(page, tab, write_rows):
     ]
     unfold(page, "Probe a whole file")
     page.locator("#probe-file input[type=file]").set_input_files(write_rows(rows))
-    expect(page.locator("#probe-file")).to_contain_text("rows")
-    page.get_by_label("Column of predictions").fill("mine")
+    expect(page.locator("#probe-preview")).to_contain_text("Read 2 rows")
+    pick(page, "Column of predictions", "mine")
     press(page, "Probe the file")
     expect(page.locator("#probe-batch .bar")).to_have_count(3)
     page.locator("#probe-batch .row summary").click()

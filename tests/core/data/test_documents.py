@@ -4,14 +4,14 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from core import InputError
-from core.data.reader import read_document
+from core.data.reader import described_document
 
 
 @pytest.fixture
 def read(tmp_path):
     def read_content(name, content):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_document(tmp_path / name)
+        return described_document(tmp_path / name)[0]
 
     return read_content
 
@@ -68,7 +68,10 @@ def test_a_docx_reads_as_word_shows_it(tmp_path):
     table.cell(0, 0).merge(table.cell(0, 1)).text = "Rates"
     table.cell(1, 0).text, table.cell(1, 1).text = "Loans", "4%"
     document.save(tmp_path / "a.docx")
-    assert read_document(tmp_path / "a.docx") == "The bank will never lend.\n\nRates\n\nLoans 4%"
+    assert described_document(tmp_path / "a.docx") == (
+        "The bank will never lend.\n\nRates\n\nLoans 4%",
+        "Read a.docx: 8 words of text.",
+    )
 
 
 STORY = "The lido opens in June after two years of repairs. Its water is now heated."
