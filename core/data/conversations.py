@@ -1,6 +1,9 @@
 """Chat-format rows, as OpenAI, TRL and ShareGPT write them, and dialogues stored as turns."""
 
+import ast
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -34,8 +37,9 @@ def transcript(turns: Sequence[Mapping[str, Any]]) -> str:
 
 def with_turns(row: Row, reading: Reading) -> Row:
     """The row with a column for the user's turn and one for the reply, if it is a chat."""
-    names = [name for name in _COLUMNS if is_conversation(row.values.get(name))]
-    turns = [turn for name in names for turn in row.values[name]]
+    cells = {name: _unprinted(row.values[name]) for name in _COLUMNS if name in row.values}
+    names = [name for name, cell in cells.items() if is_conversation(cell)]
+    turns = [turn for name in names for turn in cells[name]]
     exchanges = _exchanges(turns)
     if not exchanges:
         return row
@@ -45,6 +49,15 @@ def with_turns(row: Row, reading: Reading) -> Row:
     request, reply = [pair for pair in exchanges if _FOLLOW_UP * len(pair[0]) >= longest][-1]
     others = {name: cell for name, cell in row.values.items() if name not in names}
     return replace(row, values={**others, USER: request, **({ASSISTANT: reply} if reply else {})})
+
+
+def _unprinted(cell: Any) -> Any:
+    """The turns that JSON or pandas printed into a spreadsheet's cell."""
+    if isinstance(cell, str) and cell.startswith("[{"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+                return parse(cell.replace("}\n {", "}, {"))  # NumPy leaves out the commas
+    return cell
 
 
 def _exchanges(turns: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:

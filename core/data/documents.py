@@ -94,6 +94,8 @@ def _article_text(html: str, reading: Reading) -> str:
 
     page = _parsed(html)
     _narrow_to_article(page)
+    for element in page.xpath("//code[not(ancestor::pre)] | //q"):
+        element.drop_tag()  # trafilatura would make a paragraph of each, in mid-sentence
     options = trafilatura.settings.Extractor(output_format="html", comments=False)
     options.min_extracted_size = 1  # or a short article is replaced by all of the page's text
     article = trafilatura.extract(page, options=options)

@@ -84,6 +84,8 @@ MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
     [
         {"messages": MESSAGES},
         MESSAGES,
+        {"messages": json.dumps(MESSAGES)},
+        {"messages": str(MESSAGES)},
         {"prompt": MESSAGES[:2], "completion": MESSAGES[2:]},
         {"conversations": [{"from": "human", "value": STORY}, {"from": "gpt", "value": SUMMARY}]},
         {"messages": [{"role": r, "content": [{"type": "text", "text": t}]} for r, t in TURNS]},
