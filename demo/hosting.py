@@ -124,7 +124,7 @@ def check_table(table: Table) -> None:
 
 SUMMARIZERS = ModelMenu(SHIPPED["summarizer"], "SUMMLAB_SUMMARIZERS")
 
-CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "DeBERTa"}, "SUMMLAB_CHECKERS")
+CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "Our checker"}, "SUMMLAB_CHECKERS")
 
 VICTIMS = ModelMenu(
     {**SHIPPED["victim"], "simmcs": "Summarizer: SimMCS", "bart": "Summarizer: BART"},

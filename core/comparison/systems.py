@@ -19,8 +19,9 @@ from core.data.records import Record
 from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.data.table import Table
 from core.errors import InputError, ModelError, StopCheck, SummLabError, first_line, stoppable
-from core.metrics.registry import METRICS, ScoreOptions, needed_role
+from core.metrics.registry import JUDGED_METRICS, ScoreOptions, needed_role
 from core.metrics.scoring import Scorer, present_texts
+from core.models.language_model import RequestFailed
 from core.models.names import ModelName, resolve
 from core.models.prompts import prompts_for
 from core.report.comparison import Comparison
@@ -34,7 +35,6 @@ from core.text.spans import word_spans
 log = logging.getLogger(__name__)
 
 PLAIN_METRICS = ("rouge", "novelty")
-CHECKS = tuple(name for name in ("faithfulness", "omissions") if name in METRICS)
 
 Model = ModelName | Summarizer
 Models = Model | Sequence[Model] | Mapping[str, Model]
@@ -230,7 +230,7 @@ class _CachedScorer:
             return Scorer(metrics, roles, options)
         plain = [name for name in PLAIN_METRICS if needed_role(name, options) in roles]
         try:
-            return Scorer([*plain, *CHECKS], roles, options)
+            return Scorer([*plain, *JUDGED_METRICS], roles, options)
         except ModelError as error:
             if options.faithfulness_model != ScoreOptions.faithfulness_model:
                 raise
@@ -241,8 +241,8 @@ class _CachedScorer:
         """A function or an endpoint may change unseen, so its verdicts are not kept."""
         if overwrite:
             path.write_bytes(b"")
-        judge = resolve(self._scorer.options.faithfulness_model)
-        if judge.has_revision or not self.signatures.keys() & set(CHECKS):
+        judge = resolve(self._scorer.options.faithfulness_model, "checker")
+        if judge.has_revision or not self.signatures.keys() & set(JUDGED_METRICS):
             self._path, self._known = path, RowCache(path).read()
 
     def scored(self, row: ResultRow) -> ResultRow:
@@ -257,7 +257,10 @@ class _CachedScorer:
             return {**row, "error": problem}
         key = hashlib.sha256(json.dumps([self.signatures, texts]).encode()).hexdigest()[:20]
         if key not in self._known:
-            scores, caveats = self._scorer.row(texts)
+            try:
+                scores, caveats = self._scorer.row(texts)
+            except RequestFailed as failure:  # the judge's, so the system itself has not failed
+                return {**row, **failure.fields()}
             self._known[key] = {"key": key, "scores": scores, "caveats": caveats}
             if self._path:
                 append_to_journal(self._path, [self._known[key]])

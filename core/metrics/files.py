@@ -15,10 +15,13 @@ from core.data.reader import Source
 from core.data.records import InputRows, Record, read_records, require_usable
 from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.errors import InputError, StopCheck, stoppable
-from core.metrics.registry import ScoreOptions
+from core.metrics.registry import JUDGED_METRICS, ScoreOptions
 from core.metrics.scoring import Scorer, Scores, compare, record_texts
+from core.models.language_model import RequestFailed
+from core.models.names import resolve
 from core.signature import Signature
 from core.text.cleaning import one_line
+from core.text.spans import word_spans
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ def score_file(
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     on_row: OnRow | None = None,
     should_stop: StopCheck | None = None,
 ) -> Scores:
@@ -65,27 +69,38 @@ def score_file(
         name: _pair(usable, [_checked(rival, scorer) for rival in read], name)
         for name, read in rivals_read.items()
     }
+    is_judged = scorer.metrics.keys() & JUDGED_METRICS
+    judge = resolve(options.faithfulness_model, "checker") if is_judged else None
 
     def work(wanted: Sequence[Record]) -> Iterator[ResultRow]:
         for record in wanted:
-            measures, flags = scorer.row(record_texts(record))
-            yield {**measures, "notes": flags}
+            try:
+                measures, flags = scorer.row(record_texts(record))
+            except RequestFailed as failure:
+                yield failure.fields()
+            else:
+                yield {**measures, "notes": flags}
 
     task = Task(
         records=records, signature=Signature(" ".join(scorer.signatures.values())), work=work,
-        failure=lambda _record: {}, is_text=lambda _field: False, limit=limit,
+        failure=lambda _record: {}, is_text=lambda _field: False, model=judge, limit=limit,
     )  # fmt: skip
     with stoppable(should_stop):
-        rows = [row for row in run_task(task, path, overwrite, on_row=on_row) if "error" not in row]
+        made = run_task(task, path, overwrite, resume, on_row)
+        rows = [row for row in made if "error" not in row]
+        done = [record for record, row in zip(records, made, strict=True) if "error" not in row]
         scored = [
             ({k: v for k, v in r.items() if k not in _NOT_MEASURES}, r["notes"]) for r in rows
         ]
-        scores = _of_records(scorer.gather(scored), usable)
-        if unusable := len(records) - len(usable):
-            note = f"{unusable} of {len(records)} rows could not be read, and are left out."
+        scores = _of_records(scorer.gather(scored), done)
+        if unusable := len(records) - len(rows):
+            cause = "read" if len(rows) == len(usable) else "scored"
+            note = f"{unusable} of {len(records)} rows could not be {cause}, and are left out."
             scores = replace(scores, notes=(*scores.notes, note))
-        for name, rivals in paired.items():
-            ours = scorer.gather([scored[index] for index in rivals])
+        by_id = {str(row["id"]): own for row, own in zip(rows, scored, strict=True)}
+        for name, pairs in paired.items():
+            rivals = {key: rival for key, rival in pairs.items() if key in by_id}
+            ours = scorer.gather([by_id[key] for key in rivals])
             theirs = scorer.gather([scorer.row(record_texts(rival)) for rival in rivals.values()])
             theirs = _of_records(theirs, list(rivals.values()))
             difference = compare(ours, theirs, seed=options.seed)
@@ -111,7 +126,11 @@ def _other_systems(against: Any) -> dict[str, Source]:
 
 
 def _checked(record: Record, scorer: Scorer) -> Record:
-    return replace(record, problem=record.problem or scorer.problem(record_texts(record)))
+    problem = record.problem or scorer.problem(texts := record_texts(record))
+    is_judged = scorer.metrics.keys() & JUDGED_METRICS
+    if not problem and is_judged and "document" in texts and not word_spans(texts["document"]):
+        problem = "The document has no words to check a summary against."
+    return replace(record, problem=problem)
 
 
 def _rival_rows(
@@ -131,8 +150,8 @@ def _rival_rows(
     return read()
 
 
-def _pair(records: Sequence[Record], read: Sequence[Record], name: str) -> dict[int, Record]:
-    """By position in `records`: the same row, with the other system's prediction."""
+def _pair(records: Sequence[Record], read: Sequence[Record], name: str) -> dict[str, Record]:
+    """By id: the same row, with the other system's prediction."""
     require_usable(read, name)
     others = [record for record in read if not record.problem]
     for side in (records, others):
@@ -141,14 +160,14 @@ def _pair(records: Sequence[Record], read: Sequence[Record], name: str) -> dict[
             raise InputError(f"Rows are paired by id, but {count} have the id {commonest!r}.")
     by_id = {str(other.id): other for other in others}
     pairs = {}
-    for index, record in enumerate(records):
+    for record in records:
         if (other := by_id.get(str(record.id))) is None:
             continue
         for role in ("reference", "document"):
             ours, theirs = getattr(record, role), getattr(other, role)
             if ours and theirs and one_line(ours) != one_line(theirs):
                 raise InputError(f"The two files have different {role}s for id {record.id!r}.")
-        pairs[index] = replace(record, prediction=other.prediction)
+        pairs[str(record.id)] = replace(record, prediction=other.prediction)
     if not pairs:
         raise InputError(f"{name} has none of the ids of the rows being scored.")
     if unpaired := len(records) - len(pairs):

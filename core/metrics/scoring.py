@@ -82,12 +82,16 @@ class Scorer:
         scores: dict[str, float | None] = {}
         flags = [] if one_line(texts["prediction"]) else ["empty prediction"]
         for name, metric in self.metrics.items():
-            role = needed_role(name, self.options)
+            role = needed_role(name, self.options, texts)
             if role not in texts:
                 flags.append(f"no {role}, so no {name}")
                 continue
             others = [text for key, text in texts.items() if key.partition(" ")[0] == role]
-            each = [metric.measure({**texts, role: text}) for text in others]
+            try:
+                each = [metric.measure({**texts, role: text}) for text in others]
+            except InputError as error:
+                flags.append(f"no {name}. {str(error).rstrip('.')}")
+                continue
             scores.update(each[0] if len(each) == 1 else _best(each))
             if len(each) > 1:
                 flags.append("several references, of which the best counts")
@@ -211,7 +215,7 @@ def _metric_names(
     if not names:
         raise InputError("No metric is named.")
     for name in names:
-        if (role := needed_role(name, options)) not in roles:
+        if (role := needed_role(name, options, roles)) not in roles:
             raise InputError(f"{name} needs a {role}, and no row has one.")
     return names
 
@@ -245,9 +249,7 @@ def _gather(
     seed: int,
     mean: Callable[[Sequence[float], int], Estimate] = estimate,
 ) -> Scores:
-    measures = dict.fromkeys(
-        measure for row in rows for measure in row if measure not in DETAIL_FIELDS
-    )
+    measures = dict.fromkeys(name for row in rows for name in row if name not in DETAIL_FIELDS)
     samples = {m: [value for row in rows if (value := row.get(m)) is not None] for m in measures}
     return Scores(
         rows=tuple({measure: row.get(measure) for measure in measures} for row in rows),

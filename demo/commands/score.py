@@ -16,6 +16,7 @@ from demo.commands.shared import (
     AsJson,
     FileFlags,
     Input,
+    Resume,
     ScoredLineFlags,
     print_table,
     row_reporter,
@@ -38,6 +39,7 @@ def score(
     ] = None,
     files: FileFlags,
     lines: ScoredLineFlags,
+    resume: Resume = False,
     as_json: AsJson = False,
     reporting: ReportFlags,
     options: ScoreOptions,
@@ -49,7 +51,7 @@ def score(
     with row_reporter("Scoring", echo=False) as on_row:
         scores = core.score_file(
             lines.source(source), metrics=metrics, against=others, options=options, columns=columns,
-            on_row=on_row, **vars(files),
+            resume=resume, on_row=on_row, **vars(files),
         )  # fmt: skip
     if wants_tables(scores, as_json):
         _print_scores(scores)

@@ -7,10 +7,10 @@ from typing import Any
 
 import core
 from core.comparison.documents import read_documents
-from core.comparison.systems import CHECKS
 from core.data.records import Record
 from core.data.runner import ResultRow
 from core.data.table import Table
+from core.metrics.registry import JUDGED_METRICS
 from core.models.names import model_title
 from core.models.prompts import System
 from core.report.score_table import ScoreTable
@@ -93,7 +93,7 @@ class SideBySide(Job):
         written = [index for index, card in enumerate(self.cards) if card.text]
         for index in written if request.checker else ():
             self._update(index, status="Checking it against the source")
-            self._try_to_score(index, CHECKS, "Faithfulness was not checked.")
+            self._try_to_score(index, JUDGED_METRICS, "Faithfulness was not checked.")
         for index in written if self.reference and request.extra_metrics else ():
             self._try_to_score(index, request.extra_metrics, "Some scores are missing.")
 
@@ -173,7 +173,7 @@ class FileSummaries(FileJob):
         if any((record.reference or "").strip() for record in records):
             metrics += ["rouge", *request.extra_metrics]
         if any(record.document for record in records):
-            metrics += ["novelty", *CHECKS * bool(request.checker)]
+            metrics += ["novelty", *JUDGED_METRICS * bool(request.checker)]
         self.finished = core.compare_systems(
             table, models=request.models, predictions=self.predictions, metrics=metrics or None,
             prompts=[system.prompt for system in request.systems if system.prompt],
