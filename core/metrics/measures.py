@@ -7,6 +7,7 @@ from core.metrics.intervals import Estimate, format_interval
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 ESTIMATE_HEADER = ("Measure", "Mean [95%]", "n")
+SHARES = ("any_unsupported",)  # 0 or 100 in each row, so their means get Wilson's interval
 
 _UNBOUNDED, _FROM_ZERO = (None, None), (0, None)
 _DIRECTIONS = {

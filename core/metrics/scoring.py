@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from core.data.records import Record
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
-from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate
+from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate, percentage
+from core.metrics.measures import SHARES
 from core.metrics.registry import DETAIL_FIELDS, ScoreOptions, Texts, load_metric, needed_role
 from core.metrics.rouge import length_problem
 from core.signature import Signature
@@ -111,7 +112,12 @@ class Scorer:
         seed = self.options.seed
         intervals = Signature(bootstrap=RESAMPLES, level=95, seed=seed)
         signatures = {**self.signatures, "intervals": intervals}
-        return _gather([scores for scores, _ in rows], signatures, notes, seed)
+        gathered = _gather([scores for scores, _ in rows], signatures, notes, seed)
+        shares = {
+            name: percentage([bool(row[name]) for row in gathered.rows if row[name] is not None])
+            for name in gathered.means.keys() & SHARES
+        }
+        return replace(gathered, means={**gathered.means, **shares})
 
 
 def score(

@@ -64,12 +64,12 @@ SUMMARIZE = TaskPrompt(
     {"document": "{document}"},
 )
 CLASSIFY = TaskPrompt(
-    f"Classify the text.\n\nText: {{text}}\n\n{_ONE_LABEL}",
+    "Label the text as one of: {labels}. Reply with the label alone.\n\nText: {text}\nLabel:",
     {"text": "Text: {text}", "labels": _ONE_LABEL},
 )
 ASPECT = TaskPrompt(
-    'Review: {sentence}\n\nHow does this review feel about "{term}"? Ignore what it says about '
-    f"anything else. {_ONE_LABEL}",
+    "Give the sentiment of a review towards one aspect, as one of: {labels}. Reply with the label "
+    "alone.\n\nReview: {sentence}\nAspect: {term}\nSentiment:",
     {"sentence": "Review: {sentence}", "term": "Aspect: {term}", "labels": _ONE_LABEL},
 )
 JUDGE = TaskPrompt(

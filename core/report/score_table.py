@@ -12,13 +12,12 @@ import numpy as np
 
 from core.data.runner import ResultRow
 from core.metrics.intervals import FEW_ROWS, Estimate, estimate, percentage
-from core.metrics.measures import MEASURES, describe
+from core.metrics.measures import MEASURES, SHARES, describe
 from core.report.plots import side_of_zero
 
 LENGTH = "Document length in words"
 MOST_GROUPS = 12  # values in a column that the rows can be sliced by
 
-_SHARES = ("any_unsupported",)  # 0 or 100 in each row
 _NOT_MEASURES = ("id", "format", "requests")
 _NO_VALUE = "(empty)"
 
@@ -89,7 +88,7 @@ class ScoreTable:
         values = self.scores[measure][system][among]
         if not (known := values[~np.isnan(values)].tolist()):
             return None
-        if measure in _SHARES:
+        if measure in SHARES:
             return percentage([score > 0 for score in known])
         return estimate(known, self.seed)
 

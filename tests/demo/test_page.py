@@ -26,7 +26,7 @@ def test_each_tab_opens_on_a_stored_example_that_fits_a_phone_in_the_dark(page, 
         expect(page.locator(f"#{view} .report")).to_have_css("color", "rgb(241, 245, 249)")
         assert overflow(page) == []
         assert "<h2>Settings</h2>" in downloaded(page, "report", view).read_text("utf-8")
-    page.get_by_label("Normalised").focus()
+    page.get_by_label("xsum", exact=True).focus()
     page.keyboard.press("Shift+Tab")
     expect(page.locator("input[type=checkbox]:focus")).to_have_css("outline-style", "solid")
 
