@@ -63,13 +63,21 @@ class RunFolder:
         self.draft = path / ".draft"
         self.best = path / "best"
 
-    def claim(self, chosen: Mapping[str, Any], example_keys: Sequence[str]) -> None:
-        """Record the settings, or refuse to go on with a run that was begun under others."""
+    def claim(
+        self,
+        chosen: Mapping[str, Any],
+        example_keys: Sequence[str],
+        assumed: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Record the settings, or refuse to go on with a run that was begun under others.
+
+        `assumed` has the values of settings that an older run did not record.
+        """
         digest = hashlib.sha256("".join(example_keys).encode()).hexdigest()
         settings = json.loads(json.dumps({"format": FORMAT, **chosen, "examples": digest[:16]}))
         record = self.path / "run.json"
         if self.checkpoint() is not None and record.exists():
-            stored = json.loads(record.read_text())
+            stored = {**(assumed or {}), **json.loads(record.read_text())}
             for name, value in settings.items():
                 if name not in _FREE_SETTINGS and stored.get(name) != value:
                     raise InputError(

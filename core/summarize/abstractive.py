@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from core.errors import InputError
+from core.metrics.faithfulness.checker import FaithfulnessChecker
+from core.metrics.faithfulness.facts import known_forms
+from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
 from core.models.names import ModelRef
 from core.signature import Signature
 from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
+from core.summarize.guards import bans_for, best_supported, invented_facts
 from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
@@ -17,6 +22,12 @@ from core.text.spans import sentences
 _SECTIONS_AT_ONCE = 4
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
+_MOST_SEARCHES = 3  # for a summary without invented names and numbers
+
+
+class Draft(NamedTuple):
+    text: str
+    ending: Ending
 
 
 class AbstractiveSummarizer(Summarizer):
@@ -27,7 +38,7 @@ class AbstractiveSummarizer(Summarizer):
         self.model = load_model(ref.place, choose_hardware(device, precision))
 
     def signature(self, options: SummaryOptions) -> Signature:
-        rules, hardware = self.rules(options), self.model.hardware
+        rules, hardware, checker = self.rules(options), self.model.hardware, self._checker(options)
         return Signature(
             f"model:{self.name}@{self.model.revision}",
             f"{hardware.device}:{hardware.precision}",
@@ -36,7 +47,19 @@ class AbstractiveSummarizer(Summarizer):
             length_penalty=rules.length_penalty,
             no_repeat_ngram=rules.no_repeat_ngram,
             long_documents=options.long_documents,
+            keep_to_source="yes" if self._uses("keep_to_source", options) else None,
+            prefer_supported=checker.judge.signature.partition(":")[2] if checker else None,
         )
+
+    def _uses(self, guard: str, options: SummaryOptions) -> bool:
+        chosen = getattr(options, guard)
+        return guard in self.model.guards if chosen is None else chosen
+
+    def _checker(self, options: SummaryOptions) -> FaithfulnessChecker | None:
+        if not self._uses("prefer_supported", options):
+            return None
+        name = options.checker or ScoreOptions.faithfulness_model
+        return FaithfulnessChecker(name, self.model.hardware.device)
 
     def rules(self, options: SummaryOptions) -> SearchRules:
         """The model's own rules, with the user's choices in their place."""
@@ -62,14 +85,34 @@ class AbstractiveSummarizer(Summarizer):
         rules = self.rules(options)
         prepared = [self._prepare(document, options) for document in documents]
         waiting = [tokens for summary, tokens in prepared if summary.reading != "too_short"]
-        written = iter(self._write(waiting, rules))
-        summaries = []
-        for summary, _ in prepared:
+        written, summaries = iter(self._drafts(waiting, rules)), []
+        for document, (summary, tokens) in zip(documents, prepared, strict=True):
             if summary.reading != "too_short":
-                text, ending = next(written)
-                summary = replace(summary, text=text, ending=ending)
+                drafts = next(written)
+                if self._uses("keep_to_source", options):
+                    drafts = self._without_inventions(drafts, document, tokens, rules)
+                place, passes = 0, True
+                if checker := self._checker(options):
+                    place, passes = best_supported([d.text for d in drafts], document, checker)
+                remarks = () if passes else ("No draft passed the faithfulness check.",)
+                summary = replace(summary, **drafts[place]._asdict(), remarks=remarks)
             summaries.append(summary)
         return summaries
+
+    def _without_inventions(
+        self, drafts: list[Draft], document: str, tokens: list[int], rules: SearchRules
+    ) -> list[Draft]:
+        """The drafts that invent no name or number. If all do, it bans those and searches again."""
+        known = known_forms(document)
+        for search in range(_MOST_SEARCHES):
+            if search:
+                facts = (fact for draft in drafts for fact in invented_facts(draft.text, known))
+                bans = bans_for(dict.fromkeys(facts), tokens, self.model.encode)
+                rules = replace(rules, banned_sequences=(*rules.banned_sequences, *bans))
+                (drafts,) = self._drafts([tokens], rules)
+            if clean := [draft for draft in drafts if not invented_facts(draft.text, known)]:
+                return clean
+        return drafts
 
     def _prepare(self, document: str, options: SummaryOptions) -> tuple[Summary, list[int]]:
         """How the document is read, and the tokens that its summary is to be written from."""
@@ -104,22 +147,19 @@ class AbstractiveSummarizer(Summarizer):
         limit = max(5, min(self.model.rules.max_length, self.model.capacity // 4))
         rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
         return [
-            summary
+            best.text
             for first in range(0, len(sections), _SECTIONS_AT_ONCE)
-            for summary, _ in self._write(sections[first : first + _SECTIONS_AT_ONCE], rules)
+            for best, *_ in self._drafts(sections[first : first + _SECTIONS_AT_ONCE], rules)
         ]
 
-    def _write(
-        self, documents: Sequence[list[int]], rules: SearchRules
-    ) -> list[tuple[str, Ending]]:
+    def _drafts(self, documents: Sequence[list[int]], rules: SearchRules) -> list[list[Draft]]:
+        """Each document's finished beams, the likeliest first."""
         fitted = [fit_to_source(rules, len(tokens)) for tokens in documents]
         sources = [self.model.source(tokens) for tokens in documents]
-        found = self.model.search(sources, fitted)
+        found, decode = self.model.search(sources, fitted), self.model.tokenizer.decode
         return [
-            mend_ending(
-                self.model.tokenizer.decode(best.tokens), len(best.tokens) >= used.max_length
-            )
-            for (best, *_), used in zip(found, fitted, strict=True)
+            [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]
+            for beams, used in zip(found, fitted, strict=True)
         ]
 
 

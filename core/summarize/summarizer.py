@@ -36,6 +36,13 @@ class SummaryOptions:
     long_documents: Annotated[
         str, flag("sections reads to the end; cut reads one window."), one_of(("sections", "cut"))
     ] = "sections"
+    keep_to_source: Annotated[
+        bool | None, flag("Keep out names and numbers that the document lacks.")
+    ] = None
+    prefer_supported: Annotated[
+        bool | None, flag("Prefer a finished beam that passes the faithfulness check.")
+    ] = None
+    checker: Annotated[str | None, flag("The model for that check. Default: ours.")] = None
 
     def __post_init__(self) -> None:
         check_settings(self, from_python=True)

@@ -19,6 +19,7 @@ from tests.tiny_models import SENTENCES, invented_rows
 from training.cli import main
 from training.summarizer import trainer, validation
 from training.summarizer.candidates import read_candidates
+from training.summarizer.examples import without_boilerplate
 
 SETTINGS = {
     "precision": "fp32",
@@ -243,3 +244,44 @@ def test_a_wrong_column_is_named_without_waiting_for_torch(write_rows, tmp_path,
         capture_output=True, text=True,
     )  # fmt: skip
     assert (done.stdout, "Its columns are: 'a'" in done.stderr) == ("False\n", True)
+
+
+def test_support_first_reorders_candidates_and_validation_counts_it(
+    run, arguments, tmp_path, monkeypatch
+):
+    (judge := tmp_path / "judge.py").write_text(
+        "def odd(pairs): return [len(claim) % 2 for _, claim in pairs]"
+    )
+    seen, losses = [], trainer.SummarizerLearner._losses
+
+    def spy(self, index, epoch, positives):
+        seen.append(positives)
+        return losses(self, index, epoch, positives)
+
+    monkeypatch.setattr(trainer.SummarizerLearner, "_losses", spy)
+    done = run(main, *arguments("run", checker=f"{judge}:odd"), "--variant=supported")
+    assert done.status == 0 and "% supported" in done.err
+    stored = read_candidates(tmp_path / "run" / "candidates")
+    (folder,) = (tmp_path / "run" / "candidates").glob("support-*")
+    wanted = [
+        [c.text for passed in (True, False) for c, own in pairs if own == passed]
+        for row in read_journal(folder / "shard-0.jsonl")
+        if (pairs := list(zip(stored[row["key"]], row["supported"], strict=True)))
+    ]
+    assert sorted([c.text for c in positives] for positives in seen[1:]) == sorted(wanted)
+    assert sorted(wanted) != sorted([c.text for c in own] for own in stored.values())
+    assert "has clean_references True" in run(main, *arguments("run")).err
+    assert validation.describe(["a b", "a b"], ["a b"] * 2, [True, False])["row_scores"] == [100, 0]
+
+
+@pytest.mark.parametrize(
+    ("reference", "cleaned"),
+    [
+        ("NEW: Ana won .\nREAD: Ana's diary .\nBo lost .", "Ana won .\nBo lost ."),
+        ("Ana won. Click here for more on Ana.", "Ana won."),
+        ("CDC: Cases rose .\nVideo shows a bear .", "CDC: Cases rose .\nVideo shows a bear ."),
+        ("CLICK HERE for news", "CLICK HERE for news"),
+    ],
+)
+def test_boilerplate_leaves_references(reference, cleaned):
+    assert without_boilerplate(reference) == cleaned

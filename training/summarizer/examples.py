@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +11,19 @@ from typing import Protocol
 
 from core.data.records import Record, read_records
 from core.errors import InputError
-from core.text.cleaning import one_line
-from core.text.spans import words
+from core.text.cleaning import marks_as_lines, one_line
+from core.text.spans import sentences, words
 from training.schedule import hold_out
 from training.summarizer.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
 _DRAWS_A_NEGATIVE = 10
+_LINK = re.compile(
+    r"^(?:READ(?: MORE)?|WATCH|SEE|VIDEO|PHOTOS?|MORE|WARNING|SPOILER ALERT)\b ?:"
+    r"|(?i:\bclick here\b|^scroll down\b|^follow\b.*\b(?:live|on twitter|on facebook)\b)"
+)
+_FLAG = re.compile(r"^(?:NEW|EXCLUSIVE|BREAKING)\b ?: *")
 
 
 @dataclass(frozen=True)
@@ -63,11 +69,19 @@ def read_examples(source: str, recipe: Recipe, limit: int) -> list[Example]:
     for record in records:
         if record.problem:
             log.warning("%s is left out: %s", record.place, record.problem)
+    cleaned = without_boilerplate if recipe.clean_references else str
     return [
-        Example(record.id, one_line(record.document), record.reference)
+        Example(record.id, one_line(record.document), cleaned(record.reference))
         for record in records
         if record.document and record.reference and not record.problem
     ]
+
+
+def without_boilerplate(reference: str) -> str:
+    """News highlights hold links and flags, which a model would learn to write. Some text stays."""
+    lines = marks_as_lines(reference).splitlines()
+    kept = (part for line in lines for part in sentences(line) if not _LINK.search(part))
+    return "\n".join(_FLAG.sub("", part) for part in kept) or reference
 
 
 Split = tuple[list[Example], list[Example]]  # for training, and for validation

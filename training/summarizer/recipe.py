@@ -13,9 +13,12 @@ from training.schedule import Schedule
 from training.settings import check_names, parse_override, read_toml
 
 RANKING_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum", "bertscore", "bartscore")
+# Runs that were stored without these settings had their defaults.
+LATER_SETTINGS = ("clean_references", "support_first", "checker")
 
 VARIANTS: Mapping[str, Mapping[str, float]] = {
     "simmcs": {},
+    "supported": {"support_first": True, "clean_references": True},
     "no-sdsa": {"sdsa_rate": 0},
     "no-coarse": {"coarse_weight": 0},
     "no-fine": {"fine_weight": 0},
@@ -37,12 +40,15 @@ class Recipe:
     encoding: str = ""
     limit: Whole = 0
     lowercase: bool = False
+    clean_references: bool = False
     source_tokens: Annotated[int, Field(ge=8)] = 1024
     summary_tokens: Annotated[int, Field(ge=8)] = 120
 
     candidates: Annotated[int, Field(ge=2, le=100)] = 16
     diversity_penalty: Amount = 1.0
     rank_by: Annotated[str, one_of(RANKING_METRICS)] = "rouge1"
+    support_first: bool = False
+    checker: str = "checker"
     negatives: Count = 2
 
     reference_weight: Amount = 1.0

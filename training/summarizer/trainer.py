@@ -30,7 +30,8 @@ from training.summarizer.candidates import Candidate, ensure_candidates
 from training.summarizer.examples import Split, pick_negatives
 from training.summarizer.model import Seq2SeqModel, set_lora_alpha
 from training.summarizer.objective import example_losses, tokenize_example
-from training.summarizer.recipe import Recipe
+from training.summarizer.recipe import LATER_SETTINGS, Recipe
+from training.summarizer.support import rank_by_support
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,8 @@ def train(
 ) -> History:
     folder, (examples, held_out) = RunFolder(out), split
     with accelerator.main_process_first():
-        folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)])
+        assumed = {name: getattr(Recipe, name) for name in LATER_SETTINGS}
+        folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)], assumed)
     with memory_advice(recipe):
         learner = SummarizerLearner(recipe, folder, split, accelerator)
         if folder.checkpoint() is None:
@@ -53,6 +55,10 @@ def train(
             log.info("The run takes roughly %s.", tqdm.format_interval(learner.forecast_seconds()))
         if recipe.contrastive:
             learner.candidates = ensure_candidates(examples, recipe, candidate_folder, accelerator)
+            if recipe.support_first:
+                learner.candidates = rank_by_support(
+                    learner.candidates, examples, recipe.checker, candidate_folder, accelerator
+                )
             MODELS.clear()
         history = fit(learner, recipe.schedule_for(len(examples)), folder)
     if history.best_step == 0:

@@ -9,6 +9,7 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 
 from core.console import progress_bar
+from core.metrics.faithfulness.checker import FaithfulnessChecker
 from core.metrics.intervals import estimate, format_interval
 from core.metrics.rouge import rouge
 from core.models.cache import MODELS
@@ -17,6 +18,7 @@ from core.summarize.summarizer import SummaryOptions
 from core.text.spans import words
 from training.summarizer.examples import Example
 from training.summarizer.recipe import Recipe
+from training.summarizer.support import is_supported
 
 _MEASURES = ("rouge1", "rouge2", "rougeLsum")
 _DOCUMENTS_AT_ONCE = 8
@@ -29,7 +31,7 @@ def validate(
 ) -> dict[str, Any]:
     """The model is loaded from its folder, so what is judged is what users will run."""
     summarizer = load_summarizer(folder, precision=recipe.precision, device=str(accelerator.device))
-    options = SummaryOptions(long_documents="cut")
+    options = SummaryOptions(long_documents="cut", keep_to_source=False, prefer_supported=False)
     share = list(range(len(examples)))[accelerator.process_index :: accelerator.num_processes]
     written: list[tuple[int, str]] = []
     with progress_bar("Validation", accelerator.is_main_process) as progress:
@@ -39,18 +41,28 @@ def validate(
             summaries = summarizer.summarize(documents, options, batch_size=len(batch))
             written += zip(batch, (summary.text for summary in summaries), strict=True)
             progress(len(written), len(share))
+    passes = None
+    if recipe.support_first:
+        checker = FaithfulnessChecker(recipe.checker, str(accelerator.device))
+        checked = [(n, is_supported(text, examples[n].document, checker)) for n, text in written]
+        passes = [passed for _, passed in sorted(gather_object(checked))]
     MODELS.clear()  # training needs the memory back
     texts = [text for _, text in sorted(gather_object(written))]
-    return describe(texts, [example.reference for example in examples])
+    return describe(texts, [example.reference for example in examples], passes)
 
 
-def describe(texts: Sequence[str], references: Sequence[str]) -> dict[str, Any]:
+def describe(
+    texts: Sequence[str], references: Sequence[str], passes: Sequence[bool] | None = None
+) -> dict[str, Any]:
+    """Given whether each text `passes` the check, one that does not scores nothing."""
     rows = [rouge(*pair, _MEASURES) for pair in zip(texts, references, strict=True)]
+    scores = [fmean(row.values()) * (not passes or passes[n]) for n, row in enumerate(rows)]
     split = [words(text) for text in texts]
     return {
         **{measure: fmean(row[measure] for row in rows) for measure in _MEASURES},
-        "score": fmean(fmean(row.values()) for row in rows),
-        "row_scores": [fmean(row.values()) for row in rows],
+        **({"supported": 100 * fmean(passes)} if passes else {}),
+        "score": fmean(scores),
+        "row_scores": scores,
         "words": fmean(map(len, split)),
         "distinct_words": fmean(len(set(tokens)) / max(1, len(tokens)) for tokens in split),
         "distinct_summaries": len(set(texts)) / len(texts),
@@ -75,6 +87,8 @@ def collapse(now: Validation, start: Validation) -> str | None:
 def report(now: Validation, start: Validation) -> str:
     scores = " / ".join(f"{now[measure]:.2f}" for measure in _MEASURES)
     line = f"ROUGE-1 / 2 / Lsum {scores} on {len(now['row_scores'])} rows, {now['words']:.0f} words"
+    if "supported" in now:
+        line += f", {now['supported']:.0f}% supported"
     if now["adapter_scale"] != 1:
         line += f", at adapter scale {now['adapter_scale']}"
     if now is start:

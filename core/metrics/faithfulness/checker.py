@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.metrics.faithfulness.claims import Claim, find_claims
@@ -68,6 +69,9 @@ class FaithfulnessChecker:
         self.judge = load_judge(model, device)
         self.signature = Signature("faithfulness", self.judge.signature, rules=RULES)
         self._source: Source | None = None
+        # By claim, for as long as its source is kept. Beams and candidates share many sentences.
+        self._verdicts: WeakKeyDictionary[Source, dict[tuple[str, str], Verdict]]
+        self._verdicts = WeakKeyDictionary()
 
     def check(
         self, summary: str, document: str, should_stop: StopCheck | None = None
@@ -79,15 +83,21 @@ class FaithfulnessChecker:
             Stopped: `should_stop` returned True.
         """
         source, claims, size = self.index(document), find_claims(summary), self.judge.at_once
-        checked = []
+        checked, known = [], self._verdicts.setdefault(source, {})
         with stoppable(should_stop):
             for first in range(0, len(claims), size):
                 check_stop()
                 cases = [prepare(claim, source) for claim in claims[first : first + size]]
-                questions = [case.question for case in cases if case.question]
-                verdicts = iter(self.judge.verdicts(source, questions) if questions else ())
-                for case in cases:
-                    verdict = next(verdicts) if case.question else Verdict(1.0)
+                keys = [(case.claim.text, case.claim.before) for case in cases]
+                asked = {
+                    key: case.question
+                    for key, case in zip(keys, cases, strict=True)
+                    if case.question and key not in known
+                }
+                verdicts = self.judge.verdicts(source, list(asked.values())) if asked else ()
+                known |= dict(zip(asked, verdicts, strict=True))
+                for key, case in zip(keys, cases, strict=True):
+                    verdict = known[key] if case.question else Verdict(1.0)
                     checked.append(_result(case, verdict, summary, source))
         return Faithfulness(sentences=tuple(checked), signature=self.signature)
 

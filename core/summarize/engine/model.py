@@ -21,6 +21,8 @@ from core.summarize.engine.rules import SearchRules, rules_from_config
 from core.summarize.engine.search import Hypothesis, search
 from core.text.cleaning import one_line
 
+GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_config.json can turn on
+
 _BYTES_A_WEIGHT = {"fp32": 4, "bf16": 2.5, "int8": 1.5}  # the embeddings stay in fp32
 
 
@@ -33,6 +35,7 @@ class Seq2Seq:
     revision: str = ""
     prompt: str = ""  # T5 is told its task in words
     lowercase: bool = False
+    guards: tuple[str, ...] = ()  # those of GUARDS that it uses unless it is told otherwise
 
     @property
     def capacity(self) -> int:
@@ -99,6 +102,7 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
         rules=rules_from_config(GenerationConfig(**generation)) if generation else model.rules,
         revision=f"{model.revision}+{revision(name)}",
         lowercase=generation.get("lowercase", model.lowercase),
+        guards=tuple(g for g in GUARDS if generation.get(g, g in model.guards)),
     )
 
 
@@ -116,6 +120,7 @@ def describe_model(name: str, model: Any, network: Network | Any, hardware: Hard
         revision=revision(name),
         prompt=task.get("prefix", "").strip(),
         lowercase=getattr(generation, "lowercase", False),
+        guards=tuple(guard for guard in GUARDS if getattr(generation, guard, False)),
     )
 
 
