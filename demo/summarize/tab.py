@@ -44,6 +44,11 @@ _MODELS = (
     "Up to four. BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
     "further to prefer its better drafts. Lead-3 is the first three sentences."
 )
+_GUARDS = {
+    "keep_to_source": "Keep out names and numbers that the source lacks",
+    "prefer_supported": "Prefer a draft that passes the faithfulness check",
+}
+_SWITCH = {"As the model says": None, "On": True, "Off": False}
 _OLD_REFERENCE = (
     "The reference was written for another document, so it is not used. Change it to use it."
 )
@@ -81,17 +86,19 @@ class Controls:
         self.inputs = {
             *(self.document, self.reference, self.pasted, self.models, self.extra_metrics),
             *(self.beams, self.min_tokens, self.max_tokens, self.long_documents, self.precision),
-            *(self.check, self.checker, self.prompt, self.documents),
+            *(self.check, self.checker, self.prompt, self.documents, *self.guards.values()),
         }
 
     def request(self, values: Values) -> Request:
         models = hosting.SUMMARIZERS.allowed(values[self.models], hosting.MOST_MODELS)
         checker = "".join(hosting.CHECKERS.allowed([values[self.check] and values[self.checker]]))
+        switches: dict[str, Any] = {name: _SWITCH[values[box]] for name, box in self.guards.items()}
         options = SummaryOptions(
             beams=int(values[self.beams] or 0) or None,
             min_tokens=int(values[self.min_tokens] or 0) or None,
             max_tokens=int(values[self.max_tokens] or 0) or None,
             long_documents=values[self.long_documents],
+            **switches,
         )
         extra_metrics = values[self.extra_metrics] or ()
         return Request(
@@ -179,14 +186,8 @@ class Controls:
     def _add_settings(self) -> None:
         hint = "0 leaves it to the model."
         with gr.Accordion("Length and search", open=False):
-            self.min_tokens = gr.Slider(
-                0,
-                300,
-                0,
-                step=5,
-                label="Minimum tokens",
-                info=f"A token is about ¾ of a word. {hint}",
-            )
+            tokens = f"A token is about ¾ of a word. {hint}"
+            self.min_tokens = gr.Slider(0, 300, 0, step=5, label="Minimum tokens", info=tokens)
             self.max_tokens = gr.Slider(0, 500, 0, step=5, label="Maximum tokens", info=hint)
             self.beams = gr.Slider(
                 0, 20, 0, step=1, label="Beams", info=f"Drafts kept in the search. {hint}"
@@ -196,6 +197,10 @@ class Controls:
                 value="sections",
                 label="Documents longer than the model's window",
             )
+            self.guards = {
+                name: gr.Radio(list(_SWITCH), value="As the model says", label=title)
+                for name, title in _GUARDS.items()
+            }
             self.precision = gr.Radio(
                 [("Fastest on this machine", "auto"), ("Exact (fp32)", "fp32")],
                 value="auto",
