@@ -23,8 +23,8 @@ def main() -> None:
             arguments.data.glob(f"{name.removeprefix('simmcs-').replace('-', '_')}/test.*")
         )
         found = core.compare_systems(
-            source, arguments.out / name, models=name, metrics="faithfulness", limit=arguments.limit,
-            score_options=core.ScoreOptions(faithfulness_baseline=False),
+            source, arguments.out / name, models=name, metrics="faithfulness",
+            limit=arguments.limit, score_options=core.ScoreOptions(faithfulness_baseline=False),
         )  # fmt: skip
         figures[name] = asdict(found.means[name]["any_unsupported"])
     signatures = found.to_dict()["signatures"]

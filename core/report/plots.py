@@ -33,13 +33,13 @@ def with_interval(value: Value, format_value: Formatter) -> str:
 def draw_bars(
     title: str, explanation: str, values: Mapping[str, Value], format_value: Formatter
 ) -> Markup:
-    """A bar from 0 for each name, with its value and a line for its interval."""
+    """A bar from 0 for each name, with its value and a line for its interval. Shares run to 100."""
     spans = {
         name: (value.low or 0, value.high or 0) if has_interval(value) else (value.mean,) * 2
         for name, value in values.items()
         if value
     }
-    ends = [0, *(end for span in spans.values() for end in span)]
+    ends = [0, 100 * ("%" in title), *(end for span in spans.values() for end in span)]
 
     def piece(kind: str, *span: float) -> Markup:
         low, high = sorted((end - min(ends)) / (max(ends) - min(ends) or 1) for end in span)
