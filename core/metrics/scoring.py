@@ -79,6 +79,8 @@ class Scorer:
     def row(self, texts: Texts) -> tuple[RowScores, list[str]]:
         """The row's measures, and whatever makes them less than they seem."""
         check_stop()
+        if problem := self.problem(texts):
+            raise InputError(problem)
         scores: dict[str, float | None] = {}
         flags = [] if one_line(texts["prediction"]) else ["empty prediction"]
         for name, metric in self.metrics.items():
@@ -168,10 +170,15 @@ def record_texts(record: Record) -> Texts:
 
 def _best(each: Sequence[RowScores]) -> RowScores:
     """Each measure's highest value, as rouge-score and bert-score treat several references."""
-    return {
-        measure: max((value for row in each if (value := row[measure]) is not None), default=None)
-        for measure in each[0]
-    }
+    best: dict[str, float | None] = {}
+    for row in each:
+        for measure, value in row.items():
+            if measure in DETAIL_FIELDS or value is None:
+                continue
+            if (held := best.get(measure)) is None or value > held:
+                # Details, such as what was left out, are of the reference that scored best.
+                best |= {measure: value, **{k: row[k] for k in DETAIL_FIELDS if k in row}}
+    return best
 
 
 def compare(ours: Scores, theirs: Scores, *, seed: int = 0) -> Scores:

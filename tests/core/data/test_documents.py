@@ -94,8 +94,8 @@ def test_a_web_page_gives_its_article(read, page):
 
 def test_html_keeps_paragraphs_and_words_whole(read):
     page = (
-        "<nav>Menu</nav><article><h1>Title</h1><p>One <b>b</b>old\n&amp; <code>x</code> <q>y</q>.</p>"
-        "<script>no()</script></article><p>Advert</p>"
+        "<nav>Menu</nav><article><h1>Title</h1><p>One <b>b</b>old\n&amp; <code>x</code> <q>y</q>."
+        "</p><script>no()</script></article><p>Advert</p>"
     )
     assert read("a.html", page) == "Title\n\nOne bold & x y."
 

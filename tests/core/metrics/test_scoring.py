@@ -9,6 +9,7 @@ from rouge_score.rouge_scorer import RougeScorer
 import core
 from core.data.journal import read_journal
 from core.metrics.intervals import estimate
+from core.metrics.registry import METRICS, OMITTED, Metric
 from core.metrics.rouge import MEASURES, rouge
 from core.summarize.loading import load_summarizer
 from tests.tiny_models import SENTENCES
@@ -172,6 +173,15 @@ def test_the_best_reference_counts_as_in_rouge_score(prediction, references):
 def test_a_toolkits_sentence_marks_are_no_words(marked):
     scores = row(marked, "a d\nb c", "a d b c")
     assert (scores["rouge1"], scores["rougeLsum"], scores["novel1"]) == (100, 100, 0)
+
+
+def test_details_are_those_of_the_best_reference(monkeypatch):
+    def measure(texts):
+        return {"size": len(texts["reference"]), OMITTED: texts["reference"]}
+
+    monkeypatch.setitem(METRICS, "size", ("reference", lambda _: Metric("size", measure)))
+    scores = core.score(["a"], [["bb", "cccc", "d"]], metrics="size")
+    assert (scores.rows[0], scores._details[0]) == ({"size": 4}, {OMITTED: "cccc"})
 
 
 def test_a_text_too_long_for_rouge_is_a_bad_row():
