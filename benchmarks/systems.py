@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from core.console import prepare_process, progress_bar
 from core.data.journal import append_to_journal, read_journal
 from core.data.records import read_records
 from core.metrics.intervals import estimate
+from core.text.cleaning import one_line
 
 _DOCUMENTS_AT_ONCE = 8
 
@@ -77,14 +79,18 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("systems", nargs="+", help="LABEL=MODEL[,OPTION=VALUE...]")
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--long", action="store_true", help="only documents past the window")
     parser.add_argument("--metrics", default="rouge,novelty")
     parser.add_argument("--shard", help="K/N: only write the K-th share of the summaries, from 0")
     parser.add_argument("--cache", type=Path, default=Path("runs/summaries"))
     arguments = parser.parse_args()
     prepare_process()
-    records = read_records(arguments.data, limit=arguments.limit)
-    documents = [record.document or "" for record in records]
     systems = [parse_system(text) for text in arguments.systems]
+    records = list(read_records(arguments.data, limit=None if arguments.long else arguments.limit))
+    if arguments.long and (model := systems[0].summarizer.model):
+        is_long = (len(model.encode(one_line(r.document or ""))) > model.capacity for r in records)
+        records = list(islice(compress(records, is_long), arguments.limit))
+    documents = [record.document or "" for record in records]
     shard, shards = map(int, (arguments.shard or "0/1").split("/"))
     fill_cache(systems, documents[shard::shards], arguments.cache)
     if arguments.shard:

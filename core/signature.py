@@ -4,6 +4,8 @@ import re
 
 # The half of a folder's revision that format 1 did not have at first. See `loading.revision`.
 _FULL_DIGEST = re.compile(r"(?<=[@+][0-9a-f]{8})\.[0-9a-f]{8}")
+# The second way to read a long document. Runs of the first resume, and their rows say which.
+SECTIONS = "sections+opening"
 _REVISION = re.compile(r"@[0-9a-f]{8}\b")
 
 
@@ -27,4 +29,5 @@ class Signature(str):
         """Whether work that was stored under that signature was done with these settings."""
         if any_revision:
             return _REVISION.sub("", str(stored)) == _REVISION.sub("", self)
-        return stored in (self, _FULL_DIGEST.sub("", self))
+        own, stored = (text.replace(SECTIONS, "sections") for text in (self, str(stored)))
+        return stored in (own, _FULL_DIGEST.sub("", own))

@@ -1,7 +1,9 @@
 """Summaries written by an encoder-decoder, for documents of any length."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from core.errors import InputError
@@ -10,7 +12,7 @@ from core.metrics.faithfulness.facts import known_forms
 from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
 from core.models.names import ModelRef
-from core.signature import Signature
+from core.signature import SECTIONS, Signature
 from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
 from core.summarize.guards import bans_for, best_supported, invented_facts
@@ -20,6 +22,7 @@ from core.text.cleaning import one_line
 from core.text.spans import sentences
 
 _SECTIONS_AT_ONCE = 4
+_MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
 _MOST_SEARCHES = 3  # for a summary without invented names and numbers
@@ -46,7 +49,7 @@ class AbstractiveSummarizer(Summarizer):
             tokens=f"{rules.min_length}-{rules.max_length}",
             length_penalty=rules.length_penalty,
             no_repeat_ngram=rules.no_repeat_ngram,
-            long_documents=options.long_documents,
+            long_documents=SECTIONS if options.long_documents == "sections" else "cut",
             keep_to_source="yes" if self._uses("keep_to_source", options) else None,
             prefer_supported=checker.judge.signature.partition(":")[2] if checker else None,
         )
@@ -82,11 +85,17 @@ class AbstractiveSummarizer(Summarizer):
         return replace(rules, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        rules = self.rules(options)
         prepared = [self._prepare(document, options) for document in documents]
-        waiting = [tokens for summary, tokens in prepared if summary.reading != "too_short"]
-        written, summaries = iter(self._drafts(waiting, rules)), []
-        for document, (summary, tokens) in zip(documents, prepared, strict=True):
+        searches = [(tokens, self._rules_for(summary, options)) for summary, tokens in prepared]
+        waiting = [
+            search
+            for search, (summary, _) in zip(searches, prepared, strict=True)
+            if summary.reading != "too_short"
+        ]
+        written, summaries = iter(self._drafts(waiting)), []
+        for document, (summary, _), (tokens, rules) in zip(
+            documents, prepared, searches, strict=True
+        ):
             if summary.reading != "too_short":
                 drafts = next(written)
                 if self._uses("keep_to_source", options):
@@ -99,6 +108,18 @@ class AbstractiveSummarizer(Summarizer):
             summaries.append(summary)
         return summaries
 
+    def _rules_for(self, summary: Summary, options: SummaryOptions) -> SearchRules:
+        """A document of several windows gets a longer summary, unless the user set a length."""
+        rules = self.rules(options)
+        if summary.reading != "sections" or (options.min_tokens, options.max_tokens) != (
+            None,
+            None,
+        ):
+            return rules
+        windows = (summary.source_tokens or 0) // self.model.capacity
+        midway = (rules.min_length + rules.max_length) // 2
+        return replace(rules, min_length=min(round(rules.min_length * math.sqrt(windows)), midway))
+
     def _without_inventions(
         self, drafts: list[Draft], document: str, tokens: list[int], rules: SearchRules
     ) -> list[Draft]:
@@ -109,7 +130,7 @@ class AbstractiveSummarizer(Summarizer):
                 facts = (fact for draft in drafts for fact in invented_facts(draft.text, known))
                 bans = bans_for(dict.fromkeys(facts), tokens, self.model.encode)
                 rules = replace(rules, banned_sequences=(*rules.banned_sequences, *bans))
-                (drafts,) = self._drafts([tokens], rules)
+                (drafts,) = self._drafts([(tokens, rules)])
             if clean := [draft for draft in drafts if not invented_facts(draft.text, known)]:
                 return clean
         return drafts
@@ -132,30 +153,56 @@ class AbstractiveSummarizer(Summarizer):
             return blank, tokens
         if options.long_documents == "cut":
             return replace(blank, reading="cut", read_tokens=capacity), tokens[:capacity]
-        first_round = latest = self._summarize_sections(document, options)
-        while len(tokens := self.model.encode(" ".join(latest))) > capacity:
-            shorter = self._summarize_sections(" ".join(latest), options)
-            if len(shorter) >= len(latest) and len(" ".join(shorter)) >= len(" ".join(latest)):
-                raise InputError(f"{self.name} does not shorten this document: ask for it cut.")
-            latest = shorter
-        return replace(blank, reading="sections", section_summaries=tuple(first_round)), tokens
+        summaries, tokens = self._read_in_sections(document, options)
+        return replace(blank, reading="sections", section_summaries=tuple(summaries)), tokens
 
-    def _summarize_sections(self, text: str, options: SummaryOptions) -> list[str]:
-        pieces = [self.model.encode(" " + one_line(sentence)) for sentence in sentences(text)]
-        sections = split_into_sections(pieces, self.model.capacity)
+    def _read_in_sections(
+        self, document: str, options: SummaryOptions
+    ) -> tuple[list[str], list[int]]:
+        """Each section's summary, and a full window: the opening itself, then the rest in brief.
+
+        From the summaries alone a model writes too little, and has lost the opening's detail.
+        """
+        capacity, pieces = self.model.capacity, self._sentence_tokens(document)
+        sections = split_into_sections(pieces, capacity)
+        summaries = self._summarize_sections(sections, options)
+        rest = summaries[1:]
+        if len(sections[0]) + len(self._joined(rest)) > capacity:
+            rest = summaries  # the opening will not hold all of the first section
+        while len(brief := self._joined(rest)) > _MOST_IN_BRIEF * capacity:
+            parts = split_into_sections(self._sentence_tokens(" ".join(rest)), capacity)
+            rest = self._summarize_sections(parts, options)
+            if len(self._joined(rest)) >= len(brief):
+                raise InputError(f"{self.name} does not shorten this document: ask for it cut.")
+        room = capacity - len(brief)
+        count = sum(end <= room for end in accumulate(map(len, pieces)))
+        opening = self.model.encode(one_line(" ".join(sentences(document)[: count or 1])))
+        return summaries, [*opening[:room], *brief]
+
+    def _sentence_tokens(self, text: str) -> list[list[int]]:
+        return [self.model.encode(" " + one_line(sentence)) for sentence in sentences(text)]
+
+    def _joined(self, summaries: Sequence[str]) -> list[int]:
+        return self.model.encode(" " + " ".join(summaries))
+
+    def _summarize_sections(
+        self, sections: Sequence[list[int]], options: SummaryOptions
+    ) -> list[str]:
         # Each round must shrink the text several times over for the total to stay linear.
         limit = max(5, min(self.model.rules.max_length, self.model.capacity // 4))
         rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
         return [
             best.text
             for first in range(0, len(sections), _SECTIONS_AT_ONCE)
-            for best, *_ in self._drafts(sections[first : first + _SECTIONS_AT_ONCE], rules)
+            for best, *_ in self._drafts(
+                [(section, rules) for section in sections[first : first + _SECTIONS_AT_ONCE]]
+            )
         ]
 
-    def _drafts(self, documents: Sequence[list[int]], rules: SearchRules) -> list[list[Draft]]:
+    def _drafts(self, documents: Sequence[tuple[list[int], SearchRules]]) -> list[list[Draft]]:
         """Each document's finished beams, the likeliest first."""
-        fitted = [fit_to_source(rules, len(tokens)) for tokens in documents]
-        sources = [self.model.source(tokens) for tokens in documents]
+        fitted = [fit_to_source(rules, len(tokens)) for tokens, rules in documents]
+        sources = [self.model.source(tokens) for tokens, _ in documents]
         found, decode = self.model.search(sources, fitted), self.model.tokenizer.decode
         return [
             [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]

@@ -1,5 +1,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -202,3 +203,18 @@ def test_lead_says_that_a_transcript_has_no_sentences():
     summary = core.load_summarizer("lead").summarize("and then we waited 2.5 hours " * 30)
     assert len(summary.text.split()) == 75
     assert summary.notes[0] == "The text marks no sentence ends, so this is its first 75 words."
+
+
+def test_the_last_search_reads_the_opening_itself_and_writes_more_for_a_long_text(tiny, searches):
+    summarizer = core.load_summarizer(tiny["bart"], precision="fp32")
+    summarizer.model = replace(
+        summarizer.model, rules=replace(summarizer.model.rules, min_length=4)
+    )
+    model = summarizer.model
+    summary = summarizer.summarize("It rained. " + LONG)
+    source, rules = searches[-1]
+    assert model.tokenizer.decode(source).startswith("It rained.") and len(source) <= WINDOW
+    assert 4 < rules.min_length <= (4 + model.rules.max_length) // 2
+    summarizer.summarize(LONG, core.SummaryOptions(min_tokens=3))
+    assert searches[-1][1].min_length == 3
+    assert summary.signature.accepts(summary.signature.replace("sections+opening", "sections"))
