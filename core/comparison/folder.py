@@ -1,9 +1,11 @@
 """A comparison's folder: the work that it resumes from, its results and its votes."""
 
 import json
+import logging
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,9 @@ from core.report.comparison import Comparison
 from core.report.requirements import FIGURES_FILE
 from core.report.score_table import ScoreTable
 from core.report.systems import comparison_report
+from core.signature import Signature
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 REPORT_FILE = "report.html"
@@ -47,6 +52,26 @@ class ComparisonFolder:
 
     def summaries(self, system: str) -> Path:
         return self.path / _WORK / self.files[system]
+
+    def set_aside_if_changed(self, system: str, signature: Signature, resume: bool) -> None:
+        """A system whose model or settings have changed runs again, and the others do not."""
+        path = self.summaries(system)
+        stored = read_journal(path)
+        if not all(signature.accepts(row.get("signature"), resume) for row in stored):
+            previous = path.replace(path.with_stem(f"{path.stem}.previous"))
+            unfinished_marker(path).unlink(missing_ok=True)
+            log.warning(
+                "%s has changed, so it runs again. Its old rows are in %s.", system, previous
+            )
+
+    def warn_of_narrowing(self, size: int) -> None:
+        with suppress(InputError):
+            old = load_comparison(self.path)._table
+            if len(old.inputs) > size or old.rows.keys() - self.files.keys():
+                log.warning(
+                    "This replaces a report on %s, over %d rows. Their work is kept, so the "
+                    "earlier command brings it back.", ", ".join(old.rows), len(old.inputs),
+                )  # fmt: skip
 
     def hold(self, system: str, size: int) -> None:
         """A system counts as unfinished until all are done, so that an endpoint's rows resume."""

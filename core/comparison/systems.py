@@ -53,6 +53,7 @@ def compare_systems(
     votes: VoteFiles = (),
     batch_size: int = 4,
     limit: int | None = None,
+    sample: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -73,6 +74,7 @@ def compare_systems(
         prompts: Each chat model or endpoint runs once with each of these.
         metrics: As in `score`. The default adds faithfulness and omissions.
         score_options: The metrics' settings. Its `device` is the summarizers' too.
+        sample: Use so many rows, drawn at random by the seed of `score_options`.
         votes: Files that a report's blind vote exported.
         on_row: Gets each scored row, with its `system`, and the number of rows in all.
 
@@ -91,12 +93,16 @@ def compare_systems(
     if both := named.keys() & set(predictions):
         raise InputError(f"A model and a column are both called {min(both)}: rename the column.")
     documents = read_documents(source, predictions, bool(named), columns, limit, encoding)
+    if sample is not None:
+        documents = documents.sample(sample, scoring.seed)
     folder = None if out is None else ComparisonFolder(out, [*named, *predictions])
     all_votes = read_votes(votes, folder.path if folder else None)
     scorer = _CachedScorer(documents.records, metrics, scoring)
     if folder:
         folder.claim(source, overwrite)
         scorer.keep_in(folder.scores, overwrite)
+        if not overwrite:
+            folder.warn_of_narrowing(len(documents.records))
 
     def model_task(name: str) -> Task[Record]:
         model, prompt = named[name]
@@ -122,7 +128,11 @@ def compare_systems(
         for system, make_task in tasks.items():
             path = folder.summaries(system) if folder and system in named else None
             try:
-                run_task(make_task(), path, overwrite, resume, partial(add_row, system))
+                task = make_task()
+                if folder and path and not overwrite:
+                    is_vouched_for = resume and not (task.model and task.model.has_revision)
+                    folder.set_aside_if_changed(system, task.signature, is_vouched_for)
+                run_task(task, path, overwrite, resume, partial(add_row, system))
             except ModelError as error:
                 log.warning("%s failed, and is left out. %s", system, error)
                 failures[system] = str(error)
@@ -135,7 +145,7 @@ def compare_systems(
     command = _command(
         source, models, options, scoring, predictions=predictions, prompt=prompts, metrics=metrics,
         limit=limit, columns=columns, encoding=encoding, precision=precision,
-        out=out or "comparison",
+        sample=sample, out=out or "comparison",
     )  # fmt: skip
     table = ScoreTable(
         rows=rows, failures=failures, columns=documents.slices, votes=all_votes, command=command,

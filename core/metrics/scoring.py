@@ -46,7 +46,7 @@ class Scores:
         }
         return {
             "n": len(self.rows),
-            **{measure: mean.to_dict(self._scale(measure)) for measure, mean in self.means.items()},
+            **{measure: self._figure(measure) for measure in self.means},
             "signatures": dict(self.signatures),
             "notes": list(self.notes),
             **{name: scores.to_dict() for name, scores in paired.items() if scores},
@@ -57,6 +57,13 @@ class Scores:
         """A DataFrame of `rows`, indexed by their ids if they have any."""
         table = Rows(self.rows).to_pandas()
         return table.set_axis(list(self.ids)).rename_axis("id") if self.ids else table
+
+    def _figure(self, measure: str) -> dict[str, Any]:
+        """`unanswered` counts the empty summaries that the mean leaves out."""
+        pairs = zip(self.rows, self._texts, strict=False)
+        blank = sum(row[measure] is None and not text["prediction"].strip() for row, text in pairs)
+        found = self.means[measure].to_dict(self._scale(measure))
+        return found | ({"unanswered": blank} if blank else {})
 
     def _scale(self, measure: str) -> tuple[float | None, float | None]:
         if measure in ("bartscore", "copy_length"):

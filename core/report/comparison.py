@@ -51,11 +51,16 @@ class Comparison:
             found = {m: table.difference(first, second, m) for m in table.scores}
             return {measure: gap.to_dict() for measure, gap in found.items() if gap}
 
+        def figure(system: str, measure: str) -> dict[str, Any]:
+            found = self.means[system][measure].to_dict(describe(measure).bounds)
+            unanswered = table.unanswered(system, measure)
+            return found | ({"unanswered": unanswered} if unanswered else {})
+
         return {
             "n": len(table.inputs),
             "findings": self.findings,
             "systems": {
-                system: {m: mean.to_dict(describe(m).bounds) for m, mean in means.items()}
+                system: {measure: figure(system, measure) for measure in means}
                 for system, means in self.means.items()
             },
             "differences": {a: {b: gaps(a, b) for b in self.rows if b != a} for a in self.rows},

@@ -16,6 +16,10 @@ from core.report.score_table import ScoreTable
 # The measures that get a sentence on who is ahead. The table marks the others' ties.
 RANKED = ("rouge1", "rouge2", "rougeLsum", "bertscore", "bartscore", "conveyed", "any_unsupported")
 
+_SUBJECTS = {  # in place of a title, with the unit
+    "conveyed": ("how much of the reference a summary conveys", "%"),
+    "any_unsupported": ("how few summaries have an unsupported sentence", "%"),
+}
 _LONGER = 1.25  # a ratio of lengths that sways the scores
 _UNTOUCHED = 0.9  # of a part's characters; the spaces between sentences belong to none
 
@@ -44,13 +48,16 @@ def _share(estimate: Estimate) -> str:
 
 def comparison_findings(table: ScoreTable) -> list[str]:
     findings = [f"{name} failed, and is left out. {why}" for name, why in table.failures.items()]
+    size = len(table.inputs)
+    findings += [
+        f"{system} has no summary for {blank:,} of {counted(size, 'row')}, so its figures say less."
+        for system in table.rows
+        if (blank := table.unanswered(system))
+    ]
     ranked = [measure for measure in RANKED if measure in table.scores]
     most = max((mean.n for means in table.means.values() for mean in means.values()), default=0)
     if most < FEW_ROWS:
-        findings.append(
-            f"There are too few rows to trust these figures or to name a winner: {most}. It takes "
-            f"at least {FEW_ROWS}, and about 100 to show a gap of two points in ROUGE."
-        )
+        findings.append(too_few_rows(most))
     if most >= FEW_ROWS or len(table.rows) == 1:
         findings += [_standing(table, measure) for measure in ranked]
     if not any((row.get("reference") or "").strip() for row in table.inputs):
@@ -62,32 +69,41 @@ def comparison_findings(table: ScoreTable) -> list[str]:
     return [*findings, *_preferences(table)]
 
 
+def too_few_rows(count: int) -> str:
+    return (
+        f"With {counted(count, 'row')}, there are too few rows to trust these figures or to name a "
+        f"winner. It takes at least {FEW_ROWS}, and about 100 to show a gap of two points in ROUGE."
+    )
+
+
 def _standing(table: ScoreTable, measure: str) -> str:
-    about, ranks = describe(measure), table.ranks(measure)
-    title = "avoiding unsupported sentences" if measure == "any_unsupported" else about.title
-    first = min(ranks, key=ranks.__getitem__)
-    if len(ranks) == 1:
-        mean = table.means[first][measure]
-        figure = format_estimate(measure, mean, brief=True)
-        return f"{first} scores {figure} in {about.title}, on {counted(mean.n, 'row')}."
+    about, means = describe(measure), _having(table, measure)
+    title, unit = _SUBJECTS.get(measure, (about.title, ""))
+    if len(means) == 1:
+        ((system, mean),) = means.items()
+        figure = _share(mean) if unit else format_estimate(measure, mean, brief=True)
+        return f"On {title}, {system} scores {figure}, over {counted(mean.n, 'row')}."
+    order = [system for system in table.ranks(measure) if means[system].n >= FEW_ROWS]
+    if len(order) < 2:
+        return f"On {title}, too few rows have a score to compare the systems."
+    first, *others = order
 
     def gap(other: str) -> str:
         pair = (first, other) if about.better == HIGHER else (other, first)
         return format_estimate(measure, table.difference(*pair, measure), brief=True)
 
-    tied = [system for system in ranks if ranks[system] == ranks[first] and system != first]
-    behind = [f"{gap(s)} better than {s}" for s in ranks if ranks[s] > ranks[first]]
-    means = listed(format_score(measure, table.means[s][measure].mean) for s in [first, *tied])
-    means += " percent" * (measure == "any_unsupported")
-    title = title.removesuffix(" %")
+    tied = [system for system in others if not table.beats(first, system, measure)]
+    behind = [f"{s} by {gap(s)}{' points' * bool(unit)}" for s in others if s not in tied]
+    scores = listed(format_score(measure, means[s].mean) + unit for s in [first, *tied])
     if not tied:
-        return f"{first} is ahead on {title}, at {means}: {listed(behind)}."
-    size = f"The gap of {gap(tied[0])}" if len(tied) == 1 else "Their gaps"
-    size += " may be chance"
-    if len(tied) == 1 and (same := table.difference(first, tied[0], measure)):
-        size = "Every row has the same score" if same.low == same.high == 0 else size
-    rest = f" {first} is {listed(behind)}." if behind else ""
-    return f"{listed([first, *tied])} are tied on {title}, at {means}. {size}.{rest}"
+        return f"{first} is ahead on {title}, at {scores}. It beats {listed(behind)}."
+    size = f"The gap of {gap(tied[0])} may be chance"
+    if len(tied) > 1:
+        size = f"Their gaps to {first} may be chance"
+    elif (same := table.difference(first, tied[0], measure)) and same.low == same.high == 0:
+        size = "Every row has the same score"
+    rest = f" {first} beats {listed(behind)}." if behind else ""
+    return f"{listed([first, *tied])} are tied on {title}, at {scores}. {size}.{rest}"
 
 
 def _having(table: ScoreTable, measure: str) -> dict[str, Estimate]:
@@ -96,10 +112,10 @@ def _having(table: ScoreTable, measure: str) -> dict[str, Estimate]:
 
 def _unsupported(table: ScoreTable) -> Iterator[str]:
     if shares := _having(table, "any_unsupported"):
-        each = listed(f"{_share(share)} of those by {system}" for system, share in shares.items())
+        each = listed(f"{_share(share)} for {system}" for system, share in shares.items())
         yield (
-            f"Of the summaries, {each} state something that the check finds unsupported. The "
-            "check can err either way, so read the rows that it marks."
+            f"The share of summaries that state something unsupported is {each}. The check can "
+            "err either way, so read the rows that it marks."
         )
     elif any(row.get("document") for row in table.inputs):
         yield "Faithfulness was not checked, so a summary can score well here and still be false."
@@ -129,7 +145,9 @@ def _skips_the_end(row: ResultRow) -> bool:
 def _lengths(table: ScoreTable) -> Iterator[str]:
     if not (lengths := {s: mean.mean for s, mean in _having(table, "words").items()}):
         return
-    each = listed(f"{length:.0f} words for {system}" for system, length in lengths.items())
+    each = listed(
+        f"{counted(round(length), 'word')} for {system}" for system, length in lengths.items()
+    )
     references = [len(text.split()) for row in table.inputs if (text := row.get("reference"))]
     beside = f", beside about {fmean(references):.0f} for a reference" if references else ""
     differ = max(lengths.values()) > _LONGER * min(lengths.values())

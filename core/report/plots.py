@@ -57,8 +57,9 @@ def draw_bars(
             tag("span.track", pieces, aria_hidden="true"),
         )
 
+    axis = tag("div.axis", (tag("small", format_value(end)) for end in (min(ends), max(ends))))
     bars = (bar(*pair) for pair in values.items())
-    return tag("figure.plot", tag("figcaption", title), draw_line(explanation), bars)
+    return tag("figure.plot", tag("figcaption", title), draw_line(explanation), bars, axis)
 
 
 def draw_heatmap(

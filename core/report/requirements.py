@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import logging
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,8 +11,6 @@ from typing import Any
 
 from core.data.decoding import decode
 from core.errors import InputError
-
-log = logging.getLogger(__name__)
 
 FIGURES_FILE = "comparison.json"  # in a comparison's folder
 
@@ -26,6 +23,7 @@ _OPERATORS = {
     "<": operator.lt,
 }
 _REQUIREMENT = re.compile(r"\s*(.+?)\s*(>=|<=|==|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*%?\s*")
+_MOST_UNANSWERED = 0.1  # writing nothing must not be a way to pass
 _NOISE = 9  # decimals; 0.1 + 0.2 must not fail a bound of 0.3
 
 Figures = Mapping[str, Any]
@@ -61,8 +59,9 @@ class Gate:
     def check(self, figures: Figures) -> list[tuple[bool, str]]:
         """Whether each requirement is met, with a sentence that says what was found."""
         if self.baseline.get("n") not in (None, figures.get("n")):
-            log.warning(
-                "The baseline has %s rows, and this run %s.", self.baseline["n"], figures["n"]
+            raise InputError(
+                f"The baseline has {self.baseline['n']} rows and this run has {figures.get('n')}, "
+                "so a change would mean nothing: store a new baseline on these rows."
             )
         now, before = dict(_flattened(figures)), dict(_flattened(self.baseline))
         failed = [f"systems.{name}" for name in figures.get("failures", ())]
@@ -77,6 +76,10 @@ def _outcome(wanted: Requirement, name: str, now: Figures, before: Figures) -> t
     value, bound = now.get(name), f"{wanted.relation} {wanted.bound:g}"
     if value is None:
         return False, f"{name} has no value, and must be {bound}."
+    measure = re.sub(r"\.(mean|low|high)$", "", name)
+    unanswered, scored = (now.get(f"{measure}.{key}") or 0 for key in ("unanswered", "n"))
+    if unanswered > _MOST_UNANSWERED * (unanswered + scored):
+        return False, f"{name} cannot be trusted: it leaves out {unanswered} rows with no summary."
     found = f"{name} is {value:z.6g}, and must be {bound}."
     if wanted.is_change:
         if (old := before.get(name)) is None:

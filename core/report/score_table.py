@@ -1,5 +1,6 @@
 """Several systems' summaries of the same documents: their means, differences and slices."""
 
+import math
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -54,7 +55,24 @@ class ScoreTable:
         better = describe(measure).better
         scored = [system for system, means in self.means.items() if measure in means]
         scored.sort(key=lambda system: -better * self.means[system][measure].mean)
-        return {s: 1 + sum(self._beats(other, s, measure) for other in scored) for s in scored}
+        return {s: 1 + sum(self.beats(other, s, measure) for other in scored) for s in scored}
+
+    def unanswered(self, system: str, measure: str | None = None) -> int:
+        """How many usable rows got no summary. With a `measure`, those that its mean leaves out."""
+        rows, scores = self.rows[system], self.scores.get(measure or "", {}).get(system)
+        return sum(
+            not (row.get("prediction") or "").strip() and (scores is None or math.isnan(scores[n]))
+            for n, row in enumerate(rows)
+            if n not in self._bad_inputs
+        )
+
+    @cached_property
+    def _bad_inputs(self) -> set[int]:
+        failed = (
+            {n for n, row in enumerate(rows) if "error" in row and not row.get("retry")}
+            for rows in self.rows.values()
+        )
+        return set.intersection(*failed) if self.rows else set()
 
     def all_rows(self) -> list[ResultRow]:
         return [{"system": system, **row} for system, rows in self.rows.items() for row in rows]
@@ -102,7 +120,7 @@ class ScoreTable:
                     found[first, second, measure] = estimate(known, self.seed)
         return found
 
-    def _beats(self, first: str, second: str, measure: str) -> bool:
+    def beats(self, first: str, second: str, measure: str) -> bool:
         gap = self.difference(first, second, measure)
         is_sure = gap is not None and gap.n >= FEW_ROWS
         return is_sure and side_of_zero(gap) * describe(measure).better > 0
@@ -155,6 +173,11 @@ class ScoreTable:
                 notes.append(f"{system} ended after {len(rows):,} of {size:,} rows.")
             caveats = Counter(caveat for row in rows for caveat in _caveats(row))
             notes += [f"{system}, {n:,} of {len(rows):,} rows: {c}." for c, n in caveats.items()]
+        ids = Counter(str(row["id"]) for row in self.inputs)
+        if repeated := [name for name, count in ids.items() if count > 1]:
+            notes.append(
+                f"Some ids, such as {repeated[0]!r}, stand on several rows. All are counted."
+            )
         if uncounted := len(self.votes) - sum(t.total() for t in self.preferences.values()):
             votes, verb = ("vote", "is") if uncounted == 1 else ("votes", "are")
             notes.append(f"{uncounted:,} {votes} on other summaries than these {verb} not counted.")

@@ -9,9 +9,10 @@ from markupsafe import Markup
 
 from core.cross_dataset.study import RANKINGS, Example, cell_examples
 from core.metrics import bias
+from core.metrics.intervals import FEW_ROWS
 from core.metrics.measures import HIGHER, LOWER, NEITHER, describe, format_score
 from core.report.document import Report, read_asset
-from core.report.findings import listed
+from core.report.findings import counted, listed
 from core.report.markup import (
     NOTHING,
     draw_card,
@@ -35,7 +36,7 @@ _GUIDE = (
 _PLACES = {
     "in_dataset": "at home (in-dataset)",
     "stiffness": "over all cells (stiffness)",
-    "stableness": "in what it keeps away from home (stableness)",
+    "stableness": "in how well it holds its score on other data (stableness)",
 }
 _NO_TEXT = (
     "These results hold no summaries. SummLab's own study ships no text of any data set. A study "
@@ -47,6 +48,9 @@ def study_findings(view: View) -> list[str]:
     about, findings = describe(view.measure), []
     if about.better == NEITHER:
         findings.append(f"{about.title} only describes summaries, so no system is ranked by it.")
+    cells = (cell for row in view.matrix.cells for cell in row if cell and cell.n)
+    if 0 < (most := max((cell.n or 0 for cell in cells), default=0)) < FEW_ROWS:
+        return [f"No cell has more than {counted(most, 'row')}: too few rows to name a winner."]
     leaders = {}
     for by in RANKINGS if about.better == HIGHER else RANKINGS[:2]:
         if len(ranks := view.ranks(by)) < 2:
@@ -135,7 +139,7 @@ def study_report(view: View, every_system: bool = False) -> Report:
         draw_section(
             "Standings",
             tag("div.plots", plots),
-            draw_line("Systems share a rank unless the interval of their gap leaves out 0."),
+            draw_line("Systems share a rank if their gap may be chance."),
             draw_table(header, lines, "standings"),
         ),
         _descriptions(view),

@@ -6,8 +6,9 @@ from typing import Any
 
 from core.cross_dataset.matrix import Matrix, Measured
 from core.cross_dataset.study import RANKINGS, Study, cell_rows
+from core.metrics.intervals import FEW_ROWS
 from core.metrics.measures import NEITHER, describe, format_estimate, format_score, measure_title
-from core.report.plots import Formatter, has_interval, side_of_zero, with_interval
+from core.report.plots import Formatter, side_of_zero, with_interval
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -83,7 +84,9 @@ class View:
                 return False
             gap = self.gap(first, second, by)
             # Bare means have no interval, and are taken at their word. Too few rows are not.
-            return side_of_zero(gap) != 0 if has_interval(gap) else not (gap and gap.n)
+            if not (gap and gap.n):
+                return True
+            return gap.n >= FEW_ROWS * len(self.study.datasets) and side_of_zero(gap) != 0
 
         ordered = sorted(means, key=lambda system: -means[system])
         return {system: 1 + sum(beats(other, system) for other in means) for system in ordered}

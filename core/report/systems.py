@@ -31,8 +31,8 @@ _MINOR = ("rougeL", "novel1", "novel3", "novel4", "supported", "reference_faithf
 _PLOTTED = ("rouge1", "any_unsupported", "conveyed", "bertscore", "bartscore", "novel2", "words")
 _OPENING = 160  # characters of a document, as its row's title
 _GUIDE = (
-    "Brackets hold 95% intervals. Select any mean to see its rows, the worst first. Systems share "
-    "a rank unless the interval of their gap, row by row, leaves out 0."
+    "Brackets hold 95% intervals. Select any mean to see its rows, the worst first. Systems "
+    "share a rank if their gap may be chance."
 )
 
 

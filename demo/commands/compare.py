@@ -52,6 +52,7 @@ def compare(
     ] = None,
     lines: PairedLineFlags,
     limit: Limit = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Use N rows, drawn by --seed.")] = None,
     encoding: Encoding = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Start --out afresh.")] = False,
     resume: Resume = False,
@@ -63,16 +64,15 @@ def compare(
     score_options: ScoreOptions,
     columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
-    """Say which summarizer is better on your documents. Given its own --out, it reports again."""
+    """Say which summarizer is better on your documents. INPUT can also be a finished --out."""
     if is_comparison(source):
         if model or predictions or out:
             raise core.InputError(
                 f"{source} holds a comparison. To add to it, give the documents and --out."
             )
-        folder: Path | None = Path(source)
         result = core.load_comparison(source, votes=votes or ())
     else:
-        folder, prompts = out, [text for given in prompt or () if (text := read_prompt(given))]
+        prompts = [text for given in prompt or () if (text := read_prompt(given))]
         documents = lines.source(source)
         if not is_table(source) and (files := [p for p in predictions or () if Path(p).is_file()]):
             documents = core.LineFiles(source, lines.references, systems=files)
@@ -80,23 +80,27 @@ def compare(
             result = core.compare_systems(
                 documents, out, models=model or (), predictions=predictions or (), prompts=prompts,
                 metrics=metrics, options=options, score_options=score_options, votes=votes or (),
-                batch_size=batch_size, limit=limit, columns=columns, encoding=encoding,
-                overwrite=overwrite, resume=resume, precision=precision, on_row=on_row,
+                batch_size=batch_size, limit=limit, sample=sample, columns=columns,
+                encoding=encoding, overwrite=overwrite, resume=resume, precision=precision,
+                on_row=on_row,
             )  # fmt: skip
     if wants_tables(result, as_json):
         _print_comparison(result)
-    if folder:
-        reporting.paths.append(folder.expanduser() / REPORT_FILE)
+    if out:
+        reporting.paths.append(out.expanduser() / REPORT_FILE)
     reporting.conclude(result.to_dict, lambda: comparison_report(result._table))
 
 
 def _print_comparison(result: "core.Comparison") -> None:
     print(*(f"- {finding}" for finding in result.findings), "", sep="\n")
-    measures = result._table.scores
+    size = len(result._table.inputs)
+
+    def cell(measure: str, mean: "core.Estimate | None") -> str:
+        fewer = f" (n = {mean.n})" if mean and mean.n != size else ""
+        return format_estimate(measure, mean, brief=True) + fewer
+
     lines = [
-        [measure_title(m), *(format_estimate(m, own.get(m), True) for own in result.means.values())]
-        for m in measures
+        [measure_title(m), *(cell(m, means.get(m)) for means in result.means.values())]
+        for m in result._table.scores
     ]
-    sizes = (sum("error" not in row for row in rows) for rows in result.rows.values())
-    titles = (f"{system}\nn = {size}" for system, size in zip(result.rows, sizes, strict=True))
-    print_table(["Mean [95%]", *titles], lines, sys.stdout)
+    print_table([f"Mean [95%], n = {size}", *result.means], lines, sys.stdout)

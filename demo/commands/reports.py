@@ -44,7 +44,8 @@ class ReportFlags:
             for path in self.paths:
                 drawn = report()
                 command = shlex.join(["summlab", *sys.argv[1:]])
-                replace(drawn, command=drawn.command or command, requirements=outcomes).save(path)
+                command = command if self.require else drawn.command or command
+                replace(drawn, command=command, requirements=outcomes).save(path)
                 print(f"The report is {path}.", file=sys.stderr)
         for is_met, found in outcomes:
             print("Met:" if is_met else "Failed:", found, file=sys.stderr)

@@ -75,7 +75,11 @@ def build() -> Choices:
 
     def show_study(job: Opening | None = None) -> dict[Any, Any]:
         study = job.study if job and job.study else shipped
-        note = "Your results are below. Remove the file to see only ours." if job else ""
+        note = (
+            "Your results are below. Remove the file, or reload the page, to see only ours."
+            if job
+            else ""
+        )
         return {
             **{controls[name]: gr.update(**offer) for name, offer in _choices(study).items()},
             **results.show(_result(first_view(study), job)),

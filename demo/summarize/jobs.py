@@ -175,7 +175,8 @@ class FileSummaries(FileJob):
         if any(record.document for record in records):
             metrics += ["novelty", *JUDGED_METRICS * bool(request.checker)]
         self.finished = core.compare_systems(
-            table, models=request.models, predictions=self.predictions, metrics=metrics or None,
+            table, models={model_title(name): name for name in request.models},
+            predictions=self.predictions, metrics=metrics or None,
             prompts=[system.prompt for system in request.systems if system.prompt],
             options=request.options, score_options=request.score_options,
             precision=request.precision, on_row=self.on_row, **self.reading,
@@ -183,7 +184,7 @@ class FileSummaries(FileJob):
 
     def on_row(self, row: ResultRow, total: int) -> None:
         super().on_row(row, total)
-        self.status = f"{model_title(row['system'])}: {self.status} in all"
+        self.status = f"{row['system']}: {self.status} in all"
 
     def table(self) -> ScoreTable:
         """All of it, or else the rows that were done when it stopped."""

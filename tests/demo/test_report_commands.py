@@ -126,3 +126,14 @@ def test_the_manuals_workflow_gates_on_a_stored_run(run, berts, tmp_path, monkey
     Path("summarizer.py").write_text("def summarize(texts): return ['It rained.' for t in texts]")
     shutil.rmtree("comparison")
     assert run(main, *command).status == 1
+
+
+def test_a_gate_is_not_passed_by_writing_nothing_or_on_other_rows(run, write_rows, tmp_path):
+    rows = [{"document": "a b c", "prediction": "a b" * (n == 0)} for n in range(12)]
+    source, flags = write_rows(rows), ("--metrics=novelty", "--require", "novel1<=10")
+    for command in (["score"], ["compare", "--predictions=prediction"]):
+        done = run(main, *command, source, *flags)
+        assert done.status == 1 and "leaves out 11 rows with no summary" in done.err
+    (baseline := tmp_path / "before.json").write_text(run(main, "score", source, "--json").out)
+    done = run(main, "score", source, "--limit=1", "--baseline", baseline, "--require=change.n<=0")
+    assert done.status == 2 and "has 12 rows and this run has 1" in done.err

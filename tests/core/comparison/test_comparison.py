@@ -29,7 +29,7 @@ def test_means_and_gaps_are_those_of_score_and_compare(source, tmp_path):
     gap = core.compare(scores["lead-2"], scores["mine"]).means["rouge1"]
     assert found.difference("lead-2", "mine") == gap
     assert found.difference("mine", "lead-2").low == -gap.high
-    assert found.findings[0].startswith("mine is ahead on ROUGE-1, at 100.0: ")
+    assert found.findings[0].startswith("mine is ahead on ROUGE-1, at 100.0. It beats lead-2 by")
     assert list(found.to_pandas()["system"]) == ["lead-2"] * 12 + ["mine"] * 12
     assert found._table.slices["desk"] == {"a": [0, 2, 4, 6, 8, 10], "b": [1, 3, 5, 7, 9, 11]}
     assert core.load_comparison(out).to_dict() == found.to_dict()
@@ -83,7 +83,8 @@ def test_a_column_called_summary_can_be_a_system_and_references_are_optional():
     )
     assert found.means["summary"]["novel1"].mean == pytest.approx(100 / 3)
     assert found.rows["b"][0]["error"] == "The summary is missing."
-    assert "too few rows" in found.findings[0] and "no references" in found.findings[1]
+    assert found.findings[0].startswith("b has no summary for 1 of 2 rows")
+    assert "too few rows" in found.findings[1] and "no references" in found.findings[2]
     assert found.notes == ["b: 1 of 2 rows are left out. Row 1: The summary is missing."]
 
 
@@ -162,3 +163,27 @@ def test_the_stored_command_repeats_the_comparison(source, tmp_path, run):
     command = json.loads((out / "comparison.json").read_text())["command"]
     done = run(main, *shlex.split(command)[1:], "--json")
     assert json.loads(done.out) == found.to_dict()
+
+
+def test_only_a_changed_system_runs_again_and_a_narrower_run_warns(source, tmp_path, caplog):
+    def run(**models):
+        return core.compare_systems(source, tmp_path, models=models, **PLAIN).rows
+
+    first, second = run(a="lead-1", b="lead-2"), run(a="lead-1", b="lead-3")
+    assert first["a"] == second["a"] and first["b"] != second["b"]
+    old = read_journal(tmp_path / "work" / "b.previous.jsonl")
+    assert [row["prediction"] for row in old] == [row["prediction"] for row in first["b"]]
+    run(a="lead-1")
+    assert "replaces a report on a, b, over 12 rows" in caplog.text
+
+
+def test_a_sample_is_seeded_and_keeps_rows_whole(source):
+    def ids(seed):
+        options = core.ScoreOptions(seed=seed)
+        found = core.compare_systems(
+            source, predictions="mine", sample=4, score_options=options, **PLAIN
+        )
+        assert found.means["mine"]["rouge1"].mean == 100
+        return [row["id"] for row in found.rows["mine"]]
+
+    assert len(ids(0)) == 4 and ids(0) == ids(0) != ids(1)

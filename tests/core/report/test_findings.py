@@ -14,34 +14,47 @@ SPREAD = [10 + 6 * n for n in range(12)]
 
 def findings(measure="rouge1", **scores):
     def rows(values):
-        return [{"id": n, "reference": "A b.", measure: value} for n, value in enumerate(values)]
+        return [
+            {"id": n, "prediction": "A.", "reference": "A b.", measure: value}
+            for n, value in enumerate(values)
+        ]
 
     return comparison_findings(ScoreTable(rows={s: rows(values) for s, values in scores.items()}))
 
 
 def test_a_small_steady_gap_wins_although_the_means_intervals_overlap():
     ahead = [score + 1 + n % 2 for n, score in enumerate(SPREAD)]
-    assert findings(a=SPREAD, b=ahead)[0].startswith("b is ahead on ROUGE-1, at 44.5: 1.5 [1.")
+    assert findings(a=SPREAD, b=ahead)[0].startswith(
+        "b is ahead on ROUGE-1, at 44.5. It beats a by 1.5 [1."
+    )
 
 
 def test_a_gap_whose_interval_includes_zero_is_a_tie():
     noisy = [score + (9, -7)[n % 2] for n, score in enumerate(SPREAD)]
     said = findings(a=SPREAD, b=noisy, c=[0] * 12)[0]
     assert said.startswith("b and a are tied on ROUGE-1, at 44.0 and 43.0. The gap of 1.0 [-")
-    assert said.endswith("better than c.")
+    assert "b beats c by 44.0 [" in said
 
 
 def test_a_few_rows_name_no_winner():
-    assert findings(a=[90, 91, 92], b=[1, 2, 4]) == [
-        "There are too few rows to trust these figures or to name a winner: 3. It takes at least "
-        "10, and about 100 to show a gap of two points in ROUGE."
-    ]
+    (said,) = findings(a=[90, 91, 92], b=[1, 2, 4])
+    assert said.startswith("With 3 rows, there are too few rows")
+    assert findings(a=SPREAD, b=[99, *[None] * 11])[0].startswith("On ROUGE-1, too few rows")
+    few = View(study("rouge1", a=[90, 91, 92], b=[1, 2, 4]), "rouge1", "a")
+    assert study_findings(few) == ["No cell has more than 3 rows: too few rows to name a winner."]
+    assert few.ranks("stiffness") == {"a": 1, "b": 1}
+
+
+def test_a_system_that_only_a_third_one_beats_is_still_tied_with_the_first():
+    noisy = [score + (12, -8)[n % 2] for n, score in enumerate(SPREAD)]
+    said = findings(a=noisy, b=[score + 1 for score in SPREAD], c=SPREAD)[0]
+    assert said.startswith("a, b and c are tied") and "beats" not in said
 
 
 def test_fewer_unsupported_summaries_are_better():
     said = findings("any_unsupported", a=[100] * 9 + [0] * 3, b=[0] * 12)
-    assert said[0].startswith("b is ahead on avoiding unsupported sentences, at 0.0 percent: 75.0")
-    assert "75.0% [46.8, 91.1] of those by a and 0.0% [0.0, 24.2] of those by b" in said[1]
+    assert said[0].startswith("b is ahead on how few summaries") and "beats a by 75.0" in said[0]
+    assert "75.0% [46.8, 91.1] for a and 0.0% [0.0, 24.2] for b" in said[1]
 
 
 def test_slices_are_values_or_thirds():
