@@ -66,7 +66,7 @@ def train_checker(
     schedule = Schedule(
         rows=len(rows), epochs=settings.epochs, batch_size=settings.batch_size, clip_norm=1.0,
         learning_rate=settings.learning_rate, warmup_steps=round(_WARMUP_SHARE * steps),
-        seed=settings.seed, checkpoint_every=10,
+        seed=settings.seed, checkpoint_every=10, stop_after=settings.stop_after,
     )  # fmt: skip
     history = fit(learner, schedule, folder)
     if accelerator.is_main_process:

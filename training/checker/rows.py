@@ -50,6 +50,7 @@ class CheckerSettings:
     frozen_layers: Annotated[int, flag("Leave the lowest layers as they are.", ge=0)] = 14
     epochs: Annotated[int, flag("Passes over the claims.", ge=1)] = 1
     batch_size: Annotated[int, flag("Claims in an update, over all processes.", ge=1)] = 8
+    stop_after: Annotated[int, flag("End after so many updates; 0 for all.", ge=0)] = 0
     precision: Annotated[str, flag("Of the frozen weights: auto, fp32, bf16 or int8.")] = "auto"
     limit: Annotated[int | None, flag("Use only the first N rows of each file.", ge=1)] = None
     seed: Annotated[int, flag("Seeds the order and the claims made by rule.", ge=0)] = 0
