@@ -11,7 +11,7 @@ from core.attack.recipes import attack_signature
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
 from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
-from core.attack.victims import Victim, load_any_victim, victim_task
+from core.attack.victims import Victim, load_any_victim, refuse_single_text, victim_task
 from core.data.export import output_path
 from core.data.reader import Source, require_source
 from core.data.records import Record, read_records
@@ -70,7 +70,7 @@ def attack_file(
     )
     require_source(source)  # before the wait for a model
     task = victim_task(victim, task, labels)
-    records = read_records(
+    read = read_records(
         source,
         required=("text",),
         optional=_ROLES[task],
@@ -79,7 +79,7 @@ def attack_file(
         encoding=encoding,
     )
     records = [
-        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in records
+        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in read
     ]
     given = {plain_label(r.label): r.label.strip() for r in records if r.label and r.label.strip()}
     if not given.keys() <= {"-1", "1"}:
@@ -152,6 +152,8 @@ def _checked(records: Sequence[Record], victim: Victim) -> list[Record]:
         check_label_names(given, labels)
     labels = labels or getattr(victim, "expected_labels", ()) or tuple(given)
     paired = any(record.text_pair and record.text_pair.strip() for record in records)
+    if not paired:
+        refuse_single_text(victim)
 
     def checked(record: Record) -> Record:
         try:

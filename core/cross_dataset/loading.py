@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from core.cross_dataset.cells import REFERENCES, Cell
+from core.cross_dataset.layout import HEADER_NAMES, Layout
 from core.cross_dataset.study import Study
-from core.cross_dataset.user_tables import COLUMN_NAMES, table_cells
-from core.data.reader import Source, read_table
-from core.data.table import Table
+from core.cross_dataset.user_tables import table_cells
+from core.data.reader import Source, announce, read_table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
 
@@ -31,6 +31,7 @@ def load_study(
     metrics: str | Sequence[str] | None = None,
     options: ScoreOptions | None = None,
     limit: int | None = None,
+    columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     should_stop: StopCheck | None = None,
 ) -> Study:
@@ -39,6 +40,7 @@ def load_study(
     Args:
         source: A study's folder or results file, or a table of scores or summaries. Default: ours.
         metrics: What to score a table of summaries by, with `options`, as in `score`.
+        columns: The table's names for its columns, such as {"train": "source domain"}.
 
     Raises:
         InputError: The table cannot be read as a study.
@@ -48,15 +50,16 @@ def load_study(
         source = str(resources.files("assets") / "results" / "cross_dataset.jsonl")
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         source = Path(source) / RESULTS_FILE
-    expected = [name for names in COLUMN_NAMES.values() for name in names]
-    table = read_table(source, encoding=encoding, expected_columns=expected)
+    most = None if limit is None else limit + 1  # a study's own first row is not a cell
+    expected = [*HEADER_NAMES, *filter(None, (columns or {}).values())]
+    table = read_table(source, limit=most, encoding=encoding, expected_columns=expected)
     if MARK in table.rows[0].values:
-        rows = [row.values for row in table.rows[: None if limit is None else limit + 1]]
-        study = stored_study(rows, table.name, options.seed)
+        study = stored_study([row.values for row in table.rows], table.name, options.seed)
     else:
-        table = replace(table, rows=table.rows[:limit])
+        layout = Layout(table.first(limit), columns, must_score=bool(metrics))
+        announce(layout.description)
         with stoppable(should_stop):
-            study = _table_study(table, metrics, options)
+            study = _table_study(layout, metrics, options)
     begun = {cell.system for cell in study._cells}
     if waiting := [system for system in study.systems if system not in begun]:
         systems = tuple(system for system in study.systems if system in begun)
@@ -66,8 +69,10 @@ def load_study(
     return replace(study, notes=(*study.notes, *_gaps(study)))
 
 
-def _table_study(table: Table, metrics: str | Sequence[str] | None, options: ScoreOptions) -> Study:
-    cells = table_cells(table, metrics, replace(options, faithfulness_baseline=False))
+def _table_study(
+    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions
+) -> Study:
+    cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False))
     datasets = dict.fromkeys(name for cell in cells for name in (cell.train, cell.test) if name)
     systems = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
     return Study(datasets=tuple(datasets), systems=tuple(systems), seed=options.seed, _cells=cells)
@@ -151,6 +156,11 @@ def _cell(row: Mapping[str, Any]) -> Cell:
     }
     train = None if row["train"] is None else str(row["train"])
     ids = list(map(str, row["ids"]))
+    examples = {
+        document: {role: str(text) for role, text in texts.items()}
+        for document, texts in (row.get("examples") or {}).items()
+    }
     return Cell(
-        system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids
-    )
+        system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids,
+        examples=examples,
+    )  # fmt: skip

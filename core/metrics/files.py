@@ -5,16 +5,18 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from core.data.export import output_path
+from core.data.line_files import LineFiles
 from core.data.reader import Source
-from core.data.records import Record, read_records
+from core.data.records import InputRows, Record, read_records, require_usable
 from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.errors import InputError, StopCheck, stoppable
-from core.metrics.registry import JUDGED_METRICS, ScoreOptions, Texts
-from core.metrics.scoring import Scorer, Scores, compare, present_texts
+from core.metrics.registry import JUDGED_METRICS, ScoreOptions
+from core.metrics.scoring import Scorer, Scores, compare, record_texts
 from core.models.language_model import RequestFailed
 from core.models.names import resolve
 from core.signature import Signature
@@ -23,6 +25,7 @@ from core.text.spans import word_spans
 
 log = logging.getLogger(__name__)
 
+_FILES = (str, os.PathLike, LineFiles)
 _NOT_MEASURES = ("id", "notes", "signature", "input_digest", "format")
 
 
@@ -54,18 +57,25 @@ def score_file(
     records = read_records(
         source, required=("prediction",), columns=columns, limit=limit, encoding=encoding
     )
+    rivals_read = {
+        name: _rival_rows(records, table, columns, encoding) for name, table in others.items()
+    }
+    roles = {role for record in records if not record.problem for role in record_texts(record)}
+    scorer = Scorer(metrics, roles, options)
+    records[:] = [_checked(record, scorer) for record in records]
+    require_usable(records, records.name)
     usable = [record for record in records if not record.problem]
-    paired = {name: _pair(usable, table, name, columns, encoding) for name, table in others.items()}
-    scorer = Scorer(metrics, {role for record in usable for role in _texts(record)}, options)
-    judge = None
-    if scorer.metrics.keys() & JUDGED_METRICS:
-        judge = resolve(options.faithfulness_model, "checker")
-        records = list(map(_checkable, records))
+    paired = {
+        name: _pair(usable, [_checked(rival, scorer) for rival in read], name)
+        for name, read in rivals_read.items()
+    }
+    is_judged = scorer.metrics.keys() & JUDGED_METRICS
+    judge = resolve(options.faithfulness_model, "checker") if is_judged else None
 
     def work(wanted: Sequence[Record]) -> Iterator[ResultRow]:
         for record in wanted:
             try:
-                measures, flags = scorer.row(_texts(record))
+                measures, flags = scorer.row(record_texts(record))
             except RequestFailed as failure:
                 yield failure.fields()
             else:
@@ -76,13 +86,13 @@ def score_file(
         failure=lambda _record: {}, is_text=lambda _field: False, model=judge, limit=limit,
     )  # fmt: skip
     with stoppable(should_stop):
-        rows = [r for r in run_task(task, path, overwrite, resume, on_row) if "error" not in r]
-        if not rows:
-            raise InputError("No row has a document with words to check a summary against.")
+        made = run_task(task, path, overwrite, resume, on_row)
+        rows = [row for row in made if "error" not in row]
+        done = [record for record, row in zip(records, made, strict=True) if "error" not in row]
         scored = [
             ({k: v for k, v in r.items() if k not in _NOT_MEASURES}, r["notes"]) for r in rows
         ]
-        scores = replace(scorer.gather(scored), ids=tuple(row["id"] for row in rows))
+        scores = _of_records(scorer.gather(scored), done)
         if unusable := len(records) - len(rows):
             cause = "read" if len(rows) == len(usable) else "scored"
             note = f"{unusable} of {len(records)} rows could not be {cause}, and are left out."
@@ -91,11 +101,18 @@ def score_file(
         for name, pairs in paired.items():
             rivals = {key: rival for key, rival in pairs.items() if key in by_id}
             ours = scorer.gather([by_id[key] for key in rivals])
-            theirs = scorer.gather([scorer.row(_texts(rival)) for rival in rivals.values()])
+            theirs = scorer.gather([scorer.row(record_texts(rival)) for rival in rivals.values()])
+            theirs = _of_records(theirs, list(rivals.values()))
             difference = compare(ours, theirs, seed=options.seed)
             comparisons = {**scores.comparisons, name: (theirs, difference)}
             scores = replace(scores, against=theirs, difference=difference, comparisons=comparisons)
     return scores
+
+
+def _of_records(scores: Scores, records: Sequence[Record]) -> Scores:
+    return replace(
+        scores, ids=tuple(r.id for r in records), _texts=tuple(map(record_texts, records))
+    )
 
 
 def _other_systems(against: Any) -> dict[str, Source]:
@@ -103,36 +120,39 @@ def _other_systems(against: Any) -> dict[str, Source]:
     several = isinstance(against, list | tuple) and not any(isinstance(t, Mapping) for t in against)
     tables = against if several else [] if against is None else [against]
     return {
-        str(table) if isinstance(table, str | os.PathLike) else f"table {number}": table
+        str(table) if isinstance(table, _FILES) else f"table {number}": table
         for number, table in enumerate(tables, 1)
     }
 
 
-def _checkable(record: Record) -> Record:
-    if (
-        not record.problem
-        and "document" in _texts(record)
-        and not word_spans(record.document or "")
-    ):
-        return replace(record, problem="The document has no words to check a summary against.")
-    return record
+def _checked(record: Record, scorer: Scorer) -> Record:
+    problem = record.problem or scorer.problem(texts := record_texts(record))
+    is_judged = scorer.metrics.keys() & JUDGED_METRICS
+    if not problem and is_judged and "document" in texts and not word_spans(texts["document"]):
+        problem = "The document has no words to check a summary against."
+    return replace(record, problem=problem)
 
 
-def _texts(record: Record) -> Texts:
-    return present_texts(
-        prediction=record.prediction, reference=record.reference, document=record.document
-    )
-
-
-def _pair(
-    records: Sequence[Record],
+def _rival_rows(
+    records: InputRows[Record],
     source: Source,
-    name: str,
     columns: Mapping[str, str | None] | None,
     encoding: str | None,
-) -> dict[str, Record]:
+) -> list[Record]:
+    """Another system's rows. Past a limit they are read only if they come in another order."""
+    read = partial(
+        read_records, source, required=("prediction",), columns=columns, encoding=encoding
+    )
+    if records.is_cut and isinstance(source, _FILES) and source != "-":
+        first = read(limit=len(records))
+        if {str(record.id) for record in first} == {str(record.id) for record in records}:
+            return first
+    return read()
+
+
+def _pair(records: Sequence[Record], read: Sequence[Record], name: str) -> dict[str, Record]:
     """By id: the same row, with the other system's prediction."""
-    read = read_records(source, required=("prediction",), columns=columns, encoding=encoding)
+    require_usable(read, name)
     others = [record for record in read if not record.problem]
     for side in (records, others):
         ((commonest, count),) = Counter(str(record.id) for record in side).most_common(1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -108,13 +109,16 @@ def _faithfulness(options: ScoreOptions) -> Metric:
 
     checker = FaithfulnessChecker(options.faithfulness_model, options.device)
 
+    @cache  # every system in a comparison has the same references
+    def reference_score(reference: str, document: str) -> float | None:
+        return checker.check(reference, document).score
+
     def measure(texts: Texts) -> dict[str, Any]:
         found = checker.check(texts["prediction"], texts["document"])
         row: dict[str, Any] = {"faithfulness": found.score, "supported": found.supported}
         row["any_unsupported"] = 100.0 * found.any_unsupported if found.sentences else None
         if options.faithfulness_baseline and "reference" in texts:
-            baseline = checker.check(texts["reference"], texts["document"])
-            row["reference_faithfulness"] = baseline.score
+            row["reference_faithfulness"] = reference_score(texts["reference"], texts["document"])
         return {**row, DETAILS: [sentence.to_dict() for sentence in found.sentences]}
 
     baseline = "yes" if options.faithfulness_baseline else "no"

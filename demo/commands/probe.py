@@ -10,23 +10,25 @@ import typer
 import core
 from core.console import Columns, Device, new_command, progress_bar, with_flags
 from core.data.journal import json_line
+from core.metrics.measures import format_counts
 from core.models.names import SHIPPED
 from core.probe.rules.strategies import STRATEGIES, ProbeOptions
+from core.report.probes import probe_report, report_tables
 from core.text.labels import parse_label_map
+from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
     FileFlags,
     Input,
     LabelMap,
+    LineFlags,
     Prompt,
     Resume,
     print_table,
     row_reporter,
     wants_tables,
 )
-from demo.labels import format_counts
-from demo.probe.render import report_tables
 
 probe = new_command("Make ARTS probes of aspect sentiment, and score models on them.")
 
@@ -39,6 +41,7 @@ def generate(
     source: Input,
     *,
     files: FileFlags,
+    lines: LineFlags,
     as_json: AsJson = False,
     options: ProbeOptions,
     label_map: LabelMap = "",
@@ -48,8 +51,8 @@ def generate(
     """Make RevTgt, RevNon and AddDiff probes. Terms, polarities and opinions are all optional."""
     with progress_bar("Finding opinions") as progress:
         rows = core.generate_probes(
-            source, options=options, label_map=parse_label_map(label_map), columns=columns,
-            device=device, on_progress=progress, **vars(files),
+            lines.source(source), options=options, label_map=parse_label_map(label_map),
+            columns=columns, device=device, on_progress=progress, **vars(files),
         )  # fmt: skip
     found = Counter("invalid" if "error" in row else row["strategy"] for row in rows)
     counts = {name: found[name] for name in (*STRATEGIES, "invalid")}
@@ -80,6 +83,7 @@ def score(
     files: FileFlags,
     resume: Resume = False,
     as_json: AsJson = False,
+    reporting: ReportFlags,
     model_labels: Annotated[
         str, typer.Option(help="The model's classes in order: negative,neutral,positive.")
     ] = "",
@@ -100,3 +104,4 @@ def score(
             print_table(header, lines, sys.stdout)
             print()
         print(report.signature)
+    reporting.conclude(report.to_dict, lambda: probe_report(report))

@@ -10,12 +10,12 @@ import gradio as gr
 import pytest
 
 import core
-from core.errors import check_stop
+from core.errors import check_stop, stoppable
 from core.models.cache import MODELS
 from demo import hosting, jobs
 from demo.attack.jobs import FileAttack, Search
 from demo.probe.jobs import FileProbing, Probing
-from demo.summarize.jobs import Comparison, FileSummaries, Ranking, Request
+from demo.summarize.jobs import FileSummaries, Ranking, Request, SideBySide
 from tests.tiny_models import SENTENCES, invented_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")
@@ -94,16 +94,19 @@ def test_every_job_gives_the_same_in_a_fork(tiny, berts, helpers, write_rows, ze
     def upload(rows, name):
         return {"path": str(write_rows(rows, name)), "reading": {"limit": None}}
 
+    def untimed(rows):
+        return [{**row, "seconds": None} for row in rows]
+
     def outcomes():
         documents = upload(invented_rows(2), "a.jsonl")
         made = [
-            (Comparison(request, text), lambda job: job.rows()),
+            (SideBySide(request, text), lambda job: untimed(job.rows())),
             (Ranking(request, text, ""), lambda job: job.found),
             (Search(berts["victim"], attack, text, "", "", ""), lambda job: job.best.adversarial),
             (Probing([berts["agrees"]], core.ProbeOptions(), "The soup was good.", target), repr),
             (
                 FileSummaries(request=request, **documents),
-                lambda job: (job.rows, job.scores),
+                lambda job: (untimed(job.rows), job.finished.means[tiny["bart"]]["rouge1"]),
             ),
             (
                 FileAttack(victim=berts["victim"], options=attack, **documents),
@@ -128,7 +131,7 @@ def test_an_error_keeps_its_message_across_the_fork(zero_gpu):
 
 def test_the_gpu_time_asked_for_follows_the_input():
     sizes = (100, 30_000, 1_000_000)
-    asked = [jobs.gpu_duration(Comparison(Request(["bart"]), "a" * size)) for size in sizes]
+    asked = [jobs.gpu_duration(SideBySide(Request(["bart"]), "a" * size)) for size in sizes]
     assert asked[0] < asked[1] < asked[2] < 120
 
 
@@ -140,8 +143,23 @@ def test_the_page_is_built_without_torch():
 def test_model_jobs_take_turns_and_say_so_while_light_ones_go_ahead(tmp_path):
     first, second = (jobs.follow(Endless(tmp_path / name)) for name in "ab")
     assert any(not waiting for waiting in first) and next(second) is True
-    light = Comparison(Request(["lead"]), "One. Two.")
+    light = SideBySide(Request(["lead"]), "One. Two.")
     assert list(jobs.follow(light))[-1] is False and light.rows()[0]["prediction"] == "One. Two."
     first.close()
     assert any(not waiting for waiting in second) and (tmp_path / "a").exists()
     second.close()
+
+
+def test_a_summary_that_was_stopped_before_its_check_says_so(berts):
+    job = SideBySide(Request(["lead"], checker=berts["agrees"]), "One. Two.")
+    with pytest.raises(core.Stopped), stoppable(lambda: job.cards[0].status.startswith("Checking")):
+        job.run()
+    (card,) = job.settled_cards()
+    assert (card.text, card.busy) == ("One. Two.", False) and "is not checked" in card.status
+
+
+def test_the_page_names_its_boxes_in_place_of_flags():
+    with pytest.raises(core.InputError) as refusal:
+        core.summarize_file([{"--a": "One.", "b": "Two."}], model="lead")
+    said = jobs.in_page_words(refusal.value)
+    assert "“Document column”" in said and "--document" not in said and "'--a'" in said
