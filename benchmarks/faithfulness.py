@@ -10,6 +10,7 @@ import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -90,8 +91,9 @@ def checked_rows(
     path = Path("runs/faithfulness", f"{name}-{key}.jsonl")
     path.parent.mkdir(parents=True, exist_ok=True)
     done = {row["number"]: row for row in read_journal(path)}
+    check = cache(checker.check)  # several systems can write the same sentence
     for number in sorted(set(range(len(rows))) - done.keys()):
-        found = checker.check(rows[number]["claim"], rows[number]["document"]).sentences
+        found = check(rows[number]["claim"], rows[number]["document"]).sentences
         done[number] = {
             "number": number,
             "supports": [own.support for own in found],
@@ -152,7 +154,9 @@ def against_release(
 
 def time_summaries(arguments: argparse.Namespace) -> None:
     """References of four sentences, each with its own article. Loading is not timed."""
-    rows = read_claims(arguments.folder / "train" / "bump.jsonl")
+    rows = [
+        row for path in sorted(arguments.folder.glob("*/bump.jsonl")) for row in read_claims(path)
+    ]
     four = (row for row in rows if row["label"] and len(find_claims(row["claim"])) == 4)
     rows = list({row["document"]: row for row in four}.values())[: (arguments.limit or 20) + 1]
     options, seconds = core.ScoreOptions(faithfulness_model=arguments.model), []

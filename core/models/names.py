@@ -34,7 +34,6 @@ SHIPPED = {
 }
 _HUB_IDS = {  # the other shipped names are folders in SHIPPED_FOLDER
     "bart": "facebook/bart-large-cnn",
-    "checker": "cross-encoder/nli-deberta-v3-base",
     "sentiment": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
 }
 _LEAD = re.compile(r"lead(?:-([1-9]\d{0,2}))?")

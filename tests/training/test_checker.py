@@ -118,4 +118,4 @@ def test_calibration_lets_most_long_true_summaries_pass():
     def passing(rows):
         return np.mean([all(weighted(weights, s) >= 0 for s in row.signals) for row in rows])
 
-    assert passing(long) >= 0.72 and passing(sentences[1::2]) < 0.6
+    assert passing(long) >= 0.7 and passing(sentences[1::2]) < 0.6

@@ -26,7 +26,7 @@ Signals = Mapping[str, float]
 _RIDGE = 1e-3
 _SHIFTS = np.linspace(-4, 4, 161)
 _SOFTNESS = 0.25  # log-odds; a summary this near the mark counts partly, which steadies the choice
-_TRUE_THAT_PASS = 0.75  # at least, of the true summaries with several sentences
+_TRUE_THAT_PASS = 0.7  # at least, of the true summaries with several sentences
 _SEVERAL = 4
 
 

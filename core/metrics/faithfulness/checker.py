@@ -15,14 +15,15 @@ from core.metrics.faithfulness.judges import (
     Verdict,
 )
 from core.metrics.faithfulness.pronouns import changed_referent
-from core.metrics.faithfulness.results import Faithfulness, SentenceSupport
+from core.metrics.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
 from core.metrics.faithfulness.source import Source
 from core.metrics.faithfulness.trained import CALIBRATION_FILE, TrainedJudge
 from core.models.adapters import find_adapter
 from core.models.loading import model_file
 from core.models.names import ModelName, resolve
 from core.signature import Signature
-from core.text.spans import Span, word_spans
+from core.text.function_words import STOP_WORDS
+from core.text.spans import Span, word_spans, words
 
 RULES = 2  # the version of the rules for claims, evidence and numbers, for signatures
 
@@ -132,19 +133,24 @@ def prepare(claim: Claim, source: Source) -> Case:
 
 def _result(case: Case, verdict: Verdict, summary: str, source: Source) -> SentenceSupport:
     claim, conflicts = case.claim, any(fact.conflicts for fact in case.missing)
+    is_passed, evidence = verdict.support >= PASS_MARK, case.evidence
+    if is_passed and not evidence and case.question:
+        evidence = [case.question.evidence.nearest]
     result = SentenceSupport(
         text=claim.span.of(summary),
         span=claim.span,
         support=min(verdict.support, _CONFLICT) if conflicts else verdict.support,
-        evidence=tuple(map(source.quote, case.evidence)),
-        evidence_spans=tuple(case.evidence),
+        evidence=tuple(map(source.quote, evidence)),
+        evidence_spans=tuple(evidence),
         missing=tuple(dict.fromkeys(fact.span.of(claim.text) for fact in case.missing)),
     )
     if result.supported:
         return result
-    marks = [*map(case.original, verdict.doubtful), *(fact.span for fact in case.missing)]
-    offset = claim.span.start
-    spans = tuple(Span(offset + start, offset + end) for start, end in _joined(marks, claim.text))
+    judged = () if is_passed else map(case.original, verdict.doubtful)
+    marks = _joined([*judged, *(fact.span for fact in case.missing)], claim.text)
+    # Beside other marks, one on "the" would tell a reader nothing.
+    marks = [mark for mark in marks if set(words(mark.of(claim.text))) - STOP_WORDS] or marks
+    spans = tuple(Span(claim.span.start + start, claim.span.start + end) for start, end in marks)
     return replace(result, doubtful=tuple(span.of(summary) for span in spans), doubtful_spans=spans)
 
 

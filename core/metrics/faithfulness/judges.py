@@ -91,7 +91,7 @@ class EntailmentJudge(Judge):
         return {
             "constant": 1.0,
             "entailment": math.log(entailed / (1 - entailed)),
-            "new_pairs": new_pairs(claim, premises[-1]),
+            "new_pairs": _new_pairs(claim, premises[-1]),
             "missing_facts": float(bool(question.missing)),
         }
 
@@ -161,7 +161,7 @@ def weights_digest() -> str:
     return hashlib.sha256(weights.encode()).hexdigest()[:8]
 
 
-def new_pairs(claim: str, evidence: str) -> float:
+def _new_pairs(claim: str, evidence: str) -> float:
     """The log of the share of the claim's word pairs that are new. The first few say the most."""
     pairs = word_pairs(claim)
     return math.log(len(pairs - word_pairs(evidence)) / max(1, len(pairs)) + 0.05)

@@ -22,6 +22,7 @@ _PEOPLE = word_set(
     "boy girl son wife husband child chief judge nurse pilot coach captain king queen boss chef",
     "victim suspect witness guard star athlete secretary deputy uncle aunt friend priest",
 )
+_NOT_SUBJECTS = word_set("in on at after last by i we you there this that")
 _LONGEST_SUBJECT = 6  # words
 _FARTHEST = 4  # sentences between a pronoun and what it stands for
 
@@ -74,15 +75,8 @@ def _subject(sentence: str) -> str:
         if word == "s":
             return ""  # in "Tom's sister", Tom is not the subject
         if _is_verb(word) or sentence[spans[count - 1].end] == ",":
-            opens_clause = spans[0].of(sentence).lower() in (
-                "in",
-                "on",
-                "at",
-                "after",
-                "last",
-                "by",
-            )
-            return "" if opens_clause or _PRONOUN.match(sentence) else subject
+            is_other = spans[0].of(sentence).lower() in _NOT_SUBJECTS or _PRONOUN.match(sentence)
+            return "" if is_other else subject
     return ""
 
 

@@ -29,6 +29,7 @@ Embed = Callable[[Sequence[str]], Any]  # texts to unit vectors [texts, width]
 
 @dataclass(frozen=True)
 class Evidence:
+    nearest: Span  # the sentence most like the claim, however little
     sentences: tuple[Span, ...]  # those that each add some of the claim, the best first
     context: tuple[Span, ...]  # the same with others near or like them, in the source's order
     wide: tuple[Span, ...]  # the same with as much more as a trained or chat model is given
@@ -117,6 +118,7 @@ class Source:
             n for n in needed if n in read and (shared[n] or cosines.get(n, 0) > _LEAST_COSINE)
         )
         return Evidence(
+            self.sentences[alike[0]],
             tuple(self.sentences[number] for number in shown),
             tuple(self.sentences[number] for number in read),
             tuple(self.sentences[number] for number in wide),

@@ -11,7 +11,7 @@ import transformers
 
 from core.data.journal import write_atomically
 from core.errors import ModelError
-from core.metrics.faithfulness.judges import Judge, Question, Verdict, new_pairs, sigmoid, weighted
+from core.metrics.faithfulness.judges import Judge, Question, Verdict, sigmoid, weighted
 from core.metrics.faithfulness.network import CheckerNetwork, LowRank, weakest
 from core.metrics.faithfulness.source import Source
 from core.models.adapters import find_adapter
@@ -27,7 +27,6 @@ from core.models.loading import (
 )
 from core.models.tokenizer import Tokenizer
 from core.signature import Signature
-from core.text.function_words import STOP_WORDS
 from core.text.spans import Span
 
 CALIBRATION_FILE = "checker.json"  # it also marks an adapter as a checker's
@@ -102,22 +101,17 @@ class TrainedJudge(Judge):
                 "constant": 1.0,
                 "claim": float(logits[0]),
                 "words": float(weakest(by_word)),
-                "new_pairs": new_pairs(question.claim, source.prose(question.evidence.wide)),
-                "missing_number": float(any(own.is_number for own in question.missing)),
-                "missing_name": float(any(not own.is_number for own in question.missing)),
+                "missing_facts": float(bool(question.missing)),
             }
-            doubtful = least_supported(question.claim, pair.words, by_word.tolist())
+            doubtful = least_supported(pair.words, by_word.tolist())
             assessments.append(Assessment(signals, doubtful))
         return assessments
 
 
-def least_supported(claim: str, words: Sequence[Span], logits: Sequence[float]) -> tuple[Span, ...]:
+def least_supported(words: Sequence[Span], logits: Sequence[float]) -> tuple[Span, ...]:
     """The words whose log-odds are in the lowest quarter of the claim's range."""
     limit = min(logits) + (max(logits) - min(logits)) / 4
-    low = tuple(word for word, logit in zip(words, logits, strict=False) if logit <= limit)
-    # A scatter of words such as "the" would tell a reader nothing.
-    is_scatter = len(low) > 2 and all(word.of(claim).lower() in STOP_WORDS for word in low)
-    return () if is_scatter else low
+    return tuple(word for word, logit in zip(words, logits, strict=False) if logit <= limit)
 
 
 @cached_model

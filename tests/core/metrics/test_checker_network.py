@@ -35,7 +35,7 @@ def test_the_sentence_before_is_read_and_not_judged(deberta):
 
 def test_the_words_nearest_the_worst_are_doubtful():
     claim = "Ida sold nine goats"
-    found = least_supported(claim, word_spans(claim), [4, 3, -4, -3])
+    found = least_supported(word_spans(claim), [4, 3, -4, -3])
     assert [span.of(claim) for span in found] == ["nine", "goats"]
 
 

@@ -211,3 +211,30 @@ def test_the_real_model_tells_a_paraphrase_from_a_changed_fact():
     found = core.check_faithfulness(" ".join([*claims, "The Orkney lifeboat sank."]), LONG)
     assert [sentence.supported for sentence in found.sentences] == [True, True, False, False]
     assert all(LAST in sentence.evidence for sentence in found.sentences)
+
+
+CHAT = (
+    "Nadia: The venue wants an answer on the caterer.\nOwen: I'll phone the florist this evening.\n"
+    "Nadia: Good. As for the caterer, we won't choose today.\nPiet: I can bring the chairs."
+)
+MAILS = (
+    "From: Greta Holm\nSubject: Audit\n\nI will send the receipts on Monday.\n\n"
+    "From: Yusuf Demir\nSubject: Re: Audit\n\nThanks. I am away until Thursday."
+)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    ("document", "true", "false"),
+    [
+        (CHAT, "Owen will call the florist.", "Piet will call the florist."),
+        (CHAT, "No caterer was picked.", "A caterer was picked."),
+        ("Kim: Shall we?\nLee: We won't decide now.", "Nothing was settled.", "It was settled."),
+        (MAILS, "Greta will send the receipts.", "Yusuf will send the receipts."),
+        (STORY, "Tom Reed drove. He got a fine.", "Ken Ito sang. He was fined for speeding."),
+    ],
+)
+def test_the_real_model_knows_who_said_and_did_what(document, true, false):
+    passed, failed = (core.check_faithfulness(summary, document) for summary in (true, false))
+    assert (passed.any_unsupported, failed.any_unsupported) == (False, True)
+    assert all(sentence.evidence for sentence in passed.sentences)
