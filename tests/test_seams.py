@@ -33,7 +33,8 @@ def extended(monkeypatch):
 
 
 def test_a_back_end_does_every_job():
-    assert summlab.load_summarizer("echo:x").summarize("It rained.").text == "It rained."
+    summarizer = summlab.load_summarizer("echo:x", prompt="{document}")
+    assert summarizer.summarize("It rained.").text == "It rained."
     victim = summlab.load_victim("echo:x", labels=["good", "bad"], prompt="{text}")
     assert victim.language_model.classify("bad", victim.labels).label == "bad"
     aspects = summlab.load_aspect_model("echo:x", prompt="{sentence}")

@@ -31,6 +31,11 @@ def invented_rows(count, seed=0):
     ]
 
 
+def document_in(prompt):
+    """What the default prompt asks a mock to summarize."""
+    return prompt.partition("<text>\n")[2].partition("\n</text>")[0]
+
+
 def save_tokenizer(folder, template):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)

@@ -11,7 +11,7 @@ from core.data.journal import read_journal
 from core.text.spans import words
 from demo import hosting
 from demo.cli import main
-from tests.tiny_models import invented_rows
+from tests.tiny_models import document_in, invented_rows
 from training.cli import main as train
 
 ROOT = Path(__file__).parents[2]
@@ -136,7 +136,7 @@ def test_an_endpoint_always_has_a_budget_and_needs_its_classes_in_words(attack, 
 
 
 def test_without_labels_a_model_that_writes_is_attacked_as_a_summarizer(attack, serve, functions):
-    serve(lambda prompt: " ".join(prompt.split()[:5]))
+    serve(lambda prompt: " ".join(document_in(prompt).split()[:5]))
     for victim in ("openai:m", f"{functions}:shorten"):
         done = attack([{"text": "The big movie began in town today."}], f"--victim={victim}")
         assert json.loads(done.out)["drop"] > 0 and "attacked as a summarizer" in done.err

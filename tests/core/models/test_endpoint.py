@@ -11,7 +11,7 @@ from core.data.journal import read_journal, unfinished_marker
 from core.models.names import resolve
 from core.text.spans import words
 from demo.cli import main
-from tests.tiny_models import SENTENCES
+from tests.tiny_models import SENTENCES, document_in
 
 KEY = "sk-test-0123456789abcdef"
 ROWS = [{"text": f"Ticket {number} is about a late parcel."} for number in range(3)]
@@ -47,7 +47,7 @@ def test_a_bad_name_is_refused_without_being_repeated(name):
 
 
 def test_the_command_announces_its_requests_and_records_tokens(run, serve, write_rows):
-    server = serve(lambda prompt: f"<think>Hm.</think> On {prompt.split()[1]}.")
+    server = serve(lambda prompt: f"<think>Hm.</think> On {document_in(prompt).split()[1]}.")
     done = run(main, "summarize", write_rows(ROWS), "--model=openai:m")
     rows = list(map(json.loads, done.out.splitlines()))
     assert [row["prediction"] for row in rows] == ["On 0.", "On 1.", "On 2."]
@@ -67,7 +67,7 @@ def test_requests_run_together_up_to_the_bound(serve, monkeypatch):
         most.append(len(inside))
         together.wait(60)
         inside.remove(prompt)
-        return prompt.split()[0]
+        return document_in(prompt).split()[0]
 
     serve(answer)
     rows = core.summarize_file([{"text": str(n)} for n in range(20)], model="openai:m")
@@ -115,7 +115,7 @@ def test_a_refusal_an_empty_reply_and_a_cut_one_are_told_apart(serve):
         "",
         {"message": {"content": "It is late. It was sent on"}, "finish_reason": "length"},
     ]
-    serve(lambda prompt: answers[int(prompt.split()[1])])
+    serve(lambda prompt: answers[int(document_in(prompt).split()[1])])
     refused, empty, cut = core.summarize_file(ROWS, model="openai:m")
     assert (refused["prediction"], refused["error"]) == (None, "openai:m refused: Not this one.")
     assert (empty["prediction"], empty["notes"]) == ("", ["The model wrote nothing."])
