@@ -71,3 +71,15 @@ def percentage(hits: Sequence[bool]) -> Estimate:
     reach = _Z * (share * (1 - share) / n + _Z**2 / (4 * n**2)) ** 0.5 / (1 + _Z**2 / n)
     low, high = max(0, min(share, centre - reach)), min(1, max(share, centre + reach))
     return Estimate(100 * share, 100 * low, 100 * high, n)
+
+
+def paired_percentage(gaps: Sequence[float]) -> Estimate:
+    """The gap between two percentages of the same rows, with Bonett and Price's interval.
+
+    Each of `gaps` is 100, 0 or -100. A bootstrap claims too much when few of them are not 0.
+    """
+    n = len(gaps)
+    up, down = ((sum(sign * gap > 0 for gap in gaps) + 1) / (n + 2) for sign in (1, -1))
+    reach = _Z * ((up + down - (up - down) ** 2) / (n + 2)) ** 0.5
+    mean, low, high = sum(gaps) / n, max(-1, up - down - reach), min(1, up - down + reach)
+    return Estimate(mean, min(mean, 100 * low), max(mean, 100 * high), n)

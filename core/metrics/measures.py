@@ -68,7 +68,9 @@ MEASURES = {
     "reference_faithfulness": Measure(
         "References' faithfulness", "The same check, of the references.", NEITHER, (0, 1), 3
     ),
-    "conveyed": Measure("Reference conveyed %", "How much of what the reference says it conveys."),
+    "conveyed": Measure(
+        "Reference conveyed %", "The share of the reference's sentences that it conveys in full."
+    ),
     "untouched": Measure(
         "Source untouched %", "The share of the document that it does not draw on.", NEITHER
     ),

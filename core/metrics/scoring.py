@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 from core.data.records import Record
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
-from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate, percentage
+from core.metrics.intervals import (
+    RESAMPLES,
+    Estimate,
+    bootstrap_mean,
+    estimate,
+    paired_percentage,
+    percentage,
+)
 from core.metrics.measures import SHARES
 from core.metrics.registry import DETAIL_FIELDS, ScoreOptions, Texts, load_metric, needed_role
 from core.metrics.rouge import length_problem
@@ -219,7 +226,12 @@ def compare(ours: Scores, theirs: Scores, *, seed: int = 0) -> Scores:
     intervals = Signature(paired_bootstrap=RESAMPLES, level=95, seed=seed)
     # A system set against itself differs by exactly 0, however few the rows.
     mean = bootstrap_mean if len(rows) > 1 and ours.rows == theirs.rows else estimate
-    return _gather(rows, {**ours.signatures, "intervals": intervals}, [], seed, mean)
+    gaps = _gather(rows, {**ours.signatures, "intervals": intervals}, [], seed, mean)
+    shares = {
+        name: paired_percentage([row[name] for row in rows if name in row])
+        for name in gaps.means.keys() & SHARES
+    }
+    return replace(gaps, means={**gaps.means, **shares})
 
 
 def _metric_names(

@@ -126,14 +126,16 @@ def _omissions(table: ScoreTable) -> Iterator[str]:
     for system, rows in table.rows.items():
         parts = []
         if system in conveyed:
-            parts.append(f"{100 - conveyed[system].mean:.0f}% of what the references say")
+            parts.append(
+                f"all or part of {100 - conveyed[system].mean:.0f}% of the references' sentences"
+            )
         if system in untouched:
             parts.append(f"{untouched[system].mean:.0f}% of an average document")
         if not parts:
             continue
         ends = [_skips_the_end(row) for row in rows if row.get("untouched") is not None]
         end = f" It draws nothing from the last third in {sum(ends):,} of {len(ends):,} rows."
-        yield f"{system} leaves out {listed(parts)}.{end * any(ends)}"
+        yield f"{system} leaves out {', and '.join(parts)}.{end * any(ends)}"
 
 
 def _skips_the_end(row: ResultRow) -> bool:

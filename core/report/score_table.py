@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from core.data.runner import ResultRow
-from core.metrics.intervals import FEW_ROWS, Estimate, estimate, percentage
+from core.metrics.intervals import FEW_ROWS, Estimate, estimate, paired_percentage, percentage
 from core.metrics.measures import MEASURES, SHARES, describe
 from core.report.plots import side_of_zero
 
@@ -117,7 +117,12 @@ class ScoreTable:
             for first, second in combinations(self.rows, 2):
                 gaps = scores[first] - scores[second]
                 if known := gaps[~np.isnan(gaps)].tolist():
-                    found[first, second, measure] = estimate(known, self.seed)
+                    gap = (
+                        paired_percentage(known)
+                        if measure in SHARES
+                        else estimate(known, self.seed)
+                    )
+                    found[first, second, measure] = gap
         return found
 
     def beats(self, first: str, second: str, measure: str) -> bool:

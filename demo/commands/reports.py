@@ -1,5 +1,6 @@
 """--html and --require: a command's report, and its exit status as a gate."""
 
+import logging
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +14,8 @@ from core.models.processes import is_main_process
 from core.report.document import Report, report_path
 from core.report.requirements import Gate
 from core.settings import flag
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -46,8 +49,8 @@ class ReportFlags:
                 command = shlex.join(["summlab", *sys.argv[1:]])
                 command = command if self.require else drawn.command or command
                 replace(drawn, command=command, requirements=outcomes).save(path)
-                print(f"The report is {path}.", file=sys.stderr)
+                log.info("The report is %s.", path)
         for is_met, found in outcomes:
-            print("Met:" if is_met else "Failed:", found, file=sys.stderr)
+            log.info("%s: %s", "Met" if is_met else "Failed", found)
         if not all(is_met for is_met, _ in outcomes):
             raise typer.Exit(1)

@@ -55,6 +55,9 @@ def test_fewer_unsupported_summaries_are_better():
     said = findings("any_unsupported", a=[100] * 9 + [0] * 3, b=[0] * 12)
     assert said[0].startswith("b is ahead on how few summaries") and "beats a by 75.0" in said[0]
     assert "75.0% [46.8, 91.1] for a and 0.0% [0.0, 24.2] for b" in said[1]
+    # Four rows against none would happen by chance one time in eight.
+    said = findings("any_unsupported", a=[100] * 4 + [0] * 8, b=[0] * 12)
+    assert said[0].endswith("The gap of 33.3 [-2.3, 59.4] may be chance.")
 
 
 def test_slices_are_values_or_thirds():
