@@ -55,7 +55,7 @@ def train_checker(
     accelerator: Accelerator,
 ) -> History:
     """Train an adapter in OUT/best, and calibrate it on the held-out documents."""
-    rows = training_rows(documents, settings.dialogues, settings.seed)
+    rows = training_rows(documents, settings)
     unseen = [row for own in held_out for row in readings(own.document, own.examples)]
     advise_on_size(len(rows), len(unseen))
     watched = Random(0).sample(unseen, min(_WATCHED, len(unseen)))

@@ -24,7 +24,6 @@ from training.checker.dialogues import (
 from training.checker.errors import ErrorMaker, Example, falsified, names_in
 from training.schedule import hold_out
 
-_CLAIMS_A_DOCUMENT = 16
 _RULE_MADE = 0.13  # claims for each labelled one
 _MOST_HELD_OUT = 200  # documents
 _LOWER_CASED = 0.12  # of the rows, since many corpora and transcripts have no capitals
@@ -45,6 +44,7 @@ class CheckerSettings:
         "sentence-transformers/all-MiniLM-L6-v2"
     )
     dialogues: Annotated[int, flag("Add so many invented dialogues.", ge=0)] = 70
+    claims_a_document: Annotated[int, flag("Use at most so many labelled ones.", ge=2)] = 16
     learning_rate: Annotated[float, flag("The peak.", gt=0)] = 4e-4
     lora_rank: Annotated[int, flag("The adapter's rank.", ge=1)] = 8
     frozen_layers: Annotated[int, flag("Leave the lowest layers as they are.", ge=0)] = 14
@@ -154,15 +154,15 @@ def _sentences(summaries: Sequence[LabelledSummary]) -> Iterator[Example]:
             yield Example(claims[0].text, False)
 
 
-def training_rows(documents: Sequence[Labelled], dialogues: int, seed: int) -> list[Reading]:
+def training_rows(documents: Sequence[Labelled], settings: CheckerSettings) -> list[Reading]:
     """The labelled claims, with errors made by rule and with invented dialogues."""
-    chance = Random(seed)
+    chance = Random(settings.seed)
     names = [name for own in documents for name in names_in(own.document[:300])]
     pairs = []
     for own in documents:
         source, size = Source(own.document), len(own.document.split())
         maker = ErrorMaker([source.prose([span]) for span in source.sentences], names, chance)
-        examples = _balanced(own.examples, _CLAIMS_A_DOCUMENT, chance)
+        examples = _balanced(own.examples, settings.claims_a_document, chance)
         is_prose = not any(map(source.speaker, source.sentences))
         if is_prose and size < _SHORT_DOCUMENT and chance.random() < _AS_MEETINGS:
             pairs.append(_as_meeting(maker, examples, chance))
@@ -173,7 +173,7 @@ def training_rows(documents: Sequence[Labelled], dialogues: int, seed: int) -> l
         for example in chance.sample(true, int(len(true) * _RULE_MADE / 2 + chance.random())):
             examples += filter(None, [maker.corrupted(example.text, example.before)])
         pairs.append((own.document, examples + maker.claims(rule_made)))
-    pairs += [invent_dialogue(chance) for _ in range(dialogues)]
+    pairs += [invent_dialogue(chance) for _ in range(settings.dialogues)]
     return [row for pair in pairs for row in readings(*_recased(*pair, chance))]
 
 
