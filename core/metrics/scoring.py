@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from core.data.records import Record
 from core.data.runner import Rows
 from core.errors import InputError, StopCheck, check_stop, stoppable
-from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate
+from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean, estimate, percentage
+from core.metrics.measures import SHARES
 from core.metrics.registry import DETAIL_FIELDS, ScoreOptions, Texts, load_metric, needed_role
 from core.metrics.rouge import length_problem
 from core.signature import Signature
@@ -45,7 +46,7 @@ class Scores:
         }
         return {
             "n": len(self.rows),
-            **{measure: mean.to_dict(self._scale(measure)) for measure, mean in self.means.items()},
+            **{measure: self._figure(measure) for measure in self.means},
             "signatures": dict(self.signatures),
             "notes": list(self.notes),
             **{name: scores.to_dict() for name, scores in paired.items() if scores},
@@ -56,6 +57,13 @@ class Scores:
         """A DataFrame of `rows`, indexed by their ids if they have any."""
         table = Rows(self.rows).to_pandas()
         return table.set_axis(list(self.ids)).rename_axis("id") if self.ids else table
+
+    def _figure(self, measure: str) -> dict[str, Any]:
+        """`unanswered` counts the empty summaries that the mean leaves out."""
+        pairs = zip(self.rows, self._texts, strict=False)
+        blank = sum(row[measure] is None and not text["prediction"].strip() for row, text in pairs)
+        found = self.means[measure].to_dict(self._scale(measure))
+        return found | ({"unanswered": blank} if blank else {})
 
     def _scale(self, measure: str) -> tuple[float | None, float | None]:
         if measure in ("bartscore", "copy_length"):
@@ -79,6 +87,8 @@ class Scorer:
     def row(self, texts: Texts) -> tuple[RowScores, list[str]]:
         """The row's measures, and whatever makes them less than they seem."""
         check_stop()
+        if problem := self.problem(texts):
+            raise InputError(problem)
         scores: dict[str, float | None] = {}
         flags = [] if one_line(texts["prediction"]) else ["empty prediction"]
         for name, metric in self.metrics.items():
@@ -111,7 +121,12 @@ class Scorer:
         seed = self.options.seed
         intervals = Signature(bootstrap=RESAMPLES, level=95, seed=seed)
         signatures = {**self.signatures, "intervals": intervals}
-        return _gather([scores for scores, _ in rows], signatures, notes, seed)
+        gathered = _gather([scores for scores, _ in rows], signatures, notes, seed)
+        shares = {
+            name: percentage([bool(row[name]) for row in gathered.rows if row[name] is not None])
+            for name in gathered.means.keys() & SHARES
+        }
+        return replace(gathered, means={**gathered.means, **shares})
 
 
 def score(
@@ -168,10 +183,15 @@ def record_texts(record: Record) -> Texts:
 
 def _best(each: Sequence[RowScores]) -> RowScores:
     """Each measure's highest value, as rouge-score and bert-score treat several references."""
-    return {
-        measure: max((value for row in each if (value := row[measure]) is not None), default=None)
-        for measure in each[0]
-    }
+    best: dict[str, float | None] = {}
+    for row in each:
+        for measure, value in row.items():
+            if measure in DETAIL_FIELDS or value is None:
+                continue
+            if (held := best.get(measure)) is None or value > held:
+                # Details, such as what was left out, are of the reference that scored best.
+                best |= {measure: value, **{k: row[k] for k in DETAIL_FIELDS if k in row}}
+    return best
 
 
 def compare(ours: Scores, theirs: Scores, *, seed: int = 0) -> Scores:

@@ -58,17 +58,18 @@ class TaskPrompt:
 _ONE_LABEL = "Answer with exactly one of these labels, and nothing else: {labels}."
 
 SUMMARIZE = TaskPrompt(
-    "{document}\n\nSummarize the text above in two or three sentences. Use only what it says, and "
-    "reply with the summary alone.",
+    # Small models answer a letter, or copy a dialogue, unless the text is set apart like this.
+    "Summarize the text between the tags. Use only what it says, and do not answer it.\n\n"
+    "<text>\n{document}\n</text>\n\nIn two or three sentences, what does the text say?",
     {"document": "{document}"},
 )
 CLASSIFY = TaskPrompt(
-    f"Classify the text.\n\nText: {{text}}\n\n{_ONE_LABEL}",
+    "Label the text as one of: {labels}. Reply with the label alone.\n\nText: {text}\nLabel:",
     {"text": "Text: {text}", "labels": _ONE_LABEL},
 )
 ASPECT = TaskPrompt(
-    'Review: {sentence}\n\nHow does this review feel about "{term}"? Ignore what it says about '
-    f"anything else. {_ONE_LABEL}",
+    "Give the sentiment of a review towards one aspect, as one of: {labels}. Reply with the label "
+    "alone.\n\nReview: {sentence}\nAspect: {term}\nSentiment:",
     {"sentence": "Review: {sentence}", "term": "Aspect: {term}", "labels": _ONE_LABEL},
 )
 JUDGE = TaskPrompt(

@@ -33,13 +33,13 @@ def with_interval(value: Value, format_value: Formatter) -> str:
 def draw_bars(
     title: str, explanation: str, values: Mapping[str, Value], format_value: Formatter
 ) -> Markup:
-    """A bar from 0 for each name, with its value and a line for its interval."""
+    """A bar from 0 for each name, with its value and a line for its interval. Shares run to 100."""
     spans = {
         name: (value.low or 0, value.high or 0) if has_interval(value) else (value.mean,) * 2
         for name, value in values.items()
         if value
     }
-    ends = [0, *(end for span in spans.values() for end in span)]
+    ends = [0, 100 * ("%" in title), *(end for span in spans.values() for end in span)]
 
     def piece(kind: str, *span: float) -> Markup:
         low, high = sorted((end - min(ends)) / (max(ends) - min(ends) or 1) for end in span)
@@ -57,8 +57,9 @@ def draw_bars(
             tag("span.track", pieces, aria_hidden="true"),
         )
 
+    axis = tag("div.axis", (tag("small", format_value(end)) for end in (min(ends), max(ends))))
     bars = (bar(*pair) for pair in values.items())
-    return tag("figure.plot", tag("figcaption", title), draw_line(explanation), bars)
+    return tag("figure.plot", tag("figcaption", title), draw_line(explanation), bars, axis)
 
 
 def draw_heatmap(

@@ -9,12 +9,14 @@ import gradio as gr
 
 import core
 from core.data.runner import ResultRow
+from core.data.table import Table
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import ASPECT
 from core.probe.aspects import POLARITIES, Aspect
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
+from core.probe.reading import read_targets
 from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
@@ -71,10 +73,6 @@ class Controls:
                 self.polarity = gr.Dropdown(POLARITIES, value=None, label="Its polarity")
                 self.opinions = gr.Textbox(label="Its opinions", placeholder="one, another one")
             self.correct = gr.Button("Make the probes again", size="sm")
-        # What was found for one term does not hold for another.
-        of_term = {self.start: None, self.polarity: None, self.opinions: ""}
-        fill_on(self.term.input, of_term)
-        fill_on(self.sentence.input, {self.term: "", **of_term})
         self.probes = {}
         with gr.Accordion("Edit the probes", open=False, elem_id="probe-edits"):
             for strategy in STRATEGIES[1:]:
@@ -186,10 +184,14 @@ def _add_one_sentence(controls: Controls, example: Values) -> None:
     def correct(values: Values, unit: Probing | None) -> dict[str, Any]:
         sentence = values[controls.sentence] or ""
         known = unit.aspects if unit and unit.original.sentence == sentence else []
-        target, others = corrected_aspects(
-            sentence, known, values[controls.term] or "", values[controls.start],
-            values[controls.polarity], values[controls.opinions] or "",
-        )  # fmt: skip
+        term = (values[controls.term] or "").strip()
+        boxes = controls.start, controls.polarity, controls.opinions
+        start, polarity, opinions = (values[box] for box in boxes)
+        if unit and (sentence, term) != (unit.original.sentence, unit.original.term):
+            # What is left in the boxes from the old target does not hold for the new one.
+            old = controls.filled(unit.aspects, unit.probes.probes)
+            start, polarity, opinions = (None if values[b] == old[b] else values[b] for b in boxes)
+        target, others = corrected_aspects(sentence, known, term, start, polarity, opinions or "")
         return {"sentence": sentence, "target": target, "others": others}
 
     def rewrite(values: Values, unit: Probing | None) -> dict[str, Any]:
@@ -261,17 +263,17 @@ def _require(unit: Probing | None) -> Probing:
 def _add_whole_file(controls: Controls) -> None:
     panel = UploadPanel(
         "probe",
-        "Sentences, with or without aspects: a table, SemEval's XML or ARTS's JSON",
+        "Sentences, with or without aspects: a table, or a file of SemEval, ARTS, PyABSA or ASTE",
         {role: role.title() for role in ("sentence", "term", "polarity")},
         mapping="0=neg,1=neu,2=pos",
     )
-    with panel.settings:
-        predictions = gr.Textbox(label="Column of predictions", placeholder="In place of a model")
+    with panel.preview.column_row:
+        predictions = panel.preview.menu("Column of predictions", blank="None: run the model")
     panel.add_buttons("Probe the file")
     panel.add_results("probe-batch", "probe-set")
 
     def start(values: Values, **upload: Any) -> FileProbing:
-        column = (values[predictions] or "").strip()
+        column = values[predictions]
         judge: dict[str, Any] = {"predictions": column}
         if not column:
             first, *_ = systems(controls.model_names(values)[:1], values[controls.prompt], "aspect")
@@ -284,4 +286,8 @@ def _add_whole_file(controls: Controls) -> None:
             return Result(unfinished, list(job.rows))
         return file_result(partial(probe_report, job.report), job.rows, job.command())
 
-    panel.connect(start, result, {*controls.settings, predictions})
+    def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
+        named = [values[predictions]] if values[predictions] else []
+        return read_targets(table, needs_place=not named, also_used=named, **reading).description
+
+    panel.connect(start, result, {*controls.settings}, describe)

@@ -7,9 +7,9 @@ from typing import Any
 
 import core
 from core.comparison.documents import read_documents
-from core.data.reader import read_table
 from core.data.records import Record
 from core.data.runner import ResultRow
+from core.data.table import Table
 from core.metrics.registry import JUDGED_METRICS
 from core.models.names import model_title
 from core.models.prompts import System
@@ -164,10 +164,8 @@ class FileSummaries(FileJob):
     def needs_model(self) -> bool:
         return self.request.needs_model
 
-    def work(self) -> None:
-        request, columns = self.request, self.reading.get("columns") or {}
-        named = [*self.predictions, *filter(None, columns.values())]
-        table = read_table(self.path, limit=self.reading["limit"], expected_columns=named)
+    def work(self, table: Table) -> None:
+        request, columns = self.request, self.reading.get("columns")
         records = read_documents(
             table, self.predictions, bool(request.models), columns, None, None
         ).records
@@ -177,7 +175,8 @@ class FileSummaries(FileJob):
         if any(record.document for record in records):
             metrics += ["novelty", *JUDGED_METRICS * bool(request.checker)]
         self.finished = core.compare_systems(
-            table, models=request.models, predictions=self.predictions, metrics=metrics or None,
+            table, models={model_title(name): name for name in request.models},
+            predictions=self.predictions, metrics=metrics or None,
             prompts=[system.prompt for system in request.systems if system.prompt],
             options=request.options, score_options=request.score_options,
             precision=request.precision, on_row=self.on_row, **self.reading,
@@ -185,7 +184,7 @@ class FileSummaries(FileJob):
 
     def on_row(self, row: ResultRow, total: int) -> None:
         super().on_row(row, total)
-        self.status = f"{model_title(row['system'])}: {self.status} in all"
+        self.status = f"{row['system']}: {self.status} in all"
 
     def table(self) -> ScoreTable:
         """All of it, or else the rows that were done when it stopped."""

@@ -7,11 +7,14 @@ from typing import Any
 import gradio as gr
 
 import core
+from core.comparison.documents import read_documents
 from core.data.documents import DOCUMENT_SUFFIXES
-from core.data.reader import read_document
+from core.data.reader import described_document
+from core.data.table import Table
 from core.models.names import SHIPPED, model_title
 from core.models.prompts import SUMMARIZE
-from core.report.markup import draw_busy
+from core.report.document import command_line
+from core.report.markup import draw_busy, draw_line
 from core.report.summaries import Card, side_by_side_report
 from core.report.systems import comparison_report
 from core.summarize.summarizer import SummaryOptions
@@ -22,7 +25,8 @@ from demo import hosting
 from demo.address import Choices
 from demo.hosting import check_length
 from demo.inputs import Values, fill_on, prompt_box, summary_examples
-from demo.jobs import QUICK_EVENT, connect_job, shown_errors
+from demo.jobs import QUICK_EVENT, connect_job
+from demo.previews import UploadedFile
 from demo.results import (
     Result,
     ResultView,
@@ -40,6 +44,11 @@ _MODELS = (
     "Up to four. BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
     "further to prefer its better drafts. Lead-3 is the first three sentences."
 )
+_GUARDS = {
+    "keep_to_source": "Keep out names and numbers that the source lacks",
+    "prefer_supported": "Prefer a draft that passes the faithfulness check",
+}
+_SWITCH = {"As the model says": None, "On": True, "Off": False}
 _OLD_REFERENCE = (
     "The reference was written for another document, so it is not used. Change it to use it."
 )
@@ -77,17 +86,19 @@ class Controls:
         self.inputs = {
             *(self.document, self.reference, self.pasted, self.models, self.extra_metrics),
             *(self.beams, self.min_tokens, self.max_tokens, self.long_documents, self.precision),
-            *(self.check, self.checker, self.prompt, self.documents),
+            *(self.check, self.checker, self.prompt, self.documents, *self.guards.values()),
         }
 
     def request(self, values: Values) -> Request:
         models = hosting.SUMMARIZERS.allowed(values[self.models], hosting.MOST_MODELS)
         checker = "".join(hosting.CHECKERS.allowed([values[self.check] and values[self.checker]]))
+        switches: dict[str, Any] = {name: _SWITCH[values[box]] for name, box in self.guards.items()}
         options = SummaryOptions(
             beams=int(values[self.beams] or 0) or None,
             min_tokens=int(values[self.min_tokens] or 0) or None,
             max_tokens=int(values[self.max_tokens] or 0) or None,
             long_documents=values[self.long_documents],
+            **switches,
         )
         extra_metrics = values[self.extra_metrics] or ()
         return Request(
@@ -128,12 +139,13 @@ class Controls:
                 (gr.Button(e["title"], size="sm", min_width=90), e) for e in summary_examples()
             ]
             self.upload = gr.UploadButton(
-                "Upload txt, md, pdf, docx, html",
+                "Upload a document or subtitles",
                 file_types=list(DOCUMENT_SUFFIXES),
                 size="sm",
                 min_width=230,
                 elem_id="upload",
             )
+        self.upload_note = html_view(elem_id="upload-note")
         self.reference = gr.Textbox(
             example["reference"],
             label="Reference summary (optional)",
@@ -174,14 +186,8 @@ class Controls:
     def _add_settings(self) -> None:
         hint = "0 leaves it to the model."
         with gr.Accordion("Length and search", open=False):
-            self.min_tokens = gr.Slider(
-                0,
-                300,
-                0,
-                step=5,
-                label="Minimum tokens",
-                info=f"A token is about ¾ of a word. {hint}",
-            )
+            tokens = f"A token is about ¾ of a word. {hint}"
+            self.min_tokens = gr.Slider(0, 300, 0, step=5, label="Minimum tokens", info=tokens)
             self.max_tokens = gr.Slider(0, 500, 0, step=5, label="Maximum tokens", info=hint)
             self.beams = gr.Slider(
                 0, 20, 0, step=1, label="Beams", info=f"Drafts kept in the search. {hint}"
@@ -191,6 +197,10 @@ class Controls:
                 value="sections",
                 label="Documents longer than the model's window",
             )
+            self.guards = {
+                name: gr.Radio(list(_SWITCH), value="As the model says", label=title)
+                for name, title in _GUARDS.items()
+            }
             self.precision = gr.Radio(
                 [("Fastest on this machine", "auto"), ("Exact (fp32)", "fp32")],
                 value="auto",
@@ -198,15 +208,20 @@ class Controls:
             )
 
     def _connect_sources(self) -> None:
-        def read_upload(path: str) -> str:
-            with shown_errors():
-                check_length(text := read_document(path))
-                return text
+        def read_upload(path: str) -> dict[Any, str]:
+            try:
+                text, description = described_document(path)
+                check_length(text)
+            except core.InputError as error:  # the box keeps what it holds
+                return {self.upload_note: in_page(draw_line(str(error), "note.error"))}
+            return {self.document: text, self.upload_note: in_page(draw_line(description))}
 
         for button, example in self.examples:
             texts = {self.document: example["document"], self.reference: example["reference"]}
-            fill_on(button.click, texts)
-        self.upload.upload(read_upload, self.upload, self.document, **QUICK_EVENT)
+            fill_on(button.click, {**texts, self.upload_note: ""})
+        fill_on(self.document.input, {self.upload_note: ""})
+        outputs = [self.document, self.upload_note]
+        self.upload.upload(read_upload, self.upload, outputs, **QUICK_EVENT)
 
 
 def is_same_document(before: str, now: str) -> bool:
@@ -273,22 +288,36 @@ def _add_whole_file(controls: Controls) -> None:
     gr.Markdown("It uses the models and settings above. References are optional.")
     panel = UploadPanel(
         "batch",
-        "A table of documents: CSV, TSV, xlsx, JSON, JSONL or Parquet, gzipped or not",
+        "A table of documents: CSV, xlsx, JSONL, Parquet, or one text a line",
         {"document": "Document", "reference": "Reference"},
     )
-    with panel.settings:
-        ready = gr.Textbox(label="Columns of ready-made summaries", placeholder="one, another one")
+    with panel.preview.column_row:
+        several = panel.preview.menu("Several references", several=True)
+        ready = panel.preview.menu("Columns of ready-made summaries", several=True)
     panel.add_buttons("Summarize the file")
     panel.add_results("batch", "file-summaries")
 
-    def start(values: Values, **upload: Any) -> FileSummaries:
-        predictions = [name.strip() for name in (values[ready] or "").split(",") if name.strip()]
-        if not (request := controls.request(values)).models and not predictions:
-            raise core.InputError("Choose a model, or name a column of ready-made summaries.")
-        return FileSummaries(request=request, predictions=predictions, **upload)
+    def with_references(reading: dict[str, Any], values: Values) -> dict[str, Any]:
+        references = ",".join(values[several] or ()) or None
+        return {**reading, "columns": {**reading["columns"], "references": references}}
+
+    def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
+        columns, predictions = with_references(reading, values)["columns"], values[ready] or ()
+        read = read_documents(table, predictions, not predictions, columns, reading["limit"], None)
+        return read.records.description
+
+    def start(values: Values, file: UploadedFile, reading: dict[str, Any]) -> FileSummaries:
+        if not (request := controls.request(values)).models and not values[ready]:
+            raise core.InputError("Choose a model, or a column of ready-made summaries.")
+        return FileSummaries(
+            request=request, predictions=values[ready] or (), file=file,
+            reading=with_references(reading, values),
+        )  # fmt: skip
 
     def result(job: FileSummaries) -> Result:
         table = job.table()
-        return file_result(partial(comparison_report, table), table.all_rows(), table.command)
+        flags = command_line([], **job.file.flags).removeprefix("summlab")
+        command = table.command and table.command + flags
+        return file_result(partial(comparison_report, table), table.all_rows(), command)
 
-    panel.connect(start, result, {*controls.inputs, ready})
+    panel.connect(start, result, controls.inputs, describe)

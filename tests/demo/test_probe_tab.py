@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.demo.browsing import HOSTILE, downloaded_csv, needs_browser, press, unfold
+from tests.demo.browsing import HOSTILE, downloaded_csv, needs_browser, pick, press, unfold
 
 pytestmark = needs_browser
 
@@ -35,8 +35,10 @@ def test_a_newcomer_probes_picks_corrects_and_edits(page, tab):
     assert downloaded_csv(page, "probes")[1]["sentence"] == f"Awful fries {HOSTILE}"
 
     unfold(page, "Correct the target")
+    page.get_by_label("Term", exact=True).fill("burgers")
+    press(page, "Make the probes again")
+    expect(page.get_by_label("Its opinions")).to_have_value("Tasty")
     page.get_by_label("Term", exact=True).fill("pie")
-    expect(page.get_by_label("Its opinions")).to_have_value("")
     press(page, "Make the probes again")
     expect(page.locator(".toast-body")).to_contain_text("not in the sentence")
     expect(tab.rows).to_have_count(5)
@@ -52,8 +54,8 @@ def test_a_file_gives_a_chart_failures_and_a_download(page, tab, write_rows):
     ]
     unfold(page, "Probe a whole file")
     page.locator("#probe-file input[type=file]").set_input_files(write_rows(rows))
-    expect(page.locator("#probe-file")).to_contain_text("rows")
-    page.get_by_label("Column of predictions").fill("mine")
+    expect(page.locator("#probe-preview")).to_contain_text("Read 2 rows")
+    pick(page, "Column of predictions", "mine")
     press(page, "Probe the file")
     expect(page.locator("#probe-batch .bar")).to_have_count(3)
     page.locator("#probe-batch .row summary").click()
