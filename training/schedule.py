@@ -72,6 +72,6 @@ def advise_on_size(training: int, validation: int) -> None:
     if training < _ENOUGH_ROWS:
         log.warning(
             "So few rows seldom improve a model, and cannot show whether they did. Collect %d or "
-            "more, or compare ready models with `summlab summarize` and `summlab score`.",
+            "more, or compare ready models with `summlab compare`.",
             _ENOUGH_ROWS,
         )
