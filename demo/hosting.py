@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from core.data.table import Table
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
-from core.models.names import SHIPPED, resolve
+from core.models.names import DOMAIN_MODELS, SHIPPED, invention_rate, resolve
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _YES = ("1", "true", "t", "yes")
@@ -122,7 +122,11 @@ def check_table(table: Table) -> None:
     )
 
 
-SUMMARIZERS = ModelMenu(SHIPPED["summarizer"], "SUMMLAB_SUMMARIZERS")
+_DOMAIN_TITLES = {
+    name: f"{title} (often invents: {invention_rate(name)} doubted)"
+    for name, title in DOMAIN_MODELS.items()
+}
+SUMMARIZERS = ModelMenu({**SHIPPED["summarizer"], **_DOMAIN_TITLES}, "SUMMLAB_SUMMARIZERS")
 
 CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "Our checker"}, "SUMMLAB_CHECKERS")
 

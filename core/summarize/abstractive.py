@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 from core.errors import InputError
@@ -11,7 +12,7 @@ from core.metrics.faithfulness.checker import FaithfulnessChecker
 from core.metrics.faithfulness.facts import known_forms
 from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
-from core.models.names import ModelRef
+from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate
 from core.signature import SECTIONS, Signature
 from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
@@ -39,6 +40,12 @@ class AbstractiveSummarizer(Summarizer):
     def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
         super().__init__(ref)
         self.model = load_model(ref.place, choose_hardware(device, precision))
+        self._remarks: tuple[str, ...] = ()
+        if (shipped := Path(ref.place)).parent == SHIPPED_FOLDER and shipped.name in DOMAIN_MODELS:
+            self._remarks = (
+                f"This model often invents: the check doubted {invention_rate(shipped.name)} of "
+                "its summaries in its own domain.",
+            )
 
     def signature(self, options: SummaryOptions) -> Signature:
         rules, hardware, checker = self.rules(options), self.model.hardware, self._checker(options)
@@ -103,7 +110,10 @@ class AbstractiveSummarizer(Summarizer):
                 place, passes = 0, True
                 if checker := self._checker(options):
                     place, passes = best_supported([d.text for d in drafts], document, checker)
-                remarks = () if passes else ("No draft passed the faithfulness check.",)
+                remarks = (
+                    *self._remarks,
+                    *["No draft passed the faithfulness check."] * (not passes),
+                )
                 summary = replace(summary, **drafts[place]._asdict(), remarks=remarks)
             summaries.append(summary)
         return summaries
