@@ -8,6 +8,7 @@ import numpy as np
 import core
 from benchmarks.report import SHIPPED_RESULTS, save_report
 from core.console import prepare_process
+from core.data.reader import typical_rows
 from core.data.records import read_records
 from core.metrics.intervals import estimate
 
@@ -22,7 +23,7 @@ def main() -> None:
     summarizers = [core.load_summarizer(name) for name in arguments.models]
     rankings = [
         core.rank_candidates(record.document or "", summarizers, record.reference)
-        for record in read_records(arguments.data, limit=arguments.limit)
+        for record in read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
     ]
     usable = [ranking for ranking in rankings if None not in ranking.correlations.values()]
     correlations = {

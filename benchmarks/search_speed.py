@@ -20,6 +20,7 @@ from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from benchmarks.report import peak_memory_gb, ratio_of_sums, save_report
 from core.console import prepare_process
+from core.data.reader import typical_rows
 from core.data.records import read_records
 from core.metrics.intervals import estimate
 from core.metrics.rouge import rouge
@@ -110,7 +111,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=20)
     parser.add_argument("--converted", type=Path, default=Path("runs/ctranslate2"))
     arguments = parser.parse_args()
-    records = read_records(arguments.data, limit=arguments.limit)
+    records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
     articles = [one_line(record.document or "") for record in records]
     prepare_process()
     workers = {name: ProcessPoolExecutor(1, get_context("spawn")) for name in SYSTEMS}

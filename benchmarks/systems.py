@@ -7,6 +7,7 @@ import argparse
 import hashlib
 import json
 import os
+import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import compress, islice
@@ -17,6 +18,7 @@ import core
 from benchmarks.report import save_report
 from core.console import prepare_process, progress_bar
 from core.data.journal import append_to_journal, read_journal
+from core.data.reader import is_on_hub, typical_rows
 from core.data.records import read_records
 from core.metrics.intervals import estimate
 from core.text.cleaning import one_line
@@ -86,8 +88,11 @@ def main() -> None:
     arguments = parser.parse_args()
     prepare_process()
     systems = [parse_system(text) for text in arguments.systems]
-    records = list(read_records(arguments.data, limit=None if arguments.long else arguments.limit))
+    amount = typical_rows(arguments.data, None if arguments.long else arguments.limit)
+    records = list(read_records(arguments.data, **amount))
     if arguments.long and (model := systems[0].summarizer.model):
+        if is_on_hub(arguments.data):
+            random.Random(0).shuffle(records)
         is_long = (len(model.encode(one_line(r.document or ""))) > model.capacity for r in records)
         records = list(islice(compress(records, is_long), arguments.limit))
     documents = [record.document or "" for record in records]

@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.report import peak_memory_gb, ratio_of_sums, save_report
 from core.console import prepare_process
+from core.data.reader import typical_rows
 from core.metrics.intervals import estimate
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
@@ -65,7 +66,9 @@ def main() -> None:
     recipe = load_recipe("few-shot")
     accelerator = start_processes("auto", "cpu")
     precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
-    examples = read_examples(arguments.data, recipe, arguments.limit)
+    examples = read_examples(
+        arguments.data, recipe, **typical_rows(arguments.data, arguments.limit)
+    )
     candidates = ensure_candidates(examples, recipe, arguments.candidates, accelerator)
     MODELS.clear()
     release_free_memory()

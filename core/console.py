@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _preamble: list[str] = []
 
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows.")]
+Sample = Annotated[int | None, typer.Option(min=1, help="Use N rows, drawn at random by --seed.")]
 Encoding = Annotated[str | None, typer.Option(help="The file's encoding, if it is guessed wrong.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 

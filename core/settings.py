@@ -5,9 +5,9 @@ pydantic, and its description makes it a flag of the commands that take its clas
 """
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
@@ -17,6 +17,8 @@ Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
+
+Settings = TypeVar("Settings")
 
 _WANTED = {  # by pydantic's name for the error
     "int_type": "a whole number",
@@ -40,6 +42,11 @@ def one_of(choices: Iterable[str]) -> AfterValidator:
         return value
 
     return AfterValidator(check)
+
+
+def with_seed(settings: Settings, seed: int | None) -> Settings:
+    """A function's own `seed` argument takes the place of the one in its options."""
+    return settings if seed is None else replace(settings, seed=seed)  # type: ignore[type-var]
 
 
 def check_settings(settings: Any, where: str = "", from_python: bool = False) -> None:

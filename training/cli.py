@@ -13,6 +13,7 @@ from core.console import (
     Device,
     Encoding,
     Limit,
+    Sample,
     Version,
     new_command,
     run_command,
@@ -23,10 +24,10 @@ from core.text.labels import parse_label_map
 from training.absa.rows import AspectSettings, split_sentences
 from training.checker.rows import CheckerSettings, split_documents
 from training.classifier.rows import ClassifierSettings, split_rows
-from training.matrix.config import load_config
+from training.matrix.config import load_config, study_as_begun
 from training.matrix.corpus import read_corpus
 from training.schedule import advise_on_size
-from training.summarizer.examples import read_examples, split_examples
+from training.summarizer.examples import as_begun, read_examples, split_examples
 from training.summarizer.recipe import VARIANTS, Recipe, load_recipe
 
 command = new_command(
@@ -49,7 +50,9 @@ Validation = Annotated[
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", help="KEY=VALUE, in place of the file's. Repeatable.")
 ]
-Seed = Annotated[int | None, typer.Option(min=0, help="Seeds the order, masks and negatives.")]
+Seed = Annotated[
+    int | None, typer.Option(min=0, help="Seeds --sample, the order, masks and negatives.")
+]
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class RecipeFlags:
     overrides: Overrides = None
     model: Annotated[str | None, flag("A BART or PEGASUS model: Hub id or folder.")] = None
     limit: Limit = None
+    sample: Sample = None
     seed: Seed = None
     document_column: Annotated[str | None, flag("Its name, if it is an unusual one.")] = None
     reference_column: Annotated[str | None, flag("Its name, if it is an unusual one.")] = None
@@ -92,7 +96,7 @@ def candidates(
 ) -> None:
     """Write diverse candidates for each document, and rank them. Run it again to resume."""
     recipe = flags.load("simmcs", data=data)
-    examples = read_examples(recipe.data, recipe, recipe.limit)
+    examples = read_examples(recipe.data, recipe, recipe.limit, recipe.sample)
     from training.summarizer.candidates import ensure_candidates
 
     with _processes(recipe.precision, device) as accelerator:
@@ -112,7 +116,7 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Fine-tune a summarizer, making any candidates that are missing. Run it again to resume."""
-    recipe = flags.load(variant, data=data, validation_data=validation)
+    recipe = as_begun(flags.load(variant, data=data, validation_data=validation), out)
     split = split_examples(recipe)
     from training.summarizer import trainer
 
@@ -207,6 +211,9 @@ def matrix(
     ] = None,
     overrides: Overrides = None,
     limit: Annotated[int | None, typer.Option(min=2, help="At most N rows of each split.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=2, help="The same, but drawn at random from files too.")
+    ] = None,
     seed: Seed = None,
     device: Device = "auto",
     overwrite: Annotated[
@@ -215,7 +222,7 @@ def matrix(
     resume: Annotated[bool, typer.Option("--resume", help="Keep their finished cells.")] = False,
 ) -> None:
     """Train each system on each data set, and test it on all. Run it again to resume."""
-    settings = load_config(config, overrides or (), data, limit, seed)
+    settings = study_as_begun(load_config(config, overrides or (), data, limit, seed, sample), out)
     corpora = {
         name: read_corpus(name, dataset, settings) for name, dataset in settings.datasets.items()
     }

@@ -25,7 +25,7 @@ FORMAT = 1
 # These leave each step as it is, so a run may resume with other values.
 _FREE_SETTINGS = (
     *("data", "validation_data", "adversarial", "checkpoint_every", "validate_every", "stop_after"),
-    *("activation_checkpointing", "candidate_batch_size"),
+    *("activation_checkpointing", "candidate_batch_size", "sample_hub_data"),
 )
 _TRAINING_STATE = ("optimizer.safetensors", "history.json")
 _STEP_CURVES = {

@@ -1,17 +1,14 @@
 """What a comparison reads: documents, ready-made summaries, and columns to slice by."""
 
-import random
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 
 from core.data.columns import require_column
 from core.data.export import is_export
 from core.data.reader import Source, read_table
-from core.data.records import InputRows, Record, cell_text, read_records, require_usable
+from core.data.records import InputRows, Record, cell_text, read_records
 from core.data.runner import ResultRow, Task
 from core.data.table import Table
-from core.errors import InputError
 from core.report.score_table import slice_groups
 from core.signature import Signature
 from core.summarize.files import source_fields
@@ -24,21 +21,6 @@ class Documents:
     records: InputRows[Record]
     predictions: Mapping[str, Sequence[str | None]]  # by column, one for each record
     slices: Mapping[str, Sequence[str]]
-
-    def sample(self, size: int, seed: int) -> "Documents":
-        """Rows drawn at random. They keep their order and their ids."""
-        if size < 1:
-            raise InputError(f"The sample must have at least 1 row, not {size}.")
-        count = len(self.records)
-        places = sorted(random.Random(seed).sample(range(count), min(size, count)))
-        records = copy(self.records)
-        records[:] = [self.records[place] for place in places]
-        require_usable(records, records.name)
-        return Documents(
-            records,
-            {name: [texts[n] for n in places] for name, texts in self.predictions.items()},
-            {name: [cells[n] for n in places] for name, cells in self.slices.items()},
-        )
 
     def prediction_task(self, column: str, limit: int | None) -> Task[Record]:
         """A column's summaries, in the rows that a model's would have."""
@@ -70,9 +52,13 @@ def read_documents(
     columns: Mapping[str, str | None] | None,
     limit: int | None,
     encoding: str | None,
+    sample: int | None = None,
+    seed: int = 0,
 ) -> Documents:
     named = [*predictions, *filter(None, (columns or {}).values())]
-    table = read_table(source, limit=limit, encoding=encoding, expected_columns=named)
+    table = read_table(
+        source, limit=limit, sample=sample, seed=seed, encoding=encoding, expected_columns=named
+    )
     found = {name: require_column(name, table.columns, table.name) for name in predictions}
     # A column of predictions may be called "summary", and must not become the reference.
     records = read_records(

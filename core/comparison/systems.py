@@ -27,6 +27,7 @@ from core.models.prompts import prompts_for
 from core.report.comparison import Comparison
 from core.report.document import command_line
 from core.report.score_table import ScoreTable
+from core.settings import with_seed
 from core.summarize.files import summary_task
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer, SummaryOptions
@@ -54,6 +55,7 @@ def compare_systems(
     batch_size: int = 4,
     limit: int | None = None,
     sample: int | None = None,
+    seed: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -74,7 +76,7 @@ def compare_systems(
         prompts: Each chat model or endpoint runs once with each of these.
         metrics: As in `score`. The default adds faithfulness and omissions.
         score_options: The metrics' settings. Its `device` is the summarizers' too.
-        sample: Use so many rows, drawn at random by the seed of `score_options`.
+        seed: Replaces that of `score_options`, which draws the sample and the bootstrap.
         votes: Files that a report's blind vote exported.
         on_row: Gets each scored row, with its `system`, and the number of rows in all.
 
@@ -85,16 +87,16 @@ def compare_systems(
         InputError: No row can be used, or `out` holds other results.
         ModelError: Every system failed, or a metric that was asked for cannot be loaded.
     """
-    options, scoring = options or SummaryOptions(), score_options or ScoreOptions()
+    options, scoring = options or SummaryOptions(), with_seed(score_options or ScoreOptions(), seed)
     prompts, predictions = _as_list(prompts), _as_list(predictions)
     named = _named_models(models, prompts)
     if not named and not predictions:
         raise InputError("Name a model (--model), or a column of summaries (--predictions).")
     if both := named.keys() & set(predictions):
         raise InputError(f"A model and a column are both called {min(both)}: rename the column.")
-    documents = read_documents(source, predictions, bool(named), columns, limit, encoding)
-    if sample is not None:
-        documents = documents.sample(sample, scoring.seed)
+    documents = read_documents(
+        source, predictions, bool(named), columns, limit, encoding, sample, scoring.seed
+    )
     folder = None if out is None else ComparisonFolder(out, [*named, *predictions])
     all_votes = read_votes(votes, folder.path if folder else None)
     scorer = _CachedScorer(documents.records, metrics, scoring)

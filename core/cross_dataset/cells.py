@@ -1,11 +1,12 @@
 """One system's scores on one test set, and their bootstrap."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from core.data.table import draw
 from core.metrics.intervals import FEW_ROWS, RESAMPLES
 
 REFERENCES = "references"  # in place of a system: a data set's own summaries
@@ -42,6 +43,18 @@ class Cell:
         top = min(_EXAMPLES, (len(ordered) + 1) // 2)
         return ordered[:top], ordered[top:][::-1][:_EXAMPLES]
 
+    def only(self, documents: Collection[tuple[str, str]]) -> "Cell":
+        """Of the documents, by test set and id, that it has. A cell without ids stays whole."""
+        kept = [n for n, name in enumerate(self.ids) if (self.test, name) in documents]
+        if len(kept) == len(self.ids):
+            return self
+        return replace(
+            self,
+            ids=[self.ids[n] for n in kept],
+            scores={m: [own[n] for n in kept if n < len(own)] for m, own in self.scores.items()},
+            examples={d: e for d, e in self.examples.items() if (self.test, d) in documents},
+        )
+
     def with_examples(self, texts: Mapping[str, Mapping[str, str]]) -> "Cell":
         """Of `texts`, by id and role, it keeps those of each measure's extremes."""
         wanted = {d for measure in self.scores for ids in self.extremes(measure) for d in ids}
@@ -55,6 +68,16 @@ class Cell:
             if document in wanted
         }
         return replace(self, examples=examples)
+
+
+def draw_documents(
+    documents: Iterable[tuple[str, str]], size: int | None, seed: int
+) -> set[tuple[str, str]]:
+    """So many ids of each test set. All its cells get the same ones, and so stay paired."""
+    by_test: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for test, name in dict.fromkeys(documents):
+        by_test[test].append((test, name))
+    return {document for own in by_test.values() for document in draw(own, size, seed)}
 
 
 def by_measure(rows: Sequence[Mapping[str, float | None]]) -> dict[str, list[float | None]]:

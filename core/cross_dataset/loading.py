@@ -9,13 +9,14 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from core.cross_dataset.cells import REFERENCES, Cell
+from core.cross_dataset.cells import REFERENCES, Cell, draw_documents
 from core.cross_dataset.layout import HEADER_NAMES, Layout
 from core.cross_dataset.study import Study
 from core.cross_dataset.user_tables import table_cells
 from core.data.reader import Source, announce, read_table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
+from core.settings import with_seed
 
 _MOST_DATASETS = 40
 _MOST_CELLS = 100_000  # over all systems and measures, missing ones too
@@ -31,6 +32,8 @@ def load_study(
     metrics: str | Sequence[str] | None = None,
     options: ScoreOptions | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     should_stop: StopCheck | None = None,
@@ -40,12 +43,14 @@ def load_study(
     Args:
         source: A study's folder or results file, or a table of scores or summaries. Default: ours.
         metrics: What to score a table of summaries by, with `options`, as in `score`.
+        sample: Use so many documents of each test set, the same ones in all its cells.
+        seed: Replaces that of `options`, which draws the sample and the bootstrap.
         columns: The table's names for its columns, such as {"train": "source domain"}.
 
     Raises:
         InputError: The table cannot be read as a study.
     """
-    options = options or ScoreOptions()
+    options = with_seed(options or ScoreOptions(), seed)
     if source is None:
         source = str(resources.files("assets") / "results" / "cross_dataset.jsonl")
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
@@ -59,7 +64,13 @@ def load_study(
         layout = Layout(table.first(limit), columns, must_score=bool(metrics))
         announce(layout.description)
         with stoppable(should_stop):
-            study = _table_study(layout, metrics, options)
+            study = _table_study(layout, metrics, options, sample)
+    if sample is not None:
+        documents = [(cell.test, name) for cell in study._cells for name in cell.ids]
+        if not documents:
+            raise InputError(f"{table.name} has no scores of single documents to sample.")
+        drawn = draw_documents(documents, sample, options.seed)
+        study = replace(study, _cells=[cell.only(drawn) for cell in study._cells])
     begun = {cell.system for cell in study._cells}
     if waiting := [system for system in study.systems if system not in begun]:
         systems = tuple(system for system in study.systems if system in begun)
@@ -70,9 +81,9 @@ def load_study(
 
 
 def _table_study(
-    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions
+    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions, sample: int | None
 ) -> Study:
-    cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False))
+    cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False), sample)
     datasets = dict.fromkeys(name for cell in cells for name in (cell.train, cell.test) if name)
     systems = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
     return Study(datasets=tuple(datasets), systems=tuple(systems), seed=options.seed, _cells=cells)

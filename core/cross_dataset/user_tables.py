@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure
+from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure, draw_documents
 from core.cross_dataset.layout import MARGINS, Layout, measure_named, parse_number
 from core.data.columns import plain_name
 from core.data.records import TextColumns, cell_text
@@ -29,11 +29,12 @@ class _Entry(NamedTuple):
 
 
 def table_cells(
-    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions
+    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions, sample: int | None
 ) -> list[Cell]:
+    """Summaries outside the `sample` of each test set's documents are not scored."""
     reader = _Reader(layout)
     if layout.texts:
-        return _gather(reader.outputs(layout.texts, metrics, options))
+        return _gather(reader.outputs(layout.texts, metrics, options, sample))
     return _gather(reader.printed_matrix() if layout.kind == "matrix" else reader.scores())
 
 
@@ -60,14 +61,18 @@ class _Reader:
                 yield _Entry(where, (self._system(row), train or None, test), None, scores)
 
     def outputs(
-        self, found: TextColumns, metrics: str | Sequence[str] | None, options: ScoreOptions
+        self,
+        found: TextColumns,
+        metrics: str | Sequence[str] | None,
+        options: ScoreOptions,
+        sample: int | None,
     ) -> Iterator[_Entry]:
         columns = found.roles
         usual = [
             name for name, role in (("rouge", "reference"), ("bias", "document")) if role in columns
         ]
         scorer = Scorer(metrics or usual or None, columns.keys(), options)
-        profiled: set[tuple[str, str]] = set()
+        rows = []
         for where, row in self._rows():
             given: dict[str, Any] = {
                 role: found.references(row) if role == "reference" else found.text(row, role) or ""
@@ -78,6 +83,12 @@ class _Reader:
             row_id = (
                 self._text(row, "id") or texts.get("document") or texts.get("reference") or where
             )
+            rows.append((where, row, texts, place, row_id))
+        drawn = draw_documents(((at[2], name) for *_, at, name in rows), sample, options.seed)
+        profiled: set[tuple[str, str]] = set()
+        for where, row, texts, place, row_id in rows:
+            if (place[2], row_id) not in drawn:
+                continue
             measures = {
                 m: value for m, value in scorer.row(texts)[0].items() if m not in DETAIL_FIELDS
             }

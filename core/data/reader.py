@@ -5,10 +5,11 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,16 @@ from core.data.journal import unfinished_marker
 from core.data.json_rows import json_rows
 from core.data.line_files import ROLE_SUFFIXES, LineFiles, companions, line_rows, role_by_name
 from core.data.streams import Bytes, first_items, opened
-from core.data.table import Reading, Row, Table, check_archive, check_unpacked
+from core.data.table import (
+    LazyRows,
+    Reading,
+    Row,
+    Table,
+    check_amounts,
+    check_archive,
+    check_unpacked,
+    draw,
+)
 from core.errors import InputError, SummLabError, check_stop, first_line
 
 log = logging.getLogger(__name__)
@@ -52,6 +62,8 @@ def read_table(
     source: Source,
     *,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
     encoding: str | None = None,
     expected_columns: Collection[str] = (),
     role: str = "document",
@@ -60,22 +72,22 @@ def read_table(
 
     Args:
         source: A path, "-", hf:OWNER/NAME[:CONFIG]:SPLIT, hf:OWNER/NAME/FILE, or rows.
+        sample: Keep so many rows, drawn by `seed` from those within `limit`, in their own order.
         expected_columns: Unusual names that help to find the header.
         role: The text that the task needs first, which the lines of `LineFiles` are taken for.
 
     Raises:
         InputError: The source is missing or damaged, or none of its rows can be read.
     """
-    if limit is not None and limit < 1:
-        raise InputError(f"The limit must be at least 1, not {limit}.")
+    check_amounts(limit=limit, sample=sample)
     if isinstance(source, Table):
-        return source.first(limit)
+        return source.first(limit).sample(sample, seed)
     lines = None
     if isinstance(source, LineFiles):
         lines, source = _Lines(role, source.beside), source.path
     is_path = isinstance(source, str | os.PathLike)
     path = Path(source if isinstance(source, str | os.PathLike) else "").expanduser()
-    is_hub = isinstance(source, str) and source.startswith(HUB_PREFIX)
+    is_hub = is_on_hub(source)
     name = f"the {type(source).__name__}" if not is_path else path.name or str(source)
     name = str(source) if is_hub else "standard input" if is_path and source == "-" else name
     reading = Reading(name, {*KNOWN_NAMES, *map(plain_name, expected_columns)}, encoding)
@@ -88,12 +100,17 @@ def read_table(
         elif is_hub and lines:
             raise InputError(f"{name} is a data set, and only a file has one text a line.")
         elif is_hub:
-            rows = _hub_rows(name, limit)
+            rows = _hub_rows(reading, limit)
         elif source == "-":
             rows = _file_rows(Bytes(sys.stdin.buffer, name), "", reading, limit, lines)
         else:
             rows = _path_rows(path, reading, limit, lines, role)
-        table = reading.table((with_turns(row, reading) for row in rows), limit)
+        places: list[int] = []
+        if sample:
+            pool = rows if isinstance(rows, LazyRows) and not limit else list(islice(rows, limit))
+            places = draw(range(len(pool)), sample, seed) if sample < len(pool) else []
+            rows = [pool[place] for place in places] or pool
+        table = reading.table((with_turns(row, reading) for row in rows), limit, places)
     if is_unfinished(source):
         log.warning("%s is from a run that did not finish: rows may be missing.", name)
         table = replace(table, is_unfinished=True)
@@ -102,6 +119,19 @@ def read_table(
         rows = (replace(row, values=as_written(row.values, escaped)) for row in table.rows)
         return replace(table, rows=tuple(rows))
     return table
+
+
+def is_on_hub(source: Source) -> bool:
+    return isinstance(source, str) and source.startswith(HUB_PREFIX)
+
+
+def typical_rows(source: Source, count: int | None) -> dict[str, Any]:
+    """The reader's arguments for `count` rows that must stand for the whole source.
+
+    Data sets on the Hub are often sorted: CNN/DailyMail lists all of CNN first, and those rows
+    score far lower. So they are sampled, while a file keeps the order that its owner gave it.
+    """
+    return {"sample" if is_on_hub(source) else "limit": count}
 
 
 def announce(description: str) -> None:
@@ -268,7 +298,7 @@ def _parquet_rows(source: Path | io.BytesIO, name: str) -> Iterator[Row]:
         yield from map(Row, batch.to_pylist())
 
 
-def _folder_rows(folder: Path, reading: Reading) -> Iterator[Row]:
+def _folder_rows(folder: Path, reading: Reading) -> Sequence[Row]:
     paths = []
     for path in sorted(folder.rglob("*")):
         is_hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
@@ -278,13 +308,16 @@ def _folder_rows(folder: Path, reading: Reading) -> Iterator[Row]:
             paths.append(path)
         else:
             reading.skip(f"{_suffix(path) or 'unnamed kind of'} file")
-    for path in paths:
+
+    def read(path: Path) -> Row:
         check_stop()
         name = path.relative_to(folder).as_posix()
         try:
-            yield reading.document(name, _document(path, reading.part(path.name)))
+            return reading.document(name, _document(path, reading.part(path.name)))
         except InputError as error:
-            yield Row({"id": name}, problem=str(error))
+            return Row({"id": name}, problem=str(error))
+
+    return LazyRows(paths, read)
 
 
 def _hub_file(source: str) -> Path:
@@ -295,14 +328,18 @@ def _hub_file(source: str) -> Path:
     return Path(hf_hub_download(f"{owner}/{name}", path, repo_type="dataset"))
 
 
-def _hub_rows(source: str, limit: int | None) -> Iterator[Row]:
+def _hub_rows(reading: Reading, limit: int | None) -> Iterable[Row]:
     import datasets
 
+    source = reading.name
     name, *parts = source.removeprefix(HUB_PREFIX).split(":")
     if len(parts) not in (1, 2):
         raise InputError(f"Write {source} as {HUB_PREFIX}OWNER/NAME[:CONFIG]:SPLIT.")
     # With a limit, streaming spares the download of the whole set.
     rows = datasets.load_dataset(name, *parts[:-1], split=parts[-1], streaming=limit is not None)
+    if limit is None:
+        return LazyRows(rows, Row)
+    reading.note("a data set's first rows may be unlike the rest (for typical ones, use --sample)")
     return map(Row, rows)
 
 

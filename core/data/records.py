@@ -96,6 +96,8 @@ def read_records(
     optional: Sequence[str] = TEXT_ROLES,
     columns: Mapping[str, str | None] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
     encoding: str | None = None,
     reserved: Mapping[str, Sequence[str]] | None = None,
 ) -> InputRows[Record]:
@@ -112,13 +114,13 @@ def read_records(
     roles = ("id", *required, *optional)
     chosen = chosen_columns(columns, (*roles, *["references"] * ("reference" in roles)))
     table = read_table(
-        source, limit=limit, encoding=encoding, expected_columns=chosen.values(),
-        role=required[0] if required else "document",
+        source, limit=limit, sample=sample, seed=seed, encoding=encoding,
+        expected_columns=chosen.values(), role=required[0] if required else "document",
     )  # fmt: skip
     hidden = {name for names in (reserved or {}).values() for name in names} - {*chosen.values()}
     free = replace(table, columns=tuple(name for name in table.columns if name not in hidden))
     texts = TextColumns(free, required, ("id", *optional), chosen)
-    records = [_record(n, row, texts, required) for n, row in enumerate(table.rows, 1)]
+    records = [_record(n, row, texts, required) for n, row in table.numbered()]
     require_usable(records, table.name)
     read = InputRows(records, table, {**texts.roles, **(reserved or {})}, texts.notes)
     announce(read.description)

@@ -2,12 +2,13 @@
 
 import io
 import os
+import random
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from core.data.decoding import plain_line_ends, text_and_encoding
 from core.errors import InputError
@@ -18,6 +19,8 @@ DEEPEST = 100  # lists and objects inside each other
 
 _UNPACKED_MB = 4000
 
+Item = TypeVar("Item")
+
 
 @dataclass(frozen=True)
 class Row:
@@ -26,6 +29,23 @@ class Row:
     values: Mapping[str, Any] = field(default_factory=dict)
     line: int | None = None
     problem: str | None = None
+
+
+@dataclass(frozen=True)
+class LazyRows(Sequence[Row]):
+    """Rows that are read only when asked for, so that a sample costs no more than its size."""
+
+    items: Sequence[Any]
+    read: Callable[[Any], Row]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.read(self.items[place])
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self.read, self.items)
 
 
 @dataclass(frozen=True)
@@ -42,11 +62,23 @@ class Table:
     is_unfinished: bool = False  # whether it is the output of a run that did not finish
     # The columns that are not the source's own, each with the file that it holds, if any.
     origins: Mapping[str, str] = field(default_factory=dict)
+    places: tuple[int, ...] = ()  # of a sample's rows in the source, from 0
 
     def first(self, limit: int | None) -> "Table":
         if limit is None or limit >= len(self.rows):
             return self
-        return replace(self, rows=self.rows[:limit], is_cut=True)
+        return replace(self, rows=self.rows[:limit], places=self.places[:limit], is_cut=True)
+
+    def sample(self, size: int | None, seed: int) -> "Table":
+        if size is None or size >= len(self.rows):
+            return self
+        numbers, rows = zip(*draw(list(self.numbered()), size, seed), strict=True)
+        return replace(self, rows=rows, places=tuple(number - 1 for number in numbers))
+
+    def numbered(self) -> Iterator[tuple[int, Row]]:
+        """Each row with its number in the source, from 1."""
+        places = self.places or range(len(self.rows))
+        return ((place + 1, row) for place, row in zip(places, self.rows, strict=True))
 
     def describe(
         self,
@@ -71,7 +103,8 @@ class Table:
         encodings = f" ({', '.join(self.encodings)})" if self.encodings else ""
         said = "; ".join(filter(None, (*parts, *self.notes, *notes)))
         is_one_text = self.origins.get("id") == "" and rows == "1 row" and not self.is_cut
-        amount = "" if is_one_text else f"{'the first ' * self.is_cut}{rows} of "
+        which = "a sample of " if self.places else "the first " * self.is_cut
+        amount = "" if is_one_text and not self.places else f"{which}{rows} of "
         what = f"{amount}{self.name}{encodings}"
         return f"Read {what}: {said}." if said else f"Read {what}."
 
@@ -135,7 +168,7 @@ class Reading:
             if count
         )
 
-    def table(self, rows: Iterable[Row], limit: int | None) -> Table:
+    def table(self, rows: Iterable[Row], limit: int | None, places: Sequence[int] = ()) -> Table:
         """The first rows. One more is asked for, to know whether there are any."""
         found = tuple(islice(rows, limit and limit + 1))
         kept = found[:limit]
@@ -152,8 +185,23 @@ class Reading:
         encodings = tuple(dict.fromkeys(self.encodings))
         titles, is_cut = tuple(self.titles), len(found) > len(kept)
         return Table(
-            self.name, columns, kept, encodings, self.notes, titles, is_cut, origins=self.origins
-        )
+            self.name, columns, kept, encodings, self.notes, titles, is_cut,
+            origins=self.origins, places=tuple(places),
+        )  # fmt: skip
+
+
+def draw(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:
+    """So many items at random, in their own order. With no size, all of them."""
+    check_amounts(sample=size)
+    if size is None or size >= len(items):
+        return list(items)
+    return [items[place] for place in sorted(random.Random(seed).sample(range(len(items)), size))]
+
+
+def check_amounts(**amounts: int | None) -> None:
+    for name, amount in amounts.items():
+        if amount is not None and amount < 1:
+            raise InputError(f"The {name} must be at least 1, not {amount}.")
 
 
 def counted(count: int, thing: str) -> str:

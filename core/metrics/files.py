@@ -19,6 +19,7 @@ from core.metrics.registry import JUDGED_METRICS, ScoreOptions
 from core.metrics.scoring import Scorer, Scores, compare, record_texts
 from core.models.language_model import RequestFailed
 from core.models.names import resolve
+from core.settings import with_seed
 from core.signature import Signature
 from core.text.cleaning import one_line
 from core.text.spans import word_spans
@@ -37,6 +38,8 @@ def score_file(
     against: Source | Sequence[Source] | None = None,
     options: ScoreOptions | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -47,16 +50,18 @@ def score_file(
     """Score a table of summaries, as `summlab score` does.
 
     `metrics` is as in `score`. `against` is another system's table, or a list of them, whose rows
-    are paired with these by id. The other arguments and the errors are those of `summarize_file`.
+    are paired with these by id. `seed` replaces that of `options`. The other arguments and the
+    errors are those of `summarize_file`.
 
     Returns:
         The scores of the usable rows.
     """
-    options, others = options or ScoreOptions(), _other_systems(against)
+    options, others = with_seed(options or ScoreOptions(), seed), _other_systems(against)
     path = output_path(out, source, *others.values())
     records = read_records(
-        source, required=("prediction",), columns=columns, limit=limit, encoding=encoding
-    )
+        source, required=("prediction",), columns=columns, limit=limit, sample=sample,
+        seed=options.seed, encoding=encoding,
+    )  # fmt: skip
     rivals_read = {
         name: _rival_rows(records, table, columns, encoding) for name, table in others.items()
     }

@@ -48,7 +48,7 @@ class ScoreOptions:
     ] = "checker"
     faithfulness_baseline: Annotated[bool, flag("Check the references too.")] = True
     device: Annotated[str, flag("auto, cpu, cuda, cuda:N or mps.")] = "auto"
-    seed: Annotated[int, flag("Seeds the bootstrap.", ge=0)] = 0
+    seed: Annotated[int, flag("Seeds --sample and the bootstrap.", ge=0)] = 0
 
     def __post_init__(self) -> None:
         check_settings(self, from_python=True)

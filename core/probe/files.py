@@ -10,6 +10,7 @@ from core.data.columns import column_named
 from core.data.export import export_rows, output_path, refuse_to_replace
 from core.data.reader import Source, is_unfinished
 from core.data.runner import FORMAT, OnRow, ResultRow, Rows, Task, run_task
+from core.data.table import check_amounts, draw
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.models.language_model import Usage
 from core.models.names import ModelName
@@ -21,6 +22,7 @@ from core.probe.reading import Target, aspects_by_sentence, polarity_names, prob
 from core.probe.report import ProbeReport, build_report
 from core.probe.rules.phrases import build_phrase_book
 from core.probe.rules.strategies import ProbeOptions, ProbeSet
+from core.settings import with_seed
 from core.signature import Signature
 from core.text.cleaning import mend_unicode
 
@@ -37,6 +39,8 @@ def generate_probes(
     options: ProbeOptions | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -47,20 +51,21 @@ def generate_probes(
     """Make the probes of every row of a table, as `summlab probe generate` does.
 
     In a row without a term, every aspect is a target. `label_map` turns the table's labels into
-    polarities, and `on_progress` gets the sentences tagged so far and in all. The other arguments
-    and the errors are those of `summarize_file`.
+    polarities, and `on_progress` gets the sentences tagged so far and in all. `seed` replaces that
+    of `options`. The other arguments and the errors are those of `summarize_file`.
 
     Returns:
         Each original's row, followed by those of its probes.
     """
-    options = options or ProbeOptions()
+    options = with_seed(options or ProbeOptions(), seed)
     if path := output_path(out, source):
         refuse_to_replace(path, overwrite)
     read = read_targets(
         source, columns=columns, label_map=label_map, limit=limit, encoding=encoding
     )
-    targets = _originals(read)
-    named = aspects_by_sentence(targets)
+    originals = _originals(read)
+    # The rows outside a sample still tell which other aspects its sentences have.
+    targets, named = draw(originals, sample, options.seed), aspects_by_sentence(originals)
     given = {t.sentence: named.get(t.sentence, []) for t in targets if not t.problem}
     # AddDiff mines all the sentences, so no row is finished before the tagger has read the last.
     cache = path and Path(f"{path}.tagged.jsonl")
@@ -142,6 +147,7 @@ def score_probes(
     prompt: str | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -154,15 +160,15 @@ def score_probes(
     """Score a model on a table of probes, as `summlab probe score` does. Call it again to resume.
 
     Give a `model` with `model_labels` or `prompt`, as in `load_aspect_model`, or else a column of
-    `predictions`. The other arguments and the errors are those of `summarize_file`.
+    `predictions`. `sample` counts originals, each of which keeps all its probes. The other
+    arguments and the errors are those of `summarize_file`.
 
     Returns:
         The rows with their predictions, accuracy, and the Aspect Robustness Score.
     """
     if (model is None) == (predictions is None):
         raise InputError("Give either a model (--model) or a column (--predictions).")
-    if limit is not None and limit < 1:
-        raise InputError(f"The limit must be at least 1, not {limit}.")
+    check_amounts(limit=limit, sample=sample)
     path = output_path(out, source)
     # All the rows are read, to know which units the limit cuts.
     every = read_targets(
@@ -173,6 +179,10 @@ def score_probes(
     targets, judge = every[:limit], None
     partial = {target.source_id for target in every[len(targets) :]}
     partial |= {every[-1].source_id} if is_unfinished(source) else set()
+    if sample:
+        units = dict.fromkeys(t.source_id for t in targets if t.source_id not in partial)
+        drawn = set(draw(list(units), sample, seed))
+        targets = [target for target in targets if target.source_id in drawn]
     if model is None:
         targets = _with_predictions(targets, predictions or "", label_map or {})
     else:

@@ -25,6 +25,8 @@ def summarize_file(
     prompt: str | None = None,
     batch_size: int = 4,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -40,7 +42,8 @@ def summarize_file(
         source: A file, folder or Hub data set, a DataFrame, a Dataset or a list of dictionaries.
         out: A .jsonl, .csv, .tsv or .xlsx file, which gets the rows as they are made.
         model: As in `load_summarizer`, like `prompt`, `precision` and `device`.
-        limit: Use only so many rows.
+        limit: Use only the first so many rows.
+        sample: Use only so many rows, drawn at random by `seed`. They keep their order and ids.
         columns: The table's names for its columns, such as {"document": "body"}.
         encoding: The file's, if it is guessed wrong.
         overwrite: Replace `out`, and do not resume it.
@@ -57,8 +60,9 @@ def summarize_file(
     """
     path, chosen = output_path(out, source), options or SummaryOptions()
     records = read_records(
-        source, optional=("reference",), columns=columns, limit=limit, encoding=encoding
-    )
+        source, optional=("reference",), columns=columns, limit=limit, sample=sample, seed=seed,
+        encoding=encoding,
+    )  # fmt: skip
     summarizer = load_summarizer(model, prompt=prompt, precision=precision, device=device)
     task = summary_task(records, summarizer, chosen, batch_size, limit)
     return run_task(task, path, overwrite, resume, on_row, should_stop)

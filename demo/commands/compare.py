@@ -8,7 +8,7 @@ import typer
 
 import core
 from core.comparison.folder import REPORT_FILE, is_comparison
-from core.console import Columns, Encoding, Limit, with_flags
+from core.console import Columns, Encoding, Limit, Sample, with_flags
 from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
@@ -52,7 +52,7 @@ def compare(
     ] = None,
     lines: PairedLineFlags,
     limit: Limit = None,
-    sample: Annotated[int | None, typer.Option(min=1, help="Use N rows, drawn by --seed.")] = None,
+    sample: Sample = None,
     encoding: Encoding = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Start --out afresh.")] = False,
     resume: Resume = False,

@@ -39,10 +39,13 @@ def matrix(
     metrics: Annotated[str | None, typer.Option(help="What to score summaries by.")] = None,
     *,
     files: FileFlags,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="Use N documents of each test set, drawn by --seed.")
+    ] = None,
     as_json: AsJson = False,
     reporting: ReportFlags,
     device: Device = "auto",
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the bootstrap.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds --sample and the bootstrap.")] = 0,
     columns: Annotated[dict, Columns("system", "train", "test", "prediction", "reference", "id")],
 ) -> None:
     """Show how summarizers fare away from the data that they were trained on."""
@@ -53,7 +56,7 @@ def matrix(
     options = core.ScoreOptions(device=device, seed=seed)
     study = core.load_study(
         results, metrics=metrics, options=options, limit=files.limit, columns=columns,
-        encoding=files.encoding,
+        encoding=files.encoding, sample=sample,
     )  # fmt: skip
     if datasets:
         study = study.only(name.strip() for name in datasets.split(","))

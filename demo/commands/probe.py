@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, Device, new_command, progress_bar, with_flags
+from core.console import Columns, Device, Sample, new_command, progress_bar, with_flags
 from core.data.journal import json_line
 from core.metrics.measures import format_counts
 from core.models.names import SHIPPED
@@ -41,6 +41,7 @@ def generate(
     source: Input,
     *,
     files: FileFlags,
+    sample: Sample = None,
     lines: LineFlags,
     as_json: AsJson = False,
     options: ProbeOptions,
@@ -52,7 +53,7 @@ def generate(
     with progress_bar("Finding opinions") as progress:
         rows = core.generate_probes(
             lines.source(source), options=options, label_map=parse_label_map(label_map),
-            columns=columns, device=device, on_progress=progress, **vars(files),
+            columns=columns, device=device, on_progress=progress, sample=sample, **vars(files),
         )  # fmt: skip
     found = Counter("invalid" if "error" in row else row["strategy"] for row in rows)
     counts = {name: found[name] for name in (*STRATEGIES, "invalid")}
@@ -81,6 +82,9 @@ def score(
     prompt: Prompt = None,
     predictions: Annotated[str | None, typer.Option(help="A column, in place of a model.")] = None,
     files: FileFlags,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="Use N originals with their probes, drawn by --seed.")
+    ] = None,
     resume: Resume = False,
     as_json: AsJson = False,
     reporting: ReportFlags,
@@ -89,7 +93,7 @@ def score(
     ] = "",
     label_map: LabelMap = "",
     device: Device = "auto",
-    seed: Annotated[int, typer.Option(help="Seeds the intervals.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seeds --sample and the intervals.")] = 0,
     columns: AspectColumns,
 ) -> None:
     """Give accuracy, the Aspect Robustness Score and each strategy's drop."""
@@ -97,7 +101,8 @@ def score(
         report = core.score_probes(
             source, model=model, predictions=predictions, seed=seed, columns=columns,
             model_labels=model_labels.replace(",", " ").split(), resume=resume, device=device,
-            label_map=parse_label_map(label_map), prompt=prompt, on_row=on_row, **vars(files),
+            label_map=parse_label_map(label_map), prompt=prompt, on_row=on_row, sample=sample,
+            **vars(files),
         )  # fmt: skip
     if wants_tables(report, as_json):
         for header, lines in report_tables(report):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, with_flags
+from core.console import Columns, Sample, with_flags
 from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
@@ -38,6 +38,7 @@ def score(
         list[str] | None, typer.Option(help="Another system's file, paired by id. Repeatable.")
     ] = None,
     files: FileFlags,
+    sample: Sample = None,
     lines: ScoredLineFlags,
     resume: Resume = False,
     as_json: AsJson = False,
@@ -51,7 +52,7 @@ def score(
     with row_reporter("Scoring", echo=False) as on_row:
         scores = core.score_file(
             lines.source(source), metrics=metrics, against=others, options=options, columns=columns,
-            resume=resume, on_row=on_row, **vars(files),
+            resume=resume, on_row=on_row, sample=sample, **vars(files),
         )  # fmt: skip
     if wants_tables(scores, as_json):
         _print_scores(scores)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, Device, with_flags
+from core.console import Columns, Device, Sample, with_flags
 from core.models.names import SHIPPED
 from core.summarize.loading import DEFAULT_MODEL
 from demo.commands.shared import (
@@ -33,13 +33,14 @@ def summarize(
     ] = DEFAULT_MODEL,
     prompt: Prompt = None,
     files: FileFlags,
+    sample: Sample = None,
     lines: PairedLineFlags,
     resume: Resume = False,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
     options: core.SummaryOptions,
     precision: Precision = "auto",
     device: Device = "auto",
-    seed: Annotated[int, typer.Option(help="Has no effect: the search is deterministic.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seeds --sample.")] = 0,
     columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
     """Summarize each document. Settings that are not given are the model's own."""
@@ -47,7 +48,7 @@ def summarize(
         rows = core.summarize_file(
             lines.source(source), model=model, options=options, batch_size=batch_size,
             columns=columns, prompt=prompt, resume=resume, precision=precision, device=device,
-            on_row=on_row, **vars(files),
+            on_row=on_row, sample=sample, seed=seed, **vars(files),
         )  # fmt: skip
     for field, usual in (("reading", "whole"), ("ending", "complete")):
         for value, count in Counter(row.get(field) or usual for row in rows).items():

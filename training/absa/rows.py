@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple
 
+from core.data.table import draw
 from core.errors import InputError
 from core.probe.aspects import Aspect
 from core.probe.generation import completed_aspects, probe_aspect
@@ -56,10 +57,10 @@ class Marked(NamedTuple):
 
 
 def split_sentences(settings: AspectSettings) -> Split:
-    sentences = list(_read_sentences(settings.data, settings, settings.limit).items())
+    sentences = list(_read_sentences(settings.data, settings).items())
     validation: list | int = min(_MOST_HELD_OUT, len(sentences) // 10)
     if settings.validation_data:
-        validation = list(_read_sentences(settings.validation_data, settings, None).items())
+        validation = list(_read_sentences(settings.validation_data, settings, whole=True).items())
     training, held_out = map(dict, hold_out(sentences, validation, lambda s: s[0], settings.seed))
     if settings.kind == "tagger" and not any(a.opinions for s in training.values() for a in s):
         raise InputError("A tagger needs opinion spans, and these files have none.")
@@ -72,15 +73,16 @@ def training_rows(
     """Training and validation rows. Only training gains the probes and the second set."""
     sentences, held_out = split
     probes = dict(_probes(sentences, settings, device)) if settings.probes else {}
-    more = _read_sentences([settings.mams], settings, settings.limit) if settings.mams else {}
+    more = _read_sentences([settings.mams], settings) if settings.mams else {}
     training = {t: a for t, a in {**more, **probes, **sentences}.items() if t not in held_out}
     log.info("%d sentences, %d of them probes.", len(training), len(probes))
     return _rows(training, settings.kind), _rows(held_out, settings.kind)
 
 
 def _read_sentences(
-    sources: Sequence[str], settings: AspectSettings, limit: int | None
+    sources: Sequence[str], settings: AspectSettings, whole: bool = False
 ) -> Sentences:
+    limit, sample = (None, None) if whole else (settings.limit, settings.sample)
     targets: list[Target] = []
     for source in sources:
         read = read_targets(
@@ -90,7 +92,7 @@ def _read_sentences(
         for target in read:
             if target.problem:
                 log.warning("%s, %s: %s", source, target.place.lower(), target.problem)
-        targets += read
+        targets += draw(read, sample, settings.seed)
     return aspects_by_sentence(targets)
 
 

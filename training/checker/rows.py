@@ -53,6 +53,7 @@ class CheckerSettings:
     stop_after: Annotated[int, flag("End after so many updates; 0 for all.", ge=0)] = 0
     precision: Annotated[str, flag("Of the frozen weights: auto, fp32, bf16 or int8.")] = "auto"
     limit: Annotated[int | None, flag("Use only the first N rows of each file.", ge=1)] = None
+    sample: Annotated[int | None, flag("Use N rows of each file, drawn by --seed.", ge=1)] = None
     seed: Annotated[int, flag("Seeds the order and the claims made by rule.", ge=0)] = 0
 
     def __post_init__(self) -> None:
@@ -90,8 +91,9 @@ def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Lab
     Raises:
         InputError: A row cannot be used, or the held-out claims are all true or all false.
     """
+    amounts = settings.limit, settings.sample, settings.seed
     documents, given = (
-        [document for file in files for document in read_labelled(file, settings.limit)]
+        [document for file in files for document in read_labelled(file, *amounts)]
         for files in (settings.data, settings.validation_data)
     )
     count = min(_MOST_HELD_OUT, len(documents) // 10)
@@ -102,10 +104,12 @@ def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Lab
     return training, held_out
 
 
-def read_labelled(file: str, limit: int | None = None) -> list[Labelled]:
+def read_labelled(
+    file: str, limit: int | None = None, sample: int | None = None, seed: int = 0
+) -> list[Labelled]:
     """The documents of a table with the columns document, claim and label."""
     by_document = defaultdict(list)
-    for number, row in enumerate(read_table(file, limit=limit).rows, 1):
+    for number, row in read_table(file, limit=limit, sample=sample, seed=seed).numbered():
         cells, place = row.values, f"{file}, row {number}"
         document, claim, label = (
             cell_text(cells.get(n)) or "" for n in ("document", "claim", "label")

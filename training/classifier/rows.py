@@ -32,6 +32,7 @@ class FineTuning:
     batch_size: Annotated[int, flag("Rows in an update, over all processes.", ge=1)] = 32
     max_tokens: Annotated[int, flag("Longer texts are cut.", ge=8)] = 128
     limit: Annotated[int | None, flag("Use only the first N rows of each file.", ge=1)] = None
+    sample: Annotated[int | None, flag("Use N rows of each file, drawn by --seed.", ge=1)] = None
     seed: Annotated[int, flag("Seeds the order, the head and the held-out rows.", ge=0)] = 0
     columns: Mapping[str, str | None] = field(default_factory=dict)
     encoding: Annotated[str | None, flag("The files' encoding, if it is guessed wrong.")] = None
@@ -60,7 +61,7 @@ class Labelled(NamedTuple):
 
 def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Labelled], list[str]]:
     """Training rows, validation rows and the labels' names."""
-    rows = _read_labelled(settings.data, settings, settings.limit)
+    rows = _read_labelled(settings.data, settings, settings.limit, settings.sample)
     rarest_first = reversed(Counter(row.label for row in rows).most_common())
     labels = sorted({plain_label(label): label for label, _ in rarest_first}.values())
     if len(labels) < 2 or len(labels) > len(rows) / 2:
@@ -69,7 +70,7 @@ def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Label
             f"have {len(labels)} labels."
         )
     if settings.validation_data:
-        held_out = _read_labelled(settings.validation_data, settings, None)
+        held_out = _read_labelled(settings.validation_data, settings)
         if seen := len({row[:2] for row in held_out} & {row[:2] for row in rows}):
             log.warning(
                 "%d validation texts are in the training data, and flatter the score.", seen
@@ -93,13 +94,17 @@ def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Label
     return renamed(rows), renamed(held_out), labels
 
 
-def _read_labelled(source: str, settings: ClassifierSettings, limit: int | None) -> list[Labelled]:
+def _read_labelled(
+    source: str, settings: ClassifierSettings, limit: int | None = None, sample: int | None = None
+) -> list[Labelled]:
     records = read_records(
         source,
         required=("text", "label"),
         optional=("text_pair",),
         columns=settings.columns,
         limit=limit,
+        sample=sample,
+        seed=settings.seed,
         encoding=settings.encoding,
     )
     paired = any(record.text_pair for record in records)

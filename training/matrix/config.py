@@ -10,6 +10,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, SkipValidation
 
 from core.cross_dataset.cells import REFERENCES
+from core.cross_dataset.loading import RESULTS_FILE
+from core.data.journal import read_journal
 from core.data.reader import HUB_PREFIX
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
@@ -102,6 +104,7 @@ class MatrixConfig:
     metrics: str = "rouge,bias"
     faithfulness_model: str = ScoreOptions.faithfulness_model
     keep_examples: bool = True
+    sampled: Annotated[str, one_of(("hub", "all", "none"))] = "hub"
     seed: Whole = 0
     note: str = ""
     datasets: SkipValidation[Mapping[str, DatasetConfig]] = field(default_factory=dict)
@@ -114,6 +117,7 @@ def load_config(
     data: Path | None = None,
     limit: int | None = None,
     seed: int | None = None,
+    sample: int | None = None,
 ) -> MatrixConfig:
     """`data` is a folder with NAME/SPLIT.* files, which take the place of the config's sources."""
     given = _read(name)
@@ -126,11 +130,21 @@ def load_config(
             entry: _in_folder(data, entry, dataset) for entry, dataset in config.datasets.items()
         }
         config = replace(config, datasets=found)
+    if sample:
+        config, limit = replace(config, sampled="all"), min(sample, limit or sample)
     for split in (*SPLITS, "faithfulness") if limit else ():
         size: dict[str, Any] = {f"{split}_rows": min(limit or 0, getattr(config, f"{split}_rows"))}
         config = replace(config, **size)
     config = replace(config, seed=config.seed if seed is None else seed)
     _check(config)
+    return config
+
+
+def study_as_begun(config: MatrixConfig, out: Path) -> MatrixConfig:
+    """A study that began with the first rows of Hub data sets, as older ones did, keeps them."""
+    for header in read_journal(out / RESULTS_FILE)[:1] if config.sampled == "hub" else ():
+        if header.get("settings", {}).get("sampled", "none") == "none":
+            return replace(config, sampled="none")
     return config
 
 

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import logging
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from core.data.reader import is_on_hub
 from core.errors import InputError
 from core.metrics.bias import BiasMeter
 from core.text.spans import opening_sentences
@@ -78,7 +80,11 @@ def read_corpus(name: str, dataset: DatasetConfig, config: MatrixConfig) -> Corp
 
 
 def _read(source: str, dataset: DatasetConfig, config: MatrixConfig, count: int) -> list[Document]:
-    records = read_pairs(source, dataset, count + dataset.spare_rows)
+    if config.sampled == "all" or (config.sampled == "hub" and is_on_hub(source)):
+        records = read_pairs(source, dataset, sample=count + dataset.spare_rows, seed=config.seed)
+        random.Random(config.seed).shuffle(records)  # splits and subsets are cut from the front
+    else:
+        records = read_pairs(source, dataset, limit=count + dataset.spare_rows)
     return [
         Document(str(record.id), record.document, record.reference, config.document_words)
         for record in records

@@ -1,14 +1,17 @@
 """The documents and references of a run, and the negatives drawn from them."""
 
 import hashlib
+import json
 import logging
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Protocol
 
+from core.data.reader import is_on_hub
 from core.data.records import Record, read_records
 from core.errors import InputError
 from core.text.cleaning import marks_as_lines, one_line
@@ -47,8 +50,10 @@ class PairSettings(Protocol):
     def encoding(self) -> str: ...
 
 
-def read_pairs(source: str, settings: PairSettings, limit: int) -> list[Record]:
-    """Documents with their references. A blank setting, or a limit of 0, is no setting."""
+def read_pairs(
+    source: str, settings: PairSettings, limit: int = 0, sample: int = 0, seed: int = 0
+) -> list[Record]:
+    """Documents with their references. A blank setting, or an amount of 0, is no setting."""
     return read_records(
         source,
         required=("document", "reference"),
@@ -58,14 +63,16 @@ def read_pairs(source: str, settings: PairSettings, limit: int) -> list[Record]:
             "reference": settings.reference_column or None,
         },
         limit=limit or None,
+        sample=sample or None,
+        seed=seed,
         encoding=settings.encoding or None,
     )
 
 
-def read_examples(source: str, recipe: Recipe, limit: int) -> list[Example]:
+def read_examples(source: str, recipe: Recipe, limit: int = 0, sample: int = 0) -> list[Example]:
     if not source:
         raise InputError("Name a file of documents and summaries: this recipe has no data.")
-    records = read_pairs(source, recipe, limit)
+    records = read_pairs(source, recipe, limit, sample, recipe.seed)
     for record in records:
         if record.problem:
             log.warning("%s is left out: %s", record.place, record.problem)
@@ -87,12 +94,23 @@ def without_boilerplate(reference: str) -> str:
 Split = tuple[list[Example], list[Example]]  # for training, and for validation
 
 
+def as_begun(recipe: Recipe, out: Path) -> Recipe:
+    """A run that began with the first rows of a Hub data set, as older ones did, keeps them."""
+    record = out / "run.json"
+    if not (record.is_file() and any(out.glob("checkpoint-*"))):
+        return recipe
+    stored = json.loads(record.read_text()).get("sample_hub_data", False)
+    return replace(recipe, sample_hub_data=stored)
+
+
 def split_examples(recipe: Recipe) -> Split:
     """With no validation data, a tenth is held out."""
-    examples = read_examples(recipe.data, recipe, recipe.limit)
+    examples = read_examples(recipe.data, recipe, recipe.limit, recipe.sample)
     validation: list[Example] | int = min(recipe.validation_rows, round(len(examples) * 0.1))
     if recipe.validation_data:
-        validation = read_examples(recipe.validation_data, recipe, recipe.validation_rows)
+        is_drawn = recipe.sample or (recipe.sample_hub_data and is_on_hub(recipe.validation_data))
+        amount = {"sample" if is_drawn else "limit": recipe.validation_rows}
+        validation = read_examples(recipe.validation_data, recipe, **amount)
     return hold_out(examples, validation, lambda example: example.document, recipe.seed)
 
 

@@ -44,7 +44,7 @@ class ProbeOptions:
         str, flag(f"Of the phrases: auto, {', '.join(DOMAINS)}."), one_of(("auto", *DOMAINS))
     ] = "auto"
     tagger: Annotated[str, flag("A tagger of your own.")] = "tagger"
-    seed: Annotated[int, flag("Seeds AddDiff's phrases.", ge=0)] = 0
+    seed: Annotated[int, flag("Seeds --sample and AddDiff's phrases.", ge=0)] = 0
 
     def __post_init__(self) -> None:
         check_settings(self, from_python=True)
