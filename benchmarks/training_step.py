@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.report import peak_memory_gb, ratio_of_sums, save_report
@@ -17,8 +18,10 @@ from core.data.reader import typical_rows
 from core.metrics.intervals import estimate
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
-from core.summarize.losses import sample_hidden_keys
+from core.summarize.engine.likelihood import token_log_probs
+from core.summarize.losses import sample_hidden_keys, sequence_score
 from training.loop import start_processes
+from training.memory import release_free_memory
 from training.summarizer.candidates import ensure_candidates
 from training.summarizer.examples import pick_negatives, read_examples
 from training.summarizer.model import Seq2SeqModel
@@ -26,11 +29,9 @@ from training.summarizer.objective import (
     TokenizedExample,
     combine_losses,
     example_losses,
-    score_logits,
     tokenize_example,
 )
 from training.summarizer.recipe import Recipe, load_recipe
-from training.summarizer.trainer import release_free_memory
 
 
 def repeated_encoder_losses(
@@ -42,18 +43,27 @@ def repeated_encoder_losses(
     hidden_keys = sample_hidden_keys(lengths, recipe.sdsa_rate, generator)
     causal = torch.ones(max(lengths), max(lengths), dtype=torch.bool).tril()
     visible = causal & ~hidden_keys[:, None, None]
-    start = learner.model.rules.start_token
+    start, device = learner.model.rules.start_token, learner.transformer.device
     inputs = [torch.tensor([start, *target[:-1]]) for target in tokenized.targets]
-    encoded = learner.transformer.get_encoder()(input_ids=torch.tensor([tokenized.source]))[0]
+    source = torch.tensor([tokenized.source], device=device)
+    encoded = learner.transformer.get_encoder()(input_ids=source)[0]
     logits = learner.transformer(
         encoder_outputs=(encoded.repeat(len(inputs), 1, 1),),
-        decoder_input_ids=pad_sequence(inputs, batch_first=True),
-        decoder_attention_mask=torch.where(visible, 0.0, torch.finfo(learner.dtype).min),
+        decoder_input_ids=pad_sequence(inputs, batch_first=True).to(device),
+        decoder_attention_mask=torch.where(visible, 0.0, torch.finfo(learner.dtype).min).to(device),
         use_cache=False,
     ).logits
     unpadded = [rows[:length] for rows, length in zip(logits, lengths, strict=True)]
-    reference, scores = score_logits(learner.model, recipe, unpadded, tokenized.targets)
-    return combine_losses(recipe, reference, scores[1:], tokenized.positives, generator)
+    forced = learner.model.forced_tokens
+    reference = functional.cross_entropy(
+        unpadded[0][forced:].float(), torch.tensor(tokenized.targets[0][forced:], device=device),
+        label_smoothing=recipe.label_smoothing,
+    )  # fmt: skip
+    log_probs = map(token_log_probs, unpadded, tokenized.targets)
+    scores = torch.stack([sequence_score(own, recipe.length_exponent, forced) for own in log_probs])
+    return combine_losses(
+        recipe, reference, recipe.score_scale * scores[1:], tokenized.positives, generator
+    )
 
 
 def main() -> None:

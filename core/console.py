@@ -17,7 +17,7 @@ from pydantic.fields import FieldInfo
 from tqdm import tqdm
 
 import core
-from core.errors import SummLabError
+from core.errors import SummLabError, explained_memory
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +126,8 @@ def run_command(command: typer.Typer) -> None:
     """Bad input exits with 2 and one line."""
     prepare_process()
     try:
-        status = command(standalone_mode=False)
+        with explained_memory():
+            status = command(standalone_mode=False)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 
 StopCheck = Callable[[], bool]
 
+# torch has a class for this only on CUDA, and its libraries each have their own words.
+_MEMORY_SIGNS = ("out of memory", "can't allocate memory", "not enough memory", "_alloc_failed")
 _STOP_CHECKS: ContextVar[tuple[StopCheck, ...]] = ContextVar("stop_checks", default=())
 
 
@@ -29,6 +31,33 @@ def first_line(error: BaseException) -> str:
     """Another library's message, shortened to fit inside one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:200] if lines else type(error).__name__
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether this error, or one that caused it, is a device or the machine running out."""
+    if error is None or isinstance(error, MemoryError):
+        return error is not None
+    says_so = isinstance(error, RuntimeError) and any(
+        s in str(error).lower() for s in _MEMORY_SIGNS
+    )
+    return says_so or is_out_of_memory(error.__cause__)
+
+
+@contextmanager
+def explained_memory() -> Iterator[None]:
+    """Turn running out of memory into a `ModelError`. It also serves as a decorator."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        if any(kind in str(error) for kind in ("CUDA", "CUBLAS", "CUDNN", "MPS")):
+            place, advice = "GPU", "or run on the CPU, with SUMMLAB_DEVICE=cpu"
+        else:
+            place, advice = "machine", "or close other programs"
+        raise ModelError(
+            f"The {place} ran out of memory: use a smaller batch, model or text, {advice}."
+        ) from error
 
 
 @contextmanager

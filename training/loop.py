@@ -110,7 +110,7 @@ def _begin(
 
 def _update(learner: Learner, clip_norm: float) -> float:
     """Step on the sum of all processes' gradients, and return its norm."""
-    weights = learner.optimizer.param_groups[0]["params"]
+    weights = [w for w in learner.optimizer.param_groups[0]["params"] if w.requires_grad]
     for weight in weights if learner.accelerator else ():
         # Summed here rather than by DistributedDataParallel, so that shares can be uneven.
         gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from core.data.export import check_fits, export_rows, read_export
 from core.data.journal import append_to_journal, read_journal, unfinished_marker, write_journal
 from core.data.records import InputRow
-from core.errors import InputError, ModelError, StopCheck, check_stop, stoppable
+from core.errors import InputError, ModelError, StopCheck, check_stop, explained_memory, stoppable
 from core.models.names import ModelRef
 from core.models.processes import launched_processes
 from core.signature import Signature
@@ -73,7 +73,7 @@ def run_task(
     for record in task.records if out else ():
         check_fits(task.failure(record), out or Path(), record.place)
     rows: Rows[ResultRow] = Rows()
-    with stoppable(should_stop):
+    with stoppable(should_stop), explained_memory():
         if task.sharded and launched_processes() > 1:
             task, out = _run_shards(task, out, overwrite, resume)
         made = _saved_rows(task, out, overwrite, resume) if out else _make_rows(task, task.records)

@@ -1,12 +1,17 @@
 """Loaded models, shared by all callers and bounded in size."""
 
+import gc
 import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from core.errors import explained_memory, is_out_of_memory
+
 Model = TypeVar("Model")
+
+_SHARE_OF_A_GPU = 0.5  # the rest is for the models' work
 
 
 class ModelCache:
@@ -22,11 +27,16 @@ class ModelCache:
         """`load` returns the model and its size in bytes."""
         with self._lock:
             if key not in self._entries:
-                self._entries[key] = load()
+                self._entries[key] = self._load(load)
             self._entries.move_to_end(key)
             while len(self._entries) > 1 and self._size() > self.budget_bytes:
                 self._entries.popitem(last=False)
             return self._entries[key][0]
+
+    def fit_to_gpu(self, memory: int) -> None:
+        """Take a share of a card with so many bytes, unless the user has set the budget."""
+        if "SUMMLAB_CACHE_GB" not in os.environ:
+            self.budget_bytes = _SHARE_OF_A_GPU * memory
 
     def clear(self) -> None:
         with self._lock:
@@ -35,6 +45,18 @@ class ModelCache:
     def start_afresh(self) -> None:
         """Forget everything after a fork, in which a lock may be held by a thread that is gone."""
         self._entries, self._lock = OrderedDict(), threading.RLock()
+
+    @explained_memory()
+    def _load(self, load: Callable[[], tuple[Model, int]]) -> tuple[Model, int]:
+        """A model that does not fit beside the others gets a second try without them."""
+        try:
+            return load()
+        except Exception as error:
+            if not (self._entries and is_out_of_memory(error)):
+                raise
+        self._entries.clear()
+        gc.collect()
+        return load()
 
     def _size(self) -> int:
         return sum(size for _, size in self._entries.values())

@@ -1,11 +1,17 @@
 """Which device and precision to compute in."""
 
+import logging
 import os
+import warnings
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 
-from core.errors import InputError
+from core.errors import InputError, first_line
+from core.models.cache import MODELS
+
+log = logging.getLogger(__name__)
 
 PRECISIONS = ("auto", "fp32", "bf16", "int8")
 
@@ -39,21 +45,49 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
 
 
 def choose_device(device: str = "auto") -> str:
+    """A device that has been seen to work. "auto" is a CUDA GPU, or else the CPU.
+
+    It is never mps, which keeps a compiled graph for every shape, while our shapes never repeat.
+    """
     if device == "auto":
         device = os.environ.get("SUMMLAB_DEVICE", "auto")
-    available = {
-        "cuda": torch.cuda.device_count(),
-        "mps": int(torch.backends.mps.is_available()),
-        "cpu": 1,
-    }
     if device == "auto":
-        return next(kind for kind, count in available.items() if count)
+        return _default_device(os.getpid())
     kind, _, index = device.partition(":")
-    if kind not in available or (index and not index.isdigit()):
+    counts = {"cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}
+    if kind not in (*counts, "cpu") or (index and not index.isdigit()):
         raise InputError(f"Unknown device {device!r}: use auto, cpu, cuda, cuda:N or mps.")
-    if int(index or 0) >= available[kind]:
+    if int(index or 0) >= (counts[kind]() if kind in counts else 1):
         raise InputError(f"This machine has no {device} device.")
+    if kind == "cuda" and (problem := _cuda_problem(device, os.getpid())):
+        raise InputError(f"The device {device} cannot be used: {problem}")
     return kind if kind == "cpu" else device
+
+
+@cache
+def _default_device(process: int) -> str:
+    if not torch.cuda.device_count():
+        return "cpu"
+    if problem := _cuda_problem("cuda", process):
+        log.warning("The GPU cannot be used, so models run on the CPU. %s", problem)
+    return "cpu" if problem else "cuda"
+
+
+@cache
+def _cuda_problem(device: str, _process: int) -> str | None:
+    """A card is counted even if torch is too new for it or for its driver, so it is tried.
+
+    Once a process, since ZeroGPU gives a forked worker the GPU that its parent lacks.
+    """
+    if device == "cuda":  # processes that were launched together each try their own
+        device = f"cuda:{int(os.environ.get('LOCAL_RANK', '0')) % torch.cuda.device_count()}"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=device).add(1).item()
+        MODELS.fit_to_gpu(torch.cuda.get_device_properties(device).total_memory)
+    except (AssertionError, RuntimeError) as error:
+        return first_line(error)
+    return None
 
 
 def has_fast_int8(device: str) -> bool:

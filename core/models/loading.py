@@ -1,8 +1,9 @@
-"""Finding and loading models by Hub id or folder: safetensors only, and no remote code."""
+"""Finding and loading models by Hub id or folder: with no remote code, and no code in a pickle."""
 
 import hashlib
 import json
 import logging
+import pickle
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ import transformers
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import httpx
 
-from core.errors import ModelError, SummLabError, first_line
+from core.errors import ModelError, SummLabError, first_line, is_out_of_memory
 from core.models.cache import MODELS
 from core.models.names import SHIPPED_FOLDER
 
@@ -26,6 +27,8 @@ Loaded = TypeVar("Loaded")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _DEFINING_FILES = ("config.json", "adapter_config.json")
 _MODEL_FILE = re.compile(r".*\.(json|safetensors|model|jinja)|vocab\.txt|merges\.txt")
+_SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+_PICKLED_FILE = re.compile(r"pytorch_model.*\.bin")
 _OPTIONAL_WEIGHT = re.compile(r"pooler|final_logits_bias|embed_positions")
 
 
@@ -86,8 +89,11 @@ def revision(name: str) -> str:
         path = model_file(name, "config.json") or model_file(name, "adapter_config.json")
         return path.parent.name[:8] if path else ""
     sampled, whole = hashlib.sha256(), hashlib.sha256()
+    is_pickled = not _has_safetensors(name)
     for path in sorted(Path(name).iterdir()):
-        if not _MODEL_FILE.fullmatch(path.name):
+        if not (
+            _MODEL_FILE.fullmatch(path.name) or (is_pickled and _PICKLED_FILE.fullmatch(path.name))
+        ):
             continue
         status = path.stat()
         # Large files take seconds. Small ones can change twice within one tick of their clock.
@@ -138,13 +144,13 @@ def load_weights(
         numbers = {label: number for number, label in enumerate(labels)}
         head = {"id2label": dict(enumerate(labels)), "label2id": numbers}
         head["ignore_mismatched_sizes"] = True
-    if Path(name).is_dir() and not any(Path(name).glob("*.safetensors")):
-        raise ModelError(f"{name} has no safetensors weights, and pickled ones are never loaded.")
+    is_safe = _has_safetensors(name)
     with explained(name), quiet_transformers():
         model, report = auto_class.from_pretrained(
-            name,
+            name if is_safe else _pickled_folder(name),
             dtype=dtype,
-            use_safetensors=True,
+            use_safetensors=is_safe,
+            weights_only=True,
             trust_remote_code=False,
             output_loading_info=True,
             **head,
@@ -160,6 +166,26 @@ def load_weights(
 
         trim_distances(model)
     return model.eval()
+
+
+def _has_safetensors(name: str) -> bool:
+    return any(model_file(name, filename) for filename in _SAFE_WEIGHTS)
+
+
+def _pickled_folder(name: str) -> Path:
+    """The folder of a model's .bin weights, downloaded if need be.
+
+    Given the Hub id instead, transformers would ask another host to convert them.
+    """
+    files = ["pytorch_model.bin"]
+    if not model_file(name, files[0]):
+        shards = model_json(name, "pytorch_model.bin.index.json").get("weight_map", {})
+        files = sorted(set(shards.values())) or files
+    paths = [path for filename in files if (path := model_file(name, filename))]
+    if len(paths) < len(files):
+        raise ModelError(f"{name} has no safetensors or .bin weights, or they are not downloaded.")
+    model_file(name, "generation_config.json")
+    return paths[0].parent
 
 
 def load_seq2seq(name: str, dtype: torch.dtype = torch.float32) -> Any:
@@ -198,8 +224,12 @@ def _reason(error: BaseException) -> str:
             return "there is no such folder, and no such public model on the Hub."
         if isinstance(cause, hub_errors.LocalEntryNotFoundError):
             return "it is not a folder or in the cache, and the Hub is unreachable or refuses it."
+        if isinstance(cause, pickle.UnpicklingError):
+            return "its .bin file is damaged, or holds code beside the weights, which is never run."
         cause = cause.__cause__
-    return first_line(error)
+    return (
+        "there is too little free memory for it." if is_out_of_memory(error) else first_line(error)
+    )
 
 
 @contextmanager

@@ -12,8 +12,9 @@ def sequence_score(token_log_probs: Tensor, length_exponent: float, forced: int 
     return token_log_probs[forced:].sum() / len(token_log_probs) ** length_exponent
 
 
-def reference_loss(logits: Tensor, tokens: Tensor, smoothing: float = 0.1) -> Tensor:
-    return functional.cross_entropy(logits.float(), tokens, label_smoothing=smoothing)
+def reference_loss(log_probs: Tensor, mean_log_probs: Tensor, smoothing: float = 0.1) -> Tensor:
+    """Label-smoothed cross-entropy. `mean_log_probs` are each position's, over the vocabulary."""
+    return -((1 - smoothing) * log_probs + smoothing * mean_log_probs).mean()
 
 
 def fine_loss(scores: Tensor, qualities: Tensor, margin: float) -> Tensor:

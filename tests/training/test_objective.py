@@ -1,17 +1,21 @@
 from dataclasses import replace
+from functools import partial
 
 import peft
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoModelForSeq2SeqLM
 
+import core
 from benchmarks.training_step import repeated_encoder_losses
 from core.models.hardware import Hardware, has_fast_int8
 from tests.tiny_models import SENTENCES
-from training.summarizer.candidates import Candidate, sort_by_quality
+from training.summarizer import objective, passes
+from training.summarizer.candidates import Candidate, candidate_row, sort_by_quality
 from training.summarizer.examples import Example, pick_negatives
 from training.summarizer.model import Seq2SeqModel
-from training.summarizer.objective import example_losses, tokenize_example
+from training.summarizer.objective import batch_losses, example_losses, tokenize_example
 from training.summarizer.recipe import load_recipe
 
 
@@ -38,8 +42,16 @@ def assert_near(ours, theirs):
 
 @pytest.mark.parametrize("kind", ["bart", "pegasus"])
 @pytest.mark.parametrize("lora_rank", [0, 4])
-def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(tiny, kind, lora_rank):
-    recipe, learner, tokenized = prepare(tiny[kind], lora_rank=lora_rank, train_encoder=True)
+@pytest.mark.parametrize("train_encoder", [True, False])
+def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(
+    tiny, monkeypatch, kind, lora_rank, train_encoder
+):
+    monkeypatch.setattr("training.summarizer.operations._WORDS_AT_ONCE", 96)
+    recipe, learner, tokenized = prepare(
+        tiny[kind], lora_rank=lora_rank, train_encoder=train_encoder
+    )
+    # These share an opening, and so share rows until SDSA hides a key in only some of them.
+    tokenized.targets[1:5] = [[*tokenized.targets[0][: 9 * n], 7, 8, 2] for n in (1, 2, 2, 3)]
     ours = example_losses(learner.model, recipe, tokenized)
     theirs = repeated_encoder_losses(learner, recipe, tokenized)
     for name in ("total", "reference", "fine", "coarse", "margin"):
@@ -58,12 +70,56 @@ def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(tiny, kind
         {"candidate_batch_size": 4, "activation_checkpointing": True},
     ],
 )
-def test_saving_memory_leaves_the_gradient_alone(tiny, saving):
+@pytest.mark.parametrize("dropout", [0, 0.3])
+def test_saving_memory_leaves_the_gradient_alone(tiny, saving, dropout):
     gradients = []
     for settings in ({}, saving):
-        recipe, learner, tokenized = prepare(tiny["bart"], train_encoder=True, **settings)
+        recipe, learner, tokenized = prepare(
+            tiny["bart"], train_encoder=True, dropout=dropout, **settings
+        )
         gradients.append(gradient(learner, example_losses(learner.model, recipe, tokenized)))
     assert_near(*gradients)
+
+
+def test_a_repeated_micro_batch_needs_no_restored_random_state(tiny, monkeypatch):
+    """As on a GPU, whose state `checkpoint` does not restore for a call without tensors."""
+    recipe, learner, tokenized = prepare(tiny["bart"], dropout=0.3)
+    whole = gradient(learner, example_losses(learner.model, recipe, tokenized))
+    monkeypatch.setattr(objective, "checkpoint", partial(checkpoint, preserve_rng_state=False))
+    in_parts = example_losses(learner.model, replace(recipe, candidate_batch_size=2), tokenized)
+    assert_near(gradient(learner, in_parts), whole)
+
+
+def test_dropout_has_its_rate_and_differs_by_seed_and_layer(tiny):
+    network = prepare(tiny["bart"], dropout=0.25)[1].model.network
+    seeded, ones = passes._seeded(network, [1, 2], [200, 200]), torch.ones(400, 32)
+    first, second = seeded._drop(ones), seeded._drop(ones)
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert first.mean().item() == pytest.approx(1, abs=0.03)
+    for one, other in ((first, second), first.chunk(2)):
+        assert (one == other).float().mean().item() == pytest.approx(0.75**2 + 0.25**2, abs=0.03)
+
+
+@pytest.mark.parametrize(("kind", "lora_rank"), [("bart", 4), ("pegasus", 0)])
+def test_documents_in_one_pass_get_the_gradient_that_they_get_alone(tiny, kind, lora_rank):
+    settings = {"lora_rank": lora_rank, "train_encoder": True, "dropout": 0.2}
+    recipe, learner, _ = prepare(tiny[kind], "likelihood", **settings)
+    examples = [Example(n, " ".join(SENTENCES[n : 2 * n]), SENTENCES[n // 2]) for n in range(1, 5)]
+    batch = [tokenize_example(learner.model, recipe, e, (), (), 99 * e.id) for e in examples]
+    for own in (recipe, replace(recipe, dropout=0)):
+        model = replace(learner.model, network=replace(learner.model.network, dropout=own.dropout))
+        together = [terms["total"] for terms in batch_losses(model, own, batch)]
+        alone = [example_losses(model, own, tokenized)["total"] for tokenized in batch]
+        assert_near(torch.stack(together), torch.stack(alone))
+        assert_near(*(gradient(learner, {"total": sum(each)}) for each in (together, alone)))
+
+
+def test_candidates_are_ranked_on_the_device_that_was_asked_for(tiny, monkeypatch):
+    monkeypatch.setenv("SUMMLAB_DEVICE", "cuda:99")  # what "auto" would come to
+    options = partial(core.ScoreOptions, bertscore_model=tiny["roberta"])
+    monkeypatch.setattr("training.summarizer.candidates.ScoreOptions", options)
+    row = candidate_row(Example(1, "", "a b"), ["x", "a b"], "bertscore", Hardware("cpu", "fp32"))
+    assert [candidate["text"] for candidate in row["candidates"]] == ["a b", "x"]
 
 
 @pytest.mark.parametrize(

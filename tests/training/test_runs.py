@@ -9,7 +9,7 @@ import pandas as pd
 import peft
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import core
@@ -17,7 +17,7 @@ from core.data.journal import read_journal
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
 from training.cli import main
-from training.summarizer import trainer, validation
+from training.summarizer import candidates, trainer, validation
 from training.summarizer.candidates import read_candidates
 from training.summarizer.examples import without_boilerplate
 
@@ -184,6 +184,56 @@ def test_running_out_of_memory_names_the_setting(run, arguments, monkeypatch):
     assert (done.status, "--set candidate_batch_size=2" in done.err) == (2, True)
 
 
+def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_run(
+    run, arguments, tmp_path, monkeypatch
+):
+    def commands(name):
+        yield arguments(f"{name}-candidates", "candidates")
+        yield *arguments(name, batch_size=7, epochs=2), "--variant=likelihood"
+
+    def cramped(work, sizes, place):
+        def within_memory(*given):
+            sizes.append(len(given[place]))
+            if sizes[-1] > 3 or len(sizes) == 3:  # the second time, after some work is done
+                raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.")
+            return work(*given)
+
+        return within_memory
+
+    assert [run(main, *command).status for command in commands("roomy")] == [0, 0]
+    passes, searches = [], []
+    monkeypatch.setattr(trainer.SummarizerLearner, "forecast_seconds", lambda _: 0)
+    monkeypatch.setattr(trainer, "batch_losses", cramped(trainer.batch_losses, passes, 2))
+    search = cramped(candidates.diverse_candidates, searches, 1)
+    monkeypatch.setattr(candidates, "diverse_candidates", search)
+    assert [run(main, *command).status for command in commands("tight")] == [0, 0]
+    assert (passes[:5], searches[:5]) == ([7, 3, 3, 1, 1], [4, 2, 2, 1, 1])
+    roomy, tight = tmp_path / "roomy", tmp_path / "tight"
+    for ours, theirs in zip(*(read_journal(f / "log.jsonl") for f in (roomy, tight)), strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-4)
+    assert read_candidates(Path(f"{roomy}-candidates")) == read_candidates(
+        Path(f"{tight}-candidates")
+    )
+
+
+def test_pegasus_keeps_its_sines_even_in_a_run_that_once_trained_them(
+    run, arguments, tiny, tmp_path
+):
+    run(main, *arguments("run", kind="pegasus", lora_rank=0, train_encoder=True, stop_after=1))
+    start = AutoModelForSeq2SeqLM.from_pretrained(tiny["pegasus"])
+    # Older checkpoints hold moments for every parameter, the positions too.
+    path = tmp_path / "run" / "checkpoint-1" / "optimizer.safetensors"
+    moments = {}
+    for number, weight in enumerate(start.parameters()):
+        moments[f"{number}.step"] = torch.tensor(1.0)
+        moments |= {f"{number}.{key}": torch.ones_like(weight) for key in ("exp_avg", "exp_avg_sq")}
+    save_file(moments, path)
+    assert run(main, *arguments("run", kind="pegasus", lora_rank=0, train_encoder=True)).status == 0
+    trained = load_file(tmp_path / "run" / "checkpoint-3" / "model.safetensors")
+    same = [k for k, w in start.named_parameters() if torch.equal(w, trained[k])]
+    assert same == [f"model.{side}.embed_positions.weight" for side in ("encoder", "decoder")]
+
+
 def test_wrong_columns_and_models_are_explained(run, arguments):
     assert (
         "'id', 'article', 'highlights'" in run(main, *arguments("run"), "--document-column=x").err
@@ -252,13 +302,13 @@ def test_support_first_reorders_candidates_and_validation_counts_it(
     (judge := tmp_path / "judge.py").write_text(
         "def odd(pairs): return [len(claim) % 2 for _, claim in pairs]"
     )
-    seen, losses = [], trainer.SummarizerLearner._losses
+    seen, tokenize = [], trainer.SummarizerLearner._tokenize
 
     def spy(self, index, epoch, positives):
         seen.append(positives)
-        return losses(self, index, epoch, positives)
+        return tokenize(self, index, epoch, positives)
 
-    monkeypatch.setattr(trainer.SummarizerLearner, "_losses", spy)
+    monkeypatch.setattr(trainer.SummarizerLearner, "_tokenize", spy)
     done = run(main, *arguments("run", checker=f"{judge}:odd"), "--variant=supported")
     assert done.status == 0 and "% supported" in done.err
     stored = read_candidates(tmp_path / "run" / "candidates")

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,19 +17,21 @@ from core.data.journal import write_atomically
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions, load_metric
 from core.metrics.rouge import rouge
-from core.models.hardware import choose_hardware
+from core.models.hardware import Hardware, choose_hardware
 from core.models.loading import revision
 from core.models.names import weights_of
 from core.signature import Signature
 from core.summarize.candidates import diverse_candidates
 from core.summarize.engine.model import load_model
+from training.memory import Batcher
 from training.summarizer.examples import Example
 from training.summarizer.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-_DOCUMENTS_AT_ONCE = 4
+# A GPU says when it is full, and then gets fewer. Where a CPU is full, the process is killed.
+_DOCUMENTS_AT_ONCE = {"cuda": 32, "cpu": 4}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Candidate:
     rouge1: float
 
 
-def sort_by_quality(texts: Sequence[str], reference: str, metric: str) -> list[Candidate]:
+def sort_by_quality(
+    texts: Sequence[str], reference: str, metric: str, device: str = "auto"
+) -> list[Candidate]:
     """The distinct, non-empty texts, best first."""
 
     def rate(text: str) -> Candidate:
@@ -49,7 +54,7 @@ def sort_by_quality(texts: Sequence[str], reference: str, metric: str) -> list[C
         return Candidate(text, measured or 0.0, rouge(text, reference, ("rouge1",))["rouge1"])
 
     if not metric.startswith("rouge"):
-        measure = load_metric(metric, ScoreOptions()).measure
+        measure = load_metric(metric, ScoreOptions(device=device)).measure
     return sorted(map(rate, dict.fromkeys(filter(None, texts))), key=lambda c: -c.quality)
 
 
@@ -65,20 +70,20 @@ def ensure_candidates(
     def make(keys: Sequence[str]) -> list[dict[str, Any]]:
         hardware = choose_hardware(str(accelerator.device), recipe.precision)
         model = load_model(weights_of(recipe.model, "summarizer"), hardware)
-        made_on, batch = (
-            f"{model.hardware.device}:{model.hardware.precision}",
-            [by_key[k] for k in keys],
-        )
+        batch = [by_key[key] for key in keys]
         documents = [e.document.lower() if recipe.lowercase else e.document for e in batch]
         found = diverse_candidates(
             model, documents, recipe.candidates, recipe.diversity_penalty, recipe.source_tokens
         )
         return [
-            candidate_row(*pair, recipe.rank_by, made_on) for pair in zip(batch, found, strict=True)
+            candidate_row(*pair, recipe.rank_by, model.hardware)
+            for pair in zip(batch, found, strict=True)
         ]
 
+    batcher = Batcher(_DOCUMENTS_AT_ONCE.get(accelerator.device.type, _DOCUMENTS_AT_ONCE["cpu"]))
     with progress_bar("Candidates", accelerator.is_main_process) as progress:
-        RowCache(folder).fill(by_key, make, _DOCUMENTS_AT_ONCE, progress, accelerator)
+        work = partial(batcher.map, make)
+        RowCache(folder).fill(by_key, work, batcher.size, progress, accelerator)
     cached = read_candidates(folder)
     ranked = [cached[example.key] for example in examples]
     log.info(
@@ -118,11 +123,11 @@ def claim_folder(folder: Path, recipe: Recipe) -> None:
 
 
 def candidate_row(
-    example: Example, texts: Sequence[str], metric: str, made_on: str
+    example: Example, texts: Sequence[str], metric: str, hardware: Hardware
 ) -> dict[str, Any]:
-    ranked = sort_by_quality(texts, example.reference, metric)
+    ranked = sort_by_quality(texts, example.reference, metric, hardware.device)
     return {
         "id": example.id,
-        "hardware": made_on,
+        "hardware": f"{hardware.device}:{hardware.precision}",
         "candidates": [asdict(candidate) for candidate in ranked],
     }

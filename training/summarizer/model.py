@@ -22,6 +22,7 @@ from core.models.names import weights_of
 from core.summarize.engine.model import describe_model
 from core.summarize.engine.network import build_network, fits_network
 from training.run_folder import attach_adapter, restore_weights, save_weights
+from training.summarizer.operations import adapted_linear, vocabulary_log_probs
 from training.summarizer.recipe import Recipe
 
 # Adapting the source's keys and values would add a backward pass over every source token.
@@ -49,6 +50,11 @@ class Seq2SeqModel:
         if start:
             _continue_from(start, self.saved_as, recipe)
         model.to(hardware.device)
+        # A checkpoint numbers Adam's moments by this list, so what is frozen below stays in it.
+        self.optimized = [weight for weight in model.parameters() if weight.requires_grad]
+        if model.config.model_type == "pegasus":  # its positions are sines, which loading unfreezes
+            for stack in (model.model.encoder, model.model.decoder):
+                stack.embed_positions.requires_grad_(False)
         if recipe.lowercase:
             model.generation_config.lowercase = True
         network = replace(
@@ -76,22 +82,42 @@ class Seq2SeqModel:
         if self.hardware.precision == "int8" and _READS_SOURCE.search(names[0]):
             weight, bias = (torch.cat([getattr(m, p) for m in modules]) for p in ("weight", "bias"))
             return pack_linear(weight, bias, self.hardware)
+        biases = [
+            self.transformer.final_logits_bias[0] if m.bias is None else m.bias for m in modules
+        ]
+        return LiveLinear(modules, biases, self.dtype)
 
-        def linear(rows: Tensor) -> Tensor:
-            rows = rows.to(self.dtype)
-            outputs = [self._apply(module, rows) for module in modules]
-            return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
 
-        return linear
+class LiveLinear:
+    """transformers' or peft's modules as one layer, through which gradients reach their weights."""
 
-    def _apply(self, module: Any, rows: Tensor) -> Tensor:
-        bias = self.transformer.final_logits_bias[0] if module.bias is None else module.bias
-        output = functional.linear(rows, module.weight, bias)
-        if not hasattr(module, "lora_A"):
-            return output
-        # peft's own forward pass would copy the rows to fp32 and back.
-        down, up = module.lora_A["default"], module.lora_B["default"]
-        return torch.addmm(output, down(rows), up.weight.T, alpha=module.scaling["default"])
+    def __init__(
+        self, modules: Sequence[Any], biases: Sequence[Tensor], dtype: torch.dtype
+    ) -> None:
+        self.weights, self.biases = [module.weight for module in modules], biases
+        self.adapted, self.dtype = [m for m in modules if hasattr(m, "lora_A")], dtype
+        if self.adapted:  # they are frozen, so they are joined once and live on as views
+            joined = _joined(self.weights)
+            for weight, view in zip(self.weights, joined.chunk(len(modules)), strict=True):
+                weight.data = view
+            self.weights = [joined]
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        layer = rows.to(self.dtype), _joined(self.weights), _joined(self.biases)
+        if not self.adapted:
+            return functional.linear(*layer)
+        down = _joined([m.lora_A["default"].weight for m in self.adapted])
+        ups = (m.lora_B["default"].weight.T * m.scaling["default"] for m in self.adapted)
+        return adapted_linear(*layer, down.to(self.dtype), torch.block_diag(*ups).to(self.dtype))
+
+    def log_probs(self, states: Tensor, rows: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """For the projection onto the vocabulary, as in `vocabulary_log_probs`."""
+        layer = states.to(self.dtype), _joined(self.weights), _joined(self.biases)
+        return vocabulary_log_probs(*layer, rows, tokens)
+
+
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    return torch.cat(list(parts)) if len(parts) > 1 else parts[0]
 
 
 def set_lora_alpha(folder: Path, alpha: float) -> None:

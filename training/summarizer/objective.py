@@ -1,4 +1,4 @@
-"""The losses of one document: its reference, its ranked candidates and its negatives."""
+"""The losses of a document: its reference, its ranked candidates and its negatives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,11 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from core.summarize import losses
-from core.summarize.engine.likelihood import target_logits, token_log_probs
 from core.summarize.engine.model import Seq2Seq
-from core.summarize.losses import sample_hidden_keys
 from core.text.cleaning import as_prose
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example
+from training.summarizer.passes import Target, read_sources, target_log_probs
 from training.summarizer.recipe import Recipe
 
 
@@ -45,42 +44,49 @@ def tokenize_example(
 def example_losses(
     model: Seq2Seq, recipe: Recipe, tokenized: TokenizedExample
 ) -> dict[str, Tensor]:
-    """All chance comes from the tokenized's seed, so it does not matter which process runs it."""
-    torch.manual_seed(tokenized.seed)
-    generator = torch.Generator().manual_seed(tokenized.seed)
-    targets = tokenized.targets
-    hidden_keys = sample_hidden_keys(list(map(len, targets)), recipe.sdsa_rate, generator)
-    source = model.network.read(tokenized.source)
+    return batch_losses(model, recipe, [tokenized])[0]
 
-    def run(first: int, stop: int) -> tuple[Tensor, Tensor]:
-        part = targets[first:stop]
-        start = model.rules.start_token
-        logits = target_logits(model.network, source, part, start, hidden_keys[first:stop])
-        return score_logits(model, recipe, logits, part)
 
-    size = recipe.candidate_batch_size
-    if size:
+def batch_losses(
+    model: Seq2Seq, recipe: Recipe, batch: Sequence[TokenizedExample]
+) -> list[dict[str, Tensor]]:
+    """Each document's losses, from one pass over them all.
+
+    All chance comes from a document's own seed. So its losses do not depend on which process runs
+    it, on the other documents, or on `candidate_batch_size`.
+    """
+    generators = [torch.Generator().manual_seed(own.seed) for own in batch]
+    targets = []
+    for number, (own, generator) in enumerate(zip(batch, generators, strict=True)):
+        hidden = losses.sample_hidden_keys(list(map(len, own.targets)), recipe.sdsa_rate, generator)
+        targets += [
+            Target(number, tokens, hidden[place, : len(tokens)], own.seed + 1 + place)
+            for place, tokens in enumerate(own.targets)
+        ]
+    sources = read_sources(
+        model.network, [own.source for own in batch], [own.seed for own in batch]
+    )
+
+    def measure(part: Sequence[Target]) -> Tensor:
+        """[targets, 2]: each one's loss if it were the reference, and its score."""
+        forced, measured = model.forced_tokens, []
+        for own, means in target_log_probs(model.network, sources, part, model.rules.start_token):
+            loss = losses.reference_loss(own[forced:], means[forced:], recipe.label_smoothing)
+            score = losses.sequence_score(own, recipe.length_exponent, forced)
+            measured.append(torch.stack([loss, recipe.score_scale * score]))
+        return torch.stack(measured)
+
+    if size := recipe.candidate_batch_size:
         # Only the scores are kept. The backward pass recomputes one micro-batch at a time.
-        starts = range(0, len(targets), size)
-        parts = [checkpoint(run, first, first + size, use_reentrant=False) for first in starts]
+        parts = [targets[first : first + size] for first in range(0, len(targets), size)]
+        measured = torch.cat([checkpoint(measure, part, use_reentrant=False) for part in parts])
     else:
-        parts = [run(0, len(targets))]
-    scores = torch.cat([scores for _, scores in parts])
-    return combine_losses(recipe, parts[0][0], scores[1:], tokenized.positives, generator)
-
-
-def score_logits(
-    model: Seq2Seq, recipe: Recipe, logits: Sequence[Tensor], targets: Sequence[list[int]]
-) -> tuple[Tensor, Tensor]:
-    """The reference loss of the first target, and the score of each."""
-    free = slice(model.forced_tokens, None)
-    tokens = torch.tensor(targets[0][free], device=logits[0].device)
-    reference = losses.reference_loss(logits[0][free], tokens, recipe.label_smoothing)
-    scores = [
-        losses.sequence_score(log_probs, recipe.length_exponent, model.forced_tokens)
-        for log_probs in map(token_log_probs, logits, targets)
+        measured = measure(targets)
+    by_document = measured.split([len(own.targets) for own in batch])
+    return [
+        combine_losses(recipe, rows[0, 0], rows[1:, 1], own.positives, generator)
+        for rows, own, generator in zip(by_document, batch, generators, strict=True)
     ]
-    return reference, recipe.score_scale * torch.stack(scores)
 
 
 def combine_losses(

@@ -1,10 +1,8 @@
 """Fine-tuning a summarizer with SimMCS."""
 
-import ctypes
 import logging
 import math
 import random
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,23 +17,24 @@ from accelerate.utils import gather_object
 from safetensors.torch import save_file
 from tqdm import tqdm
 
-from core.errors import ModelError
+from core.errors import ModelError, is_out_of_memory
 from core.models.cache import MODELS
 from core.models.hardware import Hardware, has_fast_int8
 from training.loop import Learner, fit
+from training.memory import Batcher, release_free_memory
 from training.run_folder import History, RunFolder
 from training.schedule import advise_on_size
 from training.summarizer import validation
 from training.summarizer.candidates import Candidate, ensure_candidates
 from training.summarizer.examples import Split, pick_negatives
 from training.summarizer.model import Seq2SeqModel, set_lora_alpha
-from training.summarizer.objective import example_losses, tokenize_example
+from training.summarizer.objective import TokenizedExample, batch_losses, tokenize_example
 from training.summarizer.recipe import LATER_SETTINGS, Recipe
 from training.summarizer.support import rank_by_support
 
 log = logging.getLogger(__name__)
 
-_SIGNS = ("out of memory", "can't allocate memory", "not enough memory")
+_CPU_TOKENS = 2400  # in one pass: about what one document has with its candidates
 
 
 def train(
@@ -77,6 +76,17 @@ def _hardware(recipe: Recipe, accelerator: Accelerator) -> Hardware:
     return Hardware(device, "int8" if quick else "fp32")
 
 
+def _documents_at_once(recipe: Recipe, device: torch.device) -> int:
+    """One, if it has candidates. Else a GPU tries all, since it can say when they are too many."""
+    if recipe.contrastive:
+        return 1
+    if device.type == "cuda":
+        return recipe.batch_size
+    # Of a frozen encoder's work only the keys and values are kept, which is about an eighth.
+    source = recipe.source_tokens // (1 if recipe.train_encoder else 8)
+    return max(1, _CPU_TOKENS // (source + recipe.summary_tokens))
+
+
 class SummarizerLearner(Learner):
     accelerator: Accelerator
 
@@ -86,17 +96,21 @@ class SummarizerLearner(Learner):
         self.recipe, self.folder, self.accelerator = recipe, folder, accelerator
         self.examples, self.held_out = split
         self.trained = Seq2SeqModel(recipe, _hardware(recipe, accelerator))
-        self.optimizer = torch.optim.Adam(self.trained.weights.values())
+        self.optimizer = torch.optim.Adam(self.trained.optimized)
+        self.batcher = Batcher(_documents_at_once(recipe, accelerator.device))
         self.candidates: Mapping[str, Sequence[Candidate]] = {}
 
     def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
-        measured = []
-        for index in self.share(batch):
-            terms = self._losses(index, epoch, self.candidates.get(self.examples[index].key, ()))
-            self.accelerator.backward(terms["total"] / len(batch))
-            measured.append({name: term.item() for name, term in terms.items()})
+        def learn(indices: Sequence[int]) -> list[dict[str, float]]:
+            found = self._losses([
+                self._tokenize(index, epoch, self.candidates.get(self.examples[index].key, ()))
+                for index in indices
+            ])  # fmt: skip
+            self.accelerator.backward(sum(terms["total"] for terms in found) / len(batch))
             release_free_memory()
-        rows = gather_object(measured)
+            return [{name: term.item() for name, term in terms.items()} for terms in found]
+
+        rows = gather_object(self.batcher.map(learn, self.share(batch), self.optimizer.zero_grad))
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: fmean(row[name] for row in rows if name in row) for name in names}
 
@@ -129,7 +143,7 @@ class SummarizerLearner(Learner):
         """From the time of one forward pass. A backward pass or a search takes about as long."""
         recipe, began = self.recipe, time.perf_counter()
         stand_in = Candidate(self.examples[0].reference, 0, 0)
-        self._losses(0, 0, [stand_in] * recipe.candidates * recipe.contrastive)
+        self._losses([self._tokenize(0, 0, [stand_in] * recipe.candidates * recipe.contrastive)])
         schedule = recipe.schedule_for(len(self.examples))
         steps = min(schedule.total_steps, recipe.stop_after or schedule.total_steps)
         validations = 1 + len(recipe.adapter_scales) * math.ceil(steps / recipe.validate_every)
@@ -137,14 +151,16 @@ class SummarizerLearner(Learner):
         passes = 2 * steps * min(recipe.batch_size, len(self.examples)) + searches
         return passes * (time.perf_counter() - began) / self.accelerator.num_processes
 
-    def _losses(self, index: int, epoch: int, positives: Sequence[Candidate]) -> dict[str, Any]:
+    def _tokenize(self, index: int, epoch: int, positives: Sequence[Candidate]) -> TokenizedExample:
         recipe, example, model = self.recipe, self.examples[index], self.trained.model
         seed = random.Random(f"{recipe.seed} {epoch} {index}").getrandbits(62)
         count = recipe.negatives if recipe.coarse_weight else 0
         negatives = pick_negatives(example, self.examples, count, seed)
-        tokenized = tokenize_example(model, recipe, example, positives, negatives, seed)
+        return tokenize_example(model, recipe, example, positives, negatives, seed)
+
+    def _losses(self, batch: Sequence[TokenizedExample]) -> list[dict[str, Any]]:
         with self.accelerator.autocast():
-            return example_losses(model, recipe, tokenized)
+            return batch_losses(self.trained.model, self.recipe, batch)
 
     def _scale_draft(self, scale: float) -> None:
         """Only the saved model is scaled. Training goes on at full strength."""
@@ -153,18 +169,12 @@ class SummarizerLearner(Learner):
         self.accelerator.wait_for_everyone()
 
 
-def release_free_memory() -> None:
-    """Return freed memory to the system. Tensors of ever new sizes fragment glibc's heap."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
-
-
 @contextmanager
 def memory_advice(recipe: Recipe) -> Iterator[None]:
     try:
         yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not any(s in str(error).lower() for s in _SIGNS):
+    except Exception as error:
+        if not is_out_of_memory(error):
             raise
         size = recipe.candidate_batch_size or recipe.candidates
         if recipe.contrastive and size > 1:

@@ -24,7 +24,7 @@ def test_score_divides_by_a_power_of_length():
 def test_reference_loss_is_smoothed():
     logits = T([[0.5, 0.25, 0.25]]).log()
     expected = 0.9 * math.log(2) + 0.1 * (math.log(2) + 2 * math.log(4)) / 3
-    assert losses.reference_loss(logits, T([0])).item() == pytest.approx(expected)
+    assert losses.reference_loss(logits[:, 0], logits.mean(1)).item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
