@@ -16,6 +16,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def stored_weights(tmp_path_factory):
+    """Tests leave the user's own folder of int8 weights alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SUMMLAB_WEIGHTS_DIR", str(tmp_path_factory.mktemp("weights")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """Model folders by kind."""

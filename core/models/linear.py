@@ -3,7 +3,6 @@
 Each maps float32 [rows, inputs] to float32 [rows, outputs].
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from core.models.hardware import Hardware, has_fast_bf16, has_onednn, has_vnni
+from core.models.hardware import Hardware
+from core.models.kernels import has_onednn_product, int8_kernel, onednn_product
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -21,11 +21,11 @@ def pack_linear(
 ) -> Linear:
     """`input_sizes` is each input's usual size, if known. It makes int8 more accurate."""
     if hardware.precision == "int8":
-        return Int8Linear(weight.float(), bias.float().clone(), input_sizes)
+        return Int8Linear(*quantize(weight, input_sizes), bias.float().clone(), input_sizes)
     dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
     weight, bias = weight.to(hardware.device, dtype), bias.to(hardware.device, dtype, copy=True)
-    if has_onednn(hardware.device) and (dtype == torch.float32 or has_fast_bf16("cpu")):
-        return PackedLinear(weight, bias)
+    if hardware.device == "cpu" and has_onednn_product(dtype):
+        return onednn_product(weight, bias)
     return DenseLinear(weight, bias)
 
 
@@ -38,16 +38,15 @@ class DenseLinear:
         return functional.linear(rows.to(self.weight.dtype), self.weight, self.bias).float()
 
 
-class PackedLinear:
-    """Weights in oneDNN's blocked layout, which matters most for the few rows of a search."""
-
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight, 4)
-        self.bias = bias
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        multiply = torch.ops.mkldnn._linear_pointwise
-        return multiply(rows.to(self.bias.dtype), self.weight, self.bias, "none", [], "").float()
+def quantize(weight: Tensor, input_sizes: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Integers that this machine's kernel can multiply, and a scale for each output."""
+    weight = weight.detach().float()
+    # A few huge inputs would use up a row's 8 bits, so their size moves into the weights.
+    if input_sizes is not None:
+        weight = weight * input_sizes
+    peaks = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12)
+    scales = peaks / int8_kernel().limit
+    return (weight / scales[:, None]).round_().to(torch.int8), scales
 
 
 class Int8Linear:
@@ -57,14 +56,11 @@ class Int8Linear:
     independent of its neighbours.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor, input_sizes: Tensor | None = None) -> None:
-        # A few huge inputs would use up a row's 8 bits, so their size moves into the weights.
-        self.input_sizes = input_sizes
-        if input_sizes is not None:
-            weight = weight * input_sizes
-        weight_peaks = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12)
-        self.product = (_vnni_product if has_vnni() else _avx2_product)(weight, weight_peaks)
-        self.bias = bias
+    def __init__(
+        self, integers: Tensor, scales: Tensor, bias: Tensor, input_sizes: Tensor | None
+    ) -> None:
+        self.product = int8_kernel().pack(integers, scales)
+        self.bias, self.input_sizes = bias, input_sizes
 
     def __call__(self, rows: Tensor) -> Tensor:
         if self.input_sizes is not None:
@@ -72,35 +68,6 @@ class Int8Linear:
         peaks = rows.abs().amax(1, keepdim=True)
         products = self.product(rows, peaks)
         return torch.addcmul(self.bias, products, peaks, out=products)
-
-
-# Takes rows and each row's largest absolute value. Returns (rows / those values) @ weights.T.
-_Product = Callable[[Tensor, Tensor], Tensor]
-
-
-def _vnni_product(weight: Tensor, weight_peaks: Tensor) -> _Product:
-    scales, zero_points = weight_peaks / 127, torch.zeros(len(weight), dtype=torch.long)
-    integers = (weight / scales[:, None]).round_().to(torch.int8)
-    packed = torch.ops.onednn.qlinear_prepack(integers, [4, weight.shape[1]])
-    multiply = torch.ops.onednn.qlinear_pointwise.default
-    # The fast kernel takes unsigned inputs, so 128 stands for zero; the cast rounds down.
-    offset = torch.tensor(128.5)
-    return lambda rows, peaks: multiply(
-        torch.addcdiv(offset, rows, peaks, value=127).to(torch.uint8), 1 / 127, 128,
-        packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "",
-    )  # fmt: skip
-
-
-def _avx2_product(weight: Tensor, weight_peaks: Tensor) -> _Product:
-    """Through FBGEMM, since without VNNI oneDNN lays the weights out anew on every call."""
-    # AVX2 adds pairs of products in 16 bits, which weights beyond 64 would overflow.
-    scales, zero_points = weight_peaks / 64, torch.zeros(len(weight), dtype=torch.long)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*quantized tensor creation functions")
-        integers = torch.quantize_per_channel(weight, scales.double(), zero_points, 0, torch.qint8)
-    packed = torch.ops.quantized.linear_prepack(integers, None)
-    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
-    return lambda rows, peaks: multiply(rows / peaks, 1 / 127, 128, packed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 import huggingface_hub
 import torch
-import transformers
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import httpx
 
@@ -119,6 +118,8 @@ def cached_model(load: Callable[..., tuple[Loaded, int]]) -> Callable[..., Loade
 
 
 def load_config(name: str) -> Any:
+    import transformers  # late here and below: it takes seconds, and stored weights do without it
+
     if model_file(name, "config.json") is None:
         raise ModelError(f"{name} is not a model: it has no config.json.")
     with explained(name), quiet_transformers():
@@ -163,6 +164,8 @@ def load_weights(
 
 
 def load_seq2seq(name: str, dtype: torch.dtype = torch.float32) -> Any:
+    import transformers
+
     config = load_config(name)
     if not config.is_encoder_decoder:
         raise ModelError(
@@ -205,6 +208,8 @@ def _reason(error: BaseException) -> str:
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
     """Its load reports are about unused heads and old configs; `load_weights` checks the rest."""
+    import transformers
+
     level = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity(logging.ERROR)
     # This hides its bar for reading weights. Downloads have the Hub's own bar, which stays.

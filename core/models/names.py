@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -66,10 +67,13 @@ class ModelRef:
             return "extractor"
         # torch takes seconds to import, and neither the page nor Lead should wait for it.
         from core.models.adapters import find_adapter
-        from core.models.loading import is_classifier, load_config
+        from core.models.loading import is_classifier, load_config, model_json
 
         adapter = find_adapter(self.place)
-        config = load_config(adapter.base if adapter else self.place)
+        base = adapter.base if adapter else self.place
+        config = SimpleNamespace(**{"architectures": (), **model_json(base, "config.json")})
+        if not getattr(config, "is_encoder_decoder", False):  # the file may leave it to a default
+            config = load_config(base)
         if is_classifier(config) or (adapter and "CLS" in str(adapter.config.get("task_type"))):
             return "encoder"
         if config.is_encoder_decoder:

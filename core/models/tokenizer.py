@@ -1,10 +1,12 @@
 """A tokenizer that threads can share, and that never reads users' text as control tokens."""
 
+import json
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-import transformers
+import tokenizers
 
 from core.errors import ModelError
 from core.models.loading import explained
@@ -15,11 +17,7 @@ _UNSTATED_WINDOW = 512
 
 class Tokenizer:
     def __init__(self, name: str, config: Any, **options: Any) -> None:
-        with explained(name):
-            self.wrapped: Any = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False, **options
-            )
-        self._lock = threading.Lock()
+        self._name, self._options, self._lock = name, options, threading.RLock()
         bare = self.encode("a")
         if len(self.wrapped) <= len(self.wrapped.all_special_ids) + 1 or not bare:
             raise ModelError(f"{name} has no tokenizer files: save its tokenizer beside it.")
@@ -28,6 +26,23 @@ class Tokenizer:
         self.opening: list[int] = framed[:start]
         self.closing: list[int] = framed[start + len(bare) :]
         self.window = _window(config, self.wrapped.model_max_length)
+
+    @cached_property
+    def wrapped(self) -> Any:
+        """The transformers tokenizer."""
+        import transformers
+
+        with explained(self._name):
+            return transformers.AutoTokenizer.from_pretrained(
+                self._name, trust_remote_code=False, **self._options
+            )
+
+    def to_json(self) -> str:
+        """What `StoredTokenizer` takes. Empty unless the tokenizers library can do it all."""
+        if (backend := getattr(self.wrapped, "backend_tokenizer", None)) is None:
+            return ""
+        frame = {"opening": self.opening, "closing": self.closing, "window": self.window}
+        return json.dumps({"backend": backend.to_str(), **frame})
 
     @property
     def capacity(self) -> int:
@@ -87,17 +102,52 @@ class Tokenizer:
                 return_offsets_mapping=True,
             )
 
+    def encode_pair(self, first: str, second: str) -> tokenizers.Encoding:
+        """Framed and cut to the window."""
+        return self.encode_inputs([first], [second]).encodings[0]
+
     def frame(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
         """The tokens between the model's control tokens, cut to its window or a smaller limit."""
         spare = self.window - min(self.window, limit or self.window)
         return [*self.opening, *tokens[: self.capacity - spare], *self.closing]
 
     def decode(self, tokens: Sequence[int]) -> str:
+        return self._decode(list(tokens)).replace("<n>", " ").strip()  # PEGASUS's line break
+
+    def _decode(self, tokens: list[int]) -> str:
         with self._lock:
-            text = self.wrapped.decode(
-                list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False
-            )
-        return str(text).replace("<n>", " ").strip()  # <n> is PEGASUS's line break
+            options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+            return str(self.wrapped.decode(tokens, **options))
+
+
+class StoredTokenizer(Tokenizer):
+    """Made from `Tokenizer.to_json`. It encodes and decodes without importing transformers."""
+
+    def __init__(self, name: str, stored: str) -> None:
+        self._name, self._options, self._lock = name, {}, threading.RLock()
+        parts = json.loads(stored)
+        self.opening, self.closing, self.window = (
+            parts["opening"],
+            parts["closing"],
+            parts["window"],
+        )
+        self._backend = tokenizers.Tokenizer.from_str(parts["backend"])
+        self._backend.encode_special_tokens = True
+        self._backend.no_padding()
+
+    def encode(self, text: str) -> list[int]:
+        with self._lock:
+            self._backend.no_truncation()
+            return list(self._backend.encode(mend_unicode(text), add_special_tokens=False).ids)
+
+    def encode_pair(self, first: str, second: str) -> tokenizers.Encoding:
+        with self._lock:
+            self._backend.enable_truncation(self.window)
+            return self._backend.encode(mend_unicode(first), mend_unicode(second))
+
+    def _decode(self, tokens: list[int]) -> str:
+        with self._lock:
+            return str(self._backend.decode(tokens, skip_special_tokens=True))
 
 
 def _window(config: Any, tokenizer_limit: int) -> int:

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -23,6 +23,7 @@ from core.metrics.faithfulness.network import (
     ADAPTED_LAYERS,
     CheckerNetwork,
     Pair,
+    extra_tensors,
     require_deberta,
     weakest,
 )
@@ -32,7 +33,7 @@ from core.models.hardware import Hardware, choose_hardware
 from core.models.linear import Linear, pack_linear
 from core.models.loading import load_config, load_weights
 from core.models.names import weights_of
-from core.models.tokenizer import Tokenizer
+from core.models.weights import weights_from
 from training.checker.calibration import calibrate
 from training.checker.errors import Example
 from training.checker.rows import CheckerSettings, Labelled, Reading, readings, training_rows
@@ -96,8 +97,10 @@ class CheckerLearner(Learner):
             raise InputError(f"frozen_layers must be below {config.num_hidden_layers}.")
         base = load_weights(name, transformers.AutoModelForSequenceClassification)
         hardware = choose_hardware(accelerator.device.type, settings.precision)
+        weights = weights_from(name, base, hardware, extra_tensors)
+        layers_by_name = dict(base.requires_grad_(False).to(hardware.device).named_modules())
         self.network = CheckerNetwork(
-            base, Tokenizer(name, config), hardware, partial(_differentiable, hardware)
+            weights, lambda key, packed: _differentiable(hardware, layers_by_name[key], packed)
         )
         torch.manual_seed(settings.seed)
         targets = [f"deberta.encoder.layer.{n}.{part}" for n in layers for part in ADAPTED_LAYERS]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from core.errors import ModelError
 from core.metrics.faithfulness.facts import MissingFact
 from core.metrics.faithfulness.source import Embed, Evidence, Source, word_pairs
-from core.models.classifier import load_entailment
 from core.models.hardware import choose_device
 from core.models.language_model import LABEL_TOKENS, RequestFailed, load_language_model
 from core.models.names import ModelRef
@@ -68,6 +67,8 @@ class EntailmentJudge(Judge):
     at_once = 1
 
     def __init__(self, name: str, place: str, device: str) -> None:
+        from core.models.classifier import load_entailment  # it imports transformers
+
         self.entailment = load_entailment(place, choose_device(device))
         self.weights: Mapping[str, float] = json.loads(_ENTAILMENT_WEIGHTS.read_bytes())
         model = f"model:{name}@{self.entailment.classifier.revision}"

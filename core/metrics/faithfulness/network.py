@@ -4,18 +4,18 @@ With transformers' own layers in fp32, the large model would be too slow for a C
 to train. Here the linear layers are packed, and see all the pairs of a batch as one matrix.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
 from core.errors import ModelError, check_stop
-from core.models.hardware import Hardware
-from core.models.linear import Linear, pack_linear
+from core.models.linear import Linear
 from core.models.tokenizer import Tokenizer
+from core.models.weights import MakeLinear, Weights
 from core.text.spans import Span, tokens_in, word_spans
 
 _QUERY, _KEY, _VALUE = (f"attention.self.{part}_proj" for part in ("query", "key", "value"))
@@ -47,96 +47,81 @@ class CheckerNetwork:
     """The frozen part of a checker.
 
     Args:
-        model: A DeBERTa-v3 classifier with a label named entailment.
-        tokenizer: Its tokenizer.
-        hardware: Where it runs, and in what precision.
-        wrap: Changes each packed layer. Training adds gradients so.
-
-    Raises:
-        ModelError: The model is of another kind.
+        weights: Of a DeBERTa-v3 classifier, with `extra_tensors`.
+        wrap: Changes each packed layer, given its name. Training adds gradients so.
     """
 
     def __init__(
-        self,
-        model: Any,
-        tokenizer: Tokenizer,
-        hardware: Hardware,
-        wrap: Callable[[nn.Linear, Linear], Linear] = lambda _layer, packed: packed,
+        self, weights: Weights, wrap: Callable[[str, Linear], Linear] = lambda _, packed: packed
     ) -> None:
-        require_deberta(model.config)
-        model.requires_grad_(False).to(hardware.device)
-        self.tokenizer, self.hardware, self.config = tokenizer, hardware, model.config
-        self.embeddings = model.deberta.embeddings
-        self.pooler, self.classifier = model.pooler.dense, model.classifier
-        sizes = _input_sizes(model, tokenizer) if hardware.precision == "int8" else {}
+        self.tokenizer, self.hardware = weights.tokenizer, weights.hardware
+        self.config, self.entailed = weights.config, weights.tensor("entailed").bool()
+        self.embeddings = weights.tensor("deberta.embeddings.word_embeddings.weight")
+        self.norm = _norm(weights, "deberta.embeddings.LayerNorm")
+        self.pooler, self.classifier = (_affine(weights, n) for n in ("pooler.dense", "classifier"))
 
-        def pack(layer: nn.Linear) -> Linear:
-            return wrap(layer, pack_linear(layer.weight, layer.bias, hardware, sizes.get(layer)))
+        def assemble(make_linear: MakeLinear) -> list[_Layer]:
+            numbers = range(self.config.num_hidden_layers)
+            return [
+                _Layer(weights, n, lambda name: wrap(name, make_linear([name]))) for n in numbers
+            ]
 
-        distances = model.deberta.encoder.get_rel_embedding()
-        self.layers = [
-            _Layer(layer, number, distances, pack, hardware.attention_dtype)
-            for number, layer in enumerate(model.deberta.encoder.layer)
-        ]
+        self.layers = weights.build(assemble)
 
     def pair(self, evidence: str, claim: str, before: str = "") -> Pair:
         """The claim follows the start of the sentence `before`, whose words are not judged."""
         context = " ".join([*before.split()[:_CONTEXT_WORDS], "| "]) if before else ""
-        encoded = self.tokenizer.encode_inputs([evidence], [context + claim])
-        halves = zip(encoded["offset_mapping"][0], encoded.sequence_ids(0), strict=True)
+        encoded = self.tokenizer.encode_pair(evidence, context + claim)
+        halves = zip(encoded.offsets, encoded.sequence_ids, strict=True)
         offsets, shift = [span if half == 1 else (0, 0) for span, half in halves], len(context)
         places = {
             span: found
             for span in word_spans(claim)
             if (found := tokens_in(offsets, span.start + shift, span.end + shift))
         }
-        return Pair(encoded["input_ids"][0], list(places), list(places.values()))
+        return Pair(encoded.ids, list(places), list(places.values()))
 
     def logits(self, pairs: Sequence[Pair], low_rank: LowRank) -> list[Tensor]:
         """For each pair, its tokens' log-odds of support. The first token's are the claim's."""
         sizes = [len(pair.ids) for pair in pairs]
         buckets = list(map(self._buckets, sizes))
-        hidden = self._embed([token for pair in pairs for token in pair.ids])
+        tokens = self._tensor([token for pair in pairs for token in pair.ids])
+        hidden = self.norm(self.embeddings[tokens])
         for layer in self.layers:
             check_stop()
             hidden = layer(hidden, buckets, low_rank)
-        classes = self.classifier(functional.gelu(self.pooler(hidden)))
-        entailed = self._tensor(range(classes.shape[1])) == entailment_class(self.config)
+        pooled = functional.gelu(functional.linear(hidden, *self.pooler))
+        classes, entailed = functional.linear(pooled, *self.classifier), self.entailed
         return list((classes[:, entailed][:, 0] - classes[:, ~entailed].logsumexp(1)).split(sizes))
 
     def _tensor(self, values: Sequence[Any]) -> Tensor:
         return torch.tensor(values, device=self.hardware.device)
 
-    def _embed(self, tokens: Sequence[int]) -> Tensor:
-        return self.embeddings.LayerNorm(self.embeddings.word_embeddings(self._tensor(tokens)))
-
     def _buckets(self, size: int) -> Tensor:
         """For each query and key, the row of their distance in the table of distances."""
         half, window = self.config.position_buckets, self.config.max_position_embeddings
-        places = self._tensor(range(size))
-        buckets = make_log_bucket_position(places[:, None] - places, half, window).long()
+        places, near = self._tensor(range(size)), half // 2
+        distances = places[:, None] - places
+        # Beyond `near`, distances share rows on a logarithmic scale.
+        growth = (distances.abs() / near).log() / math.log((window - 1) / near)
+        far = ((growth * (near - 1)).ceil() + near) * distances.sign()
+        buckets = torch.where(distances.abs() <= near, distances, far).long()
         return (buckets + half).clamp(0, 2 * half - 1)
 
 
 class _Layer:
-    def __init__(
-        self,
-        layer: Any,
-        number: int,
-        distances: Tensor,
-        pack: Callable[[nn.Linear], Linear],
-        dtype: torch.dtype,
-    ) -> None:
-        self.linear = {
-            name: pack(layer.get_submodule(name)) for name in (_QUERY, _KEY, *ADAPTED_LAYERS)
-        }
-        self.prefix, self.dtype = f"deberta.encoder.layer.{number}.", dtype
-        self.norms = layer.attention.output.LayerNorm, layer.output.LayerNorm
-        attention = layer.attention.self
-        self.heads = attention.num_attention_heads
-        self.scale = (3 * attention.attention_head_size) ** -0.5
-        self.distance_queries = self._split(attention.query_proj(distances) * self.scale)
-        self.distance_keys = self._split(attention.key_proj(distances))
+    def __init__(self, weights: Weights, number: int, pack: Callable[[str], Linear]) -> None:
+        self.prefix = prefix = f"deberta.encoder.layer.{number}."
+        self.linear = {name: pack(prefix + name) for name in (_QUERY, _KEY, *ADAPTED_LAYERS)}
+        self.norms = [
+            _norm(weights, f"{prefix}{n}.LayerNorm") for n in ("attention.output", "output")
+        ]
+        self.heads, self.dtype = (
+            weights.config.num_attention_heads,
+            weights.hardware.attention_dtype,
+        )
+        self.distances = [weights.tensor(f"{prefix}{name}.distances") for name in (_QUERY, _KEY)]
+        self.scale = (3 * self.distances[0].shape[1] / self.heads) ** -0.5
 
     def __call__(self, hidden: Tensor, buckets: Sequence[Tensor], low_rank: LowRank) -> Tensor:
         sizes = list(map(len, buckets))
@@ -155,8 +140,8 @@ class _Layer:
         queries, keys, values = map(self._split, (queries * self.scale, keys, values))
         near = slice(int(buckets.min()), int(buckets.max()) + 1)
         rows = buckets - near.start
-        to_distance = queries @ self.distance_keys[:, near].mT
-        from_distance = keys @ self.distance_queries[:, near].mT
+        to_distance = queries @ self._split(self.distances[1][near]).mT
+        from_distance = keys @ self._split(self.distances[0][near] * self.scale).mT
         bias = to_distance.gather(2, rows.expand(self.heads, -1, -1))
         bias = bias + from_distance.gather(2, rows.T.contiguous().expand(self.heads, -1, -1)).mT
         mixed = torch.baddbmm(bias, queries, keys.mT).softmax(-1) @ values
@@ -165,6 +150,15 @@ class _Layer:
     def _split(self, rows: Tensor) -> Tensor:
         """[tokens, width] as [heads, tokens, width of a head]."""
         return rows.to(self.dtype).view(len(rows), self.heads, -1).transpose(0, 1).contiguous()
+
+
+def _affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:
+    return weights.tensor(f"{name}.weight"), weights.tensor(f"{name}.bias")
+
+
+def _norm(weights: Weights, name: str) -> Callable[[Tensor], Tensor]:
+    (gains, bias), eps = _affine(weights, name), weights.config.layer_norm_eps
+    return lambda hidden: torch.layer_norm(hidden, gains.shape, gains, bias, eps)
 
 
 def weakest(logits: Tensor) -> Tensor:
@@ -194,19 +188,30 @@ def require_deberta(config: Any) -> None:
     entailment_class(config)
 
 
-@torch.no_grad()
-def _input_sizes(model: Any, tokenizer: Tokenizer) -> dict[nn.Module, Tensor]:
+def extra_tensors(model: Any, tokenizer: Tokenizer) -> dict[str, Tensor]:
+    """What `CheckerNetwork` needs beside the parameters. Raises ModelError for another model."""
+    require_deberta(model.config)
+    extras = _input_sizes(model, tokenizer)
+    extras["entailed"] = torch.arange(model.config.num_labels) == entailment_class(model.config)
+    distances = model.deberta.encoder.get_rel_embedding()
+    for name, module in model.named_modules():
+        if name.endswith((_QUERY, _KEY)):
+            extras[f"{name}.distances"] = module(distances)
+    return extras
+
+
+def _input_sizes(model: Any, tokenizer: Tokenizer) -> dict[str, Tensor]:
     """How large each linear layer's inputs are on a sample. int8 errs less if it is told."""
-    sizes: dict[nn.Module, Tensor] = {}
+    sizes: dict[str, Tensor] = {}
+    names = {layer: name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
 
-    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    def record(layer: Any, inputs: tuple[Tensor, ...]) -> None:
         peaks = inputs[0].flatten(0, -2).abs().amax(0)
-        sizes.setdefault(layer, peaks.clamp_min(max(float(peaks.median()), 1e-6)).sqrt())
+        floor = max(float(peaks.median()), 1e-6)
+        sizes.setdefault(f"{names[layer]}.input_sizes", peaks.clamp_min(floor).sqrt())
 
-    layers = (module for module in model.modules() if isinstance(module, nn.Linear))
-    hooks = [layer.register_forward_pre_hook(record) for layer in layers]
-    tokens = tokenizer.encode_inputs(_SAMPLE_PAIR[:1], _SAMPLE_PAIR[1:])["input_ids"]
-    model(input_ids=torch.tensor(tokens, device=model.device))
+    hooks = [layer.register_forward_pre_hook(record) for layer in names]
+    model(input_ids=torch.tensor([tokenizer.encode_pair(*_SAMPLE_PAIR).ids]))
     for hook in hooks:
         hook.remove()
     return sizes

@@ -4,18 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-import transformers
 
 from core.data.journal import write_atomically
 from core.errors import ModelError
 from core.metrics.faithfulness.judges import Judge, Question, Verdict, sigmoid, weighted
-from core.metrics.faithfulness.network import CheckerNetwork, LowRank, weakest
+from core.metrics.faithfulness.network import CheckerNetwork, LowRank, extra_tensors, weakest
 from core.metrics.faithfulness.source import Source
 from core.models.adapters import find_adapter
-from core.models.encoders import load_embedder
 from core.models.hardware import Hardware, choose_hardware
 from core.models.loading import (
     cached_model,
@@ -23,9 +21,8 @@ from core.models.loading import (
     load_weights,
     model_json,
     revision,
-    weight_bytes,
 )
-from core.models.tokenizer import Tokenizer
+from core.models.weights import open_weights
 from core.signature import Signature
 from core.text.spans import Span
 
@@ -73,10 +70,15 @@ class TrainedJudge(Judge):
     def __init__(self, name: str, place: str, device: str) -> None:
         self.calibration, hardware = Calibration.load(place), choose_hardware(device)
         self.network, self.low_rank = _load(place, hardware)
-        self.embed = load_embedder(self.calibration.embedder, hardware.device).embed
+        self.embed = self._embed
         self.signature = Signature(
             f"model:{name}@{revision(place)}", f"{hardware.device}:{hardware.precision}"
         )
+
+    def _embed(self, texts: Sequence[str]) -> torch.Tensor:
+        from core.models.encoders import load_embedder  # it imports transformers
+
+        return load_embedder(self.calibration.embedder, self.network.hardware.device).embed(texts)
 
     def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
         return [
@@ -119,12 +121,15 @@ def _load(place: str, hardware: Hardware) -> tuple[tuple[CheckerNetwork, LowRank
     adapter = find_adapter(place)
     if adapter is None or (updates := adapter.low_rank_updates()) is None:
         raise ModelError(f"{place} is not a trained checker: it is not a plain LoRA adapter.")
-    model = load_weights(adapter.base, transformers.AutoModelForSequenceClassification)
-    network = CheckerNetwork(model, Tokenizer(adapter.base, model.config), hardware)
+
+    def whole() -> Any:
+        import transformers
+
+        return load_weights(adapter.base, transformers.AutoModelForSequenceClassification)
+
+    weights = open_weights(adapter.base, hardware, whole, extra_tensors)
     low_rank = {
         name: (down.to(hardware.device), up.to(hardware.device))
         for name, (down, up) in updates.items()
     }
-    embeddings = weight_bytes(network.embeddings)
-    packed = (weight_bytes(model) - embeddings) // {"int8": 4, "bf16": 2}.get(hardware.precision, 1)
-    return (network, low_rank), embeddings + packed
+    return (CheckerNetwork(weights), low_rank), weights.nbytes

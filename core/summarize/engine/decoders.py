@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers.modeling_outputs import BaseModelOutput
 
 from core.summarize.engine.network import Network, attend, merge_heads
 
@@ -113,6 +112,8 @@ class GenericDecoder:
         return torch.cat([self._step_document(step) for step in steps]).float()
 
     def _step_document(self, step: BeamStep) -> Tensor:
+        from transformers.modeling_outputs import BaseModelOutput  # the fast path does without
+
         cache = self.caches.get(step.document)
         if cache is not None:
             cache.reorder_cache(torch.tensor(step.parents, device=self.model.device))

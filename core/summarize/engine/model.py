@@ -2,28 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig
 
 from core.models.adapters import Adapter, find_adapter
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
-from core.models.loading import load_config, load_seq2seq, model_json, revision, weight_bytes
+from core.models.loading import load_seq2seq, model_json, revision, weight_bytes
 from core.models.tokenizer import Tokenizer
+from core.models.weights import open_weights, weights_from
 from core.summarize.engine.decoders import Decoder, GenericDecoder, SharedDecoder
 from core.summarize.engine.likelihood import target_logits, token_log_probs
 from core.summarize.engine.network import Network, fits_network
-from core.summarize.engine.packing import PackedNetwork, pack_network
+from core.summarize.engine.packing import PackedNetwork, extra_tensors, pack_network
 from core.summarize.engine.rules import SearchRules, rules_from_config
 from core.summarize.engine.search import Hypothesis, search
 from core.text.cleaning import one_line
 
 GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_config.json can turn on
-
-_BYTES_A_WEIGHT = {"fp32": 4, "bf16": 2.5, "int8": 1.5}  # the embeddings stay in fp32
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
     if adapter is None:
         return _backbone(name, hardware)[0]
     updates = adapter.low_rank_updates()
-    if updates is not None and fits_network(load_config(adapter.base)):
+    if updates is not None and _has_fast_path(adapter.base):
         model, packed = _backbone(adapter.base, hardware)
         assert packed is not None
         model = replace(model, network=packed.adapted(updates))
@@ -99,7 +98,7 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
     generation = model_json(name, "generation_config.json")
     return replace(
         model,
-        rules=rules_from_config(GenerationConfig(**generation)) if generation else model.rules,
+        rules=rules_from_config(SimpleNamespace(**generation)) if generation else model.rules,
         revision=f"{model.revision}+{revision(name)}",
         lowercase=generation.get("lowercase", model.lowercase),
         guards=tuple(g for g in GUARDS if generation.get(g, g in model.guards)),
@@ -108,13 +107,19 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
 
 def describe_model(name: str, model: Any, network: Network | Any, hardware: Hardware) -> Seq2Seq:
     """Gather the tokenizer and search settings that belong with a transformers model."""
-    generation = model.generation_config
-    task = (getattr(model.config, "task_specific_params", None) or {}).get("summarization", {})
+    tokenizer = Tokenizer(name, model.config)
+    return _described(name, model.config, model.generation_config, tokenizer, network, hardware)
+
+
+def _described(
+    name: str, config: Any, generation: Any, tokenizer: Tokenizer, network: Any, hardware: Hardware
+) -> Seq2Seq:
+    task = (getattr(config, "task_specific_params", None) or {}).get("summarization", {})
     if generation.max_length is None and generation.max_new_tokens is None:
-        generation.update(**task)
+        vars(generation).update({key: task[key] for key in task.keys() & vars(generation).keys()})
     return Seq2Seq(
         network=network,
-        tokenizer=Tokenizer(name, model.config),
+        tokenizer=tokenizer,
         rules=rules_from_config(generation),
         hardware=hardware,
         revision=revision(name),
@@ -124,18 +129,30 @@ def describe_model(name: str, model: Any, network: Network | Any, hardware: Hard
     )
 
 
+def _has_fast_path(name: str) -> bool:
+    return fits_network(SimpleNamespace(**model_json(name, "config.json")))
+
+
 def _backbone(
     name: str, hardware: Hardware, merged: Adapter | None = None
 ) -> tuple[Seq2Seq, PackedNetwork | None]:
+    def whole() -> Any:
+        return merged.merged_into(load_seq2seq(name)) if merged else load_seq2seq(name)
+
     def load() -> tuple[tuple[Seq2Seq, PackedNetwork | None], int]:
-        model = merged.merged_into(load_seq2seq(name)) if merged else load_seq2seq(name)
-        if fits_network(model.config):
-            packed = pack_network(model, hardware)
-            size = int(weight_bytes(model) / 4 * _BYTES_A_WEIGHT[hardware.precision])
-            return (describe_model(name, model, packed.network, hardware), packed), size
+        if _has_fast_path(name):
+            if merged:
+                weights = weights_from(name, whole(), hardware, extra_tensors)
+            else:
+                weights = open_weights(name, hardware, whole, extra_tensors)
+            packed, settings = pack_network(weights), (weights.config, weights.generation)
+            described = _described(name, *settings, weights.tokenizer, packed.network, hardware)
+            return (described, packed), weights.nbytes
         # Only our own network has int8 layers.
         used = replace(hardware, precision="fp32") if hardware.precision == "int8" else hardware
-        model.to(used.device, torch.bfloat16 if used.precision == "bf16" else torch.float32)
+        model = whole().to(
+            used.device, torch.bfloat16 if used.precision == "bf16" else torch.float32
+        )
         return (describe_model(name, model, model, used), None), weight_bytes(model)
 
     key = ("seq2seq", name, revision(name), hardware, merged and revision(merged.name))

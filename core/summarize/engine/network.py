@@ -10,17 +10,16 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from core.models.linear import Linear
+from core.models.weights import MakeLinear
 
 _CACHED_ROWS = 256  # few enough for the wide feed-forward activations to stay in the cache
 
 Operation = Callable[[Tensor], Tensor]
-# Fuses the named modules into one layer, whose output is theirs concatenated.
-MakeLinear = Callable[[Sequence[str]], Linear]
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,9 @@ class Network:
             for layer in self.decoder.layers
             if layer.source_projection
         )
-        # Values stored with tokens last are multiplied faster.
+        if not encoded.is_cpu:  # a GPU's fused attention needs each head's width last
+            return [(keys, values) for keys, values in pairs]
+        # On CPUs, values stored with tokens last are multiplied faster.
         return [(keys.clone(), values.mT.contiguous().mT) for keys, values in pairs]
 
     def run(
@@ -156,18 +157,24 @@ def merge_heads(attended: Tensor) -> Tensor:
 
 def fits_network(config: Any) -> bool:
     """Whether `build_network` can stand in for a transformers model with this configuration."""
-    return config.model_type in ("bart", "pegasus") and bool(config.tie_word_embeddings)
+    is_tied = getattr(config, "tie_word_embeddings", True)
+    return getattr(config, "model_type", None) in ("bart", "pegasus") and bool(is_tied)
 
 
-def build_network(model: Any, make_linear: MakeLinear, keep: Operation = lambda t: t) -> Network:
-    """Arrange a transformers model's weights. `keep` is applied to all but the linear layers."""
-    norm_first = model.config.model_type == "pegasus"
+def build_network(model: Any, make_linear: MakeLinear) -> Network:
+    """A network on a transformers model's own parameters, so that gradients reach them."""
+    return assemble_network(model.config, model.get_parameter, make_linear)
+
+
+def assemble_network(
+    config: Any, tensor: Callable[[str], Tensor], make_linear: MakeLinear
+) -> Network:
+    """`tensor` gives each parameter but the linear layers', by its name in transformers."""
+    norm_first = config.model_type == "pegasus"
 
     def norm(name: str) -> Operation:
-        module: nn.LayerNorm = model.get_submodule(name)
-        shape, eps = module.normalized_shape, module.eps
-        weight, bias = keep(module.weight), keep(module.bias)
-        return lambda hidden: torch.layer_norm(hidden, shape, weight, bias, eps)
+        weight, bias = tensor(f"{name}.weight"), tensor(f"{name}.bias")
+        return lambda hidden: torch.layer_norm(hidden, weight.shape, weight, bias)
 
     def attention(name: str, projections: str) -> Sublayer:
         in_proj = make_linear([f"{name}.{letter}_proj" for letter in projections])
@@ -184,24 +191,32 @@ def build_network(model: Any, make_linear: MakeLinear, keep: Operation = lambda 
         return Layer(self_attention, feed_forward, attention(cross, "q"), source)
 
     def stack(side: str) -> Stack:
-        module = getattr(model.model, side)
-        offset = getattr(module.embed_positions, "offset", 0)
+        name, depth = f"model.{side}", getattr(config, f"{side}_layers")
         return Stack(
-            heads=getattr(model.config, f"{side}_attention_heads"),
-            positions=keep(module.embed_positions.weight)[offset:],
-            norm=norm(f"model.{side}.{'layer_norm' if norm_first else 'layernorm_embedding'}"),
-            layers=tuple(layer(f"model.{side}.layers.{n}") for n in range(len(module.layers))),
+            heads=getattr(config, f"{side}_attention_heads"),
+            # BART's table begins with two rows that it never uses.
+            positions=tensor(f"{name}.embed_positions.weight")[0 if norm_first else 2 :],
+            norm=norm(f"{name}.{'layer_norm' if norm_first else 'layernorm_embedding'}"),
+            layers=tuple(layer(f"{name}.layers.{number}") for number in range(depth)),
         )
 
     # The largest matrix goes first, while the fewest others are in memory beside its copies.
     vocabulary_projection = make_linear(["lm_head"])
     return Network(
-        embeddings=keep(model.get_input_embeddings().weight),
-        embedding_scale=model.config.d_model**0.5 if model.config.scale_embedding else 1.0,
-        padding_token=model.config.pad_token_id,
+        embeddings=tensor("model.shared.weight"),
+        embedding_scale=config.d_model**0.5 if config.scale_embedding else 1.0,
+        padding_token=config.pad_token_id,
         encoder=stack("encoder"),
         decoder=stack("decoder"),
         vocabulary_projection=vocabulary_projection,
-        activation=model.model.decoder.layers[0].activation_fn.forward,
+        activation=_activation(config.activation_function),
         norm_first=norm_first,
     )
+
+
+def _activation(name: str) -> Operation:
+    if name in ("gelu", "relu"):
+        return getattr(functional, name)
+    from transformers.activations import ACT2FN  # slow to import
+
+    return ACT2FN[name].forward

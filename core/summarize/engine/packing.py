@@ -9,9 +9,16 @@ import torch
 from torch import Tensor
 
 from core.errors import ModelError
-from core.models.hardware import Hardware
-from core.models.linear import Linear, LowRankLinear, pack_linear
-from core.summarize.engine.network import Layer, Network, Stack, Sublayer, build_network
+from core.models.linear import Linear, LowRankLinear
+from core.models.tokenizer import Tokenizer
+from core.models.weights import MakeLinear, Weights
+from core.summarize.engine.network import (
+    Layer,
+    Network,
+    Stack,
+    Sublayer,
+    assemble_network,
+)
 
 _REMEMBERED_DOCUMENTS = 8
 
@@ -22,12 +29,12 @@ LowRankUpdates = Mapping[str, tuple[Tensor, Tensor]]
 @dataclass(frozen=True)
 class PackedNetwork:
     network: Network
-    shapes: Mapping[Linear, Mapping[str, torch.Size]]  # the modules fused into each layer
+    shapes: Mapping[Linear, Mapping[str, Sequence[int]]]  # the modules fused into each layer
 
     def adapted(self, updates: LowRankUpdates) -> Network:
         known = {name: shape for parts in self.shapes.values() for name, shape in parts.items()}
         for name, (down, up) in updates.items():
-            if known.get(name) != (len(up), down.shape[1]):
+            if tuple(known.get(name, ())) != (len(up), down.shape[1]):
                 raise ModelError(f"The adapter's {name} does not fit its base model.")
 
         def linear(base: Linear) -> Linear:
@@ -66,34 +73,30 @@ class PackedNetwork:
         )
 
 
-@torch.no_grad()
-def pack_network(model: Any, hardware: Hardware) -> PackedNetwork:
-    """The result holds no reference to `model`, whose memory can then be freed."""
-    shapes: dict[Linear, dict[str, torch.Size]] = {}
+def pack_network(weights: Weights) -> PackedNetwork:
+    def assemble(make_linear: MakeLinear) -> PackedNetwork:
+        shapes = {}
 
-    def make_linear(names: Sequence[str]) -> Linear:
-        modules = [model.get_submodule(name) for name in names]
-        biases = [model.final_logits_bias[0] if m.bias is None else m.bias for m in modules]
-        weight = torch.cat([m.weight for m in modules]) if len(names) > 1 else modules[0].weight
-        sizes = _input_sizes(model, names[0])
-        packed = pack_linear(weight.detach(), torch.cat(biases), hardware, sizes)
-        shapes[packed] = {name: m.weight.shape for name, m in zip(names, modules, strict=True)}
-        return packed
+        def noted(names: Sequence[str]) -> Linear:
+            linear = make_linear(names)
+            shapes[linear] = {name: weights.shapes[f"{name}.weight"] for name in names}
+            return linear
 
-    def keep(tensor: Tensor) -> Tensor:
-        return tensor.detach().to(hardware.device, torch.float32, copy=True)
+        network = assemble_network(weights.config, weights.tensor, noted)
+        network = replace(network, attention_dtype=weights.hardware.attention_dtype)
+        # Decoder-only adapters shown side by side then encode a document once between them.
+        shared_encode = lru_cache(maxsize=_REMEMBERED_DOCUMENTS)(network.encode)
+        return PackedNetwork(replace(network, shared_encode=shared_encode), shapes)
 
-    network = build_network(model, make_linear, keep)
-    network = replace(network, attention_dtype=hardware.attention_dtype)
-    # Decoder-only adapters shown side by side then encode a document once between them.
-    shared_encode = lru_cache(maxsize=_REMEMBERED_DOCUMENTS)(network.encode)
-    return PackedNetwork(replace(network, shared_encode=shared_encode), shapes)
+    return weights.build(assemble)
 
 
-def _input_sizes(model: Any, name: str) -> Tensor | None:
-    """Expected input sizes of a decoder's fc1, where int8 errs most: its layer norm's weights."""
-    if not (".decoder." in name and name.endswith(".fc1")):
-        return None
+def extra_tensors(model: Any, _tokenizer: Tokenizer) -> dict[str, Tensor]:
+    """The logits' bias, and the input sizes of each fc1 in the decoder, where int8 errs most."""
+    extras = {"lm_head.bias": model.final_logits_bias[0].clone()}
     norm = "final_layer_norm" if model.config.model_type == "pegasus" else "encoder_attn_layer_norm"
-    gains = model.get_submodule(name.removesuffix("fc1") + norm).weight.abs().float()
-    return gains.clamp_min(max(gains.median().item(), 1e-6))
+    for number, layer in enumerate(model.model.decoder.layers):
+        gains = getattr(layer, norm).weight.abs().float()
+        sizes = gains.clamp_min(max(gains.median().item(), 1e-6))
+        extras[f"model.decoder.layers.{number}.fc1.input_sizes"] = sizes
+    return extras

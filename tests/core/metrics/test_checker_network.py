@@ -3,17 +3,19 @@ import torch
 import transformers
 
 from core.errors import ModelError
-from core.metrics.faithfulness.network import CheckerNetwork
+from core.metrics.faithfulness.network import CheckerNetwork, extra_tensors
 from core.metrics.faithfulness.trained import least_supported
 from core.models.hardware import Hardware
-from core.models.tokenizer import Tokenizer
+from core.models.weights import weights_from
 from core.text.spans import word_spans
 from tests.tiny_models import SENTENCES
 
 
 def load(folder):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder).eval()
-    return model, CheckerNetwork(model, Tokenizer(folder, model.config), Hardware("cpu", "fp32"))
+    return model, CheckerNetwork(
+        weights_from(folder, model, Hardware("cpu", "fp32"), extra_tensors)
+    )
 
 
 def test_each_pair_of_a_batch_gets_what_transformers_gives_it_alone(deberta):

@@ -1,0 +1,99 @@
+"""torch's private matrix products for CPUs, which are the fast ones.
+
+Builds differ in which they have: that for Windows lacks FBGEMM. So each is tried once, on numbers
+whose product is known, and a plain product stands in for any that fails.
+"""
+
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# Takes rows and each row's largest absolute value. Returns (rows / those values) @ weights.T.
+Int8Product = Callable[[Tensor, Tensor], Tensor]
+
+
+class Int8Kernel(NamedTuple):
+    limit: int  # the largest integer weight that it can multiply
+    pack: Callable[[Tensor, Tensor], Int8Product]  # takes the integers, and a scale for each output
+
+
+def _onednn_int8(integers: Tensor, scales: Tensor) -> Int8Product:
+    zero_points = torch.zeros(len(integers), dtype=torch.long)
+    packed = torch.ops.onednn.qlinear_prepack(integers, [4, integers.shape[1]])
+    multiply = torch.ops.onednn.qlinear_pointwise.default
+    # The fast kernel takes unsigned inputs, so 128 stands for zero; the cast rounds down.
+    offset = torch.tensor(128.5)
+    return lambda rows, peaks: multiply(
+        torch.addcdiv(offset, rows, peaks, value=127).to(torch.uint8), 1 / 127, 128,
+        packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "",
+    )  # fmt: skip
+
+
+def _fbgemm_int8(integers: Tensor, scales: Tensor) -> Int8Product:
+    zero_points = torch.zeros(len(integers), dtype=torch.long)
+    weight = torch._make_per_channel_quantized_tensor(integers, scales.double(), zero_points, 0)
+    packed = torch.ops.quantized.linear_prepack(weight, None)
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    return lambda rows, peaks: multiply(rows / peaks, 1 / 127, 128, packed)
+
+
+def _plain_int8(integers: Tensor, scales: Tensor) -> Int8Product:
+    def product(rows: Tensor, peaks: Tensor) -> Tensor:
+        rounded = (rows / peaks * 127).nan_to_num_().round_()
+        return functional.linear(rounded, integers.float()).mul_(scales / 127)
+
+    return product
+
+
+ONEDNN_INT8 = Int8Kernel(127, _onednn_int8)
+# AVX2 adds pairs of products in 16 bits, which weights beyond 64 would overflow.
+FBGEMM_INT8 = Int8Kernel(64, _fbgemm_int8)
+PLAIN_INT8 = Int8Kernel(127, _plain_int8)
+
+
+@cache
+def int8_kernel() -> Int8Kernel:
+    """The fastest that works here. Without VNNI, oneDNN lays the weights out anew on every call."""
+    warnings.filterwarnings("ignore", ".*quantized tensor creation functions")
+    fast = [ONEDNN_INT8] * cpu_has("avx512_vnni", "avx_vnni") + [FBGEMM_INT8] * cpu_has("avx2")
+    return next(filter(_multiplies, fast), PLAIN_INT8)
+
+
+def _multiplies(kernel: Int8Kernel) -> bool:
+    integers, ones = torch.full((32, 64), kernel.limit, dtype=torch.int8), torch.ones(4, 64)
+    return _gives(
+        64 * kernel.limit, lambda: kernel.pack(integers, torch.ones(32))(ones, ones[:, :1])
+    )
+
+
+def onednn_product(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
+    """With weights in oneDNN's blocked layout, which matters most for the few rows of a search."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 4)
+    multiply = torch.ops.mkldnn._linear_pointwise
+    return lambda rows: multiply(rows.to(bias.dtype), packed, bias, "none", [], "").float()
+
+
+@cache
+def has_onednn_product(dtype: torch.dtype) -> bool:
+    weight = torch.ones(32, 64, dtype=dtype)
+    return cpu_has("avx512_bf16" if dtype == torch.bfloat16 else "avx2") and _gives(
+        65, lambda: onednn_product(weight, torch.ones(32, dtype=dtype))(torch.ones(4, 64))
+    )
+
+
+def _gives(expected: float, multiply: Callable[[], Tensor]) -> bool:
+    try:
+        return bool(((multiply() - expected).abs() < 0.5).all())
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def cpu_has(*features: str) -> bool:
+    """Whether the processor has any of these instruction sets."""
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(feature) for feature in features)
