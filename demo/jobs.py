@@ -26,9 +26,11 @@ JOB_QUEUE: dict[str, Any] = {"concurrency_id": "jobs", "concurrency_limit": 32}
 QUICK_EVENT: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 
 WAITING = "Waiting for another job to finish"
+WARMING = "Loading the models"
 
 _MODEL_WORKER = ThreadPoolExecutor(1)  # two models at once would only slow each other
 _LIGHT_WORKERS = ThreadPoolExecutor(8)
+_PREPARING = threading.Event()
 _HEARTBEAT_SECONDS = 0.25
 _GPU_LOADING_SECONDS = 20
 _GPU_WIND_DOWN_SECONDS = 4
@@ -78,6 +80,19 @@ def follow(job: Job) -> Iterator[bool]:
             if error:
                 raise error
             yield False
+
+
+def prepare_models(load: Callable[[], None]) -> None:
+    """On the jobs' own thread, since transformers cannot be imported by two at once."""
+
+    def run() -> None:
+        _PREPARING.set()
+        try:
+            load()
+        finally:
+            _PREPARING.clear()
+
+    _MODEL_WORKER.submit(run)
 
 
 def gpu_duration(job: Job, _wanted: str = "") -> int:
@@ -184,7 +199,8 @@ def connect_job(
                     for notice in job.notices[told:]:
                         gr.Info(html.escape(notice, quote=False))
                         told += 1
-                    drawn = progress(job, WAITING if waiting else download_status())
+                    cause = WARMING if _PREPARING.is_set() else WAITING
+                    drawn = progress(job, cause if waiting else download_status())
                     yield gr.skip() if drawn == shown else drawn
                     shown = drawn
                 yield {**finish(job, True), latest: None}

@@ -13,6 +13,7 @@ from demo.cross_dataset import tab as cross_dataset_tab
 from demo.hosting import is_public, limits
 from demo.probe import tab as probe_tab
 from demo.summarize import tab as summarize_tab
+from demo.warming import warm_once_up
 
 _HOUR = 3600
 _HEADER = """
@@ -56,7 +57,8 @@ def launch() -> None:
         font=["system-ui", "sans-serif"],
         font_mono=["ui-monospace", "monospace"],
     )
-    build_page().launch(
+    warm_once_up(page := build_page())
+    page.launch(
         theme=theme,
         head=_head(),
         max_file_size=f"{limits().upload_mb}mb",

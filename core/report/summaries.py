@@ -54,6 +54,7 @@ class Card:
     row: ResultRow | None = None  # the summary and its scores, or an `error`
     status: str = ""  # what is under way, or was left undone
     busy: bool = False
+    draft: tuple[str, str] = ("", "")  # while it is written: the settled words, and the rest
 
     @property
     def text(self) -> str | None:
@@ -151,7 +152,9 @@ def _source(
 def _card(card: Card, marks: Sequence[Mark], colour: Colour) -> Markup:
     status = draw_busy(card.status) if card.busy else draw_line(card.status, "status")
     if not (row := card.row):
-        return draw_card(card.title, status)
+        settled, tentative = card.draft
+        draft = draw_text([settled, tag("span.tentative", tentative)], "draft")
+        return draw_card(card.title, draft if card.busy and any(card.draft) else None, status)
     if card.text is None:
         return draw_card(card.title, tag("p.note.error", row.get("error"), role="alert"))
     sections = [tag("li", text) for text in row.get("section_summaries") or ()]

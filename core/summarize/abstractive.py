@@ -17,6 +17,7 @@ from core.signature import SECTIONS, Signature
 from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
 from core.summarize.guards import bans_for, best_supported, invented_facts
+from core.summarize.progress import Progress, is_watched, report
 from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
@@ -201,19 +202,29 @@ class AbstractiveSummarizer(Summarizer):
         # Each round must shrink the text several times over for the total to stay linear.
         limit = max(5, min(self.model.rules.max_length, self.model.capacity // 4))
         rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
-        return [
-            best.text
-            for first in range(0, len(sections), _SECTIONS_AT_ONCE)
-            for best, *_ in self._drafts(
-                [(section, rules) for section in sections[first : first + _SECTIONS_AT_ONCE]]
-            )
-        ]
+        summaries: list[str] = []
+        for first in range(0, total := len(sections), _SECTIONS_AT_ONCE):
+            report(Progress(f"Summarized {first} of {total} sections", sections=(first, total)))
+            batch = [(section, rules) for section in sections[first : first + _SECTIONS_AT_ONCE]]
+            summaries += [best.text for best, *_ in self._drafts(batch, is_final=False)]
+        report(Progress(f"Summarized all {total} sections", sections=(total, total)))
+        return summaries
 
-    def _drafts(self, documents: Sequence[tuple[list[int], SearchRules]]) -> list[list[Draft]]:
+    def _drafts(
+        self, documents: Sequence[tuple[list[int], SearchRules]], is_final: bool = True
+    ) -> list[list[Draft]]:
         """Each document's finished beams, the likeliest first."""
         fitted = [fit_to_source(rules, len(tokens)) for tokens, rules in documents]
         sources = [self.model.source(tokens) for tokens, _ in documents]
-        found, decode = self.model.search(sources, fitted), self.model.tokenizer.decode
+        decode = self.model.tokenizer.decode
+
+        def show(best: list[int], settled: int) -> None:
+            # A token may end in mid-letter.
+            text, opening = (decode(part).rstrip("\ufffd") for part in (best, best[:settled]))
+            report(Progress("Writing", opening, text[len(opening) :]))
+
+        is_shown = is_final and is_watched() and len(sources) == 1
+        found = self.model.search(sources, fitted, None, show if is_shown else None)
         return [
             [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]
             for beams, used in zip(found, fitted, strict=True)

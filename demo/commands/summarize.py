@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, Device, with_flags
+from core.console import Columns, Device, progress_bar, with_flags
 from core.models.names import SHIPPED
 from core.summarize.loading import DEFAULT_MODEL
+from core.summarize.progress import watching
 from demo.commands.shared import (
     OTHER_MODELS,
     FileFlags,
@@ -43,7 +44,11 @@ def summarize(
     columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
     """Summarize each document. Settings that are not given are the model's own."""
-    with row_reporter("Summarizing", echo=files.out is None) as on_row:
+    with (
+        row_reporter("Summarizing", echo=files.out is None) as on_row,
+        progress_bar("Sections") as sections,
+        watching(lambda progress: progress.sections and sections(*progress.sections)),
+    ):
         rows = core.summarize_file(
             lines.source(source), model=model, options=options, batch_size=batch_size,
             columns=columns, prompt=prompt, resume=resume, precision=precision, device=device,

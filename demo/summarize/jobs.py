@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import core
@@ -16,6 +16,7 @@ from core.models.prompts import System
 from core.report.score_table import ScoreTable
 from core.report.summaries import Card
 from core.summarize.files import summary_fields
+from core.summarize.progress import Progress, watching
 from core.summarize.summarizer import SummaryOptions
 from core.text.spans import word_spans
 from demo.inputs import systems
@@ -87,7 +88,8 @@ class SideBySide(Job):
                 self._update(index, status=LOADING)
                 summarizer = request.load(system)
                 self._update(index, status="Summarizing")
-                self._show(index, summarizer.summarize(self.document, request.options))
+                with watching(partial(self._follow, index)):
+                    self._show(index, summarizer.summarize(self.document, request.options))
             except (core.InputError, core.ModelError) as error:
                 self._update(index, row={"error": in_page_words(error)}, status="", busy=False)
         written = [index for index, card in enumerate(self.cards) if card.text]
@@ -107,6 +109,9 @@ class SideBySide(Job):
             replace(c, status=unchecked if c.row else "Stopped", busy=False) if c.busy else c
             for c in self.cards
         ]
+
+    def _follow(self, index: int, progress: Progress) -> None:
+        self._update(index, status=progress.stage, draft=(progress.settled, progress.tentative))
 
     def _show(self, index: int, summary: core.Summary) -> None:
         record = Record(number=1, id="1", document=self.document, reference=self.reference or None)

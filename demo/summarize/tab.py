@@ -239,7 +239,7 @@ def _add_side_by_side(controls: Controls, example: Values) -> None:
 
     def progress(job: SideBySide, waiting: str) -> dict[Any, Any]:
         cards = [
-            replace(c, status=waiting) if waiting and c.busy and c.status != "Summarizing" else c
+            replace(c, status=waiting) if waiting and c.busy and not any(c.draft) else c
             for c in job.cards
         ]
         if job.drawn[0] != cards:  # a long source is too slow to draw at every heartbeat

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from core.summarize.engine.network import Network, attend, merge_heads
 
-# The pool grows by this many steps at once: few copies, and few shapes to compile kernels for.
+# The pool gets room for this many steps at once: few copies, and few shapes to compile kernels for.
 _STEPS_PER_GROWTH = 8
 
 
@@ -27,7 +27,7 @@ class Decoder(Protocol):
 
 
 class _Memory:
-    """What one document's beams attend to. Nothing is stored twice or ever reordered.
+    """What one document's beams attend to. Nothing is stored twice, or reordered at each step.
 
     The source's keys and values are shared. Every token that any beam has written takes one slot
     in a common pool, and a beam is a row of the mask that shows it its own ancestors.
@@ -42,12 +42,17 @@ class _Memory:
         self.newest = slice(0, 0)
 
     def advance(self, parents: list[int]) -> None:
-        self.newest = slice(self.newest.stop, self.newest.stop + len(parents))
-        if self.newest.stop > self.mask.shape[1]:
-            more = -(-len(parents) * _STEPS_PER_GROWTH // 32) * 32
-            self.pool = [functional.pad(layer, (0, 0, 0, more)) for layer in self.pool]
-            self.mask = functional.pad(self.mask, (0, more), value=-torch.inf)
-        self.mask = self.mask[parents]
+        self.mask, used = self.mask[parents], self.newest.stop
+        if used + len(parents) > self.mask.shape[1]:
+            # Most slots belong to beams that have died, and would be read at every step.
+            alive = (self.mask == 0).any(0).nonzero()[:, 0]
+            used = len(alive)
+            more = -(-(used + len(parents) * _STEPS_PER_GROWTH) // 32) * 32 - used
+            self.pool = [
+                functional.pad(p.index_select(2, alive), (0, 0, 0, more)) for p in self.pool
+            ]
+            self.mask = functional.pad(self.mask[:, alive], (0, more), value=-torch.inf)
+        self.newest = slice(used, used + len(parents))
         self.mask[:, self.newest].fill_diagonal_(0)
 
     def attend_to_self(self, layer: int, projected: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from core.summarize.engine.likelihood import target_logits, token_log_probs
 from core.summarize.engine.network import Network, fits_network
 from core.summarize.engine.packing import PackedNetwork, extra_tensors, pack_network
 from core.summarize.engine.rules import SearchRules, rules_from_config
-from core.summarize.engine.search import Hypothesis, search
+from core.summarize.engine.search import Hypothesis, OnStep, search
 from core.text.cleaning import one_line
 
 GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_config.json can turn on
@@ -61,13 +61,14 @@ class Seq2Seq:
         sources: Sequence[Sequence[int]],
         rules: Sequence[SearchRules],
         should_stop: Callable[[], bool] | None = None,
+        on_step: OnStep | None = None,
     ) -> list[list[Hypothesis]]:
         decoder: Decoder
         if isinstance(self.network, Network):
             decoder = SharedDecoder(self.network, sources)
         else:
             decoder = GenericDecoder(self.network, sources)
-        return search(decoder, rules, should_stop)
+        return search(decoder, rules, should_stop, on_step)
 
     @torch.inference_mode()
     def log_probs(self, source: Sequence[int], targets: Sequence[Sequence[int]]) -> list[Tensor]:

@@ -26,6 +26,7 @@ class SearchRules:
     forced_first_token: int | None = None
     forced_last_tokens: tuple[int, ...] = ()
     banned_sequences: tuple[tuple[int, ...], ...] = ()
+    repeatable: frozenset[tuple[int, int]] = frozenset()  # pairs that may end a repeated n-gram
 
 
 def rules_from_config(config: Any) -> SearchRules:
@@ -113,6 +114,8 @@ def _banned_tokens(prefix: list[int], rules: SearchRules) -> list[int]:
         banned += [
             prefix[end]
             for end in range(context, len(prefix))
-            if prefix[end - 1] == tail[-1] and prefix[end - context : end] == tail
+            if prefix[end - 1] == tail[-1]
+            and prefix[end - context : end] == tail
+            and (tail[-1], prefix[end]) not in rules.repeatable
         ]
     return banned

@@ -6,6 +6,7 @@ With one group it picks the same tokens as transformers' `generate`.
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,10 @@ class Hypothesis(NamedTuple):
     tokens: list[int]  # from the start token on
     score: float
     parent: int = 0  # its prefix's row in the last step
+
+
+# Takes a document's best beam so far, and how many of its tokens no later step can change.
+OnStep = Callable[[list[int], int], None]
 
 
 class _Group:
@@ -72,6 +77,12 @@ class _DocumentSearch:
     def live(self) -> list[Hypothesis]:
         return [beam for group in self.groups for beam in group.live]
 
+    def best_so_far(self) -> tuple[list[int], int]:
+        finished = [done for group in self.groups for done in group.finished]
+        beams = [beam.tokens for beam in (*self.live, *finished)]
+        shared = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*beams, strict=False))
+        return beams[0] if beams else [], len(list(shared))
+
     def advance(self, logits: Tensor) -> None:
         rules = self.rules
         scores = allowed_log_probs(logits, [beam.tokens for beam in self.live], rules)
@@ -94,7 +105,10 @@ class _DocumentSearch:
 
 
 def search(
-    decoder: Decoder, rules: Sequence[SearchRules], should_stop: Callable[[], bool] | None = None
+    decoder: Decoder,
+    rules: Sequence[SearchRules],
+    should_stop: Callable[[], bool] | None = None,
+    on_step: OnStep | None = None,
 ) -> list[list[Hypothesis]]:
     """For each document, with its own rules: its finished hypotheses, by group, best first."""
     documents = [_DocumentSearch(document_rules) for document_rules in rules]
@@ -107,4 +121,6 @@ def search(
         logits = decoder.step(steps).split([len(step.tokens) for step in steps])
         for step, document_logits in zip(steps, logits, strict=True):
             documents[step.document].advance(document_logits)
+            if on_step:
+                on_step(*documents[step.document].best_so_far())
     return [[done for group in d.groups for done in group.finished] for d in documents]

@@ -19,7 +19,7 @@ def beams(monkeypatch):
     def script(*searches):
         waiting, used = list(searches), []
 
-        def search(self, _sources, rules, _should_stop=None):
+        def search(self, _sources, rules, *_watchers):
             used.extend(rules)
             return [[Hypothesis(self.target(text), 0) for text in waiting.pop(0)]]
 

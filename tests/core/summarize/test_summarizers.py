@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ import core
 from core.models.names import DOMAIN_MODELS
 from core.summarize.engine.model import Seq2Seq
 from core.summarize.engine.search import Hypothesis
+from core.summarize.progress import watching
 from core.summarize.sections import split_into_sections
 from core.text.spans import words
 from tests.tiny_models import EXAMPLES, SENTENCES, WINDOW
@@ -27,9 +29,9 @@ def searches(monkeypatch):
     """Every (source, rules) that is searched."""
     seen, search = [], Seq2Seq.search
 
-    def spy(self, sources, rules, should_stop=None):
+    def spy(self, sources, rules, *watchers):
         seen.extend(zip(sources, rules, strict=True))
-        return search(self, sources, rules, should_stop)
+        return search(self, sources, rules, *watchers)
 
     monkeypatch.setattr(Seq2Seq, "search", spy)
     return seen
@@ -220,3 +222,16 @@ def test_the_last_search_reads_the_opening_itself_and_writes_more_for_a_long_tex
     summarizer.summarize(LONG, core.SummaryOptions(min_tokens=3))
     assert searches[-1][1].min_length == 3
     assert summary.signature.accepts(summary.signature.replace("sections+opening", "sections"))
+
+
+def test_a_watcher_sees_each_section_and_words_that_stay(bart):
+    seen = []
+    with watching(seen.append):
+        summary = bart.summarize(LONG)
+    total = len(summary.section_summaries)
+    done = [own.sections[0] for own in seen if own.sections and own.sections[1] == total]
+    assert done == [*range(0, total, 4), total]
+    settled = [own.settled for own in seen if own.stage == "Writing"]
+    assert settled[-1] and all(later.startswith(own) for own, later in pairwise(settled))
+    assert summary.text == bart.summarize(LONG).text
+    assert settled[-1].startswith(summary.text) or summary.text.startswith(settled[-1])

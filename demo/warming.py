@@ -1,0 +1,52 @@
+"""Loading the first tab's default models while the user is still reading the page."""
+
+import json
+import logging
+import os
+import threading
+import time
+from typing import Any
+
+from huggingface_hub import try_to_load_from_cache
+
+import core
+from core.models.names import SHIPPED_FOLDER
+from core.summarize.loading import DEFAULT_MODEL
+from demo.hosting import is_zero_gpu
+from demo.jobs import prepare_models
+
+log = logging.getLogger(__name__)
+
+
+def warm_once_up(page: Any) -> None:
+    """Returns at once. ZeroGPU runs each job in a new process, so nothing is warmed there."""
+
+    def wait_and_warm() -> None:
+        while not getattr(page, "is_running", False):
+            time.sleep(0.1)
+        prepare_models(warm)
+
+    if not is_zero_gpu() and os.environ.get("SUMMLAB_WARM", "1") != "0":
+        threading.Thread(target=wait_and_warm, daemon=True).start()
+
+
+def warm() -> None:
+    """Nothing is downloaded: the user may have come for another tab."""
+    if not all(isinstance(try_to_load_from_cache(n, "model.safetensors"), str) for n in _needed()):
+        return
+    try:
+        core.load_summarizer(DEFAULT_MODEL)
+        core.score("It rained.", documents="Rain fell all day.", metrics="faithfulness")
+    except core.SummLabError as error:
+        log.warning("The default models cannot be loaded: %s", error)
+
+
+def _needed() -> list[str]:
+    def setting(model: str, file: str, name: str) -> str:
+        return str(json.loads((SHIPPED_FOLDER / model / file).read_bytes())[name])
+
+    bases = [
+        setting(m, "adapter_config.json", "base_model_name_or_path")
+        for m in (DEFAULT_MODEL, "checker")
+    ]
+    return [*bases, setting("checker", "checker.json", "embedder")]
