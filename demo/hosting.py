@@ -1,11 +1,14 @@
 """What an instance allows its visitors: which models, and how much input."""
 
 import os
+import pkgutil
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 
+import core
 from core.data.table import Table
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
@@ -13,6 +16,8 @@ from core.models.names import DOMAIN_MODELS, SHIPPED, invention_rate, resolve
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _YES = ("1", "true", "t", "yes")
+
+_ARCHITECTURES = ("bart", "bert", "deberta_v2", "distilbert", "gpt2", "roberta")  # of our models
 
 MOST_MODELS = 4  # side by side
 
@@ -27,6 +32,14 @@ def is_public() -> bool:
 
 def is_zero_gpu() -> bool:
     return _is_set("SPACES_ZERO_GPU")
+
+
+def import_model_code() -> None:
+    """For a parent of forked workers, which would each spend seconds of GPU time on this."""
+    ours = [module.name for module in pkgutil.walk_packages(core.__path__, "core.")]
+    theirs = [f"transformers.models.{kind}.modeling_{kind}" for kind in _ARCHITECTURES]
+    for name in (*ours, *theirs, "peft", "transformers.models.auto.tokenization_auto"):
+        import_module(name)
 
 
 class ModelMenu:

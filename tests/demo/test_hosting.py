@@ -1,9 +1,12 @@
-"""The app through its API, in private and in public."""
+"""The app in private, and in public as a Space on ZeroGPU, behind a proxy under a path."""
 
+import json
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import httpx
@@ -13,22 +16,63 @@ from gradio_client.exceptions import AppError
 from huggingface_hub import HfApi
 from huggingface_hub.utils import filter_repo_objects
 from packaging.requirements import Requirement
+from playwright.sync_api import expect
 
 import core
 from benchmarks.serving import running_app
 from core.console import run_command
+from core.models.names import SHIPPED, SHIPPED_FOLDER, resolve
 from demo import hosting, publish
 from demo.hosting import is_public
 from demo.previews import UploadedFile
+from tests.demo.browsing import downloaded_csv, needs_browser, press
+from tests.mock_servers import MockScheduler, PathProxy
 from tests.tiny_models import SENTENCES
 
 ROOT = Path(__file__).parents[2]
 
 
+# Run at the app's start. The real `spaces` package does all else, but there is no GPU to wake.
+IN_EACH_WORKER = """
+import os, sys
+
+def note_import(event, details):
+    if event == "import":
+        with open(os.environ["WORKER_IMPORTS"], "a") as file:
+            print(details[0], file=file)
+
+def forked():
+    if hasattr(gpu := sys.modules.get("spaces.zero.torch"), "move"):
+        gpu.init = gpu.move = lambda *_, **__: None
+        sys.addaudithook(note_import)
+
+os.register_at_fork(after_in_child=forked)
+"""
+
+
 @pytest.fixture(scope="module")
-def public(tiny):
-    with running_app(SPACE_ID="owner/name", SUMMLAB_SUMMARIZERS=tiny["bart"]) as (address, _):
-        yield Client(address, verbose=False)
+def space(tiny, tmp_path_factory):
+    home = tmp_path_factory.mktemp("space")
+    (home / "sitecustomize.py").write_text(IN_EACH_WORKER)
+    with MockScheduler() as scheduler, PathProxy("/tools/summlab") as proxy:
+        settings = {
+            **{"SYSTEM": "spaces", "SPACE_ID": "owner/name", "SPACES_ZERO_GPU": "true"},
+            **{"SPACES_ZERO_DEVICE_API_URL": scheduler.url, "GRADIO_ROOT_PATH": proxy.prefix},
+            **{"HOME": str(home), "HF_HOME": str(home), "HF_HUB_OFFLINE": "1"},
+            **{"SUMMLAB_SUMMARIZERS": tiny["bart"], "WORKER_IMPORTS": str(home / "imports")},
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")])),
+        }
+        with running_app(**settings) as (direct, _):
+            proxy.port = int(direct.rpartition(":")[2])
+            yield SimpleNamespace(
+                address=f"{proxy.url}{proxy.prefix}/", direct=direct, scheduler=scheduler,
+                worker_imports=home / "imports",
+            )  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def public(space):
+    return Client(space.address, verbose=False)
 
 
 @pytest.mark.parametrize(
@@ -78,14 +122,46 @@ def test_the_server_refuses_bad_text_itself(public, document, message):
         public.predict(document, "lead", api_name="/summarize")
 
 
+def test_only_a_job_that_runs_a_model_asks_for_the_gpu(public, space, tiny):
+    summarize = partial(public.predict, SENTENCES[0], faithfulness=False, api_name="/summarize")
+    before = len(space.scheduler.asked)
+    assert summarize(model="lead")["prediction"] == SENTENCES[0]
+    assert public.predict("lead", api_name="/matrix") and len(space.scheduler.asked) == before
+    ours = core.load_summarizer(tiny["bart"]).summarize(SENTENCES[0]).text
+    assert summarize(model=tiny["bart"])["prediction"] == ours
+    assert len(space.scheduler.asked) == before + 1 and "/startup-report" in space.scheduler.paths
+
+
+@needs_browser[0]
+@needs_browser[1]
+def test_the_page_works_under_a_path(browser, space):
+    page, strays = browser.new_page(), []
+    page.route(
+        lambda url: not url.startswith(space.address),
+        lambda route: (strays.append(route.request.url), route.abort()),
+    )
+    page.goto(space.address + "?tab=attack")
+    page.get_by_role("tab", name="Summarize").click()
+    page.get_by_label("Check each sentence").uncheck()
+    page.locator("#models .remove-all").click()
+    page.locator("#models input").click()
+    page.get_by_role("option", name="Lead-3").click()
+    page.locator("#document textarea").fill("One. Two. Three. Four.")
+    press(page, "Summarize")
+    expect(page.locator(".summary")).to_have_text(["One. Two. Three."])
+    assert downloaded_csv(page)[0]["prediction"] == "One. Two. Three."
+    assert page.url.startswith(space.address) and strays == []
+    page.close()
+
+
 def test_an_api_error_is_plain_text(public):
     with pytest.raises(AppError, match="no system '<a>'"):
         public.predict("<a>", api_name="/matrix")
 
 
-def test_an_upload_past_the_limit_is_refused(public):
+def test_an_upload_past_the_limit_is_refused(space):
     sent = httpx.post(
-        f"{public.src}gradio_api/upload", files={"files": ("a.csv", b"a" * 53_000_000)}
+        f"{space.direct}/gradio_api/upload", files={"files": ("a.csv", b"a" * 53_000_000)}
     )
     assert sent.status_code == 413
 
@@ -137,6 +213,18 @@ def test_the_spaces_settings_fit_its_requirements():
     needs = {r.name: r for r in map(Requirement, (ROOT / "requirements.txt").read_text().split())}
     assert front["sdk_version"] in needs["gradio"].specifier
     assert str(needs["torch"].specifier) == "==2.13.0"
+
+
+def test_a_space_preloads_every_model_that_the_page_can_load():
+    names = [resolve(name, role).place for role in SHIPPED for name in SHIPPED[role]]
+    names += [*vars(core.AttackOptions()).values(), *vars(core.ScoreOptions()).values()]
+    for path in SHIPPED_FOLDER.glob("*/*.json"):
+        stored = json.loads(path.read_bytes())
+        names += [stored[key] for key in ("base_model_name_or_path", "embedder") if key in stored]
+    needed = {name for name in map(str, names) if re.fullmatch(r"[\w-]+/[\w.-]+", name)}
+    lines = re.findall(r"(?m)^  - (\S+) (\S+)$", (ROOT / "README.md").read_text().split("---")[1])
+    assert {name for name, _ in lines} == needed
+    assert all({"config.json", "model.safetensors"} < set(files.split(",")) for _, files in lines)
 
 
 def test_publishing_sends_the_app_with_its_weights_and_nothing_else(run, monkeypatch):
