@@ -30,7 +30,7 @@ class Request(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.paths.append(self.path)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, http.client.IncompleteRead):
             self.server.answer(self)
 
     do_HEAD = do_POST = do_GET

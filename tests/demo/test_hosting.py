@@ -33,8 +33,11 @@ ROOT = Path(__file__).parents[2]
 
 
 # Run at the app's start. The real `spaces` package does all else, but there is no GPU to wake.
-IN_EACH_WORKER = """
-import os, sys
+WITHOUT_A_GPU = """
+import os, sys, torch
+
+if not torch.version.cuda:  # it takes torch for a build with CUDA
+    torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "13.0", None, bool
 
 def note_import(event, details):
     if event == "import":
@@ -44,6 +47,7 @@ def note_import(event, details):
 def forked():
     if hasattr(gpu := sys.modules.get("spaces.zero.torch"), "move"):
         gpu.init = gpu.move = lambda *_, **__: None
+        note_import("import", ["nothing yet"])
         sys.addaudithook(note_import)
 
 os.register_at_fork(after_in_child=forked)
@@ -53,12 +57,13 @@ os.register_at_fork(after_in_child=forked)
 @pytest.fixture(scope="module")
 def space(tiny, tmp_path_factory):
     home = tmp_path_factory.mktemp("space")
-    (home / "sitecustomize.py").write_text(IN_EACH_WORKER)
+    (home / "sitecustomize.py").write_text(WITHOUT_A_GPU)
     with MockScheduler() as scheduler, PathProxy("/tools/summlab") as proxy:
         settings = {
             **{"SYSTEM": "spaces", "SPACE_ID": "owner/name", "SPACES_ZERO_GPU": "true"},
             **{"SPACES_ZERO_DEVICE_API_URL": scheduler.url, "GRADIO_ROOT_PATH": proxy.prefix},
             **{"HOME": str(home), "HF_HOME": str(home), "HF_HUB_OFFLINE": "1"},
+            "CUDA_VISIBLE_DEVICES": "",
             **{"SUMMLAB_SUMMARIZERS": tiny["bart"], "WORKER_IMPORTS": str(home / "imports")},
             "PYTHONPATH": os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")])),
         }
@@ -140,17 +145,22 @@ def test_the_page_works_under_a_path(browser, space):
         lambda url: not url.startswith(space.address),
         lambda route: (strays.append(route.request.url), route.abort()),
     )
-    page.goto(space.address + "?tab=attack")
-    page.get_by_role("tab", name="Summarize").click()
+    page.goto(space.address)
+    expect(page.locator("#results .stored")).to_be_visible()
     page.get_by_label("Check each sentence").uncheck()
     page.locator("#models .remove-all").click()
-    page.locator("#models input").click()
-    page.get_by_role("option", name="Lead-3").click()
+    page.locator("#models input").fill("Lead-3")
+    page.locator("#models input").press("ArrowDown")
+    page.locator("#models input").press("Enter")
+    page.locator("#models input").blur()
+    expect(page.locator("#models .token")).to_have_text(["Lead-3"])
     page.locator("#document textarea").fill("One. Two. Three. Four.")
     press(page, "Summarize")
     expect(page.locator(".summary")).to_have_text(["One. Two. Three."])
     assert downloaded_csv(page)[0]["prediction"] == "One. Two. Three."
-    assert page.url.startswith(space.address) and strays == []
+    page.get_by_role("tab", name="Attack").click()
+    expect(page).to_have_url(re.compile(re.escape(space.address + "?tab=attack")))
+    assert strays == []
     page.close()
 
 
