@@ -1,5 +1,6 @@
 """Summaries written by an encoder-decoder, for documents of any length."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,27 +8,38 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from core.errors import InputError
-from core.metrics.faithfulness.checker import FaithfulnessChecker
+from core.errors import InputError, ModelError
+from core.metrics.faithfulness.checker import load_judge
 from core.metrics.faithfulness.facts import known_forms
+from core.metrics.faithfulness.judges import Judge
 from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
 from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate
 from core.signature import SECTIONS, Signature
-from core.summarize.engine.model import Seq2Seq, load_model
+from core.summarize.engine.model import GUARDS, Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
-from core.summarize.guards import bans_for, best_supported, invented_facts
+from core.summarize.guards import (
+    Guard,
+    bans_for,
+    invented_facts,
+    pairs_within_words,
+)
 from core.summarize.progress import Progress, is_watched, report
 from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
-from core.text.spans import sentences
+from core.text.spans import ends_a_sentence, sentences, word_spans
+
+log = logging.getLogger(__name__)
 
 _SECTIONS_AT_ONCE = 4
 _MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
 _MOST_SEARCHES = 3  # for a summary without invented names and numbers
+
+
+Search = tuple[list[int], SearchRules]  # a document's tokens, and the rules for its summary
 
 
 class Draft(NamedTuple):
@@ -42,14 +54,18 @@ class AbstractiveSummarizer(Summarizer):
         super().__init__(ref)
         self.model = load_model(ref.place, choose_hardware(device, precision))
         self._remarks: tuple[str, ...] = ()
-        if (shipped := Path(ref.place)).parent == SHIPPED_FOLDER and shipped.name in DOMAIN_MODELS:
+        self._guards, shipped = self.model.guards, Path(ref.place)
+        self._unchecked: tuple[str, ...] = ()  # why, if the checker could not be loaded
+        if shipped == SHIPPED_FOLDER / "simmcs":
+            self._guards = GUARDS  # not in its folder, whose digest names it in stored results
+        if shipped.parent == SHIPPED_FOLDER and shipped.name in DOMAIN_MODELS:
             self._remarks = (
                 f"This model often invents: the check doubted {invention_rate(shipped.name)} of "
                 "its summaries in its own domain.",
             )
 
     def signature(self, options: SummaryOptions) -> Signature:
-        rules, hardware, checker = self.rules(options), self.model.hardware, self._checker(options)
+        rules, hardware, judge = self.rules(options), self.model.hardware, self._judge(options)
         return Signature(
             f"model:{self.name}@{self.model.revision}",
             f"{hardware.device}:{hardware.precision}",
@@ -59,18 +75,27 @@ class AbstractiveSummarizer(Summarizer):
             no_repeat_ngram=rules.no_repeat_ngram,
             long_documents=SECTIONS if options.long_documents == "sections" else "cut",
             keep_to_source="yes" if self._uses("keep_to_source", options) else None,
-            prefer_supported=checker.judge.signature.partition(":")[2] if checker else None,
+            prefer_supported=judge.signature.partition(":")[2] if judge else None,
         )
 
     def _uses(self, guard: str, options: SummaryOptions) -> bool:
         chosen = getattr(options, guard)
-        return guard in self.model.guards if chosen is None else chosen
+        return guard in self._guards if chosen is None else chosen
 
-    def _checker(self, options: SummaryOptions) -> FaithfulnessChecker | None:
-        if not self._uses("prefer_supported", options):
+    def _judge(self, options: SummaryOptions) -> Judge | None:
+        is_asked_for = options.prefer_supported or options.checker
+        if not self._uses("prefer_supported", options) or (self._unchecked and not is_asked_for):
             return None
-        name = options.checker or ScoreOptions.faithfulness_model
-        return FaithfulnessChecker(name, self.model.hardware.device)
+        try:
+            name = options.checker or ScoreOptions.faithfulness_model
+            return load_judge(name, self.model.hardware.device)
+        except ModelError as error:
+            if is_asked_for:
+                raise
+            # A machine that is offline may have the summarizer alone.
+            self._unchecked = (f"Its sentences were not checked. {error}",)
+            log.warning("Summaries will not be checked against their sources. %s", error)
+            return None
 
     def rules(self, options: SummaryOptions) -> SearchRules:
         """The model's own rules, with the user's choices in their place."""
@@ -94,30 +119,34 @@ class AbstractiveSummarizer(Summarizer):
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         prepared = [self._prepare(document, options) for document in documents]
-        searches = [(tokens, self._rules_for(summary, options)) for summary, tokens in prepared]
-        waiting = [
-            search
-            for search, (summary, _) in zip(searches, prepared, strict=True)
-            if summary.reading != "too_short"
-        ]
-        written, summaries = iter(self._drafts(waiting)), []
-        for document, (summary, _), (tokens, rules) in zip(
-            documents, prepared, searches, strict=True
-        ):
+        summaries, searches = [summary for summary, _ in prepared], {}
+        for place, (summary, tokens) in enumerate(prepared):
+            rules = self._rules_for(summary, options)
+            if self._uses("keep_to_source", options):
+                repeatable = pairs_within_words(documents[place], self.model.encode)
+                rules = replace(rules, repeatable=repeatable)
             if summary.reading != "too_short":
-                drafts = next(written)
-                if self._uses("keep_to_source", options):
-                    drafts = self._without_inventions(drafts, document, tokens, rules)
-                place, passes = 0, True
-                if checker := self._checker(options):
-                    place, passes = best_supported([d.text for d in drafts], document, checker)
-                remarks = (
-                    *self._remarks,
-                    *["No draft passed the faithfulness check."] * (not passes),
-                )
-                summary = replace(summary, **drafts[place]._asdict(), remarks=remarks)
-            summaries.append(summary)
+                searches[place] = tokens, rules
+        for place, drafts in zip(searches, self._drafts(list(searches.values())), strict=True):
+            chosen, remarks = self._choose(drafts, documents[place], searches[place], options)
+            remarks = [*self._remarks, *self._unchecked, *remarks]
+            summaries[place] = replace(summaries[place], **chosen._asdict(), remarks=tuple(remarks))
         return summaries
+
+    def _choose(
+        self, drafts: list[Draft], document: str, search: Search, options: SummaryOptions
+    ) -> tuple[Draft, list[str]]:
+        """One of the finished beams, perhaps mended, and what a reader should know of it."""
+        keeps_to_source, judge = self._uses("keep_to_source", options), self._judge(options)
+        if judge and word_spans(document):
+            report(Progress("Checking its sentences", tentative=drafts[0].text))
+            mended = Guard(document, judge, keeps_to_source).choose([d.text for d in drafts])
+            ending: Ending = "complete" if ends_a_sentence(mended.text) else "unfinished"
+            is_whole = mended.text == drafts[mended.draft].text
+            return drafts[mended.draft] if is_whole else Draft(mended.text, ending), mended.remarks
+        if keeps_to_source:
+            drafts = self._without_inventions(drafts, document, *search)
+        return drafts[0], []
 
     def _rules_for(self, summary: Summary, options: SummaryOptions) -> SearchRules:
         """A document of several windows gets a longer summary, unless the user set a length."""
@@ -210,9 +239,7 @@ class AbstractiveSummarizer(Summarizer):
         report(Progress(f"Summarized all {total} sections", sections=(total, total)))
         return summaries
 
-    def _drafts(
-        self, documents: Sequence[tuple[list[int], SearchRules]], is_final: bool = True
-    ) -> list[list[Draft]]:
+    def _drafts(self, documents: Sequence[Search], is_final: bool = True) -> list[list[Draft]]:
         """Each document's finished beams, the likeliest first."""
         fitted = [fit_to_source(rules, len(tokens)) for tokens, rules in documents]
         sources = [self.model.source(tokens) for tokens, _ in documents]

@@ -40,7 +40,7 @@ class SummaryOptions:
         bool | None, flag("Keep out names and numbers that the document lacks.")
     ] = None
     prefer_supported: Annotated[
-        bool | None, flag("Prefer a finished beam that passes the faithfulness check.")
+        bool | None, flag("Avoid or mend sentences that the faithfulness check doubts.")
     ] = None
     checker: Annotated[str | None, flag("The model for that check. Default: ours.")] = None
 

@@ -10,6 +10,10 @@ _INVISIBLE = re.compile("[\\s\x00\u200b\ufeff]+")
 _SPACE_BEFORE_FINAL_STOP = re.compile(r" +\.(?= *$)", re.MULTILINE)
 # Between sentences: PEGASUS's <n>, PreSumm's <q>, OpenNMT's <t>, and <S> in PubMed's abstracts.
 _SENTENCE_MARKS = re.compile(r"(?:<(?:n|q|/?[tsS])>\s*)+")
+_LINK = re.compile(
+    r"^(?:READ(?: MORE)?|WATCH|SEE|VIDEO|PHOTOS?|MORE|SPOILER ALERT)\b ?:"
+    r"|(?i:\bclick here\b|^scroll down\b|^follow\b.*\b(?:live|on twitter|on facebook)\b)"
+)
 
 
 def mend_unicode(text: str) -> str:
@@ -47,3 +51,8 @@ def without_reasoning(reply: str) -> str:
     """A chat model's reply, less the thoughts that some write before it."""
     answer = reply.rpartition("</think>")[2].strip()
     return "" if answer.startswith("<think>") else mend_unicode(answer)
+
+
+def is_link_line(sentence: str) -> bool:
+    """Whether it points a news site's reader elsewhere, as "Click here for more" does."""
+    return bool(_LINK.search(sentence))

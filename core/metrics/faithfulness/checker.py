@@ -117,10 +117,10 @@ def load_judge(model: ModelName, device: str) -> Judge:
     ref = resolve(model, "checker")
     if ref.named_kind == "function":
         return FunctionJudge(ref)
+    if not ref.named_kind and find_adapter(ref.place) and model_file(ref.place, CALIBRATION_FILE):
+        return TrainedJudge(ref.name, ref.place, device)
     if ref.is_language_model:
         return ChatJudge(ref, device)
-    if find_adapter(ref.place) and model_file(ref.place, CALIBRATION_FILE):
-        return TrainedJudge(ref.name, ref.place, device)
     return EntailmentJudge(ref.name, ref.place, device)
 
 

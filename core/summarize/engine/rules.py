@@ -26,7 +26,7 @@ class SearchRules:
     forced_first_token: int | None = None
     forced_last_tokens: tuple[int, ...] = ()
     banned_sequences: tuple[tuple[int, ...], ...] = ()
-    repeatable: frozenset[tuple[int, int]] = frozenset()  # pairs that may end a repeated n-gram
+    repeatable: frozenset[tuple[int, ...]] = frozenset()  # pairs that may end a repeated n-gram
 
 
 def rules_from_config(config: Any) -> SearchRules:

@@ -1,12 +1,19 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
+import torch
 
 import core
+from core.metrics.faithfulness.checker import load_judge
+from core.metrics.faithfulness.judges import Verdict
+from core.metrics.faithfulness.trained import TrainedJudge
 from core.summarize.engine.model import Seq2Seq
+from core.summarize.engine.rules import allowed_log_probs
 from core.summarize.engine.search import Hypothesis
-from core.summarize.guards import bans_for
+from core.summarize.guards import Guard, bans_for, pairs_within_words
+from tests.tiny_models import VOCABULARY
 
 DOCUMENT = "Ana Holt sold 3 goats at the fair on the hill. Bo Reed bought two and went home early."
 INVENTED, FALSE, TRUE = "Ana Stone sold 7 goats.", "Bo Reed sold goats.", "Ana Holt sold goats."
@@ -62,12 +69,87 @@ def test_a_ban_is_the_shortest_opening_that_the_source_lacks():
     assert list(map(bytes, bans_for(["Hart"], encode("Ana Holt"), encode))) == [b"Ha", b" Ha"]
 
 
-def test_the_first_supported_beam_wins_or_else_the_least_doubted(tiny, beams, judge):
-    beams([FALSE, TRUE, "Holt went."], [INVENTED, FALSE])
+def test_the_first_supported_beam_wins_or_else_the_likeliest_is_mended(tiny, beams, judge):
+    beams([FALSE, TRUE, "Holt went."], [f"{TRUE} Bo Reed bought goats and went home."])
     found = summarize(tiny["bart"], prefer_supported=True, checker=judge)
     assert (found.text, found.notes) == (TRUE, []) and "judge.py" in found.signature
     found = summarize(tiny["bart"], prefer_supported=True, checker=judge)
-    assert (found.text, found.notes) == (FALSE, ["No draft passed the faithfulness check."])
+    assert found.text == f"{TRUE} Bo Reed bought two and went home early."
+    assert found.notes == [
+        "Sentences that the check doubted: 1 replaced by the source's own words."
+    ]
+
+
+FAIR = (
+    "The Elm fair opened on a wet morning. Ana Holt (pictured) sold three goats to a farmer . "
+    "She counted the sheep twice. Bo Reed won the prize for cheese. Rain closed the road at noon."
+)
+
+
+@pytest.mark.parametrize(
+    ("draft", "expected"),
+    [
+        (
+            "The fair opened. Holt WRONGLY sold goats to a farmer.",
+            "The fair opened. Ana Holt sold three goats to a farmer.",
+        ),
+        ("The fair opened. Pigs WRONGLY flew. Rain fell.", "The fair opened. Rain fell."),
+        ("The fair opened. 'Pigs WRONGLY flew.' Rain fell.", "The fair opened. Rain fell."),
+        ("The fair opened. Click here for more goats.", "The fair opened."),
+        ("The fair opened. Reed WRONGLY counted sheep twice.", "The fair opened."),
+        (
+            "The fair opened. Max Stone spoke. He likes it. Rain fell.",
+            "The fair opened. Rain fell.",
+        ),
+        (
+            "Reed WRONGLY won. Reed won a cheese prize. Rain fell.",
+            "Bo Reed won the prize for cheese. Rain fell.",
+        ),
+        ("Rain closed the road. Rain WRONGLY closed the road at noon.", "Rain closed the road."),
+        ("Pigs WRONGLY flew.", "The Elm fair opened on a wet morning."),
+    ],
+)
+def test_a_doubted_sentence_gives_way_to_the_source_or_goes(draft, expected):
+    judge = load_judge(lambda pairs: [float("wrongly" not in c) for _, c in pairs], "cpu")
+    assert Guard(FAIR, judge, True).choose([draft.replace("WRONGLY", "wrongly")]).text == expected
+
+
+def test_a_trained_checker_looks_twice_only_when_unsure():
+    class Scripted(TrainedJudge):
+        def __init__(self):
+            self.asked = []
+
+        def verdicts(self, source, questions):
+            self.asked += [(own.claim, len(own.evidence.wide)) for own in questions]
+            return [Verdict(supports[own.claim].pop(0)) for own in questions]
+
+    supports = {"The fair opened.": [0.99], "Reed won.": [0.7, 0.95], "Rain fell.": [0.7, 0.8]}
+    found = Guard(FAIR, judge := Scripted(), True).choose([" ".join(supports)])
+    assert found.text == "The fair opened. Reed won."
+    assert [count for _, count in judge.asked] == [1, 1, 1, 5, 5]
+
+
+def test_a_long_name_may_be_written_twice(tiny):
+    model = core.load_summarizer(tiny["bart"]).model
+    name = model.encode(" Zwyxqj")
+    prefix = [*name, *model.encode(" and"), *name[:-1]]
+    rules = replace(model.rules, no_repeat_ngram=3, min_length=0, max_length=99)
+    free = replace(rules, repeatable=pairs_within_words("Ann Zwyxqj won.", model.encode))
+    logits = torch.zeros(1, VOCABULARY)
+    scores = [allowed_log_probs(logits, [prefix], own)[0, name[-1]] for own in (rules, free)]
+    assert [bool(score.isfinite()) for score in scores] == [False, True]
+
+
+def test_a_model_whose_checker_is_missing_says_so_and_goes_on(tiny, beams, monkeypatch):
+    monkeypatch.setattr("core.metrics.registry.ScoreOptions.faithfulness_model", "./nowhere")
+    summarizer = core.load_summarizer(tiny["bart"])
+    summarizer._guards = ("prefer_supported",)
+    beams([FALSE])
+    found = summarizer.summarize(DOCUMENT)
+    assert found.text == FALSE and "not checked" in found.notes[0]
+    assert "prefer_supported" not in found.signature
+    with pytest.raises(core.ModelError):
+        summarizer.summarize(DOCUMENT, core.SummaryOptions(prefer_supported=True))
 
 
 def test_a_model_can_turn_a_guard_on_and_its_user_can_turn_it_off(tiny, beams, tmp_path):
