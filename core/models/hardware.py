@@ -54,10 +54,10 @@ def choose_device(device: str = "auto") -> str:
     if device == "auto":
         return _default_device(os.getpid())
     kind, _, index = device.partition(":")
-    counts = {"cuda": torch.cuda.device_count, "mps": torch.backends.mps.is_available}
-    if kind not in (*counts, "cpu") or (index and not index.isdigit()):
+    if kind not in ("cpu", "cuda", "mps") or (index and not index.isdigit()):
         raise InputError(f"Unknown device {device!r}: use auto, cpu, cuda, cuda:N or mps.")
-    if int(index or 0) >= (counts[kind]() if kind in counts else 1):
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if int(index or 0) >= count or (kind == "mps" and not torch.backends.mps.is_available()):
         raise InputError(f"This machine has no {device} device.")
     if kind == "cuda" and (problem := _cuda_problem(device, os.getpid())):
         raise InputError(f"The device {device} cannot be used: {problem}")

@@ -96,7 +96,8 @@ def _shared_rows(
     """
     longest = max(map(len, inputs))
     known: dict[tuple[int, int, int, bool], int] = {}
-    grid, slots = [], []
+    grid: list[list[int]] = []
+    slots: list[int] = []
     for number, (tokens, flags) in enumerate(zip(inputs, hidden_keys.tolist(), strict=True)):
         rows, row = [0] * longest, -1
         for position, token in enumerate(tokens):
