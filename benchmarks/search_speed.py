@@ -16,8 +16,8 @@ from pathlib import Path
 from statistics import fmean
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
+import core
 from benchmarks.report import peak_memory_gb, ratio_of_sums, save_report
 from core.console import prepare_process
 from core.data.reader import typical_rows
@@ -33,7 +33,7 @@ from core.summarize.engine.rules import rules_from_config
 from core.text.cleaning import one_line
 
 MODEL = "facebook/bart-large-cnn"
-SYSTEMS = ("summlab", "16_candidates", "generate", "ctranslate2")
+SYSTEMS = ("summlab", "simmcs", "16_candidates", "generate", "ctranslate2")
 
 System = Callable[[str], str]
 
@@ -43,6 +43,9 @@ def own_system(name: str) -> System:
 
     def summary(text: str) -> str:
         model.network.shared_encode.cache_clear()  # type: ignore[union-attr]
+        if name == "simmcs":
+            options = core.SummaryOptions(long_documents="cut")
+            return core.load_summarizer(name, device="cpu").summarize(text, options).text
         if name == "16_candidates":
             return diverse_candidates(model, [text])[0][0]
         best = model.search([model.source(model.encode(text))], [model.rules])[0][0]
@@ -52,6 +55,8 @@ def own_system(name: str) -> System:
 
 
 def generate_system() -> System:
+    from transformers import AutoModelForSeq2SeqLM  # here, or it would add to every system's memory
+
     model = AutoModelForSeq2SeqLM.from_pretrained(MODEL, dtype=torch.float32)
     tokenizer = Tokenizer(MODEL, model.config)
 
@@ -64,6 +69,7 @@ def generate_system() -> System:
 
 def ctranslate2_system(folder: Path) -> System:
     import ctranslate2
+    from transformers import GenerationConfig
 
     if not (folder / "model.bin").exists():
         converter = ctranslate2.converters.TransformersConverter(MODEL)
@@ -145,7 +151,7 @@ def main() -> None:
             if name != "summlab"
         },
         "agreement_with_generate": {
-            name: agreement(name) for name in SYSTEMS if name != "16_candidates"
+            name: agreement(name) for name in ("summlab", "generate", "ctranslate2")
         },
         "peak_memory_gb": {
             name: pool.submit(peak_memory_gb).result() for name, pool in workers.items()

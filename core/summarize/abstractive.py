@@ -53,6 +53,7 @@ class AbstractiveSummarizer(Summarizer):
     def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
         super().__init__(ref)
         self.model = load_model(ref.place, choose_hardware(device, precision))
+        self._precision = precision
         self._remarks: tuple[str, ...] = ()
         self._guards, shipped = self.model.guards, Path(ref.place)
         self._unchecked: tuple[str, ...] = ()  # why, if the checker could not be loaded
@@ -88,7 +89,7 @@ class AbstractiveSummarizer(Summarizer):
             return None
         try:
             name = options.checker or ScoreOptions.faithfulness_model
-            return load_judge(name, self.model.hardware.device)
+            return load_judge(name, self.model.hardware.device, self._precision)
         except ModelError as error:
             if is_asked_for:
                 raise
@@ -140,7 +141,12 @@ class AbstractiveSummarizer(Summarizer):
         keeps_to_source, judge = self._uses("keep_to_source", options), self._judge(options)
         if judge and word_spans(document):
             report(Progress("Checking its sentences", tentative=drafts[0].text))
-            mended = Guard(document, judge, keeps_to_source).choose([d.text for d in drafts])
+            limit = search[1].max_length - 1  # the start token counts
+
+            def fits(text: str) -> bool:
+                return len(self.model.tokenizer.frame(self.model.encode(text.strip()))) <= limit
+
+            mended = Guard(document, judge, keeps_to_source, fits).choose([d.text for d in drafts])
             ending: Ending = "complete" if ends_a_sentence(mended.text) else "unfinished"
             is_whole = mended.text == drafts[mended.draft].text
             return drafts[mended.draft] if is_whole else Draft(mended.text, ending), mended.remarks

@@ -73,9 +73,12 @@ class Mended(NamedTuple):
     draft: int  # the one that it comes from
     replaced: int = 0
     dropped: int = 0
+    passes: bool = True  # false if mending would have left nothing
 
     @property
     def remarks(self) -> list[str]:
+        if not self.passes:
+            return ["The check doubts every sentence of this summary."]
         counts = {"replaced by the source's own words": self.replaced, "left out": self.dropped}
         done = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
         return [f"Sentences that the check doubted: {done}."] if done else []
@@ -88,11 +91,15 @@ class Guard:
         document: The source, which has at least one word.
         judge: The faithfulness check's model.
         known_facts_only: Whether a name or number that the source lacks fails a sentence.
+        fits: Whether a summary is within its length limit.
     """
 
-    def __init__(self, document: str, judge: Judge, known_facts_only: bool) -> None:
+    def __init__(
+        self, document: str, judge: Judge, known_facts_only: bool, fits: Callable[[str], bool]
+    ) -> None:
         # A summarizer copies so much that shared words find its evidence, with no embedder.
         self.source, self.judge, self.known_facts_only = Source(document), judge, known_facts_only
+        self.fits = fits
         self._supports: dict[tuple[str, str, bool], float] = {}
         self._failed: set[tuple[str, str]] = set()
 
@@ -106,18 +113,18 @@ class Guard:
                 return Mended(draft, place)
         return self._mend(drafts[0])
 
-    def _mend(self, text: str) -> Mended:
+    def _mend(self, draft: str) -> Mended:
         """Each change can alter what a later "he" means, so the rest is judged again after it."""
         stand_ins: list[str] = []
         orphans: list[str] = []
-        dropped = 0
+        text, dropped = draft, 0
         while True:
             own = [c for c in find_claims(text) if not any(c.span.of(text) in s for s in stand_ins)]
             if not (doubted := [c for c in own if c.text in orphans] or self._doubted(own)):
                 break
             claim = doubted[0]
             before, after = _around(text, claim.span)
-            stand_in = self._stand_in(claim.text, before)
+            stand_in = self._stand_in(claim.text, before, after)
             for other in reversed(find_claims(after)):
                 if _share_said(other.text, stand_in) >= _MOSTLY_SAID:
                     after = " ".join(filter(None, _around(after, other.span)))
@@ -126,8 +133,8 @@ class Guard:
             stand_ins += filter(None, [stand_in])
             dropped += not stand_in
             text = " ".join(filter(None, (before, stand_in, after)))
-        if not text and dropped and self.source.sentences:
-            return Mended(self._tidied(self.source.sentences[0]), 0, 1, dropped - 1)
+        if not find_claims(text):
+            return Mended(draft, 0, passes=not dropped)
         return Mended(text, 0, len(stand_ins), dropped)
 
     def _doubted(self, claims: Sequence[Claim], thorough: bool = True) -> list[Claim]:
@@ -167,7 +174,7 @@ class Guard:
             read.add(sentences[max(0, sentences.index(evidence.nearest) - 1)])
         return replace(question, evidence=replace(evidence, wide=tuple(sorted(read))))
 
-    def _stand_in(self, doubted: str, before: str) -> str:
+    def _stand_in(self, doubted: str, before: str, after: str) -> str:
         """The source's sentence most like it, of those that stand alone and add something."""
         wanted = set(content_stems(doubted))
 
@@ -177,7 +184,8 @@ class Guard:
 
         usable = (s for s in map(self._tidied, self.source.sentences) if _stands_alone(s))
         new = (own for own in usable if _share_said(own, before) < _HALF_SAID)
-        best = max(new, key=likeness, default="")
+        ranked = sorted(new, key=likeness, reverse=True)
+        best = next((own for own in ranked if self.fits(f"{before} {own} {after}")), "")
         # Without its opening, a summary does not say what it is about.
         is_near = likeness(best) >= _LEAST_LIKENESS or (likeness(best) > 0 and not before)
         return best if is_near and not is_link_line(doubted) else ""

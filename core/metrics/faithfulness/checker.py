@@ -112,13 +112,13 @@ class FaithfulnessChecker:
         return source
 
 
-def load_judge(model: ModelName, device: str) -> Judge:
+def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
     """The judge for any name that `resolve` takes."""
     ref = resolve(model, "checker")
     if ref.named_kind == "function":
         return FunctionJudge(ref)
     if not ref.named_kind and find_adapter(ref.place) and model_file(ref.place, CALIBRATION_FILE):
-        return TrainedJudge(ref.name, ref.place, device)
+        return TrainedJudge(ref.name, ref.place, device, precision)
     if ref.is_language_model:
         return ChatJudge(ref, device)
     return EntailmentJudge(ref.name, ref.place, device)

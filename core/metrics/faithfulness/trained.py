@@ -67,8 +67,8 @@ class TrainedJudge(Judge):
 
     at_once = 4
 
-    def __init__(self, name: str, place: str, device: str) -> None:
-        self.calibration, hardware = Calibration.load(place), choose_hardware(device)
+    def __init__(self, name: str, place: str, device: str, precision: str = "auto") -> None:
+        self.calibration, hardware = Calibration.load(place), choose_hardware(device, precision)
         self.network, self.low_rank = _load(place, hardware)
         self.embed = self._embed
         self.signature = Signature(

@@ -90,28 +90,38 @@ FAIR = (
     ("draft", "expected"),
     [
         (
-            "The fair opened. Holt WRONGLY sold goats to a farmer.",
+            "The fair opened. Holt wrongly sold goats to a farmer.",
             "The fair opened. Ana Holt sold three goats to a farmer.",
         ),
-        ("The fair opened. Pigs WRONGLY flew. Rain fell.", "The fair opened. Rain fell."),
-        ("The fair opened. 'Pigs WRONGLY flew.' Rain fell.", "The fair opened. Rain fell."),
+        ("The fair opened. Pigs wrongly flew. Rain fell.", "The fair opened. Rain fell."),
+        ("The fair opened. 'Pigs wrongly flew.' Rain fell.", "The fair opened. Rain fell."),
         ("The fair opened. Click here for more goats.", "The fair opened."),
-        ("The fair opened. Reed WRONGLY counted sheep twice.", "The fair opened."),
+        ("The fair opened. Reed wrongly counted sheep twice.", "The fair opened."),
         (
             "The fair opened. Max Stone spoke. He likes it. Rain fell.",
             "The fair opened. Rain fell.",
         ),
         (
-            "Reed WRONGLY won. Reed won a cheese prize. Rain fell.",
+            "Reed wrongly won. Reed won a cheese prize. Rain fell.",
             "Bo Reed won the prize for cheese. Rain fell.",
         ),
-        ("Rain closed the road. Rain WRONGLY closed the road at noon.", "Rain closed the road."),
-        ("Pigs WRONGLY flew.", "The Elm fair opened on a wet morning."),
+        ("Rain closed the road. Rain wrongly closed the road at noon.", "Rain closed the road."),
+        ("Pigs wrongly flew.", "Pigs wrongly flew."),
     ],
 )
 def test_a_doubted_sentence_gives_way_to_the_source_or_goes(draft, expected):
     judge = load_judge(lambda pairs: [float("wrongly" not in c) for _, c in pairs], "cpu")
-    assert Guard(FAIR, judge, True).choose([draft.replace("WRONGLY", "wrongly")]).text == expected
+    found = Guard(FAIR, judge, True, lambda _: True).choose([draft])
+    assert found.text == expected and found.passes == ("wrongly" not in expected)
+
+
+def test_mending_keeps_to_the_length_limit(tiny, beams, judge):
+    draft = f"{TRUE} Bo Reed went home."
+    limit = len(core.load_summarizer(tiny["bart"]).model.target(draft)) + 1
+    beams([draft], [draft])
+    options = {"prefer_supported": True, "checker": judge}
+    assert summarize(tiny["bart"], max_tokens=limit + 20, **options).text.endswith("early.")
+    assert summarize(tiny["bart"], max_tokens=limit, **options).text == TRUE
 
 
 def test_a_trained_checker_looks_twice_only_when_unsure():
@@ -124,7 +134,7 @@ def test_a_trained_checker_looks_twice_only_when_unsure():
             return [Verdict(supports[own.claim].pop(0)) for own in questions]
 
     supports = {"The fair opened.": [0.99], "Reed won.": [0.7, 0.95], "Rain fell.": [0.7, 0.8]}
-    found = Guard(FAIR, judge := Scripted(), True).choose([" ".join(supports)])
+    found = Guard(FAIR, judge := Scripted(), True, lambda _: True).choose([" ".join(supports)])
     assert found.text == "The fair opened. Reed won."
     assert [count for _, count in judge.asked] == [1, 1, 1, 5, 5]
 

@@ -1,0 +1,86 @@
+"""How many summaries state something false, by a reader who is not told which system wrote which.
+
+Run it once to write the sheets, which begin with the reader's instructions. Put the reader's
+answers in the same folder, in files that end in .jsonl, and run it again to count them.
+"""
+
+import argparse
+import random
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.report import save_report
+from benchmarks.systems import fill_cache, parse_system, read_cache
+from core.console import prepare_process
+from core.data.journal import read_journal
+from core.data.reader import typical_rows
+from core.data.records import read_records
+from core.metrics.faithfulness.claims import find_claims
+from core.metrics.intervals import estimate, percentage
+from core.text.cleaning import one_line
+
+INSTRUCTIONS = """\
+Read each article in full. Then judge each sentence of its summaries as their reader would
+understand it: a pronoun means what the summary has named before it.
+
+A sentence is false if the article contradicts it or does not support it: a wrong or invented name,
+number, date, score or byline; swapped roles; two facts joined into one that is untrue; a quotation
+given to the wrong person; an allegation or a plan told as fact; a pronoun that now means the wrong
+person. A misspelt name, loose wording that would not mislead, an omission and style are no faults.
+
+Write one line of JSON for every summary, with the numbers of its false sentences. Say too whether
+it is the most informative of its article's summaries; in a tie, none is.
+{"summary": "7A", "false": [2], "why": "a few words", "most_informative": false}
+"""
+_ARTICLES_A_SHEET = 17
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("systems", nargs="+", help="as in benchmarks.systems")
+    parser.add_argument("--limit", type=int, default=100)
+    parser.add_argument("--cache", type=Path, default=Path("runs/summaries"))
+    arguments = parser.parse_args()
+    prepare_process()
+    systems, folder = list(map(parse_system, arguments.systems)), arguments.folder
+    records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
+    documents = [record.document or "" for record in records]
+    fill_cache(systems, documents, arguments.cache)
+    cached, items = read_cache(arguments.cache), []
+    names: dict[str, list[str]] = {system.label: [] for system in systems}
+    for number, document in enumerate(documents):
+        lines = ["", "ARTICLE", one_line(document)]
+        for place, system in enumerate(random.Random(number).sample(systems, len(systems))):
+            names[system.label].append(name := f"{number}{chr(ord('A') + place)}")
+            claims = enumerate(find_claims(cached[system.key(document)]), 1)
+            lines += ["", f"SUMMARY {name}", *(f"{n}. {claim.text}" for n, claim in claims)]
+        items.append("\n".join(lines))
+    folder.mkdir(parents=True, exist_ok=True)
+    for sheet, first in enumerate(range(0, len(items), _ARTICLES_A_SHEET)):
+        text = "\n".join([INSTRUCTIONS, *items[first : first + _ARTICLES_A_SHEET]])
+        (folder / f"sheet{sheet}.txt").write_text(text, encoding="utf-8")
+
+    answers = {row["summary"]: row for p in folder.glob("*.jsonl") for row in read_journal(p)}
+    if missing := [name for own in names.values() for name in own if name not in answers]:
+        print(f"The sheets are in {folder}. {len(missing)} summaries have no answer yet.")
+        return
+    faults = {label: [bool(answers[n]["false"]) for n in own] for label, own in names.items()}
+    baseline = faults[systems[0].label]
+    figures = {
+        label: {
+            "signature": system.signature,
+            "false": asdict(percentage(own := faults[label])),
+            "minus_first": asdict(
+                estimate([100 * (a - b) for a, b in zip(own, baseline, strict=True)])
+            ),
+            "most_informative": sum(bool(answers[n]["most_informative"]) for n in names[label]),
+        }
+        for label, system in zip(names, systems, strict=True)
+    }
+    save_report("blind_reading", figures)
+
+
+if __name__ == "__main__":
+    main()
