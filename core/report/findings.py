@@ -117,6 +117,12 @@ def _unsupported(table: ScoreTable) -> Iterator[str]:
             f"The share of summaries that state something unsupported is {each}. The check can "
             "err either way, so read the rows that it marks."
         )
+        signed = {s: [row.get("signature") or "" for row in table.rows[s]] for s in shares}
+        if guarded := [s for s in shares if any("|prefer_supported:" in own for own in signed[s])]:
+            yield (
+                f"A check also chose the sentences of {listed(guarded)}, so that share is likely "
+                "too low. Read some of the rows, or measure with another judge."
+            )
     elif any(row.get("document") for row in table.inputs):
         yield "Faithfulness was not checked, so a summary can score well here and still be false."
 

@@ -42,11 +42,12 @@ from demo.uploads import UploadPanel
 
 _MODELS = (
     "Up to four. BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
-    "further to prefer its better drafts. Lead-3 is the first three sentences."
+    "further to prefer its better drafts, and it mends sentences that the check doubts. "
+    "Lead-3 is the first three sentences."
 )
 _GUARDS = {
     "keep_to_source": "Keep out names and numbers that the source lacks",
-    "prefer_supported": "Prefer a draft that passes the faithfulness check",
+    "prefer_supported": "Avoid or mend sentences that the check doubts",
 }
 _SWITCH = {"As the model says": None, "On": True, "Off": False}
 _OLD_REFERENCE = (

@@ -26,6 +26,7 @@ def test_a_newcomer_compares_real_summaries(page):
     expect(page.locator("#document textarea")).to_have_value(EXAMPLES[0]["document"])
     press(page, "Summarize")
     expect(page.locator("#results .stored")).to_have_count(0)
+    expect(page.locator(".draft")).to_be_visible(timeout=300_000)
     expect(page.locator(".summary")).to_have_count(2, timeout=300_000)
     expect(page.locator(".cards h3")).to_have_text(["SimMCS", "BART", "Reference"])
     for card in page.locator(".cards .card:not(.reference)").all():

@@ -131,3 +131,11 @@ def test_the_rows_of_a_view_are_what_it_shows():
         c.mean for line in view.difference.cells for c in line
     ]
     assert {row["measure"] for row in view.rows()} == {"ROUGE-2, % of in-dataset"}
+
+
+def test_a_system_that_the_check_steered_is_said_to_have_an_advantage():
+    def rows(signature):
+        return [{"id": n, "any_unsupported": 0, "signature": signature} for n in range(12)]
+
+    table = ScoreTable(rows={"a": rows("model:a|prefer_supported:checker"), "b": rows("model:b")})
+    assert any("chose the sentences of a, so" in line for line in comparison_findings(table))

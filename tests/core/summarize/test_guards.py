@@ -73,7 +73,7 @@ def test_the_first_supported_beam_wins_or_else_the_likeliest_is_mended(tiny, bea
     beams([FALSE, TRUE, "Holt went."], [f"{TRUE} Bo Reed bought goats and went home."])
     found = summarize(tiny["bart"], prefer_supported=True, checker=judge)
     assert (found.text, found.notes) == (TRUE, []) and "judge.py" in found.signature
-    found = summarize(tiny["bart"], prefer_supported=True, checker=judge)
+    found = summarize(tiny["bart"], prefer_supported=True, checker=judge, max_tokens=60)
     assert found.text == f"{TRUE} Bo Reed bought two and went home early."
     assert found.notes == [
         "Sentences that the check doubted: 1 replaced by the source's own words."
