@@ -16,10 +16,10 @@ from typing import Any
 import gradio as gr
 from huggingface_hub import constants
 
-from core.errors import InputError, StopCheck, Stopped, SummLabError, stoppable
+from core.errors import InputError, StopCheck, Stopped, SummLabError, explained_memory, stoppable
 from core.models.language_model import announcements
 from core.models.names import resolve
-from demo.hosting import is_zero_gpu, limits
+from demo.hosting import import_model_code, is_zero_gpu, limits
 
 # Gradio lets all jobs in, and `follow` makes those that run a model take turns.
 JOB_QUEUE: dict[str, Any] = {"concurrency_id": "jobs", "concurrency_limit": 32}
@@ -34,7 +34,8 @@ _PREPARING = threading.Event()
 _HEARTBEAT_SECONDS = 0.25
 _GPU_LOADING_SECONDS = 20
 _GPU_WIND_DOWN_SECONDS = 4
-_LONGEST_GPU_CALL = 110  # a visitor who is not signed in has 120 a day
+# ZeroGPU counts each second as 1.5, and a visitor who is not signed in has 120 a day.
+_LONGEST_GPU_CALL = 75
 
 _STALLED_SECONDS = 30
 _BOXES = {
@@ -120,6 +121,7 @@ def on_gpu(job: Job, wanted: str) -> Any:
 if is_zero_gpu():
     import spaces
 
+    import_model_code()
     on_gpu = spaces.GPU(on_gpu, duration=gpu_duration)
 
 
@@ -128,6 +130,7 @@ def _heartbeats(
 ) -> Iterator[bool]:
     started, stop = threading.Event(), threading.Event()
 
+    @explained_memory()
     def run() -> None:
         deadline = time.monotonic() + seconds
         started.set()

@@ -10,6 +10,7 @@ import torch
 
 from core.errors import InputError, first_line
 from core.models.cache import MODELS
+from core.models.kernels import PLAIN_INT8, cpu_has, int8_kernel
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         raise InputError("fp16 overflows in PEGASUS and T5 and is not offered: use bf16 or fp32.")
     if precision not in PRECISIONS:
         raise InputError(f"Unknown precision {precision!r}: use one of {', '.join(PRECISIONS)}.")
-    if precision == "int8" and not has_fast_int8(device):
+    if precision == "int8" and not (device == "cpu" and cpu_has("avx2")):
         raise InputError("int8 needs an x86 processor with AVX2 instructions: use bf16 or fp32.")
     if precision == "auto":
         precision = "int8" if has_fast_int8(device) else "bf16" if has_fast_bf16(device) else "fp32"
@@ -91,23 +92,10 @@ def _cuda_problem(device: str, _process: int) -> str | None:
 
 
 def has_fast_int8(device: str) -> bool:
-    return device == "cpu" and _cpu_has("avx2")
-
-
-def has_vnni() -> bool:
-    return _cpu_has("avx512_vnni", "avx_vnni")
+    return device == "cpu" and int8_kernel() is not PLAIN_INT8
 
 
 def has_fast_bf16(device: str) -> bool:
     if device.startswith("cuda"):
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and _cpu_has("avx512_bf16")
-
-
-def has_onednn(device: str) -> bool:
-    return device == "cpu" and _cpu_has("avx2")
-
-
-def _cpu_has(*features: str) -> bool:
-    capabilities = torch.cpu.get_capabilities()
-    return torch.backends.mkldnn.is_available() and any(capabilities.get(f) for f in features)
+    return device == "cpu" and cpu_has("avx512_bf16") and torch.backends.mkldnn.is_available()

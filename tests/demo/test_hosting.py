@@ -137,6 +137,20 @@ def test_only_a_job_that_runs_a_model_asks_for_the_gpu(public, space, tiny):
     assert len(space.scheduler.asked) == before + 1 and "/startup-report" in space.scheduler.paths
 
 
+def test_a_worker_finds_the_models_code_imported(public, space, tiny):
+    public.predict(SENTENCES[0], tiny["bart"], faithfulness=False, api_name="/summarize")
+    imported = space.worker_imports.read_text().split() if space.worker_imports.exists() else []
+    slow = ("core.", "peft", "torch._dynamo", "transformers.modeling_", "transformers.generation")
+    assert [name for name in imported if name.startswith(slow)] == []
+
+
+def test_the_longest_job_fits_a_visitors_quota(public, space, tiny, monkeypatch):
+    monkeypatch.setattr(space.scheduler, "quota", 0)  # so that it is only asked for
+    with pytest.raises(AppError, match="GPU limit"):
+        public.predict("word " * 40_000, tiny["bart"], api_name="/summarize")
+    assert space.scheduler.asked[-1] == 75  # which some of its cards count as 112
+
+
 @needs_browser[0]
 @needs_browser[1]
 def test_the_page_works_under_a_path(browser, space):

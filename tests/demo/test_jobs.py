@@ -133,7 +133,13 @@ def test_an_error_keeps_its_message_across_the_fork(zero_gpu):
 def test_the_gpu_time_asked_for_follows_the_input():
     sizes = (100, 30_000, 1_000_000)
     asked = [jobs.gpu_duration(SideBySide(Request(["bart"]), "a" * size)) for size in sizes]
-    assert asked[0] < asked[1] < asked[2] < 120
+    assert asked[0] < asked[1] < asked[2] == 75
+
+
+def test_a_job_that_runs_out_of_memory_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(Endless, "run", lambda _: bytearray(2**62))
+    with pytest.raises(gr.Error, match="ran out of memory"), jobs.shown_errors():
+        list(jobs.follow(Endless(tmp_path)))
 
 
 def test_the_page_is_built_without_torch():

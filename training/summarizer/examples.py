@@ -14,7 +14,7 @@ from typing import Protocol
 from core.data.reader import is_on_hub
 from core.data.records import Record, read_records
 from core.errors import InputError
-from core.text.cleaning import marks_as_lines, one_line
+from core.text.cleaning import is_link_line, marks_as_lines, one_line
 from core.text.spans import sentences, words
 from training.schedule import hold_out
 from training.summarizer.recipe import Recipe
@@ -22,10 +22,6 @@ from training.summarizer.recipe import Recipe
 log = logging.getLogger(__name__)
 
 _DRAWS_A_NEGATIVE = 10
-_LINK = re.compile(
-    r"^(?:READ(?: MORE)?|WATCH|SEE|VIDEO|PHOTOS?|MORE|WARNING|SPOILER ALERT)\b ?:"
-    r"|(?i:\bclick here\b|^scroll down\b|^follow\b.*\b(?:live|on twitter|on facebook)\b)"
-)
 _FLAG = re.compile(r"^(?:NEW|EXCLUSIVE|BREAKING)\b ?: *")
 
 
@@ -87,7 +83,7 @@ def read_examples(source: str, recipe: Recipe, limit: int = 0, sample: int = 0) 
 def without_boilerplate(reference: str) -> str:
     """News highlights hold links and flags, which a model would learn to write. Some text stays."""
     lines = marks_as_lines(reference).splitlines()
-    kept = (part for line in lines for part in sentences(line) if not _LINK.search(part))
+    kept = (part for line in lines for part in sentences(line) if not is_link_line(part))
     return "\n".join(_FLAG.sub("", part) for part in kept) or reference
 
 

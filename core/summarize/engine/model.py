@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from core.errors import explained_memory
 from core.models.adapters import Adapter, find_adapter
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
@@ -55,6 +56,7 @@ class Seq2Seq:
     def target(self, summary: str, limit: int | None = None) -> list[int]:
         return self.tokenizer.frame(self.encode(one_line(summary)), limit)
 
+    @explained_memory()
     @torch.inference_mode()
     def search(
         self,
