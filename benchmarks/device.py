@@ -27,13 +27,12 @@ from benchmarks.training_step import repeated_encoder_losses
 from core.console import prepare_process
 from core.errors import first_line
 from core.metrics.intervals import estimate
-from core.models.cache import MODELS
+from core.models.cache import MODELS, release_free_memory
 from core.models.hardware import Hardware, choose_device, choose_hardware, has_fast_bf16
 from core.probe.tagger import TAGS
 from core.summarize.engine.model import load_model
 from tests import tiny_models
 from tests.tiny_models import SENTENCES
-from training.memory import release_free_memory
 from training.summarizer.candidates import Candidate
 from training.summarizer.model import Seq2SeqModel
 from training.summarizer.objective import TokenizedExample, batch_losses, example_losses

@@ -16,12 +16,11 @@ from benchmarks.report import peak_memory_gb, ratio_of_sums, save_report
 from core.console import prepare_process
 from core.data.reader import typical_rows
 from core.metrics.intervals import estimate
-from core.models.cache import MODELS
+from core.models.cache import MODELS, release_free_memory
 from core.models.hardware import Hardware
 from core.summarize.engine.likelihood import token_log_probs
 from core.summarize.losses import sample_hidden_keys, sequence_score
 from training.loop import start_processes
-from training.memory import release_free_memory
 from training.summarizer.candidates import ensure_candidates
 from training.summarizer.examples import pick_negatives, read_examples
 from training.summarizer.model import Seq2SeqModel

@@ -1,5 +1,6 @@
 """What both commands share: results on standard output, and all else on standard error."""
 
+import gc
 import inspect
 import logging
 import os
@@ -150,6 +151,7 @@ def prepare_process() -> None:
     """Settings that belong to a whole program, so the library leaves them alone."""
     if sys.platform == "linux":
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's big tensors
+    gc.set_threshold(50_000)  # importing torch makes millions of objects, and none is garbage
     if sys.stderr is None:  # closed, as by 2>&-
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):

@@ -1,9 +1,7 @@
 """Fitting a batch to the memory that there is."""
 
-import ctypes
 import gc
 import logging
-import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -43,9 +41,3 @@ class Batcher:
             gc.collect()
             torch.cuda.empty_cache()
             log.info("Memory ran out, so documents now go through %d at a time.", self.size)
-
-
-def release_free_memory() -> None:
-    """Return freed memory to the system. Tensors of ever new sizes fragment glibc's heap."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)

@@ -1,7 +1,9 @@
 """Loaded models, shared by all callers and bounded in size."""
 
+import ctypes
 import gc
 import os
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -28,6 +30,7 @@ class ModelCache:
         with self._lock:
             if key not in self._entries:
                 self._entries[key] = self._load(load)
+                release_free_memory()
             self._entries.move_to_end(key)
             while len(self._entries) > 1 and self._size() > self.budget_bytes:
                 self._entries.popitem(last=False)
@@ -60,6 +63,12 @@ class ModelCache:
 
     def _size(self) -> int:
         return sum(size for _, size in self._entries.values())
+
+
+def release_free_memory() -> None:
+    """Return freed memory to the system. Tensors of ever new sizes fragment glibc's heap."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 MODELS = ModelCache(float(os.environ.get("SUMMLAB_CACHE_GB", "6")) * 1e9)

@@ -38,7 +38,8 @@ def _fbgemm_int8(integers: Tensor, scales: Tensor) -> Int8Product:
     zero_points = torch.zeros(len(integers), dtype=torch.long)
     weight = torch._make_per_channel_quantized_tensor(integers, scales.double(), zero_points, 0)
     packed = torch.ops.quantized.linear_prepack(weight, None)
-    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    # `_op` skips a check of the arguments in Python, which takes as long as a small product.
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default._op
     return lambda rows, peaks: multiply(rows / peaks, 1 / 127, 128, packed)
 
 

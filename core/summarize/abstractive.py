@@ -32,7 +32,7 @@ from core.text.spans import ends_a_sentence, sentences, word_spans
 
 log = logging.getLogger(__name__)
 
-_SECTIONS_AT_ONCE = 4
+_SECTIONS_AT_ONCE = {"cpu": 2, "gpu": 8}  # each holds 100 MB of keys and values in BART
 _MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
@@ -238,9 +238,10 @@ class AbstractiveSummarizer(Summarizer):
         limit = max(5, min(self.model.rules.max_length, self.model.capacity // 4))
         rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
         summaries: list[str] = []
-        for first in range(0, total := len(sections), _SECTIONS_AT_ONCE):
+        size = _SECTIONS_AT_ONCE["cpu" if self.model.hardware.device == "cpu" else "gpu"]
+        for first in range(0, total := len(sections), size):
             report(Progress(f"Summarized {first} of {total} sections", sections=(first, total)))
-            batch = [(section, rules) for section in sections[first : first + _SECTIONS_AT_ONCE]]
+            batch = [(section, rules) for section in sections[first : first + size]]
             summaries += [best.text for best, *_ in self._drafts(batch, is_final=False)]
         report(Progress(f"Summarized all {total} sections", sections=(total, total)))
         return summaries

@@ -18,10 +18,10 @@ from safetensors.torch import save_file
 from tqdm import tqdm
 
 from core.errors import ModelError, is_out_of_memory
-from core.models.cache import MODELS
+from core.models.cache import MODELS, release_free_memory
 from core.models.hardware import Hardware, has_fast_int8
 from training.loop import Learner, fit
-from training.memory import Batcher, release_free_memory
+from training.memory import Batcher
 from training.run_folder import History, RunFolder
 from training.schedule import advise_on_size
 from training.summarizer import validation
