@@ -21,6 +21,15 @@
   // The HTML that waits in a <noscript>. The server has escaped every text in it.
   const later = (parent) => parent.querySelector(":scope > noscript").innerHTML;
   const parsed = (html) => Object.assign(document.createElement("template"), { innerHTML: html }).content;
+  const wilson = (wins, n) => {
+    const [z, share] = [1.959964, wins / n];
+    const reach = z * Math.sqrt((share * (1 - share)) / n + z ** 2 / (4 * n ** 2));
+    return [-reach, reach].map((end) => Math.max(0, (100 * (share + z ** 2 / (2 * n) + end)) / (1 + z ** 2 / n)));
+  };
+  const download = (name, rows) => {
+    const file = new Blob(rows.map((row) => `${JSON.stringify(row)}\n`));
+    Object.assign(make("a", ""), { href: URL.createObjectURL(file), download: name }).click();
+  };
 
   // Copied spans and their sources
 
@@ -77,7 +86,7 @@
     const html = later(row);
     if (searchable.get(row)?.html !== html) {
       const text = html
-        .replace(/<p class="legend">.*?<\/p>|<dl.*?<\/dl>|<(h3|button).*?<\/\1>|<[^>]*>/gs, "")
+        .replace(/<p class="legend">.*?<\/p>|<dl.*?<\/dl>|<(h3|button|label).*?<\/\1>|<[^>]*>/gs, "")
         .replace(/&[#\w]+;/g, (entity) => entities[entity] ?? entity);
       searchable.set(row, { html, text: `${row.dataset.id} ${text}`.toLowerCase() });
     }
@@ -148,6 +157,51 @@
     view.scrollIntoView({ block: "nearest" });
   });
 
+  // Rejecting an attack's examples. A row stays a success while one of its examples stands.
+
+  const BOX = ".reject input";
+  on("change", BOX, (_, report) => {
+    const lost = new Map();
+    const lose = (keys) => keys.forEach((key) => lost.set(key, (lost.get(key) ?? 0) + 1));
+    for (const row of all(report, "details.row")) {
+      const boxes = all(row, BOX);
+      const rejected = boxes.filter((box) => box.checked).map((box) => JSON.parse(box.dataset.rates));
+      const isGone = boxes.length > 0 && rejected.length === boxes.length;
+      rejected.forEach((rates) => lose(rates.example));
+      if (isGone) lose(rejected[0].row);
+      row.classList.toggle("rejected", isGone);
+    }
+    const rate = ({ key, hits, n, sign }) => {
+      const left = hits + sign * (lost.get(key) ?? 0);
+      return [(100 * left) / n, ...wilson(left, n)];
+    };
+    const write = (element, values) => {
+      const digits = element.textContent.match(/\.(\d+)/)?.[1].length ?? 0;
+      const [mean, low, high] = values.map((value) => value.toFixed(digits));
+      element.textContent = `${mean} [${low}, ${high}]`;
+    };
+    for (const cell of all(report, "[data-rate]")) write(cell.firstElementChild, rate(JSON.parse(cell.dataset.rate)));
+    for (const plot of all(report, "[data-bars]")) {
+      JSON.parse(plot.dataset.bars).forEach((live, place) => {
+        if (!live) return;
+        const [bar, [mean, low, high]] = [all(plot, ".bar")[place], rate(live)];
+        write(bar.querySelector(".value"), [mean, low, high]);
+        bar.querySelector(".fill").style.width = `${mean}%`;
+        Object.assign(bar.querySelector(".interval").style, { left: `${low}%`, width: `${high - low}%` });
+      });
+    }
+    const count = all(report, `${BOX}:checked`).length;
+    Object.assign(report.querySelector(".rejections"), {
+      hidden: !count,
+      textContent: `Examples rejected: ${count}. The rates of success and accuracy leave them out. The findings and the other figures do not.`,
+    });
+  });
+  on("click", "button.keep", (_, report) => {
+    const opened = (row) => row.querySelector(":scope > .detail") ?? parsed(later(row));
+    const boxes = all(report, "details.row").flatMap((row) => all(opened(row), BOX));
+    download("examples.jsonl", boxes.filter((box) => !box.checked).map((box) => JSON.parse(box.dataset.example)));
+  });
+
   // The blind vote. A vote names a row, and two systems with digests of their summaries, so it
   // counts in any report that has those very summaries.
 
@@ -185,11 +239,6 @@
     return pairs;
   };
 
-  const wilson = (wins, n) => {
-    const [z, share] = [1.959964, wins / n];
-    const reach = z * Math.sqrt((share * (1 - share)) / n + z ** 2 / (4 * n ** 2));
-    return [-reach, reach].map((end) => (100 * (share + z ** 2 / (2 * n) + end)) / (1 + z ** 2 / n));
-  };
   const drawTally = (report, pairs) => {
     const metric = report.querySelector('[name="sort"] option[data-better]:not([value="seconds"])');
     const tallies = new Map();
@@ -242,9 +291,7 @@
     const here = votes.filter((vote) => pairs.has(keyOf(vote)));
     if (action === "export") {
       if (!here.length) return report.querySelector(".tally").replaceChildren(make("p", "There are no votes yet."));
-      const file = new Blob(here.map((vote) => `${JSON.stringify(vote)}\n`));
-      const link = Object.assign(make("a", ""), { href: URL.createObjectURL(file), download: "votes.jsonl" });
-      return link.click();
+      return download("votes.jsonl", here);
     }
     const undone = action === "undo" ? here.at(-1) : undefined;
     if (undone) writeVotes(votes.filter((vote) => vote !== undone));

@@ -72,7 +72,8 @@ def attack(
     Args:
         text: The text to change. In a pair, it is the premise.
         victim: A name from the Attack tab's menu, such as sentiment, topic or inference.
-        preset: guarded takes only fitting synonyms, and paper is BERT-Attack as published.
+        preset: everyday makes typos and other small changes, guarded takes only fitting synonyms,
+            and paper is BERT-Attack as published. Also typos, textfooler, genetic and random.
         label: The text's true class. If it is empty, the victim's own answer is taken.
         text_pair: The hypothesis, for a victim that reads pairs.
         max_queries: The most texts to ask the victim about. 0 sets no limit.

@@ -26,6 +26,7 @@ from training.classifier.rows import ClassifierSettings, split_rows
 from training.matrix.config import load_config
 from training.matrix.corpus import read_corpus
 from training.schedule import advise_on_size
+from training.substitutes.rows import JudgeSettings, split_targets
 from training.summarizer.examples import read_examples, split_examples
 from training.summarizer.recipe import VARIANTS, Recipe, load_recipe
 
@@ -190,6 +191,24 @@ def checker(
 
     with _processes("fp32", device) as accelerator:  # the network casts its own weights
         train_checker(settings, documents, held_out, out, accelerator)
+
+
+@command.command()
+@with_flags
+def substitutes(
+    data: Annotated[list[str], typer.Argument(help="Files of words with rated substitutes.")],
+    *,
+    out: RunOut,
+    settings: JudgeSettings,
+    device: Device = "auto",
+) -> None:
+    """Fine-tune a judge for `summlab attack --substitute-judge`. Run it again to resume."""
+    settings = replace(settings, data=data)
+    targets, held_out = split_targets(settings)
+    from training.substitutes.learner import train_judge
+
+    with _processes("fp32", device) as accelerator:
+        train_judge(settings, targets, held_out, out, accelerator)
 
 
 @command.command()

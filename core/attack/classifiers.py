@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from core.attack.constraints import count_words
 from core.attack.goal import Goal
@@ -10,7 +11,6 @@ from core.attack.meter import Meter, Setup
 from core.attack.options import AttackOptions
 from core.attack.recipes import attack_signature
 from core.attack.results import ClassifierAttack, Outcome
-from core.attack.searches import label_only_search
 from core.attack.victims import Context, Victim, load_victim, refuse_single_text
 from core.errors import StopCheck, stoppable
 from core.models.language_model import Verdict
@@ -69,7 +69,9 @@ def attack_classifier(
         label=None if label is None else str(label),
         signature=attack_signature(victim.signature, options, victim.labels),
     )  # fmt: skip
-    goal = LabelFlip(Setup(text, options, Meter(options), device), start, protect, on_progress)
+    task: Literal["classify", "pair"] = "classify" if text_pair is None else "pair"
+    setup = Setup(text, options, Meter(options), device, task=task)
+    goal = LabelFlip(setup, start, protect, on_progress)
     goal.victim, goal.context = victim, context
     with stoppable(should_stop):
         return goal.pursue()
@@ -90,6 +92,10 @@ class LabelFlip(Goal[ClassifierAttack]):
     label: str
     current: Verdict  # of the text as edited so far
 
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.result.edits) and self.is_flipped(self.current)
+
     def search(self) -> Outcome:
         self.current = self.confirm([])
         first, given = self.current.probabilities, self.result.label
@@ -105,17 +111,22 @@ class LabelFlip(Goal[ClassifierAttack]):
             return "skipped", f"The victim's reply names no label: {reply[:200]!r}."
         if self.is_flipped(self.current):
             return "skipped", "The victim is already wrong, so there is nothing to attack."
-        words = self.changeable_words(self.victim.characters_read(self.text, self.context))
-        if not words:
+        words = self.find_targets(self.victim.characters_read(self.text, self.context))
+        if not words and not self.loose_edits:
             return "failed", "No word may change: all are stop words, protected or guarded."
-        return (self.attacker.search if self.current.is_graded else label_only_search)(self, words)
+        recipe = self.attacker.recipe
+        return (recipe.search if self.current.is_graded else recipe.label_only_search)(self, words)
 
-    def rank(self, words: Sequence[Span]) -> list[Span]:
-        """By how far masking each lowers the label. Half of a budget is saved for the search."""
+    def rank(self, words: Sequence[Span], deletes: bool = False) -> list[Span]:
+        """By how far masking or deleting each lowers the label. It takes half a budget at most."""
         importance: dict[Span, float] = {}
         size = self.victim.batch_size(self.text)
         for batch in self.meter.batches(words[: self.meter.left // 2], size):
-            verdicts = self._counted(self.victim.query_masked(self.text, batch, self.context))
+            if deletes:
+                texts = [self.text[: word.start] + self.text[word.end :] for word in batch]
+                verdicts = self._counted(self.victim.query(texts, self.context, False))
+            else:
+                verdicts = self._counted(self.victim.query_masked(self.text, batch, self.context))
             drops = [self.log_odds(self.current) - self.log_odds(verdict) for verdict in verdicts]
             importance.update(zip(batch, drops, strict=True))
             self.report(importance=dict(importance))

@@ -2,16 +2,25 @@
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from core.attack.meter import Setup
 from core.errors import InputError
 from core.text.edits import Edit, apply_edits
-from core.text.function_words import STOP_WORDS
+from core.text.function_words import NEGATORS, NUMBER_WORDS, STOP_WORDS
+from core.text.lexicon import dictionary, load_lexicon
 from core.text.spans import Span, sentence_spans, surroundings, word_spans
 
 _APOSTROPHES = ("'", "’")
+_ADDRESS = re.compile(
+    r"(?i)(?:\b[a-z][a-z0-9+]{1,15}://|\bwww\.)\S*[^\s.,;:!?)\"']"
+    r"|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*"
+    r"|(?<![\w.-])(?:[\w-]+\.)+(?:com|org|net|edu|gov|io|info|uk|de|fr|eu)\b(?:/\S*[\w/])?"
+)
+FIXED_WORDS = STOP_WORDS | NEGATORS | NUMBER_WORDS
+_SHORTEST_TITLE = 4  # words
 
 _LOWEST_ENTAILMENT = 0.95
 _LONGEST_REACH = 120  # characters on each side; text without stops is one endless sentence
@@ -25,6 +34,7 @@ def count_words(text: str) -> int:
 def protected_spans(
     text: str, phrases: Sequence[str], spans: Sequence[tuple[int, int]]
 ) -> list[Span]:
+    """What the user protects, and every web or e-mail address."""
     for start, end in spans:
         if not 0 <= start < end <= len(text):
             raise InputError(
@@ -33,7 +43,7 @@ def protected_spans(
             )
     patterns = (r"\s+".join(map(re.escape, phrase.split())) for phrase in phrases)
     found = (m.span() for p in patterns for m in re.finditer(rf"(?i)(?<!\w){p}(?!\w)", text))
-    return [Span(*span) for span in (*spans, *found)]
+    return [Span(*span) for span in (*spans, *found, *(m.span() for m in _ADDRESS.finditer(text)))]
 
 
 def target_words(text: str, characters_read: int, protected: Sequence[Span]) -> list[Span]:
@@ -52,6 +62,52 @@ def target_words(text: str, characters_read: int, protected: Sequence[Span]) -> 
 def _follows_apostrophe(text: str, word: Span) -> bool:
     before = text[max(0, word.start - 2) : word.start]
     return len(before) == 2 and before[0].isalpha() and before[1] in _APOSTROPHES
+
+
+class WordRoles:
+    """Which of a text's words are names, numbers, negators or parts of something larger."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.sentences = text, sentence_spans(text)
+        self._starts = [span.start for span in self.sentences]
+
+    def sentence_of(self, place: int) -> Span:
+        return self.sentences[max(0, bisect_right(self._starts, place) - 1)]
+
+    def is_free(self, word: Span) -> bool:
+        """Whether it could change without a fact changing."""
+        written = word.of(self.text)
+        is_fixed = written.lower() in FIXED_WORDS or not written.isalpha()
+        return not (is_fixed or self.is_name(word) or self.is_bound(word))
+
+    def is_name(self, word: Span) -> bool:
+        """Judged by capitals, and by the dictionary where any word would have one."""
+        written, sentence = word.of(self.text), self.sentence_of(word.start)
+        if written.islower():
+            return False
+        if not self._is_title(sentence):
+            if word.start != sentence.start:
+                return True
+            following = self.text[word.end : word.end + 3].lstrip()
+            if written[1:] != written[1:].lower() or re.match(r"(?!I\b)[A-Z]", following):
+                return True
+        lower = written.lower()
+        if lower not in dictionary():
+            return True
+        describes = any(tag.part == "a" for tag in load_lexicon().tag_shares(lower))
+        return written.title() in dictionary() and not describes and lower not in STOP_WORDS
+
+    def is_bound(self, word: Span) -> bool:
+        """Part of a compound, an address or a tag, where another word would make a non-word."""
+        before, after = self.text[max(0, word.start - 2) : word.start], self.text[word.end :][:2]
+        return bool(
+            re.search(r"[-_/@#\\<\[]$|\w[.'’]$", before) or re.match(r"[-_/@>\]]|\.\w", after)
+        )
+
+    def _is_title(self, sentence: Span) -> bool:
+        found = re.findall(r"[^\W\d_]{2,}", sentence.of(self.text))
+        telling = [word for word in found if word.lower() not in STOP_WORDS]
+        return len(telling) >= _SHORTEST_TITLE and not any(map(str.islower, telling))
 
 
 class Constraint(ABC):
@@ -80,7 +136,8 @@ class Similarity(Constraint):
         self._embeddings: dict[str, Any] = {}
 
     def holds(self, edits: Sequence[Edit]) -> bool:
-        return self.cosine(edits) >= self.options.similarity_floor
+        floor = self.options.similarity_floor
+        return floor <= -1 or self.cosine(edits) >= floor
 
     def cosine(self, edits: Sequence[Edit]) -> float:
         texts = (self.text, apply_edits(self.text, edits))

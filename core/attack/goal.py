@@ -1,7 +1,8 @@
 """A goal says what counts as success, and makes every query of the victim."""
 
+import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
@@ -9,6 +10,7 @@ from core.attack.constraints import protected_spans, target_words
 from core.attack.meter import LimitReached, Setup
 from core.attack.recipes import Attacker
 from core.attack.results import Attack, Outcome
+from core.text.edits import Edit
 from core.text.spans import Span
 
 Result = TypeVar("Result", bound=Attack)
@@ -28,6 +30,7 @@ class Goal(ABC, Generic[Result]):
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
         self._protected = protected_spans(self.text, self.options.protect, protect)
         self.attacker = Attacker(setup)
+        self.loose_edits: list[Edit] = []  # those that belong to no ranked word
 
     @property
     def succeeded(self) -> bool:
@@ -42,11 +45,50 @@ class Goal(ABC, Generic[Result]):
             status, reason = self.search()
         except LimitReached as limit:
             status, reason = "success" if self.succeeded else limit.status, str(limit)
+        if status == "failed":
+            reason = f"{reason} {self.attacker.recipe.advice}"
         return self.report(status=status, reason=reason)
 
-    def changeable_words(self, characters_read: int) -> list[Span]:
+    def find_targets(self, characters_read: int) -> list[Span]:
+        """The words that may change. It also sets `loose_edits`."""
+        self.loose_edits = self._text_edits(characters_read)
         words = target_words(self.text, characters_read, self._protected)
         return list(filter(self.attacker.may_change, words))
+
+    def _text_edits(self, characters_read: int) -> list[Edit]:
+        """Those that the victim would read, and that touch nothing protected."""
+        unread = self.text[characters_read:].strip()
+        return [
+            edit
+            for edit in self.attacker.text_edits()
+            if not (unread and edit.end > characters_read)
+            and not any(span.overlaps(Span(edit.start, edit.end)) for span in self._protected)
+        ]
+
+    def draw(
+        self, words: Sequence[Span], count: int, kinds: Sequence[str], guarded: bool = False
+    ) -> list[Edit]:
+        """Up to so many edits, each of a random kind and at a random place.
+
+        Unless `guarded`, the slow constraints are left for the caller to check.
+        """
+        allows = self.attacker.allows if guarded else self.attacker.go_together
+        chance = random.Random(f"{self.options.seed} {kinds} {self.text!a}")
+        streams = [self._shuffled(words, kind, chance) for kind in kinds]
+        edits: list[Edit] = []
+        while streams and len(edits) < count:
+            stream = chance.choice(streams)
+            if edit := next((e for e in stream if allows([*edits, e])), None):
+                edits.append(edit)
+            else:
+                streams.remove(stream)
+        return edits
+
+    def _shuffled(self, words: Sequence[Span], kind: str, chance: random.Random) -> Iterator[Edit]:
+        places: list[Span | Edit] = [*words, *(e for e in self.loose_edits if e.kind == kind)]
+        for place in chance.sample(places, len(places)):
+            found = [place] if isinstance(place, Edit) else self.attacker.edits(place, kind)
+            yield from chance.sample(found, len(found))
 
     def report(self, **changes: Any) -> Result:
         spent = {"queries": self.meter.queries, "seconds": self.meter.seconds}

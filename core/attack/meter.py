@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from core.attack.results import Status
 from core.errors import StopCheck, check_stop
@@ -82,3 +82,4 @@ class Setup:
     meter: Meter
     device: str = "auto"
     labels: Sequence[str] = ()
+    task: Literal["classify", "pair", "summarize"] = "classify"

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
+from core.attack.neighbours import WORDNET, neighbours_name
 from core.attack.recipes import RECIPES
+from core.attack.transformations import NO_JUDGE
+from core.errors import InputError
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 
@@ -19,10 +22,14 @@ class AttackOptions:
     """
 
     preset: Annotated[str, flag(f"One of {', '.join(RECIPES)}."), one_of(RECIPES)] = "guarded"
+    kinds: Annotated[
+        Sequence[str],
+        flag(f"Only these kinds of edit. everyday has {', '.join(RECIPES['everyday'].kinds)}."),
+    ] = ()
     top_k: Annotated[int, flag("Substitutes to try for each word.", ge=1)] = 48
     subwords: Annotated[bool, flag("paper: change words of several pieces.")] = True
     max_changed: Annotated[float, flag("The largest share of words to change.", gt=0, le=1)] = 0.4
-    max_edits: Annotated[int | None, flag("Default for summarizers: 5.", ge=1)] = None
+    max_edits: Annotated[int | None, flag("Default: the preset's.", ge=1)] = None
     max_queries: Annotated[int | None, flag("Texts to score for each row.", ge=1)] = None
     time_limit: Annotated[float | None, flag("Seconds a row.", gt=0, allow_inf_nan=False)] = None
     side: Annotated[
@@ -37,12 +44,24 @@ class AttackOptions:
     )
     entailment_model: Annotated[str, flag("Guards meaning.")] = "cross-encoder/nli-deberta-v3-base"
     fluency_model: Annotated[str, flag("Guards fluency.")] = "openai-community/gpt2"
-    seed: Annotated[int, flag("Seeds the intervals and the random edits.", ge=0)] = 0
+    substitute_judge: Annotated[str, flag(f"Judges synonyms, or {NO_JUDGE}.")] = "substitutes"
+    neighbours: Annotated[
+        str, flag("textfooler and genetic: a file of word neighbours or vectors.")
+    ] = WORDNET
+    seed: Annotated[int, flag("Seeds the intervals, typos and random edits.", ge=0)] = 0
 
     def __post_init__(self) -> None:
         phrases = [self.protect] if isinstance(self.protect, str) else self.protect
         object.__setattr__(self, "protect", tuple(filter(None, map(str.strip, phrases))))
+        given = [self.kinds] if isinstance(self.kinds, str) else self.kinds
+        kinds = {part.strip() for kind in given for part in str(kind).split(",")} - {""}
+        object.__setattr__(self, "kinds", tuple(sorted(kinds)))
         check_settings(self, from_python=True)
+        if unknown := kinds - set(known := RECIPES[self.preset].kinds):
+            raise InputError(
+                f"The preset {self.preset} has no edit of the kind {min(unknown)!r}. Its kinds "
+                f"are {', '.join(known)}."
+            )
 
     @property
     def guarded(self) -> bool:
@@ -60,7 +79,8 @@ class AttackOptions:
 
     def edits_allowed(self, words: int) -> int:
         """The most edits to a text of so many words. One is always allowed."""
-        return min(max(1, math.floor(self.max_changed * words + 1e-9)), self.max_edits or words)
+        most = self.max_edits or RECIPES[self.preset].most_edits(words)
+        return min(max(1, math.floor(self.max_changed * words + 1e-9)), max(1, most))
 
     def signature(self) -> Signature:
         """The settings on one line, without those that only other presets use."""
@@ -69,4 +89,9 @@ class AttackOptions:
             - RECIPES[self.preset].settings
         )
         chosen = {**asdict(self), "min_similarity": self.similarity_floor}
+        chosen["kinds"] = "+".join(self.kinds) or None
+        if self.substitute_judge == NO_JUDGE:  # as before there was one, so that such runs resume
+            chosen["substitute_judge"] = None
+        if "neighbours" not in unused:
+            chosen["neighbours"] = neighbours_name(self.neighbours)
         return Signature(**{k: v for k, v in chosen.items() if k not in unused and v != ()})

@@ -1,11 +1,12 @@
 """The paper's table, from the rows of an attack on a file."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from core.attack.results import STATUSES
+from core.attack.results import ALL_KINDS, STATUSES
+from core.attack.summary_changes import CHANGES
 from core.data.runner import ResultRow, Rows
 from core.metrics.intervals import Estimate, estimate, percentage
 from core.text.labels import unlabelled_note
@@ -15,6 +16,21 @@ if TYPE_CHECKING:
 
 _ROWS_TO_JUDGE_CHANCE = 10
 _NEAR_CHANCE = 10  # points
+_MOST_RECURRING = 10
+
+
+class KindRates(NamedTuple):
+    """Over the rows that have a place for the kind."""
+
+    success_rate: Estimate
+    random_rate: Estimate  # of as many edits, drawn at random
+
+
+class RecurringEdit(NamedTuple):
+    kind: str
+    old: str
+    new: str  # empty for a typo, whose slips differ from row to row
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,29 @@ class AttackReport:
         found = Counter(row["status"] for row in self.rows)
         return {status: found[status] for status in STATUSES}
 
+    @property
+    def kinds(self) -> dict[str, KindRates]:
+        """What each kind of edit flips alone, the most first. `any` is all of them together."""
+        found = defaultdict(list)
+        for row in self.rows:
+            for kind, result in (row.get("by_kind") or {}).items():
+                found[kind].append((bool(result["edits"]), result["random_flips"]))
+        rates = {k: KindRates(*map(percentage, zip(*v, strict=True))) for k, v in found.items()}
+        order = sorted(rates, key=lambda k: (k != ALL_KINDS, -rates[k].success_rate.mean, k))
+        return {kind: rates[kind] for kind in order}
+
+    @property
+    def recurring_edits(self) -> list[RecurringEdit]:
+        """The commonest edits that helped to flip two rows or more."""
+        counts = Counter(edit for row in self.rows for edit in sorted(_flipping_edits(row)))
+        return [RecurringEdit(*e, n) for e, n in counts.most_common(_MOST_RECURRING) if n > 1]
+
+    @property
+    def changes(self) -> dict[str, int]:
+        """For a summarizer: how many successes changed the summary in each way."""
+        found = Counter(row.get("change") for row in self.rows if row["status"] == "success")
+        return {change: found[change] for change in CHANGES if found[change]}
+
     def to_pandas(self) -> "pd.DataFrame":
         """A DataFrame of `rows`."""
         return Rows(self.rows).to_pandas()
@@ -40,7 +79,43 @@ class AttackReport:
         """What `summlab attack --json` prints."""
         means = {measure: mean.to_dict() for measure, mean in self.means.items()}
         about = {"signature": self.signature, "notes": list(self.notes)}
-        return {"n": len(self.rows), **means, "counts": self.counts, **about}
+        diagnosis = {
+            "kinds": {
+                kind: {name: rate.to_dict() for name, rate in rates._asdict().items()}
+                for kind, rates in self.kinds.items()
+            },
+            "recurring_edits": [edit._asdict() for edit in self.recurring_edits],
+            "changes": self.changes,
+        }
+        found = {name: part for name, part in diagnosis.items() if part}
+        return {"n": len(self.rows), **means, "counts": self.counts, **found, **about}
+
+
+def examples_of(row: ResultRow) -> list[tuple[list[dict[str, Any]], list[str]]]:
+    """Each set of edits that succeeded, the row's own first, with the kinds that it counts for."""
+    if row["status"] != "success":
+        return []
+    examples: list[tuple[list[dict[str, Any]], list[str]]] = [(row["edits"], [])]
+    for kind, result in (row.get("by_kind") or {}).items():
+        if result["edits"] and kind != ALL_KINDS:
+            if result["edits"] not in (edits for edits, _ in examples):
+                examples.append((result["edits"], []))
+            next(kinds for edits, kinds in examples if edits == result["edits"]).append(kind)
+    return examples
+
+
+def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
+    def plain(edit: Mapping[str, Any]) -> tuple[str, str, str]:
+        kind, old, new = edit.get("kind", ""), edit["old"].strip(), edit["new"].strip()
+        if kind == "sentence":
+            return kind, "", new.strip(". ").lower()
+        return (
+            (kind, old, new)
+            if kind in ("case", "name")
+            else (kind, old.lower(), new.lower() * (kind != "typo"))
+        )
+
+    return {plain(edit) for edits, _ in examples_of(row) for edit in edits}
 
 
 def build_report(rows: Sequence[ResultRow], seed: int = 0) -> AttackReport:

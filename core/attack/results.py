@@ -1,14 +1,14 @@
 """What an attack gives, as an object and as a row of a result file."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from core.data.records import Record
 from core.data.runner import ResultRow
 from core.models.language_model import Usage
-from core.text.edits import Edit, apply_edits
-from core.text.spans import Span
+from core.text.edits import Edit, apply_edits, edit_fields
+from core.text.spans import Span, word_spans
 
 Status = Literal["success", "failed", "skipped", "budget", "timeout", "invalid"]
 STATUSES: tuple[Status, ...] = get_args(Status)
@@ -16,8 +16,9 @@ Outcome = tuple[Status, str]  # and the reason
 # The fields of a row that hold text.
 TEXT_FIELDS = (
     *("status", "reason", "text", "adversarial", "label", "side", "context", "reference"),
-    *("summary", "adversarial_summary", "control_summary"),
+    *("summary", "adversarial_summary", "control_summary", "change", "change_in_words"),
 )
+ALL_KINDS = "any"  # in `by_kind`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +44,17 @@ class Attack:
 
     @property
     def words_changed(self) -> float:
-        """The percentage of words that were edited."""
-        return 100 * len(self.edits) / max(1, self.words)
+        """The percentage of words that were edited or added."""
+        added = [len(word_spans(edit.new)) for edit in self.edits if edit.kind == "sentence"]
+        return 100 * (len(self.edits) - len(added) + sum(added)) / max(1, self.words + sum(added))
+
+
+@dataclass(frozen=True)
+class KindResult:
+    """What one kind of edit did alone."""
+
+    edits: tuple[Edit, ...]  # that flip the label, if any do
+    random_flips: bool  # whether as many edits of that kind, drawn at random, flip it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +67,7 @@ class ClassifierAttack(Attack):
     before: Mapping[str, float] = field(default_factory=dict)  # probabilities by label
     after: Mapping[str, float] = field(default_factory=dict)
     unlabelled_replies: tuple[str, ...] = ()  # those that named no label; none counts as a flip
+    by_kind: Mapping[str, KindResult] = field(default_factory=dict)  # each that has a place here
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +83,8 @@ class SummarizerAttack(Attack):
     control_edits: tuple[Edit, ...] = ()  # as many, drawn at random under the same guards
     control_summary: str | None = None
     control_drop: float | None = None
+    change: str | None = None  # what happened to the summary: a key of CHANGES
+    change_in_words: str = ""
 
 
 def attack_fields(attack: Attack) -> ResultRow:
@@ -81,7 +94,7 @@ def attack_fields(attack: Attack) -> ResultRow:
         "text": attack.text,
         "adversarial": attack.adversarial,
         "label": None,
-        "edits": list(map(asdict, attack.edits)),
+        "edits": edit_fields(attack.edits),
         "queries": attack.queries,
         "words_changed": attack.words_changed,
         "similarity": attack.similarity,
@@ -101,18 +114,24 @@ def _classifier_fields(attack: ClassifierAttack) -> ResultRow:
     pair = {} if attack.context is None else {"side": attack.side, "context": attack.context}
     replies = attack.unlabelled_replies
     unlabelled = {"unlabelled_replies": list(replies)} if replies else {}
+    by_kind = {
+        kind: {"edits": edit_fields(found.edits), "random_flips": found.random_flips}
+        for kind, found in attack.by_kind.items()
+    }
     return {
         "label": attack.label,
         "before": attack.before,
         "after": attack.after,
         **pair,
         **unlabelled,
+        **({"by_kind": by_kind} if by_kind else {}),
     }
 
 
 def _summarizer_fields(attack: SummarizerAttack) -> ResultRow:
     names = ("reference", "summary", "adversarial_summary", "rouge", "drop", "needed_drop")
+    more = ("control_summary", "control_drop", "change", "change_in_words")
     return {
-        **{name: getattr(attack, name) for name in (*names, "control_summary", "control_drop")},
-        "control_edits": list(map(asdict, attack.control_edits)),
+        **{name: getattr(attack, name) for name in (*names, *more)},
+        "control_edits": edit_fields(attack.control_edits),
     }

@@ -1,5 +1,6 @@
 """Searches: the order in which edits are tried on a classifier. Each returns a status and why."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from core.attack.meter import LimitReached
 from core.attack.results import Outcome
+from core.models.language_model import Verdict
 from core.text.edits import Edit
 from core.text.spans import Span
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _USUAL_TRIALS = 200
 _EDITS_A_WORD = 8
+_POPULATION, _GENERATIONS, _TEMPERATURE = 60, 20, 0.3
 
 Search = Callable[["LabelFlip", Sequence[Span]], Outcome]
 
@@ -28,15 +31,17 @@ class GreedySearch:
     least_gain: float = 0.0  # in log-odds, for an edit that does not flip the label
     most_checks: int | None = None  # of such edits for one word, since constraints are slow
     prunes: bool = False
+    deletes: bool = False  # whether words are ranked by deleting them, rather than masking
+    prefers_similar: bool = False  # among a word's edits that flip the label, rather than the first
 
     def __call__(self, goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
         allowed = goal.options.edits_allowed(goal.result.words)
-        for word in goal.rank(words):
+        for word in goal.rank(words, self.deletes):
             if len(goal.result.edits) == allowed:
                 return "failed", f"The label held through {allowed} edits, the most allowed."
             if self._try(goal, goal.attacker.edits(word)):
                 if self.prunes:
-                    _prune(goal)
+                    prune(goal)
                 return "success", ""
             goal.report()
         return "failed", f"No allowed substitute flipped the label. Words tried: {len(words)}."
@@ -44,7 +49,11 @@ class GreedySearch:
     def _try(self, goal: "LabelFlip", candidates: Sequence[Edit]) -> bool:
         """Keep the first that flips the label, else the one that lowers it most, if any does."""
         tried = []
-        for edits, verdict in goal.query([(*goal.result.edits, edit) for edit in candidates]):
+        answers = goal.query([(*goal.result.edits, edit) for edit in candidates])
+        if self.prefers_similar:
+            cosine = goal.attacker.similarity.cosine
+            answers = iter(sorted(answers, key=lambda a: goal.is_flipped(a[1]) and -cosine(a[0])))
+        for edits, verdict in answers:
             if goal.is_flipped(verdict):
                 if not goal.attacker.allows(edits):
                     continue
@@ -58,6 +67,49 @@ class GreedySearch:
                 goal.keep(edits, verdict)
                 break
         return False
+
+
+def genetic_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
+    """Alzantot et al.'s: the sets of edits that lower the label most breed, and mutate.
+
+    A mutation gives one random word its most harmful substitute. No text is scored twice.
+    """
+    chance = random.Random(f"{goal.options.seed} {goal.text!a}")
+    allowed = goal.options.edits_allowed(goal.result.words)
+    verdicts: dict[tuple[Edit, ...], Verdict] = {(): goal.current}
+
+    def fitness(edits: tuple[Edit, ...]) -> float:
+        return 1 - verdicts[edits].probabilities[goal.label] if edits in verdicts else 0
+
+    def mutated(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
+        changed = {edit.start for edit in edits}
+        free = [word for word in words if word.start not in changed and len(edits) < allowed]
+        choices = goal.attacker.edits(chance.choice(free)) if free else ()
+        trials = [tuple(sorted((*edits, edit))) for edit in choices] or [edits]
+        new = [trial for trial in trials if trial not in verdicts]
+        verdicts.update((tuple(trial), verdict) for trial, verdict in goal.query(new))
+        best = max(trials, key=fitness)
+        if best in new and goal.is_flipped(verdicts[best]):
+            accept(goal, best)
+        return best
+
+    def child(population: Sequence[tuple[Edit, ...]]) -> tuple[Edit, ...]:
+        weights = [math.exp(fitness(member) / _TEMPERATURE) for member in population]
+        parents = [{e.start: e for e in p} for p in chance.choices(population, weights, k=2)]
+        genes = (chance.choice(parents).get(start) for start in sorted({*parents[0], *parents[1]}))
+        return tuple(filter(None, genes))[:allowed]
+
+    population: list[tuple[Edit, ...]] = [()]
+    for _ in range(_GENERATIONS):
+        bred = [max(population, key=fitness)]
+        while len(bred) < _POPULATION:
+            bred.append(mutated(child(population)))
+            if goal.succeeded:
+                return "success", ""
+        population, best = bred, max(bred, key=fitness)
+        if best and not goal.is_flipped(verdicts[best]) and goal.attacker.allows(best):
+            goal.keep(best, verdicts[best])
+    return "failed", f"The label held through {len(verdicts) - 1} sets of edits."
 
 
 def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
@@ -92,7 +144,7 @@ def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
                 seen.add(frozenset(edits))
                 trials.append(edits)
         if _any_flip(goal, trials):
-            _prune(goal)
+            prune(goal)
             return "success", ""
         goal.report()
     return (
@@ -103,14 +155,20 @@ def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
 
 def _any_flip(goal: "LabelFlip", trials: Sequence[Sequence[Edit]]) -> bool:
     for edits, verdict in goal.query(trials):
-        is_candidate = goal.is_flipped(verdict) and goal.attacker.allows(edits)
-        if is_candidate and goal.is_flipped(verdict := goal.confirm(edits)):
-            goal.keep(edits, verdict)
+        if goal.is_flipped(verdict) and accept(goal, edits):
             return True
     return False
 
 
-def _prune(goal: "LabelFlip") -> None:
+def accept(goal: "LabelFlip", edits: Sequence[Edit]) -> bool:
+    """Keep the edits if the guards allow them and they flip the label in full precision."""
+    if goal.attacker.allows(edits) and goal.is_flipped(verdict := goal.confirm(edits)):
+        goal.keep(edits, verdict)
+        return True
+    return False
+
+
+def prune(goal: "LabelFlip") -> None:
     """Undo the edits that a flip does not need. It stands even if the budget ends meanwhile."""
     with suppress(LimitReached):
         for edit in goal.result.edits:

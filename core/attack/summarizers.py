@@ -2,16 +2,19 @@
 
 import random
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 from core.attack.constraints import count_words
 from core.attack.goal import Goal
+from core.attack.kind_search import random_edits
 from core.attack.meter import LimitReached, Meter, Setup
 from core.attack.options import AttackOptions
 from core.attack.recipes import attack_signature
 from core.attack.results import Outcome, SummarizerAttack
+from core.attack.summary_changes import describe_change
 from core.errors import StopCheck, stoppable
 from core.metrics.rouge import rouge
 from core.models.names import ModelName
@@ -28,6 +31,7 @@ _USUAL_EDITS = 5
 _USUAL_TRIALS = 20
 _SUBSTITUTES_A_WORD = 3
 _TRIALS_A_WORD = 2
+_ECHO = 0.8  # the share of a text's words that a summary repeats
 _GENERATIONS_AFTER_TRIALS = 3  # two sets of edits, and the control
 
 
@@ -62,7 +66,8 @@ def attack_summarizer(
         words=count_words(text),
         signature=attack_signature(victim.signature(ONE_WINDOW).of_victim(), options),
     )  # fmt: skip
-    goal = RougeDrop(Setup(document, options, Meter(options), device), start, protect, on_progress)
+    setup = Setup(document, options, Meter(options), device, task="summarize")
+    goal = RougeDrop(setup, start, protect, on_progress)
     goal.victim, goal.exact = victim, exact
     with stoppable(should_stop):
         return goal.pursue()
@@ -78,6 +83,7 @@ class RougeDrop(Goal[SummarizerAttack]):
     victim: Summarizer
     exact: Summarizer  # the same in fp32
     _read = 0  # characters, if a prompted victim read only so many
+    _words: frozenset[Span]  # that may change
 
     @property
     def succeeded(self) -> bool:
@@ -91,15 +97,21 @@ class RougeDrop(Goal[SummarizerAttack]):
         self.report(needed_drop=self.options.min_drop * score)
         if score == 0:
             return "skipped", "The summary scores 0 already, so there is nothing to attack."
-        targets = self.changeable_words(self._characters_read())
+        given = Counter(words(self.text))
+        if (given & Counter(words(summary))).total() >= _ECHO * given.total():
+            return "skipped", "The summary repeats the text, so any edit would change it."
+        self._words = frozenset(self.find_targets(self._characters_read()))
+        targets = sorted(self._words | {Span(edit.start, edit.end) for edit in self.loose_edits})
         most = min(
             self.options.edits_allowed(self.result.words), self.options.max_edits or _USUAL_EDITS
         )
-        edits = self._compatible(self._rank(targets, summary), most)
+        searches = self.attacker.recipe.search is not random_edits
+        found = self._rank(targets, summary) if searches else self._drawn(targets, "attack ")
+        edits = self._compatible(found, most)
         if not edits:
             return "failed", "No edit that the guards allow makes the summary less likely."
         # More edits do not always change a summary more, so half of them are tried too.
-        for count in sorted({len(edits), (len(edits) + 1) // 2}):
+        for count in sorted({len(edits), (len(edits) + 1) // 2} if searches else {len(edits)}):
             self._confirm(edits[:count])
         self._control(targets)
         if self.succeeded:
@@ -116,7 +128,9 @@ class RougeDrop(Goal[SummarizerAttack]):
         baseline = self._likelihood([], summary)
         drops: dict[Edit, float] = {}
         for word in _near_summary(targets, self.text, summary):
-            fluent = filter(self.attacker.passes_screening, self._edits_of(word))
+            tried = Counter(edit.kind for edit in drops)
+            rarest_first = sorted(self._edits_of(word), key=lambda edit: tried[edit.kind])
+            fluent = filter(self.attacker.passes_screening, rarest_first)
             for edit in islice(fluent, _TRIALS_A_WORD):
                 if len(drops) < trials:
                     drops[edit] = baseline - self._likelihood([edit], summary)
@@ -131,31 +145,38 @@ class RougeDrop(Goal[SummarizerAttack]):
         """The first few that change different words and keep the meaning together."""
         edits: list[Edit] = []
         for edit in candidates:
-            if all(edit.start != other.start for other in edits):
-                if self.attacker.allows([*edits, edit]):
-                    edits.append(edit)
-                if len(edits) == count:
-                    break
+            if self.attacker.allows([*edits, edit]):
+                edits.append(edit)
+            if len(edits) == count:
+                break
         return edits
 
     def _confirm(self, edits: Sequence[Edit]) -> None:
         summary, similarity = self._write(edits), self.attacker.similarity.cosine(edits)
         drop = self._drop(summary)
         if not self.result.edits or drop > (self.result.drop or 0):
-            found = {"edits": tuple(sorted(edits)), "similarity": similarity}
+            found: dict[str, object] = {"edits": tuple(sorted(edits)), "similarity": similarity}
+            change, in_words = describe_change(self.text, edits, self.result.summary or "", summary)
+            found |= {"change": change, "change_in_words": in_words}
             self.report(**found, adversarial_summary=summary, drop=drop)
 
     def _control(self, targets: Sequence[Span]) -> None:
-        generator = random.Random(f"{self.options.seed} {self.text!a}")
-        shuffled = (self._edits_of(word) for word in generator.sample(targets, len(targets)))
-        drawn = (edit for choices in shuffled for edit in generator.sample(choices, len(choices)))
-        edits = self._compatible(drawn, len(self.result.edits))
+        edits = self._compatible(self._drawn(targets), len(self.result.edits))
         summary = self._write(edits)
         drop = self._drop(summary)
         self.report(control_edits=tuple(sorted(edits)), control_summary=summary, control_drop=drop)
 
-    def _edits_of(self, word: Span) -> list[Edit]:
-        return self.attacker.edits(word)[:_SUBSTITUTES_A_WORD]
+    def _drawn(self, targets: Sequence[Span], salt: str = "") -> Iterator[Edit]:
+        generator = random.Random(f"{salt}{self.options.seed} {self.text!a}")
+        shuffled = (self._edits_of(word) for word in generator.sample(targets, len(targets)))
+        return (edit for choices in shuffled for edit in generator.sample(choices, len(choices)))
+
+    def _edits_of(self, place: Span) -> list[Edit]:
+        """A few of each kind."""
+        found = [edit for edit in self.loose_edits if (edit.start, edit.end) == place]
+        found += self.attacker.edits(place) if place in self._words else ()
+        by_kind = groupby(found, lambda edit: edit.kind)
+        return [edit for _, edits in by_kind for edit in islice(edits, _SUBSTITUTES_A_WORD)]
 
     def _write(self, edits: Sequence[Edit]) -> str:
         self.meter.step(queries=1)

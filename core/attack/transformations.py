@@ -8,16 +8,18 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from core.attack.constraints import FIXED_WORDS, WordRoles
 from core.attack.meter import Setup
+from core.models.names import weights_of
 from core.text.edits import Edit, article_for, match_case
-from core.text.function_words import NEGATORS, NUMBER_WORDS, STOP_WORDS
+from core.text.function_words import STOP_WORDS
 from core.text.labels import may_be_sentiment
 from core.text.lexicon import Tag, load_lexicon
-from core.text.spans import Span, sentence_spans, surroundings, tokens_in
+from core.text.spans import Span, surroundings, tokens_in
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,7 +28,10 @@ _OPTIONS_A_PIECE = 4
 _COMBINATIONS = 24
 _LONGEST_WORD = 12
 
-_FIXED = STOP_WORDS | NEGATORS | NUMBER_WORDS
+NO_JUDGE = "none"
+LOWEST_JUDGED_FIT = 0.5
+_MOST_JUDGED = 14
+_NEIGHBOURS = 10
 _CONTEXT = 100  # characters on each side
 _VOTERS = 40
 _LOWEST_FIT = -14.0  # a log-probability, with the word masked
@@ -38,7 +43,9 @@ _ARTICLE = re.compile(r"(?i)\b(an?)\W+$")
 
 
 class Transformation(ABC):
+    kind: ClassVar[str] = "substitute"  # of its edits
     settings: ClassVar[tuple[str, ...]] = ()  # the options that only this part reads
+    risks_meaning: ClassVar[bool] = True  # so that a recipe's constraints must judge its edits
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -49,16 +56,27 @@ class Transformation(ABC):
     def guards(cls, labels: Sequence[str]) -> Sequence[str]:
         """What it takes care of for a victim with these labels, as the signature lists it."""
 
-    @abstractmethod
     def may_change(self, word: Span) -> bool:
         """False if the word surely has no edit. It runs no model."""
+        return False
 
-    @abstractmethod
     def edits(self, word: Span) -> list[Edit]:
         """Best first."""
+        return []
+
+    def text_edits(self) -> list[Edit]:
+        """Those that belong to no ranked word, such as an added sentence. It runs no model."""
+        return []
+
+    def allows(self, edits: Sequence[Edit]) -> bool:
+        """Whether these edits of its own kind may be made together."""
+        return True
+
+    def edit(self, span: tuple[int, int], new: str) -> Edit:
+        return Edit(*span, self.text[span[0] : span[1]], new, self.kind)
 
 
-class _WordSubstitution(Transformation):
+class WordSubstitution(Transformation):
     def __init__(self, setup: Setup) -> None:
         from core.models.masked_lm import load_masked_lm
 
@@ -69,11 +87,20 @@ class _WordSubstitution(Transformation):
         )
 
     def edits(self, word: Span) -> list[Edit]:
-        return [Edit(*word, word.of(self.text), new) for new in self.substitutes(word)]
+        return [self.edit(word, new) for new in self.substitutes(word)]
 
     @abstractmethod
     def substitutes(self, word: Span) -> list[str]:
         """Best first, in the word's own case."""
+
+    def _fits(self, word: Span) -> "Tensor":
+        near = surroundings(self.text, word, _CONTEXT)
+        return self.model.fill(near.of(self.text), Span(*(place - near.start for place in word)))
+
+    def _likeliest(self, fits: "Tensor", found: Iterable[str]) -> list[tuple[float, str]]:
+        known = self.model.whole_words
+        scored = ((fits[known[new]].item() if new in known else _UNKNOWN_FIT, new) for new in found)
+        return sorted(scored, reverse=True)
 
 
 @dataclass(frozen=True)
@@ -83,7 +110,7 @@ class _Window:
     tokens: "Tensor"
 
 
-class MaskedLMSubstitutes(_WordSubstitution):
+class MaskedLMSubstitutes(WordSubstitution):
     """BERT-Attack's substitutes: a masked LM's top K at each place of the unmasked text."""
 
     settings = ("subwords",)
@@ -170,12 +197,21 @@ class MaskedLMSubstitutes(_WordSubstitution):
         return [tokens for _, tokens in sorted(zip(losses, combinations, strict=True))]
 
 
-class Synonyms(_WordSubstitution):
-    """WordNet's synonyms in the word's own form, the likeliest in its place first."""
+class Synonyms(WordSubstitution):
+    """Words of the same form that the masked LM finds likely in the place, and the judge fitting.
+
+    They are WordNet's synonyms, and the word's neighbours in the judge's table of tokens.
+    """
+
+    kind, settings = "synonym", ("substitute_judge",)
 
     def __init__(self, setup: Setup) -> None:
+        from core.models.substitute_judge import load_substitute_judge
+
         super().__init__(setup)
-        self._sentence_starts = {span.start for span in sentence_spans(self.text)}
+        self._roles, self._judge = WordRoles(self.text), None
+        if (name := self.options.substitute_judge) != NO_JUDGE:
+            self._judge = load_substitute_judge(weights_of(name, "substitute_judge"), setup.device)
 
     @classmethod
     def guards(cls, labels: Sequence[str]) -> Sequence[str]:
@@ -191,58 +227,44 @@ class Synonyms(_WordSubstitution):
         self.meter.step()
         fits = self._fits(word)
         tag = self._tag_in_context(old.lower(), fits)
-        known = self.model.whole_words
-        scored = [
-            (fits[known[new]].item() if new in known else _UNKNOWN_FIT, new)
-            for new in by_tag.get(tag, ())
-        ]
-        best = sorted((pair for pair in scored if pair[0] >= _LOWEST_FIT), reverse=True)
-        return [match_case(new, old) for _, new in best[: self.options.top_k]]
+        scored = self._likeliest(fits, by_tag.get(tag, ()))
+        likely = [match_case(new, old) for fit, new in scored if fit >= _LOWEST_FIT]
+        return self._judged(word, likely)[: self.options.top_k]
+
+    def _judged(self, word: Span, likeliest: list[str]) -> list[str]:
+        if self._judge is None:
+            return likeliest
+        self.meter.step()
+        shortlist = likeliest[:_MOST_JUDGED]
+        scored = zip(self._judge.fits(self.text, word, shortlist), shortlist, strict=True)
+        return [new for fit, new in sorted(scored, reverse=True) if fit >= LOWEST_JUDGED_FIT]
 
     def _by_tag(self, word: Span) -> dict[Tag, list[str]]:
         old = word.of(self.text).lower()
-        if old in _FIXED or self._is_name(word) or self._is_bound(word):
+        if not self._roles.is_free(word):
             return {}
         article = _ARTICLE.search(self.text[max(0, word.start - 8) : word.start])
+        near = self._judge.neighbours(old, _NEIGHBOURS) if self._judge else ()
+        alike = {new for new in near if self.lexicon.are_alike_in_form(old, new)}
+        synonyms = self.lexicon.synonyms(old)
         return {
             tag: [
                 new
-                for new in synonyms
-                if new not in _FIXED
+                for new in synonyms.get(tag, set()) | alike
+                if new not in FIXED_WORDS
                 and new != old
                 and (not article or article[1].lower() == article_for(new))
                 and self._is_usual(new, tag)
                 and self.lexicon.tag_shares(new).get(tag, 0) >= _LOWEST_TAG_SHARE
                 and not self.lexicon.are_antonyms(old, new)
             ]
-            for tag, synonyms in self.lexicon.synonyms(old).items()
+            for tag in self.lexicon.tag_shares(old)
         }
 
     def _is_usual(self, word: str, tag: Tag) -> bool:
         """Endings are added by rule, which also makes non-words such as "adjacentest"."""
         most = 1 if tag.ending in ("er", "est") else _MOST_PIECES
         return len(self.model.tokenizer.encode(" " + word)) <= most
-
-    def _is_name(self, word: Span) -> bool:
-        """Judged by capitals. A sentence's first word is a name if the next word has one too."""
-        written = word.of(self.text)
-        if word.start not in self._sentence_starts:
-            return not written.islower()
-        following = self.text[word.end : word.end + 3].lstrip()
-        return written[1:] != written[1:].lower() or (
-            written[0].isupper() and following[:1].isupper()
-        )
-
-    def _is_bound(self, word: Span) -> bool:
-        """Part of a compound, an address or a tag, where another word would make a non-word."""
-        before, after = self.text[max(0, word.start - 2) : word.start], self.text[word.end :][:2]
-        return bool(
-            re.search(r"[-_/@#\\<\[]$|\w[.'’]$", before) or re.match(r"[-_/@>\]]|\.\w", after)
-        )
-
-    def _fits(self, word: Span) -> "Tensor":
-        near = surroundings(self.text, word, _CONTEXT)
-        return self.model.fill(near.of(self.text), Span(*(place - near.start for place in word)))
 
     def _tag_in_context(self, old: str, fits: "Tensor") -> Tag:
         """The words that would fit the gap vote on its part of speech and form."""

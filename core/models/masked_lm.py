@@ -58,17 +58,20 @@ def load_masked_lm(name: str, device: str) -> tuple[MaskedLM, int]:
     if tokenizer.wrapped.mask_token_id is None:
         raise ModelError(f"{name} has no mask token, so it is not a masked language model.")
     model = load_weights(name, transformers.AutoModelForMaskedLM)
-    pieces = _pieces(tokenizer)
-    whole_words = {
+    pieces = token_pieces(tokenizer)
+    packed = packed_copy(model, Hardware(device, "fp32"))
+    return MaskedLM(packed, tokenizer, pieces, whole_words(pieces)), weight_bytes(model) * 5 // 4
+
+
+def whole_words(pieces: Sequence[str]) -> dict[str, int]:
+    return {
         piece[1:]: token
         for token, piece in enumerate(pieces)
         if piece[:1] == " " and piece[1:].isalpha() and piece.islower()
     }
-    packed = packed_copy(model, Hardware(device, "fp32"))
-    return MaskedLM(packed, tokenizer, pieces, whole_words), weight_bytes(model) * 5 // 4
 
 
-def _pieces(tokenizer: Tokenizer) -> list[str]:
+def token_pieces(tokenizer: Tokenizer) -> list[str]:
     """Each token is decoded after a word, since every tokenizer marks word starts its own way."""
     wrapped, anchor = tokenizer.wrapped, tokenizer.encode("a")
     rows = [[*anchor, token] for token in range(len(wrapped))]

@@ -32,6 +32,7 @@ SHIPPED = {
     "aspect": {name: name for name in ("robust", "plain", "sentence-only")},
     "tagger": {"tagger": "tagger"},
     "checker": {"checker": "Checker"},
+    "substitute_judge": {"substitutes": "Judge of substitutes"},
 }
 _HUB_IDS = {  # the other shipped names are folders in SHIPPED_FOLDER
     "bart": "facebook/bart-large-cnn",

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from core.data.columns import column_named
@@ -23,6 +23,7 @@ from core.probe.rules.phrases import build_phrase_book
 from core.probe.rules.strategies import ProbeOptions, ProbeSet
 from core.signature import Signature
 from core.text.cleaning import mend_unicode
+from core.text.edits import edit_fields
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +124,7 @@ def probe_rows(source_id: str, made: ProbeSet, labelled_by: str) -> list[ResultR
             "to": probe.target.end,
             "polarity": probe.target.polarity,
             "labelled_by": labelled_by,
-            "edits": list(map(asdict, probe.edits)),
+            "edits": edit_fields(probe.edits),
             "skipped": dict(made.skipped) if probe.strategy == "original" else {},
             "signature": made.signature,
             "format": FORMAT,

@@ -1,10 +1,11 @@
 """What the figures say, in plain sentences. A gap whose paired interval includes 0 is a tie."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-from core.attack.report import AttackReport
+from core.attack.report import AttackReport, RecurringEdit
+from core.attack.results import ALL_KINDS
+from core.attack.summary_changes import CHANGES
 from core.data.runner import ResultRow
 from core.metrics.intervals import FEW_ROWS, Estimate, percentage
 from core.metrics.measures import HIGHER, describe, format_estimate, format_score
@@ -209,15 +210,33 @@ def attack_findings(report: AttackReport) -> list[str]:
         findings += [
             f"A success changes {means['words_changed'].mean:.0f}% of the words on average. Read "
             "them before you count them: an edit that changes the meaning shows no weakness.",
-            *_recurring_edits([row for row in report.rows if row["status"] == "success"]),
+            *_diagnosis(report),
         ]
     return findings
 
 
-def _recurring_edits(rows: Sequence[ResultRow]) -> Iterator[str]:
-    edits = Counter(f"“{e['old']}” to “{e['new']}”".lower() for row in rows for e in row["edits"])
-    if common := [f"{edit} ({n} times)" for edit, n in edits.most_common(3) if n > 1]:
+def _diagnosis(report: AttackReport) -> Iterator[str]:
+    kinds = {kind: rates for kind, rates in report.kinds.items() if kind != ALL_KINDS}
+    if kinds:
+        kind = max(kinds, key=lambda name: kinds[name][0].mean * kinds[name][0].n)
+        searched, at_random = kinds[kind]
+        yield (
+            f"The kind of edit that flips the most rows alone is “{kind}”: {_share(searched)} of "
+            f"{searched.n:,}. As many such edits at random flip {_share(at_random)}."
+        )
+    if changes := report.changes:
+        counts = (f"{CHANGES[change]} in {count:,}" for change, count in changes.items())
+        yield f"Of the summaries that changed enough, {listed(counts)}."
+    if common := [f"{edit_in_words(e)} ({e.rows} times)" for e in report.recurring_edits[:3]]:
         yield f"The edits that recur most are {listed(common)}."
+
+
+def edit_in_words(edit: RecurringEdit) -> str:
+    if edit.kind == "typo":
+        return f"a typo in “{edit.old}”"
+    if edit.old and edit.new:
+        return f"“{edit.old}” to “{edit.new}”"
+    return f"adding “{edit.new}”" if edit.new else f"dropping “{edit.old}”"
 
 
 def probe_findings(report: ProbeReport) -> list[str]:

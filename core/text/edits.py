@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 
 _VOWEL_SOUND = re.compile(
     r"(?!uni(?![mn])|us[aeu]|ut[io]|eu|one|ubi|unan)[aeiou]|hon[eo]|hour|heir"
@@ -11,12 +11,21 @@ _VOWEL_SOUND = re.compile(
 
 @dataclass(frozen=True, order=True)
 class Edit:
-    """`old` stands at [start:end] of the original text, and `new` takes its place."""
+    """`old` stands at [start:end] of the original text, and `new` takes its place.
+
+    An attack's edit has a `kind`, such as typo or synonym, which does not count in comparisons.
+    """
 
     start: int
     end: int
     old: str
     new: str
+    kind: str = field(default="", compare=False)
+
+
+def edit_fields(edits: Iterable[Edit]) -> list[dict[str, int | str]]:
+    """As a result file holds them. Only an attack's have a kind."""
+    return [{k: v for k, v in asdict(edit).items() if k != "kind" or v} for edit in edits]
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:

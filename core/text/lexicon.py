@@ -1,6 +1,7 @@
-"""English words, from a table derived from WordNet: their forms, synonyms and opposites."""
+"""English words: their forms, synonyms and opposites from WordNet, and spellings from SCOWL."""
 
 import gzip
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -72,6 +73,17 @@ class Lexicon:
                     found[tag].update(self._entries[lemma, entry.part].forms(tag.ending))
         return dict(found)
 
+    def form(self, lemma: str, tag: Tag) -> str | None:
+        entry = self._entries.get((lemma, tag.part))
+        return entry.forms(tag.ending)[0] if entry else None
+
+    def are_alike_in_form(self, first: str, second: str) -> bool:
+        """Whether they are different words that can have the same tag."""
+        ours, theirs = self.readings(first), self.readings(second)
+        if {entry.lemma for entry, _ in ours} & {entry.lemma for entry, _ in theirs}:
+            return False
+        return bool({tag for _, tag in ours} & {tag for _, tag in theirs})
+
     def inflect(self, verb: str, ending: str) -> str:
         entry = self._entries.get((verb, "v"))
         return entry.forms(ending)[0] if entry else _regular_form(verb, ending)
@@ -91,12 +103,46 @@ class Lexicon:
 
 @cache
 def load_lexicon() -> Lexicon:
-    data = (resources.files("assets") / "lexicon" / "wordnet.tsv.gz").read_bytes()
-    rows = (line.split("\t") for line in gzip.decompress(data).decode().splitlines())
+    rows = (line.split("\t") for line in read_word_list("wordnet.tsv.gz").splitlines())
     return Lexicon(
         Entry(lemma, part, int(count), *(tuple(cell.split()) for cell in lists))
         for lemma, part, count, *lists in rows
     )
+
+
+def read_word_list(name: str) -> str:
+    data = (resources.files("assets") / "lexicon" / name).read_bytes()
+    return (gzip.decompress(data) if name.endswith(".gz") else data).decode()
+
+
+@cache
+def dictionary() -> frozenset[str]:
+    """Every form of common words in lower case, and of names with a capital."""
+    return frozenset(read_word_list("words.txt.gz").split())
+
+
+@cache
+def other_spellings() -> dict[str, str]:
+    """The British spelling of each American one, and the reverse."""
+    pairs = [line.split() for line in read_word_list("spellings.tsv").splitlines()]
+    return dict(pairs) | {british: american for american, british in pairs}
+
+
+def is_offensive(text: str) -> bool:
+    """Whether it holds a listed slur or obscenity, in any form."""
+    stems, forms = _offensive_words()
+    parts = re.findall(r"[a-z]+", text.lower())
+    # Word pieces can spell one with a space inside.
+    return any(part in forms or stems.search(part) for part in (*parts, "".join(parts[:2])))
+
+
+@cache
+def _offensive_words() -> tuple[re.Pattern[str], frozenset[str]]:
+    listed = [line for line in read_word_list("offensive.tsv").splitlines() if line[0] != "#"]
+    whole = [word for word in listed if word[-1] != "*"]
+    forms = (_regular_form(word, ending) for word in whole for ending in ("s", "ed", "ing"))
+    stems = "|".join(word[:-1] for word in listed if word[-1] == "*")
+    return re.compile(stems), frozenset((*whole, *forms))
 
 
 def _regular_form(lemma: str, ending: str) -> str:

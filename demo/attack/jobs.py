@@ -14,6 +14,8 @@ from demo.jobs import (
 )
 from demo.uploads import FileJob
 
+TAB_PRESET = "everyday"
+
 _CHARACTERS_A_GPU_SECOND = 50
 
 
@@ -44,7 +46,7 @@ class Search(Job):
         assert self.best is not None
         if isinstance(self.best, core.SummarizerAttack):
             return "Writing summaries" if self.best.edits else "Trying single edits"
-        return "Trying substitutes" if self.best.importance else "Ranking the words"
+        return "Trying edits" if self.best.importance else "Ranking the words"
 
     def run(self) -> None:
         def show(attack: Attack) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import gradio as gr
 
 from core.attack.options import AttackOptions
+from core.attack.recipes import RECIPES
 from core.attack.report import build_report
 from core.data.records import read_records
 from core.data.table import Table
@@ -22,7 +23,7 @@ from core.text.labels import parse_labels
 from core.text.spans import Span
 from demo import hosting
 from demo.address import Choices
-from demo.attack.jobs import FileAttack, Search
+from demo.attack.jobs import TAB_PRESET, FileAttack, Search
 from demo.hosting import check_length
 from demo.inputs import Values, attack_examples, fill_on, prompt_box, systems
 from demo.jobs import connect_job
@@ -33,12 +34,15 @@ from demo.uploads import UploadPanel
 _SINGLE_TEXT = [
     name for name in (*SHIPPED["victim"], *SHIPPED["summarizer"]) if name != "inference"
 ]
+_PRESETS = list(dict.fromkeys([TAB_PRESET, *RECIPES]))
+_PRESET_TITLES = {"paper": "As in the paper", "textfooler": "TextFooler"}
+_KINDS = RECIPES[TAB_PRESET].kinds
 
 
 def build() -> Choices:
     purpose(
-        "Find a few changed words that keep a text's meaning but change a model's answer "
-        "(BERT-Attack, Li et al., 2020)."
+        "Find small edits that keep a text's meaning but change a model's answer "
+        "(after BERT-Attack, Li et al., 2020)."
     )
     example = stored_example("attack")
     controls = Controls(example["row"]["text"])
@@ -70,7 +74,7 @@ class Controls:
         )
         self.victim.change(None, self.victim, js=show_pair, api_visibility="private")
         self.inputs = {
-            *(*boxes, self.preset, self.protect, self.side),
+            *(*boxes, self.preset, self.kinds, self.protect, self.side),
             *(self.top_k, self.max_queries, self.time_limit),
             *(self.task, self.labels, self.prompt),
         }
@@ -93,8 +97,13 @@ class Controls:
         return {"task": values[self.task], "labels": labels, "prompt": system.prompt}
 
     def options(self, values: Values) -> AttackOptions:
+        recipe, kinds = RECIPES.get(values[self.preset]), values[self.kinds] or []
+        chooses = recipe is not None and recipe.kinds == _KINDS
+        if chooses and not kinds:
+            raise InputError("Choose at least one kind of edit.")
         return AttackOptions(
             preset=values[self.preset],
+            kinds=kinds if chooses and len(kinds) < len(_KINDS) else (),
             side=values[self.side],
             protect=(values[self.protect] or "").split(","),
             top_k=int(values[self.top_k] or 0),
@@ -133,13 +142,16 @@ class Controls:
             **hosting.VICTIMS.dropdown("The model under attack."),
         )
         self.preset = gr.Radio(
-            [("Guarded", "guarded"), ("As in the paper", "paper")],
-            value=AttackOptions.preset,
-            label="Substitutes",
-            info="Guarded takes only fitting synonyms. The paper's often change the meaning.",
+            [(_PRESET_TITLES.get(name, name.title()), name) for name in _PRESETS],
+            value=_PRESETS[0],
+            label="Edits",
+            info="Everyday makes the changes that real writers make, and guarded only swaps "
+            "synonyms. The published attacks often change the meaning.",
         )
 
     def _add_limits(self) -> None:
+        with gr.Accordion("Kinds of edit", open=False):
+            self.kinds = gr.CheckboxGroup(_KINDS, value=_KINDS, label="For everyday and random")
         with gr.Accordion("For a chat model, an endpoint or a function", open=False):
             self.labels = gr.Textbox(label="Its classes", placeholder="negative, positive")
             self.task = gr.Radio(

@@ -1,0 +1,263 @@
+"""The changes that real writers make, and that leave the meaning alone. None needs a model."""
+
+import random
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from core.attack.constraints import WordRoles
+from core.attack.meter import Setup
+from core.attack.transformations import Transformation
+from core.text.edits import Edit, match_case
+from core.text.function_words import STOP_WORDS
+from core.text.labels import may_be_sentiment
+from core.text.lexicon import (
+    dictionary,
+    is_offensive,
+    load_lexicon,
+    other_spellings,
+    read_word_list,
+)
+from core.text.spans import Span, ends_a_sentence, word_spans
+
+_KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_SHORTEST_SLIPPED = 4  # letters
+_SHORTEST_BLURRED = 6  # a shorter word is hard to read once one of its letters is gone
+_TYPOS_A_SENTENCE = 2
+_OTHER_NAMES = 4
+
+_NEGATED = "is|are|was|were|do|does|did|has|have|had|would|could|should"
+_IRREGULAR = {"ca": "cannot", "wo": "will not"}
+_SHORT_VERBS = {"is": "s", "are": "re", "am": "m", "will": "ll"}
+_LONG_VERBS = {short: long for long, short in _SHORT_VERBS.items()} | {"ve": "have"}
+_SUBJECT = "i|you|he|she|it|we|they|that|there"
+# In a question, "isn't it" cannot become "is not it".
+_NOT_ASKED = r"(?![^.!?\n]{0,200}\?)(?! (?:i|you|he|she|we|they)\b)"
+_CLAUSE_START = re.compile(r"(?i)(?:^|[.!?,;:\n]|\b(?:and|but|so|because|if|when|though|think)) *$")
+
+
+@cache
+def _lists() -> dict[str, Any]:
+    return tomllib.loads(read_word_list("everyday.toml"))
+
+
+class _Everyday(Transformation):
+    risks_meaning = False
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.roles = WordRoles(self.text)
+
+    @classmethod
+    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
+        return "negation", "numbers", "names"
+
+    def _chance(self, place: int) -> random.Random:
+        return random.Random(f"{self.options.seed} {place} {self.text[:200]!a}")
+
+
+class Typos(_Everyday):
+    """Two letters swapped, or one dropped, doubled or hit beside its key. Never the first."""
+
+    kind = "typo"
+
+    def may_change(self, word: Span) -> bool:
+        old = word.of(self.text).lower()
+        # In lower-cased text, a word that the dictionary lacks is most likely a name.
+        is_plain = len(old) >= _SHORTEST_SLIPPED and old in dictionary() and not is_offensive(old)
+        return is_plain and self.roles.is_free(word)
+
+    def edits(self, word: Span) -> list[Edit]:
+        """The sorts of slip take turns."""
+        if not self.may_change(word):
+            return []
+        old, chance = word.of(self.text), self._chance(word.start)
+        sorts = [sorted(filter(_is_no_word, slips)) for slips in _slips(old.lower())]
+        turns = ((n, new) for s in sorts for n, new in enumerate(chance.sample(s, len(s))))
+        found = dict.fromkeys(new for _, new in sorted(turns, key=lambda turn: turn[0]))
+        return [self.edit(word, match_case(new, old)) for new in found][: self.options.top_k]
+
+    def allows(self, edits: Sequence[Edit]) -> bool:
+        counts = Counter(self.roles.sentence_of(edit.start) for edit in edits)
+        return max(counts.values(), default=0) <= _TYPOS_A_SENTENCE
+
+
+def _slips(word: str) -> Iterator[set[str]]:
+    inner = range(1, len(word) - 1)
+    yield {word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in inner}
+    yield {word[:n] + word[n] + word[n:] for n in range(1, len(word))}
+    if len(word) >= _SHORTEST_BLURRED:
+        yield {word[:n] + word[n + 1 :] for n in inner}
+        yield {word[:n] + key + word[n + 1 :] for n in inner for key in _keys_beside(word[n])}
+
+
+def _keys_beside(letter: str) -> list[str]:
+    places = ((row, row.index(letter)) for row in _KEYBOARD if letter in row)
+    return [row[n] for row, at in places for n in (at - 1, at + 1) if 0 <= n < len(row)]
+
+
+def _is_no_word(slip: str) -> bool:
+    is_listed = slip in dictionary() or slip.title() in dictionary()
+    return not is_listed and not load_lexicon().readings(slip)
+
+
+class Case(_Everyday):
+    """A word in capitals, or a sentence that starts with or without one."""
+
+    kind = "case"
+
+    def may_change(self, word: Span) -> bool:
+        old = word.of(self.text)
+        # A shorter word in capitals would read as an abbreviation.
+        return len(old) > 3 and not old.isupper() and old.isascii() and self.roles.is_free(word)
+
+    def edits(self, word: Span) -> list[Edit]:
+        return [self.edit(word, word.of(self.text).upper())] if self.may_change(word) else []
+
+    def text_edits(self) -> list[Edit]:
+        starts = {sentence.start for sentence in self.roles.sentences}
+        return [
+            self.edit(word, old[0].swapcase() + old[1:])
+            for word in word_spans(self.text)
+            if word.start in starts and (old := word.of(self.text)).lower() in dictionary()
+            if old[1:].islower() and not (self.roles.is_name(word) or self.roles.is_bound(word))
+        ]
+
+
+class Punctuation(_Everyday):
+    """The last stop, a comma before a conjunction, and the shape of an apostrophe."""
+
+    kind = "punctuation"
+
+    def text_edits(self) -> list[Edit]:
+        rules = (
+            (r"(?<=[a-z]{3}) ?\.(?=\s*$)", ("", "!")),
+            (r"(?<=[a-z]{3})(?= *\Z)", (".",)),
+            (r"(?<=\w) ?,(?= (?:and|but|yet|though|although)\b)", ("",)),
+            (r"(?<=[a-z])(?<!\ball)(?<!thing)(?= (?:but|although)\b)", (",",)),
+            (r"(?<=[a-z])'(?=[a-z])", ("’",)),
+            (r"(?<=[a-z])’(?=[a-z])", ("'",)),
+        )
+        return [
+            self.edit(match.span(), new)
+            for pattern, choices in rules
+            for match in re.finditer(pattern, self.text)
+            for new in choices
+        ]
+
+
+class Contractions(_Everyday):
+    """Made or spelt out. It also reads tokenized text, such as "does n't"."""
+
+    kind = "contraction"
+
+    def text_edits(self) -> list[Edit]:
+        found = (*self._spelt_out(), *self._made())
+        return [
+            self.edit(match.span(), new.upper() if match[0].isupper() else new)
+            for match, new in found
+        ]
+
+    def _spelt_out(self) -> Iterator[tuple[re.Match[str], str]]:
+        for match in self._find(rf"({_NEGATED}|ca|wo) ?n['’]t\b{_NOT_ASKED}"):
+            yield match, match_case(_IRREGULAR.get(match[1].lower(), f"{match[1]} not"), match[1])
+        for match in self._find(rf"({_SUBJECT}) ?['’]({'|'.join(_LONG_VERBS)})(?= \w)"):
+            if match[2].lower() != "s" or not self._may_be_has(match.end()):
+                yield match, f"{match[1]} {_LONG_VERBS[match[2].lower()]}"
+
+    def _made(self) -> Iterator[tuple[re.Match[str], str]]:
+        for match in self._find(rf"(?:({_NEGATED}) not|(can) ?not|(will) not)(?= \w)(?! only)"):
+            stem = match[1] or match_case("ca" if match[2] else "wo", match[0])
+            yield match, f"{stem}n't"
+        for match in self._find(rf"({_SUBJECT}) ({'|'.join(_SHORT_VERBS)})(?= \w)"):
+            opens = _CLAUSE_START.search(self.text, max(0, match.start() - 12), match.start())
+            if opens and match[0].lower() != "there are":
+                yield match, f"{match[1]}'{_SHORT_VERBS[match[2].lower()]}"
+
+    def _find(self, pattern: str) -> Iterator[re.Match[str]]:
+        return re.finditer(rf"(?ia)(?<![\w-]){pattern}", self.text)
+
+    def _may_be_has(self, place: int) -> bool:
+        """It is, before a participle, as in "it's never worked"."""
+        following = re.findall(r"[a-z]+", self.text[place : place + 40].lower())[:2]
+        return any(
+            word in ("been", "got", "had", "come", "become", "run", "put")
+            or ("v", "ed") in load_lexicon().tag_shares(word)
+            for word in following
+        )
+
+
+class Spellings(_Everyday):
+    """British for American, and the reverse."""
+
+    kind = "spelling"
+
+    def text_edits(self) -> list[Edit]:
+        return [
+            self.edit(word, match_case(new, word.of(self.text)))
+            for word in word_spans(self.text)
+            if (new := other_spellings().get(word.of(self.text).lower()))
+            if not self.roles.is_name(word)
+        ]
+
+
+class Names(_Everyday):
+    """Another first name or city, where it cannot matter.
+
+    It would in a pair or a summary, beside a surname, and if it stands twice. A city could also
+    matter beside any other name, and for any label but a sentiment.
+    """
+
+    kind = "name"
+
+    @classmethod
+    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
+        return "negation", "numbers"
+
+    def text_edits(self) -> list[Edit]:
+        if self.setup.task != "classify":
+            return []
+        names = [word for word in word_spans(self.text) if self._is_proper(word)]
+        counts = Counter(word.of(self.text) for word in names)
+        places = (
+            _lists()["places"] if len(names) == 1 and may_be_sentiment(self.setup.labels) else []
+        )
+        edits = []
+        for word in filter(self._stands_alone, names):
+            for group in map(str.split, (*_lists()["first_names"], *places)):
+                if (old := word.of(self.text)) in group and counts[old] == 1:
+                    others = [name for name in group if name not in counts]
+                    self._chance(word.start).shuffle(others)
+                    edits += [self.edit(word, new) for new in others[:_OTHER_NAMES]]
+        return edits
+
+    def _is_proper(self, word: Span) -> bool:
+        written = word.of(self.text)
+        return (
+            written[0].isupper() and written.lower() not in STOP_WORDS and self.roles.is_name(word)
+        )
+
+    def _stands_alone(self, word: Span) -> bool:
+        before, after = self.text[max(0, word.start - 30) : word.start], self.text[word.end :][:8]
+        in_longer_name = re.search(r"\b(?:[A-Z]\w+|St\.) $", before) or re.match(
+            r",? [A-Z]\w| [A-Z]\.| (?:de|van|von|bin) ", after
+        )
+        return not in_longer_name and not self.roles.is_bound(word)
+
+
+class NeutralSentence(_Everyday):
+    """One sentence with no opinion and no topic. Half of a pair gets none, since it is a claim."""
+
+    kind = "sentence"
+
+    def text_edits(self) -> list[Edit]:
+        if self.setup.task == "pair":
+            return []
+        body = self.text.rstrip()
+        stop = " ." if body.endswith(" .") else "."
+        joint = " " if ends_a_sentence(body) else ". "
+        written = (s.lower() if body.islower() else s for s in _lists()["sentences"])
+        return [self.edit((len(body), len(body)), joint + s[:-1] + stop) for s in written]

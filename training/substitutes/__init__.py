@@ -1,0 +1,1 @@
+"""Training the judge of whether a substitute fits its place."""
