@@ -14,6 +14,7 @@ import core
 from benchmarks.report import peak_memory_gb, save_report
 from core.console import prepare_process
 from core.data.export import export_rows
+from core.data.reader import typical_rows
 from core.data.records import read_records
 
 
@@ -55,7 +56,7 @@ def main() -> None:
             folder / f"{setting}.jsonl",
             victim=arguments.victim,
             options=parse_options(setting),
-            limit=arguments.limit,
+            **typical_rows(data, arguments.limit),
         )
         times = [r["seconds"] for r in report.rows if r["status"] not in ("invalid", "skipped")]
         figures[setting] = {**report.to_dict(), "median_seconds": median(times or [0])}

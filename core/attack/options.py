@@ -48,7 +48,7 @@ class AttackOptions:
     neighbours: Annotated[
         str, flag("textfooler and genetic: a file of word neighbours or vectors.")
     ] = WORDNET
-    seed: Annotated[int, flag("Seeds the intervals, typos and random edits.", ge=0)] = 0
+    seed: Annotated[int, flag("Seeds --sample, intervals, typos and random edits.", ge=0)] = 0
 
     def __post_init__(self) -> None:
         phrases = [self.protect] if isinstance(self.protect, str) else self.protect

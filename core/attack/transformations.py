@@ -31,7 +31,7 @@ _LONGEST_WORD = 12
 NO_JUDGE = "none"
 LOWEST_JUDGED_FIT = 0.5
 _MOST_JUDGED = 14
-_NEIGHBOURS = 10
+NEIGHBOURS = 10
 _CONTEXT = 100  # characters on each side
 _VOTERS = 40
 _LOWEST_FIT = -14.0  # a log-probability, with the word masked
@@ -244,7 +244,7 @@ class Synonyms(WordSubstitution):
         if not self._roles.is_free(word):
             return {}
         article = _ARTICLE.search(self.text[max(0, word.start - 8) : word.start])
-        near = self._judge.neighbours(old, _NEIGHBOURS) if self._judge else ()
+        near = self._judge.neighbours(old, NEIGHBOURS) if self._judge else ()
         alike = {new for new in near if self.lexicon.are_alike_in_form(old, new)}
         synonyms = self.lexicon.synonyms(old)
         return {

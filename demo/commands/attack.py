@@ -13,7 +13,7 @@ import typer
 import core
 from core.attack.options import AttackOptions
 from core.attack.recipes import RECIPES
-from core.console import Columns, Device, Limit, with_flags
+from core.console import Columns, Device, Limit, Sample, with_flags
 from core.errors import InputError
 from core.metrics.measures import (
     ESTIMATE_HEADER,
@@ -72,6 +72,7 @@ def attack(
     labels: Labels = "",
     prompt: Prompt = None,
     files: FileFlags,
+    sample: Sample = None,
     lines: PairedLineFlags,
     resume: Resume = False,
     as_json: AsJson = False,
@@ -96,7 +97,8 @@ def attack(
             reports[name] = report = core.attack_file(
                 table, victim=victim, options=chosen, label_map=parse_label_map(label_map),
                 columns=columns, resume=resume, precision=precision, device=device, on_row=on_row,
-                task=task, labels=parse_labels(labels), prompt=prompt, **vars(files) | {"out": out},
+                task=task, labels=parse_labels(labels), prompt=prompt, sample=sample,
+                **vars(files) | {"out": out},
             )  # fmt: skip
     if several:
         _conclude_several(reports, as_json, reporting)
@@ -161,12 +163,13 @@ def replay(
     label_map: LabelMap = "",
     device: Device = "auto",
     limit: Limit = None,
-    seed: Annotated[int, typer.Option(help="Has no effect: nothing here is random.")] = 0,
+    sample: Sample = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds --sample.")] = 0,
 ) -> None:
     """Try stored adversarial texts on a classifier, to verify them or to measure transfer."""
     means = core.replay_attacks(
         source, victim, label_map=parse_label_map(label_map), limit=limit, device=device,
-        labels=parse_labels(labels), prompt=prompt,
+        labels=parse_labels(labels), prompt=prompt, sample=sample, seed=seed,
     )  # fmt: skip
     if as_json:
         print(json.dumps({name: mean.to_dict() for name, mean in means.items()}, indent=2))

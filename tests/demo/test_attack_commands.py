@@ -83,3 +83,18 @@ def test_two_processes_write_what_one_does(run, flags, rows, write_rows, tmp_pat
     assert len(read(tmp_path / "two.jsonl.shards/1-of-2.jsonl")) == 2
     ours, theirs = ([(r["id"], r["adversarial"]) for r in read(path)] for path in (alone, shared))
     assert ours == theirs
+
+
+def test_several_presets_stand_side_by_side(run, flags, rows, write_rows, tmp_path):
+    given = [write_rows(rows), *flags, "--preset=typos,random", "--sample=3", "--seed=1"]
+    given += ["--out", tmp_path / "out.jsonl", "--html", tmp_path / "out.html"]
+    done = run(main, "attack", *given, "--require=presets.random.queries<=2")
+    assert done.status == 0 and done.out.split()[:3] == ["Measure", "typos", "random"]
+    typos, control = (read(tmp_path / f"out.{name}.jsonl") for name in ("typos", "random"))
+    assert [row["id"] for row in typos] == [row["id"] for row in control] and len(typos) == 3
+    assert {edit["kind"] for row in typos for edit in row["edits"]} == {"typo"}
+    assert "Kinds of edit: typos" in (tmp_path / "out.html").read_text()
+    figures = json.loads(run(main, "attack", *given, "--json").out)
+    assert figures["presets"]["typos"]["kinds"]["typo"]["random_rate"]["n"] == 3
+    assert "At random" in run(main, "attack", given[0], *flags, "--preset=typos", "--limit=1").err
+    assert "preset must be" in run(main, "attack", *given, "--preset=typos,x").err

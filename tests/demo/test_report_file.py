@@ -106,3 +106,33 @@ def test_it_fits_a_phone_follows_the_dark_and_prints_light(report):
     report.emulate_media(media="print")
     expect(report.locator(".plot").first).to_have_css("background-color", "rgb(255, 255, 255)")
     expect(report.locator(".controls")).to_be_hidden()
+
+
+def test_an_attacks_rates_follow_the_examples_that_are_rejected(browser, helpers, tmp_path):
+    def victim(texts):
+        return [{"no": 0, "yes": 1 if "colour" in text else -1} for text in texts]
+
+    rows = [{"text": text, "label": "yes"} for text in ("a colour", f"my colour {HOSTILE}")]
+    options = core.AttackOptions(preset="everyday", kinds="spelling,typo", **helpers)
+    core.save_report(core.attack_file(rows, victim=victim, options=options), tmp_path / "a.html")
+    page = browser.new_page(offline=True)
+    page.goto((tmp_path / "a.html").as_uri())
+
+    def rates():
+        return [round(float(t.split()[0])) for t in page.locator("[data-rate]").all_inner_texts()]
+
+    # Accuracy under attack, successes, and then any kind, spelling and typo.
+    assert rates() == [0, 100, 100, 100, 100]
+    page.locator(".row summary").first.click()
+    page.get_by_label("Reject").first.check()
+    assert rates() == [0, 100, 100, 50, 100]
+    page.get_by_label("Reject").last.check()
+    assert rates() == [50, 50, 50, 50, 50]
+    expect(page.locator(".bar .value").last).to_have_text(re.compile(r"50\.0+ \[9\.\d+, 90\.\d+]"))
+    page.get_by_label("Reject").last.uncheck()
+    with page.expect_download() as download:
+        press(page, "Download the examples that stand")
+    download.value.save_as(tmp_path / "kept.jsonl")
+    transfer = core.replay_attacks(tmp_path / "kept.jsonl", victim)["transfer_rate"]
+    assert (transfer.mean, transfer.n, page.evaluate("window.ran")) == (100, 3, None)
+    page.close()

@@ -46,11 +46,9 @@ class Target(NamedTuple):
     is_rated: bool  # if not, people only proposed them, and no bad one is listed
 
 
-def read_targets(
-    source: str, limit: int | None = None, encoding: str | None = None
-) -> list[Target]:
+def read_targets(source: str, **reading: Any) -> list[Target]:
     """Substitutes of several words, or that the lexicon cannot inflect, are left out."""
-    table = read_table(source, limit=limit, encoding=encoding, expected_columns=_COLUMNS)
+    table = read_table(source, expected_columns=_COLUMNS, **reading)
     rows = [row.values for row in table.rows if _is_whole(row.values)]
     if not rows:
         raise InputError(
@@ -89,8 +87,8 @@ def _target(row: Mapping[str, Any], is_rated: bool) -> Target:
 
 def split_targets(settings: JudgeSettings) -> tuple[list[Target], list[Target]]:
     """Only rated words can show a wrong verdict, so they are the ones held out."""
-    read = (read_targets(source, settings.limit, settings.encoding) for source in settings.data)
-    targets = [target for found in read for target in found]
+    reading = {name: getattr(settings, name) for name in ("limit", "sample", "seed", "encoding")}
+    targets = [target for source in settings.data for target in read_targets(source, **reading)]
     if not (rated := [target for target in targets if target.is_rated]):
         raise InputError("One file must give shares from 0 to 1, so that bad substitutes show.")
     size = min(_MOST_HELD_OUT, max(1, len(rated) // 5))
