@@ -2,6 +2,7 @@
 
 import random
 import re
+import string
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -75,7 +76,10 @@ class Typos(_Everyday):
         if not self.may_change(word):
             return []
         old, chance = word.of(self.text), self._chance(word.start)
-        sorts = [sorted(filter(_is_no_word, slips)) for slips in _slips(old.lower())]
+        sorts = [
+            sorted(slip for slip in slips if _is_readable(slip, old.lower()))
+            for slips in _slips(old.lower())
+        ]
         turns = ((n, new) for s in sorts for n, new in enumerate(chance.sample(s, len(s))))
         found = dict.fromkeys(new for _, new in sorted(turns, key=lambda turn: turn[0]))
         return [self.edit(word, match_case(new, old)) for new in found][: self.options.top_k]
@@ -99,9 +103,15 @@ def _keys_beside(letter: str) -> list[str]:
     return [row[n] for row, at in places for n in (at - 1, at + 1) if 0 <= n < len(row)]
 
 
-def _is_no_word(slip: str) -> bool:
-    is_listed = slip in dictionary() or slip.title() in dictionary()
-    return not is_listed and not load_lexicon().readings(slip)
+def _is_readable(slip: str, word: str) -> bool:
+    """It is no word, and unless it only doubles a letter, it is one slip from no other word."""
+    if slip in dictionary() or slip.title() in dictionary() or load_lexicon().readings(slip):
+        return False
+    near = set()
+    for head, tail in ((slip[:n], slip[n:]) for n in range(1, len(slip) + 1)):
+        near |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
+        near |= {head + c + rest for c in string.ascii_lowercase for rest in (tail, tail[1:])}
+    return len(slip) > len(word) or dictionary().isdisjoint(near - {word})
 
 
 class Case(_Everyday):

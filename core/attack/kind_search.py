@@ -90,8 +90,10 @@ class _Search:
         return ()
 
     def record(self, name: str, kinds: Sequence[str], found: Edits) -> None:
-        """With the control: as many edits as flipped the label, or else as many as may be made."""
-        drawn = tuple(sorted(self.goal.draw(self.words, len(found) or self.allowed, kinds)))
+        """With the control: as many edits as flipped the label, or else as came nearest."""
+        tried = [edits for edits in self.verdicts if edits and all(e.kind in kinds for e in edits)]
+        count = len(found or min(tried, key=self._odds))
+        drawn = tuple(sorted(self.goal.draw(self.words, count, kinds)))
         self._score([drawn])
         flips = self._flips(drawn) and self._confirmed(drawn) is not None
         # Luck can beat the search, and its flip is as real.
