@@ -5,6 +5,7 @@ Rows are kept in runs/attacks, so a run resumes, and `summlab replay` can read t
 
 import argparse
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -44,6 +45,9 @@ def main() -> None:
     parser.add_argument("settings", nargs="+", help="PRESET[,OPTION=VALUE...]")
     parser.add_argument("--limit", type=int)
     parser.add_argument("--words", type=int, nargs=2, help="only documents of LEAST to MOST words")
+    parser.add_argument(
+        "--untimed", action="store_true", help="leave out times: the machine is busy"
+    )
     arguments = parser.parse_args()
     prepare_process()
     folder, data = Path("runs/attacks", arguments.name), arguments.data
@@ -51,15 +55,18 @@ def main() -> None:
         data = by_length(data, arguments.words, folder / "documents.jsonl")
     figures: dict[str, Any] = {}
     for setting in arguments.settings:
+        name = re.sub(r"=[^,]*/", "=", setting)  # a file's folder is no part of it
         report = core.attack_file(
             data,
-            folder / f"{setting}.jsonl",
+            folder / f"{name}.jsonl",
             victim=arguments.victim,
             options=parse_options(setting),
             **typical_rows(data, arguments.limit),
         )
         times = [r["seconds"] for r in report.rows if r["status"] not in ("invalid", "skipped")]
-        figures[setting] = {**report.to_dict(), "median_seconds": median(times or [0])}
+        figures[name] = {**report.to_dict(), "median_seconds": median(times or [0])}
+        if arguments.untimed:
+            figures[name] = {k: v for k, v in figures[name].items() if "seconds" not in k}
     save_report(f"attack_{arguments.name}", {**figures, "peak_memory_gb": peak_memory_gb()})
 
 

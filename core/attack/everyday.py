@@ -195,6 +195,7 @@ class Contractions(_Everyday):
         following = re.findall(r"[a-z]+", self.text[place : place + 40].lower())[:2]
         return any(
             word in ("been", "got", "had", "come", "become", "run", "put")
+            or word.endswith("ed")
             or ("v", "ed") in load_lexicon().tag_shares(word)
             for word in following
         )

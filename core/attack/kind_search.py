@@ -92,7 +92,7 @@ class _Search:
     def record(self, name: str, kinds: Sequence[str], found: Edits) -> None:
         """With the control: as many edits as flipped the label, or else as came nearest."""
         tried = [edits for edits in self.verdicts if edits and all(e.kind in kinds for e in edits)]
-        count = len(found or min(tried, key=self._odds))
+        count = len(found or min(tried, key=self._odds, default=())) or 1
         drawn = tuple(sorted(self.goal.draw(self.words, count, kinds)))
         self._score([drawn])
         flips = self._flips(drawn) and self._confirmed(drawn) is not None

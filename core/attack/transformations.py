@@ -18,7 +18,7 @@ from core.models.names import weights_of
 from core.text.edits import Edit, article_for, match_case
 from core.text.function_words import STOP_WORDS
 from core.text.labels import may_be_sentiment
-from core.text.lexicon import Tag, load_lexicon
+from core.text.lexicon import Tag, load_lexicon, other_spellings
 from core.text.spans import Span, surroundings, tokens_in
 
 if TYPE_CHECKING:
@@ -252,7 +252,7 @@ class Synonyms(WordSubstitution):
                 new
                 for new in synonyms.get(tag, set()) | alike
                 if new not in FIXED_WORDS
-                and new != old
+                and new not in (old, other_spellings().get(old))
                 and (not article or article[1].lower() == article_for(new))
                 and self._is_usual(new, tag)
                 and self.lexicon.tag_shares(new).get(tag, 0) >= _LOWEST_TAG_SHARE

@@ -15,6 +15,8 @@ from core.report.findings import attack_findings
 from core.text.edits import apply_edits
 from core.text.lexicon import dictionary, is_offensive
 from core.text.spans import word_spans, words
+from demo.attack.jobs import TAB_PRESET
+from demo.inputs import attack_examples
 
 
 def counting(bias=-1.0, **weights):
@@ -217,6 +219,10 @@ def test_the_judge_chooses_among_synonyms_unless_there_is_none(berts, options, m
         found(substitute_judge=berts["victim"])
 
 
+def test_another_spelling_is_no_synonym(edited):
+    assert "the color" not in edited("the colour", "synonym")
+
+
 def test_a_report_gives_each_kinds_rate_and_the_edits_that_recur(options):
     texts = ["The colour is nice.", "A colour to love.", "The town is small."]
     victim, chosen = counting(colour=2), options(kinds="spelling,typo")
@@ -257,3 +263,12 @@ def test_a_summarizer_gets_the_same_edits_and_an_echo_is_skipped(options):
     assert core.attack_summarizer(DOCUMENT, "lead-1", options("random")).queries == 3
     echo = core.attack_summarizer(DOCUMENT, "lead-3", options())
     assert (echo.status, echo.queries) == ("skipped", 1)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("example", attack_examples()[:-1], ids=lambda example: example["title"])
+def test_each_classifiers_example_in_the_tab_flips_by_a_wide_margin(example):
+    chosen, pair = core.AttackOptions(preset=TAB_PRESET), example.get("text_pair")
+    attack = core.attack_classifier(example["text"], example["victim"], chosen, text_pair=pair)
+    assert attack.status == "success"
+    assert attack.before[attack.label] > 0.75 and attack.after[attack.label] < 0.25
