@@ -199,7 +199,7 @@ def test_a_stopped_attack_keeps_its_best_and_a_file_gives_the_table(page, write_
     page.locator("#attack-file input[type=file]").set_input_files(write_rows(rows))
     expect(page.locator("#attack-file .file-preview")).to_be_visible()
     press(page, "Attack the file")
-    expect(page.locator("#attack-batch table")).to_contain_text("Accuracy under attack")
+    expect(page.locator("#attack-batch table").first).to_contain_text("Accuracy under attack")
     expect(page.locator("#attack-batch .row")).to_have_count(2)
 
 

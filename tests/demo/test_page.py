@@ -62,7 +62,7 @@ def test_a_second_text_is_there_only_for_a_victim_that_reads_pairs(page):
     second = page.locator("#text-pair textarea")
     expect(second).to_be_hidden()
     press(page, "Pair example")
-    expect(second).to_have_value(re.compile("child"))
+    expect(second).to_have_value(re.compile("music"))
     page.locator("#victim input").fill("sentiment")
     page.locator("#victim input").press("Enter")
     expect(second).to_be_hidden()
