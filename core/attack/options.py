@@ -44,7 +44,10 @@ class AttackOptions:
     )
     entailment_model: Annotated[str, flag("Guards meaning.")] = "cross-encoder/nli-deberta-v3-base"
     fluency_model: Annotated[str, flag("Guards fluency.")] = "openai-community/gpt2"
-    substitute_judge: Annotated[str, flag(f"Judges synonyms, or {NO_JUDGE}.")] = "substitutes"
+    substitute_judge: Annotated[
+        str | None,
+        flag(f"Judges synonyms: substitutes, yours or {NO_JUDGE}. Default: the preset's."),
+    ] = None
     neighbours: Annotated[
         str, flag("textfooler and genetic: a file of word neighbours or vectors.")
     ] = WORDNET
@@ -77,6 +80,11 @@ class AttackOptions:
             else self.min_similarity
         )
 
+    @property
+    def judge(self) -> str:
+        """`substitute_judge`, or else the preset's."""
+        return self.substitute_judge or RECIPES[self.preset].judge
+
     def edits_allowed(self, words: int) -> int:
         """The most edits to a text of so many words. One is always allowed."""
         most = self.max_edits or RECIPES[self.preset].most_edits(words)
@@ -90,8 +98,8 @@ class AttackOptions:
         )
         chosen = {**asdict(self), "min_similarity": self.similarity_floor}
         chosen["kinds"] = "+".join(self.kinds) or None
-        if self.substitute_judge == NO_JUDGE:  # as before there was one, so that such runs resume
-            chosen["substitute_judge"] = None
+        # Left out if there is none, so that runs from before there were judges resume.
+        chosen["substitute_judge"] = None if self.judge == NO_JUDGE else self.judge
         if "neighbours" not in unused:
             chosen["neighbours"] = neighbours_name(self.neighbours)
         return Signature(**{k: v for k, v in chosen.items() if k not in unused and v != ()})

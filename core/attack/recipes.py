@@ -12,7 +12,7 @@ from core.attack.kind_search import kind_search, random_edits
 from core.attack.meter import Setup
 from core.attack.neighbours import LikelyNeighbours, NeighboursOfSameForm
 from core.attack.searches import GreedySearch, Search, genetic_search, label_only_search
-from core.attack.transformations import MaskedLMSubstitutes, Synonyms, Transformation
+from core.attack.transformations import NO_JUDGE, MaskedLMSubstitutes, Synonyms, Transformation
 from core.signature import Signature
 from core.text.edits import Edit
 from core.text.lexicon import is_offensive
@@ -33,6 +33,7 @@ class Recipe:
     label_only_search: Search = label_only_search
     most_edits: Callable[[int], int] = lambda words: words  # unless the user sets a limit
     advice: str = _TRY_EVERYDAY  # for a text that holds
+    judge: str = NO_JUDGE  # of synonyms
 
     @property
     def kinds(self) -> list[str]:
@@ -63,6 +64,7 @@ _EVERYDAY = (
 
 RECIPES = {
     # Every edit risks the meaning, so it must gain enough, and the needless ones are undone.
+    # It has no judge by default, since with one it finds too few flips.
     "guarded": Recipe((Synonyms,), _GUARDS, GreedySearch(0.25, most_checks=5, prunes=True), 0.7),
     # BERT-Attack (Li, Ma, Guo, Xue and Qiu, 2020).
     "paper": Recipe((MaskedLMSubstitutes,), (), GreedySearch(), 0.2),
@@ -70,6 +72,7 @@ RECIPES = {
     "everyday": Recipe(
         _EVERYDAY, _GUARDS, kind_search, -1, kind_search, _few,
         "Next, try another seed or more edits, or the paper preset, which may change the meaning.",
+        judge="substitutes",
     ),
     "typos": Recipe((everyday.Typos,), (), kind_search, -1, kind_search),
     # TextFooler (Jin, Jin, Zhou and Szolovits, 2020).
@@ -81,6 +84,7 @@ RECIPES = {
     "random": Recipe(
         _EVERYDAY, _GUARDS, random_edits, -1, random_edits, _few,
         "Next, try the everyday preset, which searches among the same edits.",
+        judge="substitutes",
     ),
 }  # fmt: skip
 

@@ -198,9 +198,9 @@ class MaskedLMSubstitutes(WordSubstitution):
 
 
 class Synonyms(WordSubstitution):
-    """Words of the same form that the masked LM finds likely in the place, and the judge fitting.
+    """WordNet's synonyms in the word's own form, if the masked LM finds them likely in its place.
 
-    They are WordNet's synonyms, and the word's neighbours in the judge's table of tokens.
+    A judge adds the word's neighbours in its table of tokens, and keeps only those that fit.
     """
 
     kind, settings = "synonym", ("substitute_judge",)
@@ -210,7 +210,7 @@ class Synonyms(WordSubstitution):
 
         super().__init__(setup)
         self._roles, self._judge = WordRoles(self.text), None
-        if (name := self.options.substitute_judge) != NO_JUDGE:
+        if (name := self.options.judge) != NO_JUDGE:
             self._judge = load_substitute_judge(weights_of(name, "substitute_judge"), setup.device)
 
     @classmethod
@@ -235,7 +235,8 @@ class Synonyms(WordSubstitution):
         if self._judge is None:
             return likeliest
         self.meter.step()
-        shortlist = likeliest[:_MOST_JUDGED]
+        respelt = other_spellings().get(word.of(self.text).lower())  # a kind of its own
+        shortlist = [new for new in likeliest if new.lower() != respelt][:_MOST_JUDGED]
         scored = zip(self._judge.fits(self.text, word, shortlist), shortlist, strict=True)
         return [new for fit, new in sorted(scored, reverse=True) if fit >= LOWEST_JUDGED_FIT]
 
@@ -252,7 +253,7 @@ class Synonyms(WordSubstitution):
                 new
                 for new in synonyms.get(tag, set()) | alike
                 if new not in FIXED_WORDS
-                and new not in (old, other_spellings().get(old))
+                and new != old
                 and (not article or article[1].lower() == article_for(new))
                 and self._is_usual(new, tag)
                 and self.lexicon.tag_shares(new).get(tag, 0) >= _LOWEST_TAG_SHARE

@@ -128,7 +128,9 @@ def test_an_attacks_rates_follow_the_examples_that_are_rejected(browser, helpers
     assert rates() == [0, 100, 100, 50, 100]
     page.get_by_label("Reject").last.check()
     assert rates() == [50, 50, 50, 50, 50]
-    expect(page.locator(".bar .value").last).to_have_text(re.compile(r"50\.0+ \[9\.\d+, 90\.\d+]"))
+    expect(page.locator("[data-bars] .value").last).to_have_text(
+        re.compile(r"50\.0+ \[9\.\d+, 90\.\d+]")
+    )
     page.get_by_label("Reject").last.uncheck()
     with page.expect_download() as download:
         press(page, "Download the examples that stand")

@@ -1,9 +1,13 @@
 import json
+import re
+import shlex
+from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file
 
 import core
+from demo.cli import main as summlab
 from training.classifier.learner import HeadLearner
 from training.classifier.rows import ClassifierSettings, split_rows
 from training.cli import main
@@ -90,3 +94,25 @@ def test_a_repeated_text_is_never_on_both_sides(write_rows):
     rows, held_out, _ = split_rows(settings)
     assert len(held_out) == 14 and rows
     assert not {row.text for row in rows} & {row.text for row in held_out}
+
+
+def test_the_manuals_loop_of_attack_and_training_runs(
+    run, berts, helpers, write_rows, tmp_path, monkeypatch
+):
+    manual = (Path(__file__).parents[2] / "docs/attack.md").read_text().replace("\\\n", "")
+    lines = re.search(r"```sh\n(summlab-train .*?)```", manual, re.DOTALL)[1].splitlines()
+    monkeypatch.chdir(tmp_path)
+    write_rows(ROWS, "train.jsonl"), write_rows(ROWS[:4], "test.jsonl")
+    training = ["--model", berts["victim"], "--batch-size=8", "--learning-rate=0.01"]
+    attacking = ["--kinds=typo", "--limit=6", "--similarity-model", helpers["similarity_model"]]
+    printed = ""
+    for line in lines:
+        command, _, target = line.replace(".csv", ".jsonl").partition(" > ")
+        program, *words = shlex.split(command)
+        entry, more = (main, training) if program == "summlab-train" else (summlab, attacking)
+        done = run(entry, *words, *more)
+        assert done.status == 0 or "Failed: " in done.err, done.err
+        printed += done.err
+        if target:
+            Path(target).write_text(done.out)
+    assert re.search(r"Adding \d+ adversarial rows", printed) and "success_rate went" in printed

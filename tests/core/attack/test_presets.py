@@ -215,6 +215,7 @@ def test_the_judge_chooses_among_synonyms_unless_there_is_none(berts, options, m
     assert found()[0] == {"huge"}
     unjudged, signature = found(substitute_judge="none")
     assert {"huge", "large"} <= unjudged and "judge" not in signature
+    assert found(substitute_judge=None) == (unjudged, signature)
     with pytest.raises(core.ModelError, match="not a token classifier"):
         found(substitute_judge=berts["victim"])
 
