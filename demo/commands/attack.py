@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -60,7 +60,7 @@ class AttackFlags(AttackOptions):
 
     def by_preset(self) -> dict[str, AttackOptions]:
         names = map(str.strip, self.preset.split(","))
-        return {name: AttackOptions(**vars(self) | {"preset": name}) for name in names}
+        return {name: AttackOptions(**vars(replace(self, preset=name))) for name in names}
 
 
 @with_flags
@@ -98,7 +98,7 @@ def attack(
                 table, victim=victim, options=chosen, label_map=parse_label_map(label_map),
                 columns=columns, resume=resume, precision=precision, device=device, on_row=on_row,
                 task=task, labels=parse_labels(labels), prompt=prompt, sample=sample,
-                **vars(files) | {"out": out},
+                **vars(replace(files, out=out)),
             )  # fmt: skip
     if several:
         _conclude_several(reports, as_json, reporting)
@@ -111,8 +111,8 @@ def attack(
     reporting.conclude(report.to_dict, lambda: attack_report(report))
 
 
-def _with_preset(out: str | Path, preset: str) -> Path:
-    return Path(out).with_stem(f"{Path(out).stem}.{preset}")
+def _with_preset(out: Path, preset: str) -> Path:
+    return out.with_stem(f"{out.stem}.{preset}")
 
 
 def _print_kinds(report: core.AttackReport, stream: TextIO) -> None:
