@@ -1,4 +1,4 @@
-"""Both presets beside TextAttack's BERTAttackLi2020, taking turns on the same rows."""
+"""Our presets beside TextAttack's BERTAttackLi2020, taking turns on the same rows."""
 
 import argparse
 import json
@@ -9,13 +9,15 @@ from pathlib import Path
 
 import core
 from benchmarks.report import ratio_of_sums, save_report
-from core.attack.recipes import RECIPES
 from core.console import prepare_process
+from core.data.reader import typical_rows
 from core.data.records import read_records
 from core.metrics.intervals import estimate
 from core.models.names import weights_of
 from core.text.function_words import STOP_WORDS
 from core.text.labels import require_label
+
+PRESETS = ("paper", "guarded", "everyday")
 
 
 def main() -> None:
@@ -28,14 +30,17 @@ def main() -> None:
     prepare_process()
     victim = core.load_victim("sentiment")
     records = read_records(
-        arguments.data, required=("text", "label"), optional=(), limit=arguments.limit
+        arguments.data,
+        required=("text", "label"),
+        optional=(),
+        **typical_rows(arguments.data, arguments.limit),
     )
     rows = [(r.text or "", require_label(r.label, victim.labels)) for r in records]
     rows = [(t, n) for t, n in rows if victim.predict(t)[victim.labels[n]] > 0.5]
     settings = {**asdict(core.AttackOptions()), "victim": weights_of("sentiment", "victim")}
     settings |= {"stop_words": sorted(STOP_WORDS), "patience": arguments.patience}
     script = Path(__file__).with_name("textattack_peer.py")
-    runs: dict[str, list[tuple[float, str]]] = {name: [] for name in ("textattack", *RECIPES)}
+    runs: dict[str, list[tuple[float, str]]] = {name: [] for name in ("textattack", *PRESETS)}
     pipe = subprocess.PIPE
     with subprocess.Popen([arguments.python, script], stdin=pipe, stdout=pipe, text=True) as peer:
         assert peer.stdin and peer.stdout
@@ -43,7 +48,7 @@ def main() -> None:
         for text, label in [("a good film", victim.labels.index("POSITIVE")), *rows]:
             print(json.dumps([text, label]), file=peer.stdin, flush=True)
             runs["textattack"].append(json.loads(peer.stdout.readline()))
-            for preset in RECIPES:
+            for preset in PRESETS:
                 attack = core.attack_classifier(text, victim, core.AttackOptions(preset=preset))
                 runs[preset].append((attack.seconds, attack.status))
     # The first row only warms up.

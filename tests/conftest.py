@@ -43,6 +43,7 @@ def berts(tmp_path_factory):
         "causal_lm": (transformers.AutoModelForCausalLM,),
         "victim": (classifier, ["POSITIVE", "NEGATIVE"]),
         "agrees": (classifier, inference, [0.0, 99.0]),
+        "judge": (transformers.AutoModelForTokenClassification, ["unfit", "fit"], [0.0, 99.0]),
         "disagrees": (classifier, inference, [99.0, 0.0]),
     }
     return {name: tiny_models.save_bert(root / name, *kind) for name, kind in kinds.items()}
@@ -55,13 +56,17 @@ def deberta(tmp_path_factory, berts):
 
 @pytest.fixture
 def helpers(berts, monkeypatch):
-    """Attack options that name tiny models. Their random states would make no two words alike."""
+    """Attack options that name tiny models. Their random states would make no two words alike,
+    and any two words neighbours.
+    """
     monkeypatch.setattr("core.attack.fluency._LOWEST_WORD_COSINE", -1)
+    monkeypatch.setattr("core.attack.transformations.NEIGHBOURS", 0)
     return {
         "masked_lm": berts["masked_lm"],
         "similarity_model": berts["masked_lm"],
         "entailment_model": berts["agrees"],
         "fluency_model": berts["causal_lm"],
+        "substitute_judge": berts["judge"],
     }
 
 

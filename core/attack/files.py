@@ -20,6 +20,7 @@ from core.errors import InputError, StopCheck
 from core.models.language_model import RequestFailed, or_failure
 from core.models.names import ModelName
 from core.models.processes import process_device
+from core.settings import with_seed
 from core.summarize.summarizer import Summarizer
 from core.text.cleaning import require_text
 from core.text.labels import check_label_names, map_label, plain_label, require_label
@@ -45,6 +46,8 @@ def attack_file(
     prompt: str | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int | None = None,
     columns: Mapping[str, str | None] | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -64,7 +67,7 @@ def attack_file(
         The rows, and the paper's table of figures about them.
     """
     chosen, device, path = (
-        options or AttackOptions(),
+        with_seed(options or AttackOptions(), seed),
         process_device(device),
         output_path(out, source),
     )
@@ -76,6 +79,8 @@ def attack_file(
         optional=_ROLES[task],
         columns=columns,
         limit=limit,
+        sample=sample,
+        seed=chosen.seed,
         encoding=encoding,
     )
     records = [

@@ -26,8 +26,10 @@ class StoredAttack:
     success: Texts | None
 
 
-def read_attacks(source: Source, limit: int | None = None) -> list[StoredAttack]:
-    table = read_table(source, limit=limit, expected_columns=_NEEDED)
+def read_attacks(
+    source: Source, limit: int | None = None, sample: int | None = None, seed: int = 0
+) -> list[StoredAttack]:
+    table = read_table(source, limit=limit, sample=sample, seed=seed, expected_columns=_NEEDED)
     rows = [row.values for row in table.rows if row.values.get("status") != "invalid"]
     attacks = list(map(_attack, filter(_is_whole, rows)))
     if not attacks:
@@ -61,13 +63,16 @@ def replay_attacks(
     *,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
     device: str = "auto",
     labels: Sequence[str] = (),
     prompt: str | None = None,
 ) -> dict[str, Estimate]:
     """Try the stored results of `attack_file` on a classifier, as `summlab replay` does.
 
-    `victim`, `labels` and `prompt` are as in `load_victim`.
+    `victim`, `labels` and `prompt` are as in `load_victim`, and `limit`, `sample` and `seed` as in
+    `summarize_file`.
 
     Returns:
         `clean_accuracy`; `accuracy_under_attack`, with each success in its original's place; and
@@ -78,7 +83,7 @@ def replay_attacks(
         InputError: The rows are not attacks on a classifier, or their labels are not the victim's.
         ModelError: The victim cannot be loaded or run.
     """
-    attacks = read_attacks(source, limit)
+    attacks = read_attacks(source, limit, sample, seed)
     stored = sorted({map_label(attack.label, label_map or {}) for attack in attacks})
     settings = {"precision": "fp32", "device": device, "prompt": prompt}
     model = load_any_victim(victim, "", "classify", labels, stored, **settings)

@@ -138,7 +138,8 @@ def test_an_endpoint_always_has_a_budget_and_needs_its_classes_in_words(attack, 
 def test_without_labels_a_model_that_writes_is_attacked_as_a_summarizer(attack, serve, functions):
     serve(lambda prompt: " ".join(document_in(prompt).split()[:5]))
     for victim in ("openai:m", f"{functions}:shorten"):
-        done = attack([{"text": "The big movie began in town today."}], f"--victim={victim}")
+        text = "The big movie began in town today, and the ferry was full of people."
+        done = attack([{"text": text}], f"--victim={victim}")
         assert json.loads(done.out)["drop"] > 0 and "attacked as a summarizer" in done.err
 
 

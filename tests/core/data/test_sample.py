@@ -21,14 +21,17 @@ ROWS = [
     {"document": f"Ferry {n} left. It rained.", "reference": f"Ferry {n}."} for n in range(1, 41)
 ]
 BATCH_COMMANDS = [
-    *(f"summlab {name}" for name in ("summarize", "compare", "score", "matrix")),
+    *(
+        f"summlab {name}"
+        for name in ("summarize", "compare", "score", "matrix", "attack", "replay")
+    ),
     *("summlab probe generate", "summlab probe score"),
     *(f"summlab-train {name}" for name in ("train", "candidates", "classifier", "absa")),
-    *("summlab-train checker", "summlab-train matrix"),
+    *("summlab-train checker", "summlab-train matrix", "summlab-train substitutes"),
 ]
 FILE_FUNCTIONS = [
     *("summarize_file", "compare_systems", "score_file", "load_study"),
-    *("generate_probes", "score_probes"),
+    *("generate_probes", "score_probes", "attack_file", "replay_attacks"),
 ]
 
 
