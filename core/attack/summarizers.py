@@ -25,7 +25,8 @@ from core.text.cleaning import one_line, require_text
 from core.text.edits import Edit, apply_edits
 from core.text.spans import Span, words
 
-ONE_WINDOW = SummaryOptions(long_documents="cut")
+# The attack is on the model itself: checking each query would nearly double its time and memory.
+ONE_WINDOW = SummaryOptions(long_documents="cut", keep_to_source=False, prefer_supported=False)
 
 _USUAL_EDITS = 5
 _USUAL_TRIALS = 20
