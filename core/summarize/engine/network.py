@@ -132,10 +132,11 @@ class Network:
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
     """Attention over [heads, tokens, head width], with an additive [queries, keys] mask."""
-    if not queries.is_cpu:
+    is_encoding = queries.shape[1] > 128 and not torch.is_grad_enabled()
+    if not queries.is_cpu or (is_encoding and queries.dtype == torch.float32):
         fused = functional.scaled_dot_product_attention
         return fused(queries[None], keys[None], values[None], mask)[0]
-    # On CPUs two plain products beat the fused kernel, as long as the scores stay in the cache.
+    # Otherwise two plain products beat the fused kernel, as long as the scores stay in the cache.
     if len(queries) > 2 and queries.shape[1] > 128:
         blocks = zip(queries.split(2), keys.split(2), values.split(2), strict=True)
         return torch.cat([attend(*block, mask) for block in blocks])
