@@ -205,8 +205,14 @@ def test_a_model_that_knows_no_entailment_is_refused(berts):
         check("A.", "B.", berts["victim"])
 
 
+@pytest.fixture
+def in_fp32(monkeypatch):
+    """int8 rounds differently on each processor, which can tip a close verdict."""
+    monkeypatch.setenv("SUMMLAB_PRECISION", "fp32")
+
+
 @pytest.mark.real_model
-def test_the_real_model_tells_a_paraphrase_from_a_changed_fact():
+def test_the_real_model_tells_a_paraphrase_from_a_changed_fact(in_fp32):
     claims = [LAST, "On Tuesday, 14 sailors were rescued by a lifeboat.", LAST.replace("14", "41")]
     found = core.check_faithfulness(" ".join([*claims, "The Orkney lifeboat sank."]), LONG)
     assert [sentence.supported for sentence in found.sentences] == [True, True, False, False]
@@ -234,7 +240,7 @@ MAILS = (
         (STORY, "Tom Reed drove. He got a fine.", "Ken Ito sang. He was fined for speeding."),
     ],
 )
-def test_the_real_model_knows_who_said_and_did_what(document, true, false):
+def test_the_real_model_knows_who_said_and_did_what(document, true, false, in_fp32):
     passed, failed = (core.check_faithfulness(summary, document) for summary in (true, false))
     assert (passed.any_unsupported, failed.any_unsupported) == (False, True)
     assert all(sentence.evidence for sentence in passed.sentences)
