@@ -74,9 +74,6 @@ def new_processes(older: Path, articles: list[str], repeats: int) -> dict[str, A
 
 def in_the_tab(page: Page, article: str) -> tuple[float, float]:
     """The seconds to the default model's first words, and to its summary."""
-    page.reload()
-    page.get_by_label("Check each sentence").uncheck()
-    page.locator("#models .token-remove:not(.remove-all)").last.click()
     page.locator("#document textarea").fill(article)
     page.get_by_role("button", name="Summarize", exact=True).click()
     began = time.perf_counter()
@@ -91,6 +88,10 @@ def first_words(articles: list[str]) -> dict[str, Any]:
     with running_app() as (address, _), sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
         page.goto(address)
+        page.locator("#results .stored").wait_for()
+        page.wait_for_timeout(2000)  # the controls answer a moment after they are drawn
+        page.get_by_label("Check each sentence").click()
+        page.locator("#models .token-remove:not(.remove-all)").last.click()
         in_the_tab(page, summary_examples()[0]["document"])
         first, whole = zip(*(in_the_tab(page, article) for article in articles), strict=True)
     return {"seconds": asdict(estimate(first)), "share_of_summary": ratio_of_sums(first, whole)}
