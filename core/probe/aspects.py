@@ -15,6 +15,7 @@ OPPOSITE = {"negative": "positive", "positive": "negative"}
 LONGEST_SENTENCE = 2_000  # characters
 
 _LIKENESS_OF_A_TYPO = 0.85
+_LETTER = "[a-zà-öø-ž]"
 _POLARITY_NAME = re.compile(r"(?:very.?)?(neg|neu|pos)(?:ative|tral|itive)?")
 
 
@@ -63,9 +64,11 @@ def check_aspect(sentence: str, aspect: Aspect) -> None:
 
 
 def occurrences(sentence: str, term: str) -> list[Span]:
-    """Whole words as written, or else in any case, or else inside other words."""
+    """Whole words as written, or else in any case, or else as a plural or beside a digit."""
     pattern = r"\s+".join(map(re.escape, term.split()))
-    tries = (rf"(?<!\w){pattern}(?!\w)", rf"(?i)(?<!\w){pattern}(?!\w)", rf"(?i){pattern}")
+    whole = rf"(?<!\w){pattern}(?!\w)"
+    # Only a Latin letter bars a match, since some scripts put no spaces between words.
+    tries = (whole, f"(?i){whole}", rf"(?i)(?<!{_LETTER}){pattern}(?=(?:e?s)?(?!{_LETTER}))")
     found = ([Span(*match.span()) for match in re.finditer(one, sentence)] for one in tries)
     return next(filter(None, found), []) if pattern else []
 

@@ -222,9 +222,10 @@ def _with_predictions(
     replies = {label: label for label in given if label.startswith(NO_LABEL.strip())}
     known = replies | polarity_names([*(g for g in given if g not in replies), *gold], label_map)
     return [
-        replace(target, prediction=known[label])
-        if label in known
-        else replace(target, problem=target.problem or f"The prediction {label!r} is no polarity.")
+        # Leaving out an answer such as "unsure" would raise ARS.
+        replace(target, prediction=known.get(label, NO_LABEL + label))
+        if label
+        else replace(target, problem=target.problem or "The prediction is missing.")
         for target, label in zip(targets, given, strict=True)
     ]
 

@@ -23,6 +23,9 @@ ROWS = [
     ("sentence", "term", "start", "expected"),
     [
         ("price of the rice", "rice", None, 13),
+        ("Dry sandwiches.", "sandwich", None, 4),
+        ("Only 8GB of it.", "gb", None, 6),
+        ("这里的寿司很好", "寿司", None, 3),
         ("pizza, then pizza", "pizza", 12, 12),
         ("pizza, then pizza", "pizza", 13, 12),
         ("The Wi-Fi is slow", "wi-fi", 0, 4),
@@ -100,7 +103,7 @@ def test_an_oracle_passes_all_and_a_blind_model_fails(write_rows, tmp_path, suff
 
 def test_scores_worked_out_by_hand(write_rows):
     verdicts = {"a": "pos", "a_adv1": "neg", "b": "pos", "b_adv1": "pos", "b_adv3": "pos"}
-    verdicts |= {"c": "neg", "c_adv3": "pos", "d": "pos", "d_adv1": "?", "e_adv1": "neg"}
+    verdicts |= {"c": "neg", "c_adv3": "pos", "d": "pos", "d_adv1": "", "e_adv1": "neg"}
     rows = [
         {"id": i, "sentence": i, "gold_label": "neg" if "adv1" in i else "pos", "mine": verdict}
         for i, verdict in verdicts.items()
@@ -110,6 +113,23 @@ def test_scores_worked_out_by_hand(write_rows):
     revtgt, adddiff = report.strategies["revtgt"], report.strategies["adddiff"]
     assert (revtgt.accuracy.mean, revtgt.drop.mean, adddiff.drop.mean) == (50, 50, -50)
     assert "3 of 10 rows are left out" in report.notes[0]
+
+
+def test_a_prediction_that_is_no_polarity_is_wrong(write_rows):
+    verdicts = {"a": "pos", "a_adv3": "pos", "b": "pos", "b_adv3": "unsure"}
+    rows = [{"id": i, "sentence": i, "label": "pos", "mine": v} for i, v in verdicts.items()]
+    report = core.score_probes(write_rows(rows), predictions="mine")
+    assert (report.accuracy.mean, report.ars.mean, report.ars.n) == (100, 50, 2)
+    assert "unsure" in report.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "term"),
+    [("The price was high.", "rice"), ("A fine teapot.", "tea"), ("The café shut.", "caf")],
+)
+def test_a_term_is_not_found_inside_another_word(sentence, term):
+    with pytest.raises(core.InputError, match="is not in the sentence"):
+        locate_term(sentence, term)
 
 
 def test_welch_agrees_with_scipy():
