@@ -24,7 +24,8 @@ def main() -> None:
     gains = [100 * ((a == "skipped") - (b == "skipped")) for a, b in valid]
     figures = {
         "before": build_report(before).to_dict(),
-        "after": build_report(after).to_dict(),
+        # Its signature holds the path of the run's folder.
+        "after": {k: v for k, v in build_report(after).to_dict().items() if k != "signature"},
         "fewer_flips_in_points": paired_percentage([100 * (a - b) for a, b in flips]).to_dict(),
         "share_of_flips_left": ratio_of_sums([b for _, b in flips], [a for a, _ in flips]),
         "clean_accuracy_gain": paired_percentage(gains).to_dict(),
