@@ -7,8 +7,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 APP = Path(__file__).parents[1] / "app.py"
 CHROMIUM = next(
@@ -36,4 +38,7 @@ def running_app(**settings: str) -> Iterator[tuple[str, int]]:
                     raise RuntimeError("The app did not start.")
                 yield f"http://127.0.0.1:{port}", app.pid
             finally:
+                with suppress(psutil.NoSuchProcess):  # a ZeroGPU worker would outlive the app
+                    for worker in psutil.Process(app.pid).children(recursive=True):
+                        worker.kill()
                 app.kill()
