@@ -15,7 +15,8 @@ from core.data.table import Table
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import CLASSIFY
-from core.report.attacks import attack_report, draw_attack, text_report
+from core.report.attack_view import draw_attack, text_report
+from core.report.attacks import attack_report
 from core.report.document import command_line
 from core.report.markup import draw_line
 from core.text.cleaning import require_text

@@ -3,7 +3,7 @@ import pytest
 import core
 from core.attack.report import build_report
 from core.cross_dataset.study import beside, cell_examples
-from core.report.attacks import draw_attack
+from core.report.attack_view import draw_attack
 from core.report.findings import attack_findings, comparison_findings, probe_findings
 from core.report.score_table import ScoreTable, slice_groups
 from core.report.studies import study_findings, study_report

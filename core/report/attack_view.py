@@ -1,0 +1,193 @@
+"""The attack on one text as HTML: its edits, and the answers before and after."""
+
+from collections.abc import Iterator, Mapping
+
+from markupsafe import Markup
+
+from core.attack.report import examples_of
+from core.attack.results import ALL_KINDS
+from core.data.runner import ResultRow
+from core.metrics.measures import format_score
+from core.report.document import Report
+from core.report.markup import (
+    draw_busy,
+    draw_card,
+    draw_figures,
+    draw_glossary,
+    draw_line,
+    draw_marks,
+    draw_text,
+    join,
+    tag,
+)
+from core.text.alignment import align
+from core.text.edits import Edit, apply_edits
+from core.text.labels import unlabelled_note
+from core.text.spans import Span
+
+ROW_MEASURES = ("words_changed", "similarity", "queries", "seconds")
+
+_SHOWN_LABELS = 6
+_KEPT_FIELDS = ("id", "status", "text", "label", "side", "context")
+STATUS_NAMES = {
+    "success": "The answer changed",
+    "failed": "The victim held",
+    "budget": "The queries ran out",
+    "timeout": "The time ran out",
+    "skipped": "Not attacked",
+    "invalid": "Invalid",
+}
+
+Importance = Mapping[Span, float]
+
+
+def draw_attack(
+    row: ResultRow,
+    importance: Importance | None = None,
+    activity: str = "",
+    group: str | None = None,
+) -> Markup:
+    """`activity` is what the search is doing now, if it has not ended.
+
+    With a `group`, the row is part of a report, and its examples can be rejected from that group's
+    rates.
+    """
+    if "error" in row:
+        return draw_line(row["error"], "note.error")
+    other = "Premise" if row.get("side") == "hypothesis" else "Hypothesis"
+    replies = row.get("unlabelled_replies")
+    legend = tag(
+        "p.legend",
+        (importance and tag("span", _weighted("shaded", 0.8), " the victim leans on it")) or None,
+        tag("span", tag("del", "old"), " ", tag("ins", "new"), " an edit"),
+    )
+    card = tag(
+        "section.card",
+        draw_busy(activity) if activity else _verdict(row),
+        draw_line(unlabelled_note(replies, row["queries"]), "note") if replies else None,
+        draw_line(f"{other}, unchanged: {row['context']}", "status")
+        if row.get("context")
+        else None,
+        draw_text(draw_edited(row, importance or {}), "attacked"),
+        legend,
+        _rejector(row, 0, group) if row["status"] == "success" else None,
+        draw_line(row.get("change_in_words") or "", "status"),
+        draw_figures({measure: format_score(measure, row[measure]) for measure in ROW_MEASURES}),
+    )
+    outcome = _summaries(row) if "summary" in row else _probabilities(row)
+    return tag("div.comparison", card, tag("div.cards", outcome), _other_examples(row, group))
+
+
+def _other_examples(row: ResultRow, group: str | None) -> Markup | None:
+    others = [
+        (
+            draw_line(f"Kind: {', '.join(kinds)}"),
+            draw_text(draw_edited({**row, "edits": edits}, {}), "other-example"),
+            _rejector(row, number, group),
+        )
+        for number, (edits, kinds) in enumerate(examples_of(row))
+        if number
+    ]
+    return tag("section.card", tag("h3", "These flip it too"), others) if others else None
+
+
+def _rejector(row: ResultRow, number: int, group: str | None) -> Markup | None:
+    """The box holds its example as `--adversarial` reads one, and the rates that it counts in."""
+    if group is None:
+        return None
+    edits, kinds = examples_of(row)[number]
+    kept = {name: row[name] for name in _KEPT_FIELDS if name in row}
+    kept["adversarial"] = apply_edits(row["text"], (Edit(**edit) for edit in edits))
+    of_row = ["success", *[ALL_KINDS] * (ALL_KINDS in (row.get("by_kind") or ()))]
+    rates = {"example": [f"{group}/{k}" for k in kinds], "row": [f"{group}/{k}" for k in of_row]}
+    box = tag("input", type="checkbox", data_example=kept, data_rates=rates)
+    return tag("label.reject", box, " Reject: this is no fair example")
+
+
+def _weighted(word: str, weight: float) -> Markup:
+    return tag("span.weight", word, style=f"--weight:{weight:.2f}")
+
+
+def draw_edited(row: ResultRow, importance: Importance) -> Markup:
+    text, top = row["text"] or "", max(importance.values(), default=0)
+    marks = {s: _weighted(s.of(text), (v / top) ** 0.5) for s, v in importance.items() if v > 0}
+    for edit in row["edits"]:
+        span = Span(edit["start"], edit["end"])
+        old = edit["old"] and tag("del", marks.get(span, edit["old"]))
+        new = edit["new"] and tag("ins", edit["new"], title=edit.get("kind"))
+        marks = {place: mark for place, mark in marks.items() if not place.overlaps(span)}
+        marks[span] = join(old, " " * bool(old and new), new)
+    return draw_marks(text, marks.items())
+
+
+def outcome_in_words(row: ResultRow) -> str:
+    if row["status"] != "success":
+        return STATUS_NAMES[row["status"]]
+    if after := row.get("after"):
+        return f"Success: {row['label']} became {max(after, key=after.get)}"
+    return "Success: the summary changed"
+
+
+def _verdict(row: ResultRow) -> Markup:
+    if row["reason"] == "Stopped.":
+        return draw_line("Stopped. This is the best so far.", "verdict")
+    if row["status"] == "success":
+        kinds = ", ".join(dict.fromkeys(filter(None, (e.get("kind") for e in row["edits"]))))
+        how = f" (edits: {kinds})" * bool(kinds)
+        return draw_line(
+            f"{outcome_in_words(row)}{how}. Check that the text still means the same.",
+            "verdict.won",
+        )
+    is_open = row["status"] in ("budget", "timeout")
+    open_end = " So this does not show that the victim holds." * is_open
+    return draw_line(f"{outcome_in_words(row)}. {row['reason']}{open_end}", "verdict")
+
+
+def _probabilities(row: ResultRow) -> Iterator[Markup]:
+    before, after = row.get("before") or {}, row.get("after") or {}
+    peaks = {label: max(before.get(label, 0), share) for label, share in (before | after).items()}
+    shown = sorted(peaks, key=lambda label: -peaks[label])[:_SHOWN_LABELS]
+    for title, shares in (("Before", before), ("After", after)):
+        lines = [
+            tag(
+                "div.bar",
+                tag("span.name", label),
+                tag("span.value", f"{share:.1%}"),
+                tag("span.track", tag("span.fill", style=f"width:{share:.1%}")),
+            )
+            for label, share in shares.items()
+            if label in shown
+        ]
+        if lines:
+            yield draw_card(title, draw_line("How likely the victim finds each label."), lines)
+
+
+def _summaries(row: ResultRow) -> Iterator[Markup]:
+    if (original := row["summary"]) is None:
+        return
+    against = "the reference" if row["reference"] else "this summary"
+    bar = f"A success loses {row['needed_drop'] or 0:.1f} points of ROUGE-1 against {against}."
+    yield draw_card("Before", draw_text(original, "summary"), draw_line(bar))
+    for title, edits, text, measure in (
+        ("After", row["edits"], row["adversarial_summary"], "drop"),
+        ("After random edits", row["control_edits"], row["control_summary"], "control_drop"),
+    ):
+        if edits and text is not None:
+            new = (mark.span for mark in align(text, original) if mark.kind != "copied")
+            yield draw_card(
+                title,
+                draw_text(
+                    draw_marks(text, ((s, tag("span.new", s.of(text))) for s in new)), "summary"
+                ),
+                draw_line(", ".join(f"{edit['old']} → {edit['new']}" for edit in edits)),
+                draw_figures({measure: format_score(measure, row[measure])}),
+            )
+
+
+def attack_terms(rows: list[ResultRow]) -> list[str]:
+    return [*["drop", "control_drop"] * any("summary" in row for row in rows), *ROW_MEASURES]
+
+
+def text_report(row: ResultRow, importance: Importance | None = None) -> Report:
+    body = join(draw_attack(row, importance), draw_glossary(attack_terms([row])))
+    return Report("An attack on one text", body, signatures=[row["signature"]])
