@@ -24,6 +24,7 @@ class StoredAttack:
     label: str
     original: Texts
     success: Texts | None
+    edited: Texts  # the success, or else the nearest miss
 
 
 def read_attacks(
@@ -53,8 +54,9 @@ def _attack(row: Mapping[str, Any]) -> StoredAttack:
             (context, attacked) if context and row["side"] == "hypothesis" else (attacked, context)
         )
 
-    success = texts(row["adversarial"]) if row["status"] == "success" else None
-    return StoredAttack(str(row["label"]), texts(row["text"]), success)
+    edited = texts(row["adversarial"])
+    success = edited if row["status"] == "success" else None
+    return StoredAttack(str(row["label"]), texts(row["text"]), success, edited)
 
 
 def replay_attacks(

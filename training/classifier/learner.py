@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import peft
 import torch
@@ -25,7 +25,7 @@ from core.models.heads import LABELS_FILE, Head, auto_class, classifies_tokens
 from core.models.loading import load_config, load_weights, model_json, quiet_transformers
 from core.models.names import weights_of
 from core.models.tokenizer import Tokenizer
-from training.classifier.rows import FineTuning, Labelled
+from training.classifier.rows import FineTuning, Labelled, Paired, Row
 from training.loop import Learner, fit
 from training.run_folder import (
     History,
@@ -38,11 +38,10 @@ from training.schedule import Schedule
 
 log = logging.getLogger(__name__)
 
-Row = TypeVar("Row")
-
 _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "score")
 
 _WARMUP_SHARE = 0.06
+_ADDED_SETTINGS = {"consistency": 0.0}  # as they were in runs that did not record them
 
 
 class HeadLearner(Learner, Generic[Row]):
@@ -52,7 +51,7 @@ class HeadLearner(Learner, Generic[Row]):
     rows_at_once = 8
     score_field = "mean"
     accelerator: Accelerator
-    rows: Sequence[Row]
+    rows: Sequence[Row | Paired[Row]]
     held_out: Sequence[Row]
 
     def __init__(
@@ -87,13 +86,20 @@ class HeadLearner(Learner, Generic[Row]):
     def logits(self, rows: Sequence[Row]) -> Iterator[tuple[Tensor, Tensor]]:
         """Logits with their true classes, for a few of the rows at a time."""
 
+    def label_count(self, row: Row) -> int:
+        return 1
+
     def train(
-        self, rows: Sequence[Row], held_out: Sequence[Row], out: Path, accelerator: Accelerator
+        self,
+        rows: Sequence[Row | Paired[Row]],
+        held_out: Sequence[Row],
+        out: Path,
+        accelerator: Accelerator,
     ) -> History:
         self.rows, self.held_out, self.accelerator = rows, held_out, accelerator
         settings, folder = self.settings, RunFolder(out)
         with accelerator.main_process_first():
-            folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))))
+            folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))), _ADDED_SETTINGS)
         steps = settings.epochs * math.ceil(len(rows) / settings.batch_size)
         schedule = Schedule(
             rows=len(rows), epochs=settings.epochs, batch_size=settings.batch_size, clip_norm=1.0,
@@ -111,11 +117,29 @@ class HeadLearner(Learner, Generic[Row]):
         self.model.train()
         losses = []
         with self.accelerator.autocast():
-            for logits, classes in self.logits([self.rows[index] for index in self.share(batch)]):
-                loss = functional.cross_entropy(logits, classes, reduction="sum") / len(batch)
-                self.accelerator.backward(loss)
+            for total in self._losses([self.rows[index] for index in self.share(batch)]):
+                self.accelerator.backward(loss := total / len(batch))
                 losses.append(loss.item())
         return {"loss": float(sum(gather_object(losses)))}
+
+    def _losses(self, rows: Sequence[Row | Paired[Row]]) -> Iterator[Tensor]:
+        """Cross-entropy, and on pairs adversarial logit pairing (Kannan et al., 2018) as well."""
+        for logits, classes in self.logits([row for row in rows if not isinstance(row, Paired)]):
+            yield functional.cross_entropy(logits, classes, reduction="sum")
+        pairs = sorted((row for row in rows if isinstance(row, Paired)), key=lambda p: len(str(p)))
+        size = self.rows_at_once // 2
+        for few in (pairs[first : first + size] for first in range(0, len(pairs), size)):
+            both = [row for pair in few for row in (pair.original, pair.edited)]
+            ((logits, classes),) = self.logits(both)
+            # Centred, since adding a constant to every logit changes no answer.
+            centred = logits - logits.mean(-1, keepdim=True)
+            by_row = centred.split([self.label_count(row) for row in both])
+            drift = sum(
+                (original[: pair.shared] - edited[: pair.shared]).square().mean(-1).sum()
+                for pair, original, edited in zip(few, by_row[::2], by_row[1::2], strict=True)
+            )
+            entropy = functional.cross_entropy(logits, classes, reduction="sum")
+            yield entropy / 2 + self.settings.consistency * drift
 
     @torch.no_grad()
     def validate(self, history: History) -> dict[str, Any]:
@@ -143,7 +167,7 @@ class HeadLearner(Learner, Generic[Row]):
         order = sorted(range(len(inputs)), key=lambda index: len(inputs[index]["input_ids"]))
         size = self.rows_at_once * (1 if self.device.type == "cpu" else 8)
         for first in range(0, len(order), size):
-            batch = order[first : first + size]
+            batch = sorted(order[first : first + size])  # so that pairs come back as they went
             with quiet_transformers():
                 padded = self.tokenizer.wrapped.pad([inputs[i] for i in batch], return_tensors="pt")
             yield batch, self.model(**padded.to(self.device)).logits.float()

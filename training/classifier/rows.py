@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, Generic, NamedTuple, TypeVar
 
 from core.attack.replay import read_attacks
 from core.data.records import read_records
@@ -15,6 +15,8 @@ from core.text.labels import plain_label, require_label
 from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
+
+Row = TypeVar("Row")
 
 _MOST_HELD_OUT = 500
 
@@ -34,6 +36,9 @@ class FineTuning:
     limit: Annotated[int | None, flag("Use only the first N rows of each file.", ge=1)] = None
     sample: Annotated[int | None, flag("Use N rows of each file, drawn by --seed.", ge=1)] = None
     seed: Annotated[int, flag("Seeds the order, the head and the held-out rows.", ge=0)] = 0
+    consistency: Annotated[
+        float, flag("With --adversarial: how hard edited rows are held to their originals.", ge=0)
+    ] = 0.0
     columns: Mapping[str, str | None] = field(default_factory=dict)
     encoding: Annotated[str | None, flag("The files' encoding, if it is guessed wrong.")] = None
 
@@ -59,7 +64,17 @@ class Labelled(NamedTuple):
     label: str
 
 
-def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Labelled], list[str]]:
+class Paired(NamedTuple, Generic[Row]):
+    """A row and an edited copy. Their first `shared` labels should get the same logits."""
+
+    original: Row
+    edited: Row
+    shared: int = 1
+
+
+def split_rows(
+    settings: ClassifierSettings,
+) -> tuple[list[Labelled | Paired[Labelled]], list[Labelled], list[str]]:
     """Training rows, validation rows and the labels' names."""
     rows = _read_labelled(settings.data, settings, settings.limit, settings.sample)
     rarest_first = reversed(Counter(row.label for row in rows).most_common())
@@ -79,19 +94,38 @@ def split_rows(settings: ClassifierSettings) -> tuple[list[Labelled], list[Label
         random.Random(settings.seed).shuffle(rows)
         size = min(_MOST_HELD_OUT, max(1, len(rows) // 10))
         rows, held_out = hold_out(rows, rows[:size], lambda row: row[:2])
-    if settings.adversarial:
-        unseen = {row[:2] for row in held_out}  # their edited copies would leak them into training
-        attacks = [a for a in read_attacks(settings.adversarial) if a.original not in unseen]
-        added = [Labelled(*attack.success, attack.label) for attack in attacks if attack.success]
-        log.info("Adding %d adversarial rows.", len(added))
-        rows += added
-    if len({row.text_pair is None for row in (*rows, *held_out)}) > 1:
+    edited = _attacked_rows(settings, held_out)
+    everything = (*rows, *held_out, *(pair.edited for pair in edited))
+    if len({row.text_pair is None for row in everything}) > 1:
         raise InputError("Some of these files hold pairs of texts, and some single texts.")
 
-    def renamed(given: list[Labelled]) -> list[Labelled]:
-        return [row._replace(label=labels[require_label(row.label, labels)]) for row in given]
+    def renamed(row: Labelled) -> Labelled:
+        return row._replace(label=labels[require_label(row.label, labels)])
 
-    return renamed(rows), renamed(held_out), labels
+    added: list[Labelled | Paired[Labelled]] = [
+        Paired(renamed(original), renamed(copy)) if settings.consistency else renamed(copy)
+        for original, copy, _ in edited
+    ]
+    return [*map(renamed, rows), *added], list(map(renamed, held_out)), labels
+
+
+def _attacked_rows(
+    settings: ClassifierSettings, held_out: list[Labelled]
+) -> list[Paired[Labelled]]:
+    """The successes. A miss moves the logits too, so the consistency loss also learns from it."""
+    if not settings.adversarial:
+        if settings.consistency:
+            raise InputError("--consistency needs edited rows: add --adversarial.")
+        return []
+    unseen = {row[:2] for row in held_out}  # their edited copies would leak them into training
+    pairs = [
+        Paired(Labelled(*attack.original, attack.label), Labelled(*attack.edited, attack.label))
+        for attack in read_attacks(settings.adversarial)
+        if attack.original not in unseen
+        if attack.success or (settings.consistency and attack.edited != attack.original)
+    ]
+    log.info("Adding %d adversarial rows.", len(pairs))
+    return pairs
 
 
 def _read_labelled(
