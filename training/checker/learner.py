@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from random import Random
 from statistics import fmean
@@ -15,7 +14,7 @@ import torch
 import transformers
 from accelerate import Accelerator
 from accelerate.utils import gather_object
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from core.errors import InputError
@@ -29,14 +28,14 @@ from core.metrics.faithfulness.network import (
 )
 from core.metrics.faithfulness.trained import Calibration
 from core.metrics.intervals import format_interval, percentage
-from core.models.hardware import Hardware, choose_hardware
-from core.models.linear import Linear, pack_linear
+from core.models.hardware import choose_hardware
 from core.models.loading import load_config, load_weights
 from core.models.names import weights_of
 from core.models.weights import weights_from
 from training.checker.calibration import calibrate
 from training.checker.errors import Example
 from training.checker.rows import CheckerSettings, Labelled, Reading, readings, training_rows
+from training.frozen import differentiable
 from training.loop import Learner, fit
 from training.run_folder import History, RunFolder, attach_adapter, restore_weights, save_weights
 from training.schedule import Schedule, advise_on_size
@@ -100,7 +99,7 @@ class CheckerLearner(Learner):
         weights = weights_from(name, base, hardware, extra_tensors)
         layers_by_name = dict(base.requires_grad_(False).to(hardware.device).named_modules())
         self.network = CheckerNetwork(
-            weights, lambda key, packed: _differentiable(hardware, layers_by_name[key], packed)
+            weights, lambda key, packed: differentiable(hardware, layers_by_name[key], packed)
         )
         torch.manual_seed(settings.seed)
         targets = [f"deberta.encoder.layer.{n}.{part}" for n in layers for part in ADAPTED_LAYERS]
@@ -157,30 +156,3 @@ def _loss(example: Example, pair: Pair, logits: Tensor) -> Tensor:
         margins = [sign * weakest(by_word)]
     of_words = functional.logsigmoid(torch.stack(margins)).sum()
     return -functional.logsigmoid(sign * logits[0]) - _WORD_WEIGHT * of_words
-
-
-class _FrozenProduct(torch.autograd.Function):
-    """A gradient for the input of a packed layer, which torch cannot take by itself."""
-
-    @staticmethod
-    def forward(context: Any, rows: Tensor, packed: Linear, transposed: Linear) -> Tensor:
-        context.transposed = transposed
-        return packed(rows)
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return context.transposed(gradients[0].contiguous()), None, None
-
-
-def _differentiable(hardware: Hardware, layer: nn.Linear, packed: Linear) -> Linear:
-    # Gradients vary too much within a row for int8.
-    precision = "bf16" if hardware.attention_dtype == torch.bfloat16 else "fp32"
-
-    @cache  # the frozen layers never need theirs
-    def transposed() -> Linear:
-        weight, bias = layer.weight.T.contiguous(), torch.zeros(layer.in_features)
-        return pack_linear(weight, bias, Hardware(hardware.device, precision))
-
-    return lambda rows: (
-        _FrozenProduct.apply(rows, packed, transposed()) if rows.requires_grad else packed(rows)
-    )

@@ -26,6 +26,7 @@ from core.models.loading import load_config, load_weights, model_json, quiet_tra
 from core.models.names import weights_of
 from core.models.tokenizer import Tokenizer
 from training.classifier.rows import FineTuning, Labelled, Paired, Row
+from training.frozen import pack_frozen_layers
 from training.loop import Learner, fit
 from training.run_folder import (
     History,
@@ -98,6 +99,8 @@ class HeadLearner(Learner, Generic[Row]):
     ) -> History:
         self.rows, self.held_out, self.accelerator = rows, held_out, accelerator
         settings, folder = self.settings, RunFolder(out)
+        if self.device.type == "cpu" and accelerator.mixed_precision == "no":
+            pack_frozen_layers(self.model)
         with accelerator.main_process_first():
             folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))), _ADDED_SETTINGS)
         steps = settings.epochs * math.ceil(len(rows) / settings.batch_size)
