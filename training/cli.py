@@ -159,6 +159,9 @@ def absa(
     adversarial: Annotated[
         int, typer.Option(min=0, help="Add up to N of our probes for each training sentence.")
     ] = 0,
+    unprobed: Annotated[
+        list[str] | None, typer.Option(help="Repeatable. Add a file's sentences without probes.")
+    ] = None,
     label_map: Annotated[str, typer.Option(help="As in 0=negative,1=neutral,2=positive.")] = "",
     settings: AspectSettings,
     columns: Annotated[dict, Columns("sentence", "term", "polarity")],
@@ -167,7 +170,7 @@ def absa(
     """Fine-tune a model of aspect sentiment for `summlab probe`. Run it again to resume."""
     settings = replace(
         settings, data=data, validation_data=validation or (), probes=adversarial,
-        label_map=parse_label_map(label_map), columns=columns,
+        unprobed=unprobed or (), label_map=parse_label_map(label_map), columns=columns,
     )  # fmt: skip
     split = split_sentences(settings)
     from training.absa.learner import train_aspect_model

@@ -1,15 +1,19 @@
 """How likely a left-to-right language model finds a text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 import transformers
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
-from core.errors import ModelError
+from core.errors import ModelError, check_stop
 from core.models.loading import cached_model, load_config, load_weights, weight_bytes
 from core.models.tokenizer import Tokenizer
+
+_TEXTS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,24 @@ class CausalLM:
     tokenizer: Tokenizer
     start_token: int
 
-    @torch.inference_mode()
     def log_prob(self, text: str) -> float:
-        row = [self.start_token, *self.tokenizer.encode(" " + text)][: self.tokenizer.window]
-        tokens = torch.tensor(row, device=self.model.device)
-        logits = self.model(input_ids=tokens[None, :-1], use_cache=False).logits[0]
-        return -functional.cross_entropy(logits, tokens[1:], reduction="sum").item()
+        return self.log_probs([text])[0]
+
+    @torch.inference_mode()
+    def log_probs(self, texts: Sequence[str]) -> list[float]:
+        window = self.tokenizer.window
+        rows = {t: [self.start_token, *self.tokenizer.encode(" " + t)][:window] for t in texts}
+        order, scores = sorted(rows, key=lambda text: len(rows[text])), {}
+        for first in range(0, len(order), _TEXTS_AT_ONCE):
+            check_stop()
+            batch = order[first : first + _TEXTS_AT_ONCE]
+            # Padding comes last, so no real token attends to it.
+            tokens = pad_sequence([torch.tensor(rows[t]) for t in batch], True, -100)
+            tokens = tokens.to(self.model.device)
+            logits = self.model(input_ids=tokens[:, :-1].clamp_min(0), use_cache=False).logits
+            for text, own, wanted in zip(batch, logits, tokens[:, 1:], strict=True):
+                scores[text] = -functional.cross_entropy(own, wanted, reduction="sum").item()
+        return [scores[text] for text in texts]
 
 
 @cached_model

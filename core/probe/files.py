@@ -15,13 +15,13 @@ from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.models.language_model import Usage
 from core.models.names import ModelName
 from core.models.processes import process_device
-from core.probe.aspects import NO_LABEL
-from core.probe.generation import completed_aspects, probe_aspect
+from core.probe.aspects import NO_LABEL, Aspect
+from core.probe.generation import completed_aspects, original_of, probe_all
 from core.probe.models import AspectModel, load_aspect_model
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
 from core.probe.report import ProbeReport, build_report
-from core.probe.rules.phrases import build_phrase_book
-from core.probe.rules.strategies import ProbeOptions, ProbeSet
+from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
+from core.probe.topics import read_topics
 from core.settings import with_seed
 from core.signature import Signature
 from core.text.cleaning import mend_unicode
@@ -52,7 +52,7 @@ def generate_probes(
     """Make the probes of every row of a table, as `summlab probe generate` does.
 
     In a row without a term, every aspect is a target. `label_map` turns the table's labels into
-    polarities, and `on_progress` gets the sentences tagged so far and in all. `seed` replaces that
+    polarities, and `on_progress` gets the work done so far and in all. `seed` replaces that
     of `options`. The other arguments and the errors are those of `summarize_file`.
 
     Returns:
@@ -68,33 +68,49 @@ def generate_probes(
     # The rows outside a sample still tell which other aspects its sentences have.
     targets, named = draw(originals, sample, options.seed), aspects_by_sentence(originals)
     given = {t.sentence: named.get(t.sentence, []) for t in targets if not t.problem}
+
+    def halfway(done: int, total: int) -> None:
+        if on_progress:
+            on_progress(done * len(targets) // max(1, total), 2 * len(targets))
+
+    if options.topics:
+        read_topics(options.topics)  # a fault in it should not wait for the tagger
     # AddDiff mines all the sentences, so no row is finished before the tagger has read the last.
     cache = path and Path(f"{path}.tagged.jsonl")
-    with stoppable(should_stop):
-        known = completed_aspects(given, options.tagger, device, on_progress, cache)
-    book = build_phrase_book(known, options.domain)
     rows: Rows[ResultRow] = Rows()
-    for target in targets:
-        check_stop(should_stop)
-        aspects = [] if target.problem else known[target.sentence]
-        if not aspects:
-            rows.append(_failed(target, options))
-        elif stated := target.aspect:
-            # Another row may give the same term another polarity.
-            aspects = [
-                replace(a, polarity=stated.polarity or a.polarity) if a.span == stated.span else a
-                for a in aspects
-            ]
-            made = probe_aspect(target.sentence, stated.span, aspects, book, options)
-            rows += probe_rows(str(target.id), made, "input" if stated.polarity else "tagger")
-        else:
-            for number, aspect in enumerate(aspects):
-                made = probe_aspect(target.sentence, aspect.span, aspects, book, options)
-                rows += probe_rows(f"{target.id}_{number}", made, "tagger")
+    with stoppable(should_stop):
+        known = completed_aspects(given, options.tagger, device, halfway, cache)
+        units = [_units(target, known) for target in targets]
+        wanted = [original for own in units for _, original, _ in own]
+        made = probe_all(wanted, known, options, device)
+        for done, (target, own) in enumerate(zip(targets, units, strict=True), 1):
+            check_stop()
+            rows += [] if own else [_failed(target, options)]
+            for source_id, _, labelled_by in own:
+                rows += probe_rows(source_id, next(made), labelled_by)
+            if on_progress:
+                on_progress(len(targets) + done, 2 * len(targets))
     if path and cache:
         export_rows(rows, path)
         cache.unlink(missing_ok=True)
     return rows
+
+
+def _units(target: Target, known: Mapping[str, Sequence[Aspect]]) -> list[tuple[str, Probe, str]]:
+    """The originals of a row, each with its id and who labelled it."""
+    aspects = [] if target.problem else known[target.sentence]
+    if aspects and (stated := target.aspect):
+        # Another row may give the same term another polarity.
+        aspects = [
+            replace(a, polarity=stated.polarity or a.polarity) if a.span == stated.span else a
+            for a in aspects
+        ]
+        original = original_of(target.sentence, stated.span, aspects)
+        return [(str(target.id), original, "input" if stated.polarity else "tagger")]
+    return [
+        (f"{target.id}_{number}", original_of(target.sentence, aspect.span, aspects), "tagger")
+        for number, aspect in enumerate(aspects)
+    ]
 
 
 def _originals(targets: Sequence[Target]) -> list[Target]:

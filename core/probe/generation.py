@@ -1,20 +1,20 @@
 """From a plain sentence to its probes, with a person's corrections to either."""
 
 import hashlib
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple
-from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import islice
 from pathlib import Path
 
 from core.data.cache import CachedRow, RowCache
 from core.data.runner import FORMAT
-from core.errors import InputError
+from core.errors import InputError, check_stop
 from core.probe.aspects import Aspect, check_aspect, locate_term, nearest, require_sentence
-from core.probe.rules.phrases import PhraseBook, build_phrase_book
+from core.probe.checks import checked
+from core.probe.rules.phrases import build_phrase_book
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet, apply_strategies
-from core.text.edits import Edit
+from core.probe.topics import Embed
+from core.probe.writer import edits_between, written_probes
 from core.text.spans import Span
 
 _SENTENCES_AT_ONCE = 128
@@ -63,16 +63,35 @@ def make_probes(
     known = completed_aspects({sentence: given}, options.tagger, device)
     if not known[sentence]:
         raise InputError("No aspect was found in the sentence: name one.")
-    span, book = (target or known[sentence][0]).span, build_phrase_book(known, options.domain)
-    return probe_aspect(sentence, span, known[sentence], book, options)
+    original = original_of(sentence, (target or known[sentence][0]).span, known[sentence])
+    return next(probe_all([original], known, options, device))
 
 
-def probe_aspect(
-    sentence: str, target: Span, aspects: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
-) -> ProbeSet:
+def original_of(sentence: str, target: Span, aspects: Sequence[Aspect]) -> Probe:
     probed = next(aspect for aspect in aspects if aspect.span == target)
-    others = [aspect for aspect in aspects if not aspect.span.overlaps(target)]
-    return apply_strategies(sentence, probed, others, book, options)
+    others = tuple(aspect for aspect in aspects if not aspect.span.overlaps(target))
+    return Probe("original", sentence, probed, (), others)
+
+
+def probe_all(
+    originals: Sequence[Probe],
+    known: Mapping[str, Sequence[Aspect]],
+    options: ProbeOptions,
+    device: str,
+) -> Iterator[ProbeSet]:
+    """Each original's probes. `known` has all the sentences that AddDiff may draw on."""
+    from core.models.hardware import choose_device
+
+    device = choose_device(device)
+    if options.writer:
+        made = written_probes(originals, options, device)
+    else:
+        embed = Embed(options.similarity_model, device)
+        book = build_phrase_book(known, embed, options.domain, options.topics)
+        made = (apply_strategies(original, book, options) for original in originals)
+    while batch := list(islice(made, _SENTENCES_AT_ONCE)):
+        check_stop()
+        yield from checked(batch, options, device) if options.check else batch
 
 
 def completed_aspects(
@@ -131,11 +150,4 @@ def reworded(original: Probe, strategy: str, sentence: str, polarity: str, near:
     """A probe that the user wrote. If the term repeats, the one nearest to `near` is meant."""
     target = Aspect(*nearest(require_sentence(sentence), original.term, near), polarity)
     check_aspect(sentence, target)
-    old, new = (re.findall(r"\w+|\W", text) for text in (original.sentence, sentence))
-    starts = [0, *accumulate(map(len, old))]
-    edits = (
-        Edit(starts[a], starts[b], "".join(old[a:b]), "".join(new[c:d]))
-        for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-        if kind != "equal"
-    )
-    return Probe(strategy, sentence, target, tuple(edits))
+    return Probe(strategy, sentence, target, edits_between(original.sentence, sentence))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from core.errors import ModelError
 from core.models.names import weights_of
 from core.probe.aspects import POLARITIES, Aspect
-from core.probe.rules.opinions import usual_polarity
+from core.probe.rules.vocabulary import usual_polarity
 from core.text.spans import Span, word_spans
 
 NOTHING, OPINION = "O", "opinion"

@@ -50,7 +50,7 @@ def generate(
     columns: AspectColumns,
 ) -> None:
     """Make RevTgt, RevNon and AddDiff probes. Terms, polarities and opinions are all optional."""
-    with progress_bar("Finding opinions") as progress:
+    with progress_bar("Making probes") as progress:
         rows = core.generate_probes(
             lines.source(source), options=options, label_map=parse_label_map(label_map),
             columns=columns, device=device, on_progress=progress, sample=sample, **vars(files),

@@ -70,7 +70,7 @@ class FileProbing(FileJob):
 
     def work(self, table: Table) -> None:
         def on_progress(done: int, total: int) -> None:
-            self.status = f"Finding opinions: {done:,} of {total:,} sentences"
+            self.status = f"Making probes: {done / total:.0%}"
 
         source: Any = table
         reading, targets = self.reading, read_targets(table, needs_place=False, **self.reading)

@@ -15,6 +15,7 @@ from core.probe.aspects import POLARITIES
 from core.probe.tagger import TAGS
 from training.absa.rows import AspectSettings, Marked, Split, training_rows
 from training.classifier.learner import HeadLearner
+from training.classifier.rows import Paired
 from training.run_folder import History
 from training.schedule import advise_on_size
 
@@ -51,11 +52,19 @@ class SpanLearner(HeadLearner[Marked]):
             classes = [self.labels.index(label) for i in places for _, label in rows[i].labels]
             yield torch.cat(by_span), torch.tensor(classes, device=self.device, dtype=torch.long)
 
+    def label_count(self, row: Marked) -> int:
+        return len(row.labels)
+
     def order(self, rows: int, seed: int, epoch: int) -> Sequence[int]:
         """Runs of rows of like length, in random order. They need next to no padding."""
         shuffled, size = super().order(rows, seed, epoch), self.rows_at_once
-        by_length = sorted(shuffled, key=lambda index: len(self.rows[index].text) // 8)
+        by_length = sorted(shuffled, key=lambda index: _length(self.rows[index]))
         runs = [by_length[first : first + size] for first in range(0, rows, size)]
         chance = random.Random(f"{seed} {epoch}")
         whole = chance.sample(runs[:-1], len(runs) - 1)
         return [index for run in (*whole, runs[-1]) for index in run]
+
+
+def _length(row: Marked | Paired[Marked]) -> tuple[bool, int]:
+    is_pair = isinstance(row, Paired)
+    return is_pair, len((row.edited if isinstance(row, Paired) else row).text) // 8

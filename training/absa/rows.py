@@ -3,20 +3,23 @@
 import logging
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
 from typing import Annotated, NamedTuple
 
 from core.data.table import draw
 from core.errors import InputError
-from core.probe.aspects import Aspect
-from core.probe.generation import completed_aspects, probe_aspect
+from core.probe.aspects import OPPOSITE, Aspect
+from core.probe.generation import completed_aspects, original_of, probe_all
 from core.probe.reading import Target, aspects_by_sentence, read_targets
-from core.probe.rules.phrases import build_phrase_book
-from core.probe.rules.strategies import ProbeOptions
+from core.probe.rules.negation import is_negator
+from core.probe.rules.strategies import Probe, ProbeOptions, carried_over
+from core.probe.rules.tokens import Tokens
 from core.probe.tagger import NOTHING, OPINION, marked
 from core.settings import flag, one_of
+from core.text.edits import Edit, apply_edits
 from core.text.spans import Span, word_spans
-from training.classifier.rows import FineTuning
+from training.classifier.rows import FineTuning, Paired
 from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
@@ -37,6 +40,7 @@ class AspectSettings(FineTuning):
     kind: Annotated[str, flag(f"One of {', '.join(KINDS)}."), one_of(KINDS)] = "aspect"
     validation_data: Sequence[str] = ()
     mams: Annotated[str | None, flag("Add this file's sentences, such as MAMS's, unprobed.")] = None
+    unprobed: Sequence[str] = ()
     probes: int = 0  # for each training sentence
     tagger: Annotated[str, flag("Finds opinions for the probes.")] = "tagger"
     label_map: Mapping[str, str] = field(default_factory=dict)
@@ -49,6 +53,8 @@ class AspectSettings(FineTuning):
         super().__post_init__()
         if self.kind == "tagger" and self.probes:
             raise InputError("A tagger cannot train on probes, which have no opinion spans.")
+        if self.consistency and not self.probes:
+            raise InputError("--consistency needs probes: add --adversarial.")
 
 
 class Marked(NamedTuple):
@@ -69,14 +75,28 @@ def split_sentences(settings: AspectSettings) -> Split:
 
 def training_rows(
     settings: AspectSettings, split: Split, device: str
-) -> tuple[list[Marked], list[Marked]]:
-    """Training and validation rows. Only training gains the probes and the second set."""
+) -> tuple[list[Marked | Paired[Marked]], list[Marked]]:
+    """Training and validation rows. Only training gains the probes and the unprobed sets."""
     sentences, held_out = split
-    probes = dict(_probes(sentences, settings, device)) if settings.probes else {}
-    more = _read_sentences([settings.mams], settings) if settings.mams else {}
-    training = {t: a for t, a in {**more, **probes, **sentences}.items() if t not in held_out}
+    made = _probes(sentences, settings, device) if settings.probes else ()
+    probes = {
+        probe.sentence: (original, probe)
+        for original, probe in made
+        if probe.sentence not in held_out and probe.sentence not in sentences
+    }
+    more = _read_sentences([*filter(None, [settings.mams]), *settings.unprobed], settings)
+    steady = [
+        (original, probe)
+        for original, probe in probes.values()
+        if settings.consistency and probe.strategy in ("revnon", "adddiff")
+    ]
+    paired = {probe.sentence for pair in steady for probe in pair}
+    labelled = {text: _labelled(probe) for text, (_, probe) in probes.items()}
+    training = {t: a for t, a in {**more, **labelled, **sentences}.items() if t not in held_out}
     log.info("%d sentences, %d of them probes.", len(training), len(probes))
-    return _rows(training, settings.kind), _rows(held_out, settings.kind)
+    alone = _rows({t: a for t, a in training.items() if t not in paired}, settings.kind)
+    pairs = [_pair(original, probe, settings.kind) for original, probe in steady]
+    return [*alone, *pairs], _rows(held_out, settings.kind)
 
 
 def _read_sentences(
@@ -98,24 +118,54 @@ def _read_sentences(
 
 def _probes(
     sentences: Sentences, settings: AspectSettings, device: str
-) -> Iterator[tuple[str, Sequence[Aspect]]]:
-    """Every aspect of a probe whose polarity is known gets a label, and not the target alone."""
-    options = ProbeOptions(tagger=settings.tagger, seed=settings.seed, combined=True)
+) -> Iterator[tuple[Probe, Probe]]:
+    """Originals with probes. Checking them would take longer than training on them."""
+    options = ProbeOptions(tagger=settings.tagger, seed=settings.seed, combined=True, check=False)
     known = completed_aspects(sentences, options.tagger, device)
-    book = build_phrase_book(known)
-    for sentence, given in sentences.items():
+    originals = [original_of(s, a.span, known[s]) for s, given in sentences.items() for a in given]
+    sets = probe_all(originals, known, options, device)
+    for sentence, own in groupby(sets, lambda made: made.probes[0].sentence):
         made = [
-            probe
-            for aspect in given
-            for probe in probe_aspect(sentence, aspect.span, known[sentence], book, options).probes
-            if probe.edits
+            (original, probe)
+            for original, *probes in (one.probes for one in own)
+            for probe in (*probes, *_negated(original))
         ]
         # AddDiff is always possible, so an even draw over probes would crowd out the reversals.
         chance = random.Random(f"{settings.seed} {sentence!a}")
         chance.shuffle(made)
-        by_strategy = list({probe.strategy: probe for probe in made}.values())
-        for probe in chance.sample(by_strategy, min(settings.probes, len(by_strategy))):
-            yield probe.sentence, [a for a in (probe.target, *probe.others) if a.polarity]
+        by_strategy = list({pair[1].strategy: pair for pair in made}.values())
+        yield from chance.sample(by_strategy, min(settings.probes, len(by_strategy)))
+
+
+def _negated(original: Probe) -> Iterator[Probe]:
+    """A bare "not" before each opinion: clumsy, but our reversals seldom show a negation."""
+    target, spans = original.target, original.target.opinion_spans
+    has_negator = any(map(is_negator, Tokens.of(original.sentence).lowered))
+    if target.polarity not in OPPOSITE or not spans or has_negator:
+        return
+    if any(map(target.span.overlaps, spans)) or any(a.overlaps(b) for a, b in pairwise(spans)):
+        return
+    edits = tuple(Edit(span.start, span.start, "", "not ") for span in spans)
+    apart = [
+        other
+        for other in original.others
+        if not any(a.overlaps(b) for a in other.opinion_spans for b in spans)
+    ]
+    flipped, *others = carried_over(
+        [replace(target, polarity=OPPOSITE[target.polarity]), *apart], edits
+    )
+    yield Probe("negated", apply_edits(original.sentence, edits), flipped, edits, tuple(others))
+
+
+def _labelled(probe: Probe) -> list[Aspect]:
+    """Every aspect whose polarity is known gets a label, and not the target alone."""
+    return [aspect for aspect in (probe.target, *probe.others) if aspect.polarity]
+
+
+def _pair(original: Probe, probe: Probe, kind: str) -> Paired[Marked]:
+    """AddDiff leaves every aspect as it was. RevNon leaves the target."""
+    first, second = (_rows({p.sentence: _labelled(p)}, kind)[0] for p in (original, probe))
+    return Paired(first, second, len(first.labels) if probe.strategy == "adddiff" else 1)
 
 
 def _rows(sentences: Sentences, kind: str) -> list[Marked]:

@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "score")
 
 _WARMUP_SHARE = 0.06
-_ADDED_SETTINGS = {"consistency": 0.0}  # as they were in runs that did not record them
+_ADDED_SETTINGS = {"consistency": 0.0, "unprobed": []}  # as in runs that did not record them
 
 
 class HeadLearner(Learner, Generic[Row]):

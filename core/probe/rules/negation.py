@@ -50,6 +50,7 @@ def remove_negator(tokens: Tokens, place: int, last: int) -> list[Edit]:
     if token in _HALF_NEGATORS or any(tokens[p] in _IDIOMS for p in range(place, last + 1)):
         raise Unsound("The negation is part of an idiom.")
     stranded = tokens.is_break(place + 1) or tokens[place + 1] == "being"
+    stranded |= token in ("no", "nothing") and tokens[place - 1] in ("almost", "virtually")
     if stranded or any(tokens[p] in _NEED_A_NEGATOR for p in rest):
         raise Unsound("The sentence would not be English without its negation.")
     first, kept = place, _PLAIN.get(token, "")

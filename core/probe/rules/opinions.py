@@ -1,27 +1,26 @@
-"""Opinion words: their polarities and opposites, reversing them and making them stronger."""
+"""Reversing an opinion, and making it stronger."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib import resources
-from typing import NamedTuple
 
-from core.probe.aspects import OPPOSITE
 from core.probe.rules import negation
 from core.probe.rules.tokens import Tokens, Unsound
+from core.probe.rules.vocabulary import is_listed, opposite_word, set_phrases, usual_polarity
 from core.text.edits import Edit
-from core.text.function_words import AUXILIARIES, DEGREE_WORDS, STOP_WORDS
-from core.text.lexicon import load_lexicon
+from core.text.function_words import AUXILIARIES, DEGREE_WORDS, STOP_WORDS, word_set
 from core.text.spans import Span
 
-_SIGNS = {"+": "positive", "-": "negative", "0": None}
-_PREFIXES = ("un", "in", "im", "dis")
-
 _HYPOTHETICAL = ("if", "could", "should", "expected", "expecting", "hoping", "supposed")
-_HEDGES = ("a bit", "a little", "a little bit", "a tad", "kind of", "sort of", "way", "far", "much")
+_HEDGES = ("a bit", "a little", "a little bit", "a tad", "kind of", "sort of", "way", "much")
 _HAVING = ("had", "has", "have", "having", "with", "experienced", "caused", "got")
 _DETERMINERS = ("a", "an", "the", "their", "its", "my", "our", "this", "some", *_HAVING)
-_LINKING_VERBS = ("tastes", "tasted", "taste", "looks", "looked", "look", "feels", "felt", "seems")
-_ACTING_VERBS = ("work", "works", "worked", "working", "run", "runs", "ran", "performs")
+_LINKING_VERBS = word_set(
+    "taste tastes tasted look looks looked feel feels felt seem seems seemed",
+    "smell smells smelled sound sounds sounded",
+)
+_ACTING_VERBS = word_set(
+    "work works worked working run runs ran running perform performs performed",
+    "fit fits fitted hold holds held holding up cut cuts cooks cleans plays",
+)
 # For a word with no opposite of its own, by the polarity that it had and its ending.
 _GENERAL_OPPOSITES = {
     "positive": {"": "terrible", "er": "worse", "est": "worst", "ly": "poorly"},
@@ -32,50 +31,18 @@ _AMOUNTS = (
     *("a lot of", "lots of", "a few"),
 )
 _CONSEQUENCES = ("so", "twice", "times", "forced")
-_REASONS = ("because", "since", "make", "makes", "thanks", "due", "why", "except")
 _SUBJECTS = (*negation.SUBJECTS, "that", "which")
+_OPENERS = ("i", "we", "also", "is", "are", "was", "were")  # some sets count them as opinion
+_PLEDGES = ("recommend", "buy", "order", "purchase", "use", "return", "come", "go", "stay")
 _MOST_OPINIONS = 3
+_LONGEST_NEGATED = 7  # tokens
 _UNGRADABLE = ("terrible", "awful", "great", "disgusting", "delicious")  # by their opposites
-_FIXED_PHRASES = ("as well", "best of", "good for", "pretty much", "no better")
-
-
-class OpinionWord(NamedTuple):
-    polarity: str | None  # None if it depends on the aspect, as that of "long" does
-    opposite: str
-
-
-@cache
-def _table() -> dict[str, OpinionWord]:
-    text = (resources.files("assets") / "lexicon" / "opinions.tsv").read_text("utf-8")
-    rows = (line.split("\t") for line in text.splitlines() if not line.startswith("#"))
-    return {
-        word: OpinionWord(_SIGNS[sign], opposite)
-        for sign, opposite, words in rows
-        for word in words.split()
-    }
-
-
-def is_listed(word: str) -> bool:
-    return word in _table()
-
-
-def usual_polarity(word: str) -> str | None:
-    return _table()[word].polarity if is_listed(word) else None
-
-
-def opposite_word(word: str) -> str | None:
-    """From our list, or by a prefix. WordNet's other antonyms are too often of another sense."""
-    if is_listed(word):
-        return _table()[word].opposite
-    lexicon = load_lexicon()
-    bare = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]
-    for other in (*bare, *(prefix + word for prefix in _PREFIXES)):
-        entries = [entry for entry, tag in lexicon.readings(other) if tag.part == "a"]
-        if any(entry.count or other in bare for entry in entries) and lexicon.are_antonyms(
-            word, other
-        ):
-            return other
-    return None
+_ABSOLUTES = word_set(
+    "spotless flawless seamless silent inedible unusable useless worthless impossible unique",
+    "huge enormous massive tiny gorgeous stunning filthy outrageous spoiled burnt hilarious",
+    "adorable genuine authentic fine original new available unavailable defective incorrect",
+)
+_FIXED_PHRASES = ("as well", "best of", "pretty much", "no better")
 
 
 def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
@@ -85,40 +52,31 @@ def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) ->
     if len(opinions) > _MOST_OPINIONS:
         raise Unsound("The aspect has too many opinions to reverse them all soundly.")
     edits: list[Edit] = []
-    leanings = []
     freed = -1  # one negator can cover several opinions, as in "not fresh or tasty"
+    phrases = [phrase for phrase in set_phrases(tokens) if phrase[2].polarity == polarity]
     for first, last in _with_neighbours(tokens, opinions):
         if freed >= 0 and tokens[tokens.degree_start(first) - 1] == "or":
             continue
         lead = tokens.lowered[tokens.clause(first).start : first]
         if "wish" in lead or any(word in _HYPOTHETICAL for word in lead[-4:]):
             raise Unsound("The opinion is a wish or a condition.")
+        held = [(a, b, found) for a, b, found in phrases if a <= last and first <= b]
+        if held and negation.find_negator(tokens, held[0][0], held[0][0] - 1) is None:
+            edits += [tokens.replace(tokens.degree_start(a), b, o.opposite) for a, b, o in held]
+            continue
         negator = negation.find_negator(tokens, first, last)
-        usual = usual_polarity(tokens[last])
-        leanings.append(OPPOSITE[usual] if usual and negator is not None else usual)
+        _require_one_leaning(tokens, range(first, last + 1), negator, polarity)
         if negator is None:
-            edits.append(_reverse(tokens, first, last, polarity))
+            edits += _swap_words(tokens, first, last, polarity) or [
+                _reverse(tokens, first, last, polarity)
+            ]
         elif negator != freed:
             edits += negation.remove_negator(tokens, negator, last)
             freed = negator
-    if OPPOSITE[polarity] in leanings:
-        raise Unsound("The opinions are mixed, or at odds with the aspect's polarity.")
+    edits = list(dict.fromkeys(edits))
+    if len({edit.new.lower() for edit in edits}) < len({edit.old.lower() for edit in edits}):
+        raise Unsound("Two of the opinions have the same opposite, which would stand twice.")
     return edits
-
-
-def is_plain(tokens: Tokens, opinions: Sequence[Span]) -> bool:
-    """Each opinion ends in a word of known polarity, and no reason or result hangs on them."""
-    known = all(
-        usual_polarity(tokens[places[-1]]) for places in map(tokens.places, opinions) if places
-    )
-    return known and not any(word in _REASONS for word in tokens.lowered)
-
-
-def stray_opinions(tokens: Tokens, polarity: str, known: Sequence[Span]) -> list[int]:
-    """The places of words of this polarity that lie in none of the known spans."""
-    taken = {place for span in known for place in tokens.places(span)}
-    plain = (p for p, token in enumerate(tokens.lowered) if usual_polarity(token) == polarity)
-    return [place for place in plain if place not in taken and tokens[place] != "well"]
 
 
 def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
@@ -127,13 +85,15 @@ def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) 
     for first, last in _with_neighbours(tokens, opinions):
         word, before = tokens[last], tokens[first - 1]
         tags_fit = tokens.can_be(last, "a") and not word.endswith(("er", "st", "worse", "well"))
+        tags_fit &= not negation.is_finite_verb(tokens, last) and before not in _ACTING_VERBS
         modified = before in DEGREE_WORDS or before.endswith("ly")
         modified |= before in ("too", "bit", "little", "most", "more", "as", "of", "how", "that")
         modified |= tokens[last + 1] == "enough"
         negated = any(negation.is_negator(tokens[p]) for p in tokens.clause(first))
         plain = first == last and tags_fit and not modified and not negated
         if plain and is_listed(word) and usual_polarity(word) in (polarity, None):
-            adverb = "truly" if opposite_word(word) in _UNGRADABLE else "extremely"
+            absolute = word in _ABSOLUTES or opposite_word(word) in _UNGRADABLE
+            adverb = "truly" if absolute else "extremely"
             edits.append(tokens.replace(last, last, f"{adverb} {tokens.text(last, last)}"))
     return edits
 
@@ -154,16 +114,50 @@ def _with_neighbours(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int
     return sorted(found)
 
 
+def _require_one_leaning(tokens: Tokens, places: range, negator: int | None, polarity: str) -> None:
+    for place in places:
+        negated = negator is not None and negator < place
+        usual = usual_polarity(tokens[place])
+        # An adverb such as "terribly" only adds force.
+        if not usual or (tokens[place] in DEGREE_WORDS and place != places[-1]):
+            continue
+        if (usual == polarity) == negated or (negator is not None and not negated):
+            raise Unsound("The opinions are mixed, or at odds with the aspect's polarity.")
+
+
+def _swap_words(tokens: Tokens, first: int, last: int, polarity: str) -> list[Edit]:
+    """In an opinion of several words, such as "easy to use", those that carry it."""
+    places = range(first, last + 1)
+    pairs = (f"{tokens[p]} {tokens[p + 1]}" for p in range(first - 1, last + 1))
+    if first == last or any(pair in _FIXED_PHRASES for pair in pairs):
+        return []
+    if any(tokens[p] in ("too", "enough", "more", "less") for p in (first - 1, *places)):
+        return []
+    carriers = [p for p in places if usual_polarity(tokens[p]) == polarity]
+    carriers = [p for p in carriers if p + 1 not in carriers or tokens[p] not in DEGREE_WORDS]
+    if not carriers and is_listed(tokens[last]):
+        graded = _phrase_start(tokens, tokens.degree_start(last), _HEDGES) <= first
+        carriers = [last] * graded
+    return [_swap(tokens, place, opposite_word(tokens[place]) or "") for place in carriers]
+
+
 def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
-    if first < last and tokens[first].endswith("ly") and is_listed(tokens[first]):
-        last = first if tokens[last].endswith("ed") else last  # as in "reasonably priced"
-    while first < last and tokens[first] in DEGREE_WORDS | {"too"}:
+    if "too" in tokens.lowered[first:last]:
+        first = tokens.lowered.index("too", first) + 1
+    while first < last and (tokens[first] in DEGREE_WORDS or tokens[first] in _OPENERS):
         first += 1
     pairs = (f"{tokens[p]} {tokens[p + 1]}" for p in range(first - 1, last + 1))
     if any(pair in _FIXED_PHRASES for pair in pairs):
         raise Unsound("The opinion is part of an idiom.")
+    if tokens[first] == "only" or (
+        first and tokens[first - 1].isalpha() and _is_name(tokens, first)
+    ):
+        raise Unsound("The opinion has no known opposite, and cannot be negated.")
+    if tokens[first] in ("would", "will") and tokens[tokens.degree_end(first + 1)] in _PLEDGES:
+        first = tokens.degree_end(first + 1)
     if tokens[first] in AUXILIARIES or tokens[first] == "wish":
         raise Unsound("The opinion is a wish or a condition.")
+    last -= first < last and tokens[last] == "of"
     if tokens[last] in ("plenty", "lot", "lots", "tons") and tokens[last + 1] == "of":
         few = "very few" if tokens[last + 2].endswith("s") else "very little"
         return tokens.replace(last - (tokens[last - 1] == "a"), last + 1, few)
@@ -172,12 +166,17 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
         return tokens.replace(start - 1, start - 1, "less")
     if tokens[start - 1] == "too":
         # Too small and too big are both bad.
-        opening = _phrase_start(tokens, start - 1, _HEDGES)
+        opening = _phrase_start(tokens, start - 1, (*_HEDGES, "far"))
         return tokens.replace(opening, last, f"not too {tokens.text(first, last)}")
     verb = negation.is_finite_verb(tokens, first) and tokens[first - 1] != "having"
+    verb &= not (tokens[first - 1] in _HAVING and tokens[first] in ("issues", "problems"))
     opposite = opposite_word(tokens[first])
     if first == last and opposite and (is_listed(tokens[first]) or not verb):
         return _swap(tokens, first, opposite)
+    if last - first >= _LONGEST_NEGATED:
+        raise Unsound("The opinion tells a story, which a negation would not reverse.")
+    if tokens[first] == "like" and first < last and tokens[first + 1] in ("a", "an", "new"):
+        raise Unsound("The opinion is part of an idiom.")
     if verb and not (first < last and is_listed(tokens[first])):
         if any(word in _CONSEQUENCES for word in tokens.lowered[last:]):
             raise Unsound("The rest of the sentence depends on what the opinion's verb says.")
@@ -185,6 +184,10 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
             raise Unsound("The opinion's verb depends on another, and cannot be negated alone.")
         return negation.negate_verb(tokens, first)
     return _negate_description(tokens, first, last, polarity)
+
+
+def _is_name(tokens: Tokens, place: int) -> bool:
+    return tokens.spans[place].of(tokens.sentence).istitle() and not is_listed(tokens[place])
 
 
 def _is_governed(tokens: Tokens, verb: int) -> bool:
@@ -200,8 +203,14 @@ def _is_governed(tokens: Tokens, verb: int) -> bool:
 def _swap(tokens: Tokens, place: int, opposite: str) -> Edit:
     """Adverbs that suit only the old word go with it."""
     start = _phrase_start(tokens, tokens.degree_start(place), _HEDGES)
-    if tokens[start - 1] in _ACTING_VERBS and usual_polarity(tokens[place]) == "positive":
-        opposite = "poorly" if opposite in ("bad", "terrible", "awful") else opposite
+    if tokens[start - 1] == "in" and tokens[place] == "handy":
+        raise Unsound("The opinion is part of an idiom.")
+    if opposite.startswith("with ") and tokens.can_be(place + 1, "v"):
+        raise Unsound("The opinion's opposite cannot stand before a verb.")
+    before_noun = tokens.can_be(place + 1, "n") and tokens[place + 1] not in STOP_WORDS
+    if tokens[start - 1] in _ACTING_VERBS and not before_noun:
+        adverbs = {"bad": "poorly", "terrible": "poorly", "awful": "poorly", "good": "well"}
+        opposite = adverbs.get(opposite, opposite)
     neutral = ("very", "really", "so", "quite", "pretty", "extremely", "absolutely", "just", "much")
     if all(tokens[p] in neutral for p in range(start, place)):
         very = tokens[place - 1] in ("very", "extremely") and opposite in _UNGRADABLE

@@ -1,80 +1,103 @@
-"""The clauses that AddDiff appends: mined from the user's sentences, or from our lists."""
+"""The clauses that AddDiff appends: the user's topics, clauses from their file, and our lists."""
 
-import json
 import random
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
-from importlib import resources
 from itertools import chain
 
+import numpy as np
+
 from core.probe.aspects import OPPOSITE, Aspect
-from core.probe.rules.opinions import usual_polarity
-from core.text.function_words import STOP_WORDS
-from core.text.spans import Span, words
+from core.probe.rules.scope import WHOLES
+from core.probe.rules.vocabulary import usual_polarity
+from core.probe.topics import (
+    GENERAL,
+    Embed,
+    Phrase,
+    Phrases,
+    guess_domains,
+    listed_phrases,
+    read_topics,
+    stems,
+    widening,
+)
+from core.text.spans import Span
 
-DOMAINS = ("restaurant", "laptop", "general")
-
-_ENOUGH_MINED_TERMS = 8
-_DRAWS = 200
 _LINK = re.compile(r" (is|are|was|were)( (very|really|quite|pretty|extremely|so|always))? ")
 _OPENING = re.compile(r"(?i)(^|[,.;!] |\b(?:and|but) )(the|their) $")
 _CLOSING = re.compile(r"\s*([,.;!]|$)| (and|but)\b")
 # Terms for the whole meal or product. An opinion on one would be about the target too.
-_UMBRELLAS = frozenset(
-    ("food", "meal", "dinner", "lunch", "dish", "place", "restaurant", "quality", "experience")
-) | {"product", "laptop", "computer", "feature", "performance", "menu", "system", "use"}
+_UMBRELLAS = WHOLES | {"food", "meal", "dinner", "lunch", "dish", "place", "restaurant", "menu"}
+_UMBRELLAS |= {"quality", "experience", "laptop", "computer", "feature", "performance", "system"}
+_UMBRELLAS |= {"use", "hotel", "app", "book", "film", "movie", "game", "phone", "stay"}
+# In these, one review's aspects suit another. One product's strap does not suit every product.
+_UNIFORM_DOMAINS = ("restaurant", "laptop", "hotel", "phone", "film", "car", "course")
+_NEIGHBOURS = 12  # mined clauses for a sentence to choose among
 
 
-@dataclass(frozen=True, order=True)
-class Phrase:
-    text: str
-    term: Span
-    topic: tuple[str, ...]  # a sentence with any of these stems already speaks of it
-
-
+@dataclass(frozen=True)
 class PhraseBook:
-    def __init__(self, domain: str, mined: Mapping[str, Sequence[Phrase]] | None = None) -> None:
-        self.domain, self.mined = domain, mined or {}
+    """`mined` has, for each sentence, clauses from the sentences that are nearest in meaning."""
+
+    domains: Mapping[str, str]
+    mined: Mapping[str, Phrases] = field(default_factory=dict)
+    topics: Phrases = field(default_factory=dict)
 
     def draw(self, sentence: str, polarity: str, count: int, chance: random.Random) -> list[Phrase]:
         """Up to `count`, on aspects that differ from the sentence's and from each other."""
-        pools = [
-            self.mined.get(polarity, ()),
-            *(_listed(d, polarity) for d in (self.domain, "general")),
-        ]
-        mentioned = _stems(sentence)
+        narrowest, *wider = (listed_phrases(d)[polarity] for d in widening(self.domains[sentence]))
+        mined = self.mined.get(sentence, {}).get(polarity, [])
+        pools = [self.topics.get(polarity, []), [*mined, *narrowest], *wider]
+        mentioned = stems(sentence)
         chosen: list[Phrase] = []
-        for phrase in chain.from_iterable(chance.sample(p, min(len(p), _DRAWS)) for p in pools):
+        for phrase in chain.from_iterable(chance.sample(pool, len(pool)) for pool in pools):
             if len(chosen) < count and mentioned.isdisjoint(phrase.topic):
                 chosen.append(phrase)
-                mentioned |= _stems(phrase.term.of(phrase.text))
+                mentioned |= stems(phrase.term.of(phrase.text))
         return chosen
 
 
 def build_phrase_book(
-    sentences: Mapping[str, Sequence[Aspect]], domain: str = "auto"
+    sentences: Mapping[str, Sequence[Aspect]],
+    embed: Embed,
+    domain: str = "auto",
+    topics: str | None = None,
 ) -> PhraseBook:
-    domain = _guess_domain(sentences) if domain == "auto" else domain
-    mined = defaultdict(set)
-    for sentence, aspects in sentences.items():
-        for aspect in aspects:
-            if phrase := _mine(sentence, aspect, domain):
-                mined[aspect.polarity or ""].add(phrase)
-    varied = {
-        polarity: sorted(phrases)
-        for polarity, phrases in mined.items()
-        if len({phrase.topic for phrase in phrases}) >= _ENOUGH_MINED_TERMS
-    }
-    return PhraseBook(domain, varied)
+    """`embed` is called only if there is a domain to guess or a clause to choose."""
+    texts, given = list(sentences), read_topics(topics) if topics else {}
+    vectors = cache(lambda: embed(texts))
+    if domain == "auto" and texts:
+        domains = dict(zip(texts, guess_domains(vectors(), embed), strict=True))
+    else:
+        domains = dict.fromkeys(texts, domain)
+    sources = [
+        (number, aspect.polarity or "", phrase)
+        for number, text in enumerate(texts)
+        if domains[text] in _UNIFORM_DOMAINS and len(texts) > 1
+        for aspect in sentences[text]
+        if (phrase := _mine(text, aspect, domains[text]))
+    ]
+    mined: dict[str, Phrases] = {text: {"positive": [], "negative": []} for text in texts}
+    table = vectors()[[number for number, _, _ in sources]] if sources else None
+    for number, text in enumerate(texts if table is not None else ()):
+        mentioned = stems(text)
+        for place in np.argsort(-(table @ vectors()[number]), kind="stable"):
+            origin, polarity, phrase = sources[place]
+            near = mined[text][polarity]
+            fits = domains[texts[origin]] == domains[text] and mentioned.isdisjoint(phrase.topic)
+            if fits and len(near) < _NEIGHBOURS and phrase not in near:
+                near.append(phrase)
+            if all(len(group) == _NEIGHBOURS for group in mined[text].values()):
+                break
+    return PhraseBook(domains, mined, given)
 
 
 def _mine(sentence: str, aspect: Aspect, domain: str) -> Phrase | None:
     """A whole clause of the form "the TERM is OPINION"."""
     term = aspect.span.of(sentence)
-    if aspect.polarity not in OPPOSITE or not aspect.opinions or _stems(term) & _UMBRELLAS:
+    if aspect.polarity not in OPPOSITE or not aspect.opinions or stems(term) & _UMBRELLAS:
         return None
     opinion = aspect.opinion_spans[0]
     if not (
@@ -84,42 +107,8 @@ def _mine(sentence: str, aspect: Aspect, domain: str) -> Phrase | None:
         and usual_polarity(opinion.of(sentence).lower()) == aspect.polarity
     ):
         return None
-    stems = _stems(term)
-    related = [_stems(t["words"]) for t in _topics()[domain] if stems & _stems(t["words"])]
+    listed = (*listed_phrases(domain)["positive"], *listed_phrases(GENERAL)["positive"])
+    related = [phrase.topic for phrase in listed if stems(term).intersection(phrase.topic)]
     text = f"the {term}{sentence[aspect.end : opinion.end].lower()}"
-    return Phrase(
-        text, Span(4, 4 + len(term)), tuple(sorted(stems.union(*related or [set(_UMBRELLAS)])))
-    )
-
-
-def _guess_domain(sentences: Iterable[str]) -> str:
-    by_domain = {d: _stems(" ".join(topic["words"] for topic in _topics()[d])) for d in DOMAINS}
-    telling = {
-        d: by_domain[d].difference(*(by_domain[o] for o in DOMAINS if o != d)) for d in DOMAINS
-    }
-    telling["restaurant"] |= {"tasty", "delicious", "frie", "sauce", "eat", "ate", "chef"}
-    stems = list(map(_stems, sentences))
-    counts = {domain: sum(len(s & telling[domain]) for s in stems) for domain in DOMAINS}
-    return max(reversed(DOMAINS), key=lambda domain: counts[domain])
-
-
-@cache
-def _topics() -> dict[str, list[dict]]:
-    return dict(json.loads((resources.files("assets") / "probe_topics.json").read_text("utf-8")))
-
-
-@cache
-def _listed(domain: str, polarity: str) -> list[Phrase]:
-    phrases = []
-    for topic in _topics()[domain]:
-        for opening, positive, negative in topic["phrases"]:
-            before, term, after = re.split("[{}]", opening)
-            text = f"{before}{term}{after} {positive if polarity == 'positive' else negative}"
-            stems = tuple(sorted(_stems(f"{topic['words']} {term}")))
-            phrases.append(Phrase(text, Span(len(before), len(before) + len(term)), stems))
-    return phrases
-
-
-def _stems(text: str) -> set[str]:
-    plain = (word for word in words(text) if word not in STOP_WORDS)
-    return {re.sub(r"(?<=sh)es$|s$", "", word) for word in plain}
+    topic = stems(term).union(*related or [_UMBRELLAS])
+    return Phrase(text, Span(4, 4 + len(term)), tuple(sorted(topic)))

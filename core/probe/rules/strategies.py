@@ -4,15 +4,19 @@ import random
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated
 
+from core.errors import InputError
 from core.probe.aspects import OPPOSITE, Aspect
 from core.probe.rules.negation import is_finite_verb
-from core.probe.rules.opinions import intensify_opinions, is_plain, reverse_opinions, stray_opinions
-from core.probe.rules.phrases import DOMAINS, PhraseBook
+from core.probe.rules.opinions import intensify_opinions, reverse_opinions
+from core.probe.rules.phrases import PhraseBook
+from core.probe.rules.scope import require_free_standing, with_own_opinions
 from core.probe.rules.tokens import Tokens, Unsound
+from core.probe.topics import DOMAINS
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 from core.text.edits import Edit, apply_edits, moved
@@ -21,8 +25,8 @@ from core.text.spans import Span
 MOST_ADDED = 5
 
 STRATEGIES = ("original", "revtgt", "revnon", "adddiff", "combined")
+NEUTRAL_TARGET = "A neutral target has no opposite."
 
-_NEAR = 5  # tokens
 _ENDING = " \t\r\n.!…,;:-"
 
 _CONJUNCTION_REACH = 4  # words before a clause; a conjunction further off belongs to something else
@@ -41,17 +45,32 @@ class ProbeOptions:
     ] = None
     combined: Annotated[bool, flag("Also make a probe with all three strategies.")] = False
     domain: Annotated[
-        str, flag(f"Of the phrases: auto, {', '.join(DOMAINS)}."), one_of(("auto", *DOMAINS))
+        str, flag(f"Of AddDiff's clauses: auto, {', '.join(DOMAINS)}."), one_of(("auto", *DOMAINS))
     ] = "auto"
     tagger: Annotated[str, flag("A tagger of your own.")] = "tagger"
     seed: Annotated[int, flag("Seeds --sample and AddDiff's phrases.", ge=0)] = 0
+    topics: Annotated[
+        str | None, flag("A table of your own clauses for AddDiff: term, positive, negative.")
+    ] = None
+    writer: Annotated[str | None, flag("A chat model that writes the probes.")] = None
+    check: Annotated[bool, flag("Keep only probes that pass the two checks.")] = True
+    label_model: Annotated[str, flag("Checks labels.")] = "cross-encoder/nli-deberta-v3-xsmall"
+    fluency_model: Annotated[str, flag("Checks fluency.")] = "openai-community/gpt2"
+    similarity_model: Annotated[str, flag("Chooses clauses by meaning.")] = (
+        "sentence-transformers/all-MiniLM-L6-v2"
+    )
 
     def __post_init__(self) -> None:
         check_settings(self, from_python=True)
+        if self.writer and (self.combined or self.topics or self.domain != "auto"):
+            raise InputError("A writer chooses its own words: omit combined, topics and domain.")
 
     def signature(self) -> Signature:
         """The settings on one line."""
-        return Signature(**asdict(self))
+        unused = ["similarity_model"] * bool(self.writer)
+        unused += [] if self.check else ["label_model", "fluency_model"]
+        named = {"topics": self.topics and Path(self.topics).name}
+        return Signature(**asdict(self) | named | dict.fromkeys(unused))
 
 
 @dataclass(frozen=True)
@@ -78,9 +97,7 @@ class ProbeSet:
     signature: str
 
 
-def apply_strategies(
-    sentence: str, target: Aspect, others: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
-) -> ProbeSet:
+def apply_strategies(original: Probe, book: PhraseBook, options: ProbeOptions) -> ProbeSet:
     recipes: dict[str, tuple[Callable[[_Draft], None], ...]] = {
         "revtgt": (_Draft.reverse_target,),
         "revnon": (_Draft.reverse_others,),
@@ -88,9 +105,9 @@ def apply_strategies(
     }
     if options.combined:
         recipes["combined"] = tuple(step for (step,) in recipes.values())
-    probes, skipped = [Probe("original", sentence, target, (), tuple(others))], {}
+    probes, skipped = [original], {}
     for strategy, steps in recipes.items():
-        draft = _Draft(sentence, [target, *others], book, options)
+        draft = _Draft(original.sentence, [original.target, *original.others], book, options)
         try:
             for step in steps:
                 step(draft)
@@ -106,8 +123,9 @@ class _Draft:
     def __init__(
         self, sentence: str, aspects: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
     ) -> None:
-        self.sentence, self.aspects, self.book, self.options = sentence, aspects, book, options
+        self.sentence, self.book, self.options = sentence, book, options
         self.tokens = Tokens.of(sentence)
+        self.aspects = with_own_opinions(self.tokens, aspects)
         self.polarities = [aspect.polarity for aspect in aspects]
         self.edits: set[Edit] = set()
         self.added: list[Aspect] = []  # their offsets count back from the probe's end
@@ -118,18 +136,22 @@ class _Draft:
 
     def reverse_others(self) -> None:
         self._require_polar_target()
-        before, target = len(self.edits), self.aspects[0]
-        for index, other in enumerate(self.aspects):
-            polarity = self.polarities[index]
-            if not index or _shared(other, target) or polarity != other.polarity:
+        before, target, target_polarity = len(self.edits), self.aspects[0], self.polarities[0] or ""
+        free = [n for n, other in enumerate(self.aspects) if n and not _shared(other, target)]
+        for index in free:
+            other, polarity = self.aspects[index], self.polarities[index]
+            if polarity != other.polarity or polarity not in OPPOSITE:
                 continue
             with suppress(Unsound):
                 if polarity == self.polarities[0]:
-                    # Other aspects are often the tagger's guesses, so only sure cases change.
-                    if is_plain(self.tokens, other.opinion_spans):
-                        self._reverse(index)
-                elif polarity in OPPOSITE:
+                    self._reverse(index)
+                else:
                     self._add(intensify_opinions(self.tokens, other.opinion_spans, polarity))
+        # An opposing opinion that cannot be made stronger can still be reversed.
+        for index in free:
+            if len(self.edits) == before and self.polarities[index] == OPPOSITE[target_polarity]:
+                with suppress(Unsound):
+                    self._reverse(index)
         if len(self.edits) == before:
             raise Unsound("No other aspect has an opinion of its own that can be changed.")
 
@@ -157,19 +179,15 @@ class _Draft:
             with suppress(Unsound):
                 self._add([edit])
         sentence = apply_edits(self.sentence, self.edits)
-        kept = [
-            Aspect(start, start + aspect.end - aspect.start, polarity)
-            for aspect, polarity in zip(self.aspects, self.polarities, strict=True)
-            if not any(aspect.span.overlaps(Span(edit.start, edit.end)) for edit in self.edits)
-            for start in [moved(aspect.start, self.edits)]
-        ]
+        changed = zip(self.aspects, self.polarities, strict=True)
+        kept = carried_over([replace(a, polarity=new) for a, new in changed], sorted(self.edits))
         size = len(sentence)
         added = [Aspect(size + a.start, size + a.end, a.polarity) for a in self.added]
         return Probe(strategy, sentence, kept[0], tuple(sorted(self.edits)), (*kept[1:], *added))
 
     def _require_polar_target(self) -> None:
         if self.polarities[0] not in OPPOSITE:
-            raise Unsound("A neutral target has no opposite.")
+            raise Unsound(NEUTRAL_TARGET)
 
     def _reverse(self, index: int) -> None:
         aspect, old = self.aspects[index], self.aspects[index].polarity or ""
@@ -177,11 +195,8 @@ class _Draft:
         touched = [Span(edit.start, edit.end) for edit in edits]
         if index and any(s.overlaps(o) for s in touched for o in self.aspects[0].opinion_spans):
             raise Unsound("The edit would reach the target's opinion.")
-        known = [*touched, *(s for a in self.aspects for s in (a.span, *a.opinion_spans))]
-        strays = stray_opinions(self.tokens, old, known)
-        first, last = (self.tokens.places(s)[0] for s in (min(touched), max(touched)))
-        if any(first - _NEAR <= place <= last + _NEAR for place in strays):
-            raise Unsound("Another opinion close by would contradict the change.")
+        rest = [a for a in self.aspects if a is not aspect and not _shared(a, aspect)]
+        require_free_standing(self.tokens, aspect, rest, touched)
         if index and self._governs_target(aspect):
             raise Unsound("The opinion's verb may have the target for its object too.")
         self._add(edits)
@@ -215,6 +230,16 @@ class _Draft:
             return len(sentence.rstrip()), " But " if contrast else " Also, ", "."
         word = "and" if not contrast else "though" if "but" in self.tokens.lowered else "but"
         return end, f", {word} ", "."
+
+
+def carried_over(aspects: Sequence[Aspect], edits: Sequence[Edit]) -> list[Aspect]:
+    """The aspects that no edit touches, at their places in the edited sentence."""
+    return [
+        Aspect(start, start + aspect.end - aspect.start, aspect.polarity)
+        for aspect in aspects
+        if not any(aspect.span.overlaps(Span(edit.start, edit.end)) for edit in edits)
+        for start in [moved(aspect.start, edits)]
+    ]
 
 
 def _shared(aspect: Aspect, other: Aspect) -> int:

@@ -8,7 +8,8 @@ from core.text.function_words import DEGREE_WORDS
 from core.text.lexicon import Tag, load_lexicon
 from core.text.spans import Span
 
-_TOKEN = re.compile(r"\w+(?:['’-]\w+)*|[^\w\s]")
+# Tokenized text has a space inside a contraction: "does n't" or "don 't".
+_TOKEN = re.compile(r"(?i)\w+(?: n['’]t\b| ['’](?:t|s|re|m|ve|d|ll)\b|['’-]\w+)*|[^\w\s]")
 _CLAUSE_WORDS = ("but", "although", "though", "while", "because", "however", "yet")
 
 
@@ -27,7 +28,8 @@ class Tokens:
     @classmethod
     def of(cls, sentence: str) -> "Tokens":
         spans = [Span(*match.span()) for match in _TOKEN.finditer(sentence)]
-        return cls(sentence, spans, [s.of(sentence).lower().replace("’", "'") for s in spans])
+        plain = (span.of(sentence).lower().replace("’", "'").replace(" ", "") for span in spans)
+        return cls(sentence, spans, list(plain))
 
     def __getitem__(self, place: int) -> str:
         return self.lowered[place] if 0 <= place < len(self.lowered) else ""
@@ -50,6 +52,12 @@ class Tokens:
         """Where "really very good" begins, given the place of "good"."""
         while self[place - 1] in DEGREE_WORDS:
             place -= 1
+        return place
+
+    def degree_end(self, place: int) -> int:
+        """The place of "good", given where "really very good" begins."""
+        while self[place] in DEGREE_WORDS:
+            place += 1
         return place
 
     def tag(self, place: int) -> Tag | None:

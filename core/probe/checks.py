@@ -1,0 +1,106 @@
+"""Checking probes before they are kept, with models that are not trained on aspects."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from core.errors import ModelError, check_stop
+from core.probe.aspects import OPPOSITE, Aspect
+from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
+from core.text.edits import apply_edits, moved
+from core.text.spans import Span, surroundings
+
+# Chosen on 240 model-labelled reversals of development sentences.
+_LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
+_LEAST_MARGIN = 1.0  # in log-odds
+_SHORT_SENTENCE = (
+    22  # words; each further one may hang on the old opinion, so adds margin
+)
+_REACH = 40  # characters read on each side of the edits
+
+UNSURE = "A second model does not read the changed sentence as its label says."
+AWKWARD = "The changed sentence does not read as fluent English."
+
+
+def checked(sets: Sequence[ProbeSet], options: ProbeOptions, device: str) -> list[ProbeSet]:
+    """The sets, less the probes that fail. The rules' AddDiff is right by construction."""
+    pairs = [
+        (made.probes[0], probe)
+        for made in sets
+        for probe in made.probes[1:]
+        if options.writer or probe.strategy != "adddiff"
+    ]
+    faults = dict.fromkeys(_mislabelled(pairs, options, device), UNSURE)
+    # Added words always lower a text's probability, so only reversals are compared.
+    rest = [p for p in pairs if p not in faults and p[1].strategy in ("revtgt", "revnon")]
+    faults |= dict.fromkeys(_awkward(rest, options.fluency_model, device), AWKWARD)
+    results = []
+    for made in sets:
+        failed = {p.strategy: why for p in made.probes if (why := faults.get((made.probes[0], p)))}
+        if failed and any(probe.strategy == "combined" for probe in made.probes):
+            failed.setdefault("combined", next(iter(failed.values())))
+        kept = tuple(probe for probe in made.probes if probe.strategy not in failed)
+        results.append(replace(made, probes=kept, skipped={**made.skipped, **failed}))
+    return results
+
+
+def _mislabelled(
+    pairs: Sequence[tuple[Probe, Probe]], options: ProbeOptions, device: str
+) -> Iterator[tuple[Probe, Probe]]:
+    claims = [(pair, aspect) for pair in pairs for aspect in _claims(*pair, bool(options.writer))]
+    if not claims:
+        return
+    from core.models.classifier import load_entailment
+
+    model = load_entailment(options.label_model, device)
+    labels = [label.strip().casefold() for label in model.classifier.labels]
+    if "contradiction" not in labels:
+        raise ModelError(f"{options.label_model} cannot check labels: it has no contradiction.")
+    texts = [_as_typed(probe.sentence) for (_, probe), _ in claims]
+    terms = [aspect.span.of(probe.sentence) for (_, probe), aspect in claims]
+    odds = []
+    for word in ("good", "bad"):
+        check_stop()
+        table = model.classifier.classify(texts, [f"The {term} is {word}." for term in terms]).log()
+        odds.append(table[:, model.label] - table[:, labels.index("contradiction")])
+    for (pair, aspect), lean in zip(claims, (odds[0] - odds[1]).tolist(), strict=True):
+        needed = max(_LEAST_MARGIN, len(pair[0].sentence.split()) - _SHORT_SENTENCE)
+        if (lean if aspect.polarity == "positive" else -lean) < needed:
+            yield pair
+
+
+def _claims(original: Probe, probe: Probe, is_written: bool) -> list[Aspect]:
+    """The aspects whose polarity the edits changed. A chat model may have changed the target's."""
+    before = {moved(a.start, probe.edits): a.polarity for a in (original.target, *original.others)}
+    changed = [
+        aspect
+        for aspect in (probe.target, *probe.others)
+        if before.get(aspect.start, aspect.polarity) != aspect.polarity
+    ]
+    wanted = dict.fromkeys([probe.target] * is_written + changed)
+    return [aspect for aspect in wanted if aspect.polarity in OPPOSITE]
+
+
+def _awkward(
+    pairs: Sequence[tuple[Probe, Probe]], name: str, device: str
+) -> Iterator[tuple[Probe, Probe]]:
+    if not pairs:
+        return
+    from core.models.causal_lm import load_causal_lm
+
+    texts = []
+    for original, probe in pairs:
+        edited = Span(probe.edits[0].start, probe.edits[-1].end)
+        near = surroundings(original.sentence, edited, _REACH)
+        after = len(original.sentence) - near.end
+        new = apply_edits(original.sentence, probe.edits)
+        texts += [near.of(original.sentence), new[near.start : len(new) - after]]
+    scores = load_causal_lm(name, device).log_probs(list(map(_as_typed, texts)))
+    for pair, old, new_score in zip(pairs, scores[::2], scores[1::2], strict=True):
+        if old - new_score > _LARGEST_LOSS:
+            yield pair
+
+
+def _as_typed(text: str) -> str:
+    """Without the spaces that tokenizing puts before punctuation."""
+    return re.sub(r" (?=[,.!?;:)]|'\w|n't)", "", text)

@@ -1,0 +1,113 @@
+"""Whose an opinion is, and whether the rest of a sentence can stand once it is reversed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from core.probe.aspects import Aspect
+from core.probe.rules.negation import SUBJECTS, is_copula, is_negator
+from core.probe.rules.tokens import Tokens, Unsound
+from core.probe.rules.vocabulary import set_phrases, usual_polarity
+from core.text.function_words import DEGREE_WORDS, STOP_WORDS, word_set
+from core.text.spans import Span
+
+# Terms for the whole thing under review. An opinion on any part of it is about it too.
+WHOLES = word_set("product products item items purchase thing things stuff buy unit")
+
+_JOINERS = word_set("and or , & / the its their my a an of as well both")
+_PRONOUNS = word_set("it they this these that them one")
+_RECOMMENDING = word_set("recommend recommended recommending thanks thank")
+_REASONS = word_set("because since cause due therefore thus hence")
+_NEAR = 5  # tokens
+
+
+def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]:
+    """An opinion that two aspects claim goes to the one in its clause, unless they form a list."""
+
+    def is_foreign(opinion: Span, aspect: Aspect) -> bool:
+        clause = _conjunct(tokens, opinion)
+        return not clause.overlaps(aspect.span) and any(
+            clause.overlaps(other.span) and not _are_listed(tokens, aspect.span, other.span)
+            for other in aspects
+            if any(map(opinion.overlaps, other.opinion_spans))
+        )
+
+    return [
+        replace(a, opinions=tuple(o for o in a.opinion_spans if not is_foreign(o, a)))
+        if a.opinions
+        else a
+        for a in aspects
+    ]
+
+
+def require_free_standing(
+    tokens: Tokens, aspect: Aspect, others: Sequence[Aspect], touched: Sequence[Span]
+) -> None:
+    """Refuse a reversal that leaves words which say, or follow from, the old opinion."""
+    changed = [place for span in touched for place in tokens.places(span)]
+    first, last = min(changed), max(changed)
+    for place in range(last + 1, len(tokens.lowered)):
+        follows = tokens[place] == "so" and tokens[place + 1] in (*SUBJECTS, "that", "i'm", "it's")
+        if tokens[place] in ("but", "although", "though", "however"):
+            break
+        if follows or tokens[place] in _REASONS:
+            raise Unsound("The sentence gives a reason or a result, which would no longer fit.")
+    clause = tokens.lowered[tokens.clause(first).start : tokens.clause(last).stop]
+    if "still" in clause or clause[-1:] == ["too"] or clause[-2:] == ["as", "well"]:
+        raise Unsound("The sentence sets the opinion beside another, which would no longer fit.")
+    whole = aspect.span.of(tokens.sentence).lower() in WHOLES
+    if whole and any(o.polarity == aspect.polarity and o.opinions for o in others):
+        raise Unsound("The opinions on its parts would contradict the change.")
+    known = [*touched, *(s for a in (aspect, *others) for s in (a.span, *a.opinion_spans))]
+    taken = {place for span in known for place in tokens.places(span)}
+    for place in _opinion_places(tokens, aspect.polarity or ""):
+        is_near = first - _NEAR <= place <= last + _NEAR
+        if place not in taken and (
+            whole or _is_overall(tokens, place) or (is_near and not _has_subject(tokens, place))
+        ):
+            raise Unsound("Another opinion would contradict the change.")
+
+
+def _conjunct(tokens: Tokens, span: Span) -> Span:
+    """The stretch around the span that holds no "and" and no punctuation."""
+    places = tokens.places(span)
+    first, last = places[0], places[-1]
+    while not tokens.is_break(first - 1) and tokens[first - 1] != "and":
+        first -= 1
+    while not tokens.is_break(last + 1) and tokens[last + 1] != "and":
+        last += 1
+    return Span(tokens.spans[first].start, tokens.spans[last].end)
+
+
+def _are_listed(tokens: Tokens, one: Span, other: Span) -> bool:
+    """As in "the soup, salad and bread". A list may have members that are no aspects."""
+    left, right = sorted((one, other))
+    between = tokens.places(Span(left.end, max(left.end, right.start)))
+    nouns = (p for p in between if tokens.can_be(p, "n") and tokens[p] not in STOP_WORDS)
+    return all(tokens[p] in _JOINERS for p in set(between).difference(nouns))
+
+
+def _opinion_places(tokens: Tokens, polarity: str) -> list[int]:
+    places = [first for first, _, found in set_phrases(tokens) if found.polarity == polarity]
+    for place, token in enumerate(tokens.lowered):
+        usual = "positive" if token in _RECOMMENDING else usual_polarity(token)
+        negated = any(is_negator(tokens[p]) for p in range(place - 3, place))
+        idiom = token == "well" and (tokens[place - 1] == "as" or tokens.is_break(place - 1))
+        if usual and (usual == polarity) != negated and not idiom and token != "plus":
+            places.append(place)
+    return places
+
+
+def _is_overall(tokens: Tokens, place: int) -> bool:
+    """As in "I love it" and "highly recommended"."""
+    loved = tokens.can_be(place, "v") and tokens[place + 1] in _PRONOUNS
+    return tokens[place] in _RECOMMENDING or loved
+
+
+def _has_subject(tokens: Tokens, place: int) -> bool:
+    """Whether the opinion is plainly on another noun, as in "fast delivery" or "the lid is bad"."""
+    before = place - 1
+    while tokens[before] in DEGREE_WORDS:
+        before -= 1
+    noun = before - 1 if is_copula(tokens[before]) else place + 1
+    word = tokens[noun]
+    return tokens.can_be(noun, "n") and word not in STOP_WORDS and word not in WHOLES
