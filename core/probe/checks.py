@@ -13,9 +13,7 @@ from core.text.spans import Span, surroundings
 # Chosen on 240 model-labelled reversals of development sentences.
 _LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
 _LEAST_MARGIN = 1.0  # in log-odds
-_SHORT_SENTENCE = (
-    22  # words; each further one may hang on the old opinion, so adds margin
-)
+_SHORT_SENTENCE = 22  # words; each further one may hang on the old opinion, so adds margin
 _REACH = 40  # characters read on each side of the edits
 
 UNSURE = "A second model does not read the changed sentence as its label says."

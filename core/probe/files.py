@@ -206,6 +206,12 @@ def score_probes(
         judge = load_aspect_model(
             model, labels=model_labels, prompt=prompt, device=process_device(device)
         )
+        made_with = {part for t in targets for part in str(t.cells.get("signature")).split("|")}
+        if made_with & {f"label_model:{judge.name}", f"writer:{judge.name}"}:
+            log.warning(
+                "%s helped to make these probes, which flatters its score: make them again with "
+                "another --label-model or --writer.", judge.name,
+            )  # fmt: skip
 
     def work(wanted: Sequence[Target]) -> Iterator[ResultRow]:
         questions = [(t.sentence, *t.aspect.span) for t in wanted if t.aspect]

@@ -1,5 +1,6 @@
 """What the figures say, in plain sentences. A gap whose paired interval includes 0 is a tie."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
@@ -10,7 +11,8 @@ from core.data.runner import ResultRow
 from core.metrics.intervals import FEW_ROWS, Estimate, percentage
 from core.metrics.measures import HIGHER, describe, format_estimate, format_score
 from core.metrics.registry import OMITTED
-from core.probe.report import ProbeReport
+from core.probe.aspects import OPPOSITE, POLARITIES
+from core.probe.report import ProbeReport, group_units, is_right
 from core.report.plots import side_of_zero
 from core.report.score_table import ScoreTable
 
@@ -21,6 +23,7 @@ _SUBJECTS = {  # in place of a title, with the unit
     "conveyed": ("how much of the reference a summary conveys", "%"),
     "any_unsupported": ("how few summaries have an unsupported sentence", "%"),
 }
+_FEWEST_FOR_A_HABIT = 3  # errors
 _LONGER = 1.25  # a ratio of lengths that sways the scores
 _UNTOUCHED = 0.9  # of a part's characters; the spaces between sentences belong to none
 
@@ -261,4 +264,38 @@ def probe_findings(report: ProbeReport) -> list[str]:
     ]
     if len(weak) < len(by_drop):
         findings.append(f"No {'other ' * bool(weak)}probe lowers its accuracy beyond chance.")
-    return findings
+    return [*findings, *_habits(report)]
+
+
+def _habits(report: ProbeReport) -> Iterator[str]:
+    """What the wrong answers have in common, each with the shortest example."""
+    units = group_units(report.rows)
+    misses = [(u[0], row) for u in units if is_right(u[0]) for row in u[1:] if not is_right(row)]
+    swayed = [row for _, row in misses if row["strategy"] in ("revnon", "adddiff")]
+    reversals = [(first, row) for first, row in misses if row["strategy"] == "revtgt"]
+    originals = [unit[0] for unit in units if not is_right(unit[0])]
+    confusions = Counter((row["polarity"], row["prediction"]) for row in originals)
+    truth, answer = max(confusions, key=confusions.__getitem__, default=("", ""))
+    habits = (
+        (
+            "where only other aspects changed", "it takes their side and not the target's", swayed,
+            [row for row in swayed if row["prediction"] in set(OPPOSITE) - {row["polarity"]}],
+        ),
+        (
+            "on reversed targets", "it repeats its answer to the original", reversals,
+            [row for first, row in reversals if row["prediction"] == first["prediction"]],
+        ),
+        (
+            "on originals", f"it calls a {truth} target {answer}", originals,
+            [r for r in originals if (r["polarity"], r["prediction"]) == (truth, answer)],
+        ),
+    )  # fmt: skip
+    for where, habit, errors, rows in habits:
+        if len(rows) >= _FEWEST_FOR_A_HABIT and rows[0]["prediction"] in POLARITIES:
+            shown = min(rows, key=lambda row: len(row["sentence"] or ""))
+            about = f" for “{shown['term']}”" if shown["term"] else ""
+            example = f" It says {shown['prediction']}{about} in “{shown['sentence']}”"
+            yield (
+                f"In {len(rows):,} of its {counted(len(errors), 'error')} {where}, {habit}."
+                + example * bool(shown["sentence"])
+            )

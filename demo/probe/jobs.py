@@ -1,7 +1,8 @@
 """The Probe tab's work: one sentence, or a whole file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import core
@@ -86,5 +87,8 @@ class FileProbing(FileJob):
         if not self.has_generated:
             return command_line(["probe", "score", name], **self.judge, **self.flags)
         probes = "probes.jsonl"
-        first = command_line(["probe", "generate", name], self.options, **self.flags, out=probes)
+        options = replace(
+            self.options, topics=self.options.topics and Path(self.options.topics).name
+        )
+        first = command_line(["probe", "generate", name], options, **self.flags, out=probes)
         return f"{first}\n{command_line(['probe', 'score', probes], **self.judge)}"

@@ -18,6 +18,7 @@ from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
 from core.probe.reading import read_targets
 from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
+from core.probe.topics import DOMAINS
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
 from core.report.probes import STRATEGY_NAMES, Verdicts, probe_report, strategy_title, unit_report
@@ -52,7 +53,7 @@ def build() -> Choices:
         _add_whole_file(controls)
     with gr.Accordion("Leaderboard on the ARTS test sets", open=False):
         html_view(draw_leaderboard(), elem_id="leaderboard")
-    chosen = {"models": controls.models, "combined": controls.combined}
+    chosen = {"models": controls.models, "combined": controls.combined, "domain": controls.domain}
     return Choices(chosen, {"models": hosting.ASPECT_MODELS})
 
 
@@ -90,7 +91,8 @@ class Controls:
 
     @property
     def settings(self) -> set[Any]:
-        return {self.models, self.added, self.combined, self.seed, self.prompt}
+        variations = (self.added, self.combined, self.seed, self.domain, self.topics, self.check)
+        return {self.models, self.prompt, *variations}
 
     def model_names(self, values: Values) -> list[str]:
         if not (names := hosting.ASPECT_MODELS.allowed(values[self.models], hosting.MOST_MODELS)):
@@ -102,6 +104,9 @@ class Controls:
             added_aspects=int(values[self.added] or 0) or None,
             combined=bool(values[self.combined]),
             seed=int(values[self.seed] or 0),
+            domain=values[self.domain] or "auto",
+            topics=values[self.topics] or None,
+            check=bool(values[self.check]),
         )
 
     def filled(self, aspects: Sequence[Aspect], probes: Sequence[Probe]) -> dict[Any, Any]:
@@ -155,6 +160,17 @@ class Controls:
         with gr.Accordion("Variations", open=False):
             self.added = gr.Slider(0, MOST_ADDED, 0, step=1, label="Aspects to add (0: 1 to 3)")
             self.combined = gr.Checkbox(label="Also combine the three strategies")
+            self.domain = gr.Dropdown(
+                [("Guess it for each sentence", "auto"), *((d.title(), d) for d in DOMAINS)],
+                value="auto",
+                label="Domain of the added aspects",
+            )
+            self.topics = gr.File(
+                label="Your own topics: a table of term, positive and negative clause",
+                height=130,
+                elem_id="probe-topics",
+            )
+            self.check = gr.Checkbox(True, label="Keep only reversals that pass the checks")
             self.seed = gr.Number(0, label="Seed", minimum=0, precision=0)
         self.run = gr.Button("Probe", variant="primary")
 

@@ -2,6 +2,8 @@ import pytest
 from safetensors.torch import load_file
 
 import core
+from training.absa.rows import AspectSettings, split_sentences, training_rows
+from training.classifier.rows import Paired
 from training.cli import main
 
 ROWS = [
@@ -71,3 +73,16 @@ def test_an_adapter_trains_further_but_not_into_another_kind(train, tmp_path):
         load_file(f / "best/adapter_model.safetensors") for f in (first, tmp_path / "run")
     )
     assert 0 < max((before[key] - after[key]).abs().max() for key in before) < 1e-3
+
+
+def test_label_keeping_probes_are_paired_with_their_originals(train, write_rows):
+    settings = AspectSettings(data=[str(write_rows(ROWS))], probes=5, consistency=1)
+    rows, _ = training_rows(settings, split_sentences(settings), "cpu")
+    pairs = [row for row in rows if isinstance(row, Paired)]
+    assert pairs and any(row.text.startswith("not good ") for row in rows if row not in pairs)
+    for original, edited, shared in pairs:
+        assert [(span.of(original.text), label) for span, label in original.labels[:shared]] == [
+            (span.of(edited.text), label) for span, label in edited.labels[:shared]
+        ]
+    assert train("--adversarial=2", "--consistency=1").status == 0
+    assert "needs probes" in train("--consistency=1").err

@@ -53,8 +53,6 @@ class AspectSettings(FineTuning):
         super().__post_init__()
         if self.kind == "tagger" and self.probes:
             raise InputError("A tagger cannot train on probes, which have no opinion spans.")
-        if self.consistency and not self.probes:
-            raise InputError("--consistency needs probes: add --adversarial.")
 
 
 class Marked(NamedTuple):
@@ -63,6 +61,8 @@ class Marked(NamedTuple):
 
 
 def split_sentences(settings: AspectSettings) -> Split:
+    if settings.consistency and not settings.probes:
+        raise InputError("--consistency needs probes: add --adversarial.")
     sentences = list(_read_sentences(settings.data, settings).items())
     validation: list | int = min(_MOST_HELD_OUT, len(sentences) // 10)
     if settings.validation_data:

@@ -134,6 +134,7 @@ def _swap_words(tokens: Tokens, first: int, last: int, polarity: str) -> list[Ed
     if any(tokens[p] in ("too", "enough", "more", "less") for p in (first - 1, *places)):
         return []
     carriers = [p for p in places if usual_polarity(tokens[p]) == polarity]
+    carriers = [p for p in carriers if tokens[p - 1] != "to"]  # "clean", in "easy to clean"
     carriers = [p for p in carriers if p + 1 not in carriers or tokens[p] not in DEGREE_WORDS]
     if not carriers and is_listed(tokens[last]):
         graded = _phrase_start(tokens, tokens.degree_start(last), _HEDGES) <= first
@@ -149,9 +150,7 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
     pairs = (f"{tokens[p]} {tokens[p + 1]}" for p in range(first - 1, last + 1))
     if any(pair in _FIXED_PHRASES for pair in pairs):
         raise Unsound("The opinion is part of an idiom.")
-    if tokens[first] == "only" or (
-        first and tokens[first - 1].isalpha() and _is_name(tokens, first)
-    ):
+    if tokens[first] == "only" or _is_name(tokens, first):
         raise Unsound("The opinion has no known opposite, and cannot be negated.")
     if tokens[first] in ("would", "will") and tokens[tokens.degree_end(first + 1)] in _PLEDGES:
         first = tokens.degree_end(first + 1)
@@ -164,6 +163,8 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
     start = tokens.degree_start(first)
     if tokens[start - 1] == "more" and not is_listed(tokens[last]):
         return tokens.replace(start - 1, start - 1, "less")
+    if tokens[last + 1] == "enough" and negation.is_copula(tokens[start - 1]):
+        return tokens.replace(start, last, f"not {tokens.text(first, last)}")
     if tokens[start - 1] == "too":
         # Too small and too big are both bad.
         opening = _phrase_start(tokens, start - 1, (*_HEDGES, "far"))
@@ -187,7 +188,8 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
 
 
 def _is_name(tokens: Tokens, place: int) -> bool:
-    return tokens.spans[place].of(tokens.sentence).istitle() and not is_listed(tokens[place])
+    has_capital = tokens.spans[place].of(tokens.sentence).istitle() and tokens[place] != "i"
+    return has_capital and tokens[place - 1].isalpha() and not is_listed(tokens[place])
 
 
 def _is_governed(tokens: Tokens, verb: int) -> bool:

@@ -51,6 +51,11 @@ def require_free_standing(
             break
         if follows or tokens[place] in _REASONS:
             raise Unsound("The sentence gives a reason or a result, which would no longer fit.")
+    if tokens[tokens.clause(first).start - 1] == "because" and any(
+        other.end <= tokens.spans[first].start and other.polarity == aspect.polarity
+        for other in others
+    ):
+        raise Unsound("The opinion is the reason for another, which would no longer follow.")
     clause = tokens.lowered[tokens.clause(first).start : tokens.clause(last).stop]
     if "still" in clause or clause[-1:] == ["too"] or clause[-2:] == ["as", "well"]:
         raise Unsound("The sentence sets the opinion beside another, which would no longer fit.")
@@ -60,6 +65,8 @@ def require_free_standing(
     known = [*touched, *(s for a in (aspect, *others) for s in (a.span, *a.opinion_spans))]
     taken = {place for span in known for place in tokens.places(span)}
     for place in _opinion_places(tokens, aspect.polarity or ""):
+        if tokens[place - 1] == "to" and tokens.can_be(place, "v"):  # as in "easy to clean"
+            continue
         is_near = first - _NEAR <= place <= last + _NEAR
         if place not in taken and (
             whole or _is_overall(tokens, place) or (is_near and not _has_subject(tokens, place))

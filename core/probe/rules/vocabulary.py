@@ -44,8 +44,7 @@ def opposite_word(word: str) -> str | None:
     if is_listed(word):
         return _words()[word].opposite
     lexicon = load_lexicon()
-    shares = lexicon.tag_shares(word)
-    if word == "like" or not shares or max(shares, key=shares.__getitem__).part != "a":
+    if word == "like":  # "unlike" is the opposite of its adjective alone
         return None
     bare = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]
     for other in (*bare, *(prefix + word for prefix in _PREFIXES)):

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import core
 from core.probe.generation import corrected_aspects, reworded
-from core.probe.rules.phrases import build_phrase_book
 from core.text.edits import apply_edits
 
 SIGNS = {"+": "positive", "-": "negative", "0": "neutral"}
+RULES = {"check": False, "domain": "laptop"}  # so no model is needed
 
 
 def aspect(sentence, description):
@@ -24,7 +24,7 @@ def aspect(sentence, description):
 
 def probes(sentence, *descriptions, **options):
     target, *others = (aspect(sentence, description) for description in descriptions)
-    made = core.make_probes(sentence, target, core.ProbeOptions(**options), others=others)
+    made = core.make_probes(sentence, target, core.ProbeOptions(**RULES | options), others=others)
     return {probe.strategy: probe for probe in made.probes}, made.skipped
 
 
@@ -56,6 +56,13 @@ def probes(sentence, *descriptions, **options):
         ("I had a problem with the lid.", "lid - problem", "I had no problem with the lid."),
         ("It has plenty of ports.", "ports + plenty", "It has very few ports."),
         ("It keeps having issues.", "It - issues", "It keeps having no issues."),
+        ("The check-in took forever.", "check-in - took forever", "The check-in took no time."),
+        ("It has too many ads.", "ads - too many", "It has very few ads."),
+        ("The lid is easy to clean.", "lid + easy", "The lid is difficult to clean."),
+        ("The pump works great.", "pump + works great", "The pump works poorly."),
+        ("The cord is a little short.", "cord - a little short", "The cord is long."),
+        ("The pump does n't work .", "pump - does n't work", "The pump works ."),
+        ("I don 't like the lid .", "lid - don 't like", "I like the lid ."),
         ("Kind staff.", "staff + Kind", "Unkind staff."),
     ],
 )
@@ -73,6 +80,10 @@ def test_revtgt_reverses_in_good_english(sentence, target, expected):
         ("The price can't be beat.", "price + beat", "idiom"),
         ("I wish the tea were hot.", "tea - hot", "wish"),
         ("The tea is great.", "tea - great", "at odds"),
+        ("The pan is great, I love it.", "pan + great", "contradict"),
+        ("The cord is short so I bought another.", "cord - short", "reason or a result"),
+        ("I am trying to like this toy.", "toy + like", "cannot be negated"),
+        ("The sauce is nice and cool.", "sauce + nice, cool", "same opposite"),
         ("They have fresh fish.", "fresh fish + fresh", "changing the term"),
     ],
 )
@@ -93,8 +104,11 @@ def test_conjunctions_follow_agreement_both_ways():
 
 def test_an_opinion_before_enough_is_not_intensified():
     sentence = "The tea is bad but the cake is good{}."
-    assert "revnon" in probes(sentence.format(""), "tea - bad", "cake + good")[0]
-    assert "revnon" not in probes(sentence.format(" enough"), "tea - bad", "cake + good")[0]
+    plain, enough = (
+        probes(sentence.format(s), "tea - bad", "cake + good")[0] for s in ("", " enough")
+    )
+    assert plain["revnon"].sentence == "The tea is bad but the cake is extremely good."
+    assert enough["revnon"].sentence == "The tea is bad and the cake is not good enough."
 
 
 def test_an_opinion_shared_with_the_target_is_left_by_revnon():
@@ -125,15 +139,6 @@ def test_the_seed_alone_decides_the_phrases():
     assert made[0] == made[1] and len(set(made)) > 1
 
 
-def test_phrases_are_mined_from_enough_data():
-    terms = ["lens", "strap", "zoom", "flash", "grip", "dial", "tripod", "shutter"]
-    texts = {f"The {term} is poor, sadly.": f"{term} - poor" for term in terms}
-    sentences = {text: [aspect(text, description)] for text, description in texts.items()}
-    mined = build_phrase_book(sentences).mined
-    assert {phrase.text for phrase in mined["negative"]} == {f"the {t} is poor" for t in terms}
-    assert not build_phrase_book(dict(list(sentences.items())[:3])).mined
-
-
 WORDS = ["not", "a", "An", "good", "BAD", "too", "isn't", "and", "but", ",", "rice", "price", "."]
 WORDS += [
     "does",
@@ -160,7 +165,9 @@ def test_every_probe_keeps_its_term_and_is_its_edits_applied(words, data):
         core.Aspect(*span, data.draw(polarities), tuple(data.draw(opinions)))
         for span in data.draw(st.lists(spans, min_size=1, max_size=3, unique=True))
     )
-    made = core.make_probes(sentence, target, core.ProbeOptions(combined=True), others=others)
+    made = core.make_probes(
+        sentence, target, core.ProbeOptions(combined=True, **RULES), others=others
+    )
     assert len(made.probes) + len(made.skipped) == 5
     for probe in made.probes:
         assert probe.term == target.span.of(sentence)
@@ -171,7 +178,7 @@ def test_every_probe_keeps_its_term_and_is_its_edits_applied(words, data):
 def test_a_person_can_correct_a_target_and_reword_a_probe():
     sentence = "The pizza was great but yesterday's pizza was cold"
     target, _ = corrected_aspects(sentence, [], "pizza", 36, "negative", "cold")
-    original, revtgt = core.make_probes(sentence, target).probes[:2]
+    original, revtgt = core.make_probes(sentence, target, core.ProbeOptions(**RULES)).probes[:2]
     assert (revtgt.sentence[-13:], revtgt.target.start) == ("pizza was hot", 36)
     own = reworded(original, "revtgt", "So, " + sentence[:-4] + "fine", "positive", 36)
     assert own.target.start == 40 and apply_edits(sentence, own.edits) == own.sentence
@@ -207,3 +214,33 @@ def test_revnon_leaves_an_opinion_on_which_a_reason_hangs():
     aspects = ("soup + good", "bread + fresh")
     assert "revnon" in probes("The soup is good and the bread is fresh.", *aspects)[0]
     assert "revnon" not in probes("The soup is good because the bread is fresh.", *aspects)[0]
+
+
+def test_an_opinion_that_the_tagger_gives_to_two_clauses_stays_with_its_own():
+    sentence = "The battery lasts all day and the camera takes great photos."
+    made, _ = probes(sentence, "battery + lasts, great", "camera + great")
+    assert made["revtgt"].sentence == (
+        "The battery barely lasts an hour but the camera takes great photos."
+    )
+    assert [other.polarity for other in made["revtgt"].others] == ["positive"]
+    assert "No opinion" in probes(sentence, "battery + great", "camera + great")[1]["revtgt"]
+
+
+def test_the_whole_product_is_not_reversed_against_its_parts():
+    aspects = ("product + Good", "seasonings + great")
+    assert "parts" in probes("Good product, great seasonings.", *aspects)[1]["revtgt"]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "other", "expected"),
+    [
+        (
+            "Bad tea but the room is spotless.",
+            "room + spotless",
+            "Bad tea but the room is truly spotless.",
+        ),
+        ("Bad tea but we loved the view.", "view + loved", "Bad tea and we hated the view."),
+    ],
+)
+def test_only_what_has_degrees_becomes_extreme(sentence, other, expected):
+    assert probes(sentence, "tea - Bad", other)[0]["revnon"].sentence == expected

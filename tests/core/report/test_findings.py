@@ -87,6 +87,33 @@ def test_probe_findings_name_the_probe_that_hurts():
     said = probe_findings(core.score_probes(rows, predictions="mine"))
     assert said[1].startswith("It loses 100.0 ") and "mood of the whole sentence" in said[1]
     assert said[2] == "No other probe lowers its accuracy beyond chance."
+    assert said[3] == (
+        "In 12 of its 12 errors where only other aspects changed, it takes their side and not the "
+        "target's. It says negative in “Tea.”"
+    )
+
+
+def test_probe_findings_say_what_the_errors_have_in_common():
+    def unit(n, truth, answers):
+        labels = zip(("", "_adv1"), (truth, "negative"), answers, strict=False)
+        return [
+            {
+                "id": f"{n}{end}",
+                "sentence": "Tea.",
+                "term": "Tea",
+                "polarity": label,
+                "mine": answer,
+            }
+            for end, label, answer in labels
+        ]
+
+    rows = [row for n in range(9) for row in unit(n, "positive", ["positive", "positive"])]
+    rows += [row for n in range(9, 13) for row in unit(n, "neutral", ["positive"])]
+    *_, stuck, confused = probe_findings(core.score_probes(rows, predictions="mine"))
+    assert stuck.startswith("In 9 of its 9 errors on reversed targets, it repeats its answer")
+    assert confused.startswith(
+        "In 4 of its 4 errors on originals, it calls a neutral target positive"
+    )
 
 
 def study(measure, **scores):
