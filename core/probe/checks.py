@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from core.errors import ModelError, check_stop
 from core.probe.aspects import OPPOSITE, Aspect
@@ -15,6 +16,7 @@ _LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than 
 _LEAST_MARGIN = 1.0  # in log-odds
 _SHORT_SENTENCE = 22  # words; each further one may hang on the old opinion, so adds margin
 _REACH = 40  # characters read on each side of the edits
+_CLAUSE_START = re.compile(r"[,;] (?:(?:and|but|though|while) )?| (?:and|but|though|while) ")
 
 UNSURE = "A second model does not read the changed sentence as its label says."
 AWKWARD = "The changed sentence does not read as fluent English."
@@ -54,7 +56,7 @@ def _mislabelled(
     labels = [label.strip().casefold() for label in model.classifier.labels]
     if "contradiction" not in labels:
         raise ModelError(f"{options.label_model} cannot check labels: it has no contradiction.")
-    texts = [_as_typed(probe.sentence) for (_, probe), _ in claims]
+    texts = [_as_typed(_about(aspect, probe)) for (_, probe), aspect in claims]
     terms = [aspect.span.of(probe.sentence) for (_, probe), aspect in claims]
     odds = []
     for word in ("good", "bad"):
@@ -77,6 +79,30 @@ def _claims(original: Probe, probe: Probe, is_written: bool) -> list[Aspect]:
     ]
     wanted = dict.fromkeys([probe.target] * is_written + changed)
     return [aspect for aspect in wanted if aspect.polarity in OPPOSITE]
+
+
+def _about(aspect: Aspect, probe: Probe) -> str:
+    """The probe without other aspects' clauses.
+
+    They would sway the judge, which would then drop the very probes that are hard for a model.
+    """
+    sentence, edits = probe.sentence, probe.edits
+    ends = [moved(edit.end, edits) for edit in edits if edit.new not in ("and", "but")]
+    changed = [Span(end - 1, end) for end in ends] if aspect == probe.target else []
+    others = [a.span for a in (probe.target, *probe.others) if a != aspect]
+    starts = [0, *(match.start() for match in _CLAUSE_START.finditer(sentence)), len(sentence)]
+    clauses = [Span(*pair) for pair in pairwise(starts)]
+    kept = [
+        clause
+        for clause in clauses
+        if any(map(clause.overlaps, (aspect.span, *changed)))
+        or not any(map(clause.overlaps, others))
+    ]
+    is_edited = any(clause.overlaps(Span(end - 1, end)) for clause in kept for end in ends)
+    text = "".join(clause.of(sentence) for clause in kept)
+    if not is_edited:  # the aspect shares an opinion that stands in another's clause
+        return sentence
+    return (_CLAUSE_START.sub("", text, 1) if kept[0].start else text).strip()
 
 
 def _awkward(

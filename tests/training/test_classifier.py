@@ -78,6 +78,23 @@ def test_successes_join_the_training_rows_unless_their_original_is_held_out(
     assert json.loads((tmp_path / "run/checkpoint-12/history.json").read_text())["step"] == 12
 
 
+def test_the_consistency_loss_learns_from_misses_too_and_holds_logits_together(
+    train, tmp_path, write_rows
+):
+    attacks = [{**row, "status": "failed", "adversarial": row["text"] + " town"} for row in ROWS]
+    flags = ["--adversarial", write_rows(attacks, "attacks.jsonl"), "--epochs=12", "--lora-rank=0"]
+    drifts = []
+    for weight in ("1e-6", "30"):
+        done = train(tmp_path / weight, *flags, "--consistency", weight, "--learning-rate=1e-3")
+        assert "Adding 44 adversarial rows" in done.err
+        victim = core.load_victim(next((tmp_path / weight).glob("checkpoint-*")), precision="fp32")
+        texts = [(row["text"], row["adversarial"]) for row in attacks]
+        liked = [[victim.predict(text)["liked"] for text in pair] for pair in texts]
+        drifts.append(sum(abs(before - after) for before, after in liked))
+    assert drifts[1] < drifts[0] / 2
+    assert "add --adversarial" in train(tmp_path / "run", "--consistency=1").err
+
+
 def test_one_label_is_refused(train, tmp_path):
     done = train(tmp_path / "run", rows=ROWS[::2])
     assert done.status == 2 and "two or more labels" in done.err

@@ -16,15 +16,16 @@ def probes(sentence=SENTENCE, target=TEA, others=(CAKE,), **options):
 
 @pytest.fixture(scope="module")
 def undecided(tmp_path_factory, berts):
-    """Options whose label model gives the same answer to everything."""
+    """Options that name tiny models. Their scores are random, so tests move the thresholds."""
     kind = transformers.AutoModelForSequenceClassification
     folder = tmp_path_factory.mktemp("undecided")
-    model = tiny_models.save_bert(folder, kind, ["contradiction", "entailment"], [0.0, 99.0])
+    model = tiny_models.save_bert(folder, kind, ["contradiction", "entailment"])
     return {"label_model": model, "fluency_model": berts["causal_lm"]}
 
 
 def test_a_reversal_that_fails_a_check_is_dropped_with_its_reason(undecided, monkeypatch):
     options = {**undecided, "domain": "general", "combined": True}
+    monkeypatch.setattr(checks, "_LEAST_MARGIN", 1e9)
     made, skipped = probes(**options)
     assert set(made) == {"original", "adddiff"} and set(skipped.values()) == {checks.UNSURE}
     monkeypatch.setattr(checks, "_LEAST_MARGIN", -1e9)
@@ -33,6 +34,15 @@ def test_a_reversal_that_fails_a_check_is_dropped_with_its_reason(undecided, mon
     assert len(probes(**options)[0]) == 5
     monkeypatch.setattr(checks, "_LARGEST_LOSS", -1e9)
     assert probes(**options)[1] == dict.fromkeys(("revtgt", "revnon", "combined"), checks.AWKWARD)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "place", "expected"),
+    [("revtgt", 0, "The tea is bad"), ("revnon", 1, "the cake is stale.")],
+)
+def test_the_judge_is_not_shown_the_other_aspects_clauses(strategy, place, expected):
+    probe = probes(check=False, domain="general")[0][strategy]
+    assert checks._about([probe.target, *probe.others][place], probe) == expected
 
 
 def test_a_label_model_must_know_contradiction(berts):
@@ -72,7 +82,8 @@ def test_a_chat_model_writes_probes_with_offsets_and_labels(serve):
     assert [(a.start, a.polarity) for a in made["revnon"].others] == [(24, "negative")]
 
 
-def test_a_chat_models_probes_face_the_same_checks(serve, undecided):
+def test_a_chat_models_probes_face_the_same_checks(serve, undecided, monkeypatch):
+    monkeypatch.setattr(checks, "_LEAST_MARGIN", 1e9)
     made, skipped = write(serve, REPLIES, check=True, **undecided)
     assert set(made) == {"original"} and set(skipped.values()) == {checks.UNSURE}
 
