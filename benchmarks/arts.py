@@ -30,19 +30,23 @@ def sentence_seconds() -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with rest/arts.json and laptop/arts.json")
-    parser.add_argument("model", help="the figures go to assets/results/arts_MODEL.json")
+    parser.add_argument(
+        "model", help="such as robust, or runs/gcn/{} with rest or laptop for the {}"
+    )
     parser.add_argument("--sentence", action="store_true", help="also time one sentence")
     arguments = parser.parse_args()
     prepare_process()
     figures = {}
     for domain, folder in (("restaurant", "rest"), ("laptop", "laptop")):
         began = time.perf_counter()
-        report = core.score_probes(arguments.data / folder / "arts.json", model=arguments.model)
+        model = arguments.model.replace("{}", folder)
+        report = core.score_probes(arguments.data / folder / "arts.json", model=model)
         cost = {"seconds": time.perf_counter() - began, "peak_memory_gb": peak_memory_gb()}
         figures[domain] = {**report.to_dict(), **cost}
     if arguments.sentence:
         figures["sentence_seconds"] = sentence_seconds()
-    save_report(f"arts_{Path(arguments.model).name}", figures, folder=LEADERBOARD)
+    name = Path(arguments.model.replace("{}", "")).name
+    save_report(f"arts_{name}", figures, folder=LEADERBOARD)
 
 
 if __name__ == "__main__":

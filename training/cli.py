@@ -140,10 +140,10 @@ def classifier(
     settings = replace(settings, data=data, validation_data=validation, columns=columns)
     rows, held_out, labels = split_rows(settings)
     advise_on_size(len(rows), len(held_out))
-    from training.classifier.learner import ClassifierLearner
+    from training.classifier.networks import classifier_learner
 
     with _processes("auto", device) as accelerator:
-        learner = ClassifierLearner(settings, labels, accelerator.device)
+        learner = classifier_learner(settings, labels, rows, accelerator.device)
         learner.train(rows, held_out, out, accelerator)
 
 

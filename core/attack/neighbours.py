@@ -1,6 +1,5 @@
 """The substitutes of TextFooler and the genetic attack: a word's neighbours, from a user's file."""
 
-import gzip
 import hashlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -12,6 +11,7 @@ import numpy as np
 from core.attack.meter import Setup
 from core.attack.transformations import Transformation, WordSubstitution
 from core.data.reader import TABLE_SUFFIXES, read_table
+from core.data.vectors import read_vectors
 from core.errors import InputError
 from core.text.edits import Edit, match_case
 from core.text.function_words import STOP_WORDS
@@ -70,21 +70,9 @@ def _listed(path: Path) -> Callable[[str], Sequence[str]]:
 
 
 def _by_vectors(path: Path) -> Callable[[str], Sequence[str]]:
-    """Each line is a word and its numbers, as GloVe and word2vec write them."""
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(
-            path, "rt", encoding="utf-8-sig"
-        ) as file:
-            lines = (line.split() for line in file)
-            # word2vec's first line holds two sizes.
-            read = {cells[0]: np.array(cells[1:], np.float32) for cells in lines if len(cells) > 2}
-        vectors = np.stack(list(read.values()))
-    except (ValueError, EOFError, gzip.BadGzipFile):
-        raise InputError(
-            f"{path.name} must have a word and the same count of numbers on each line."
-        ) from None
+    known, vectors = read_vectors(path)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
-    known, rows = list(read), {word: row for row, word in enumerate(read)}
+    rows = {word: row for row, word in enumerate(known)}
 
     def near(word: str) -> list[str]:
         if word not in rows:

@@ -222,7 +222,7 @@ def victim_task(model: ModelName | Victim | Summarizer, task: str, labels: Seque
     if isinstance(model, Victim | Summarizer):
         return "classify" if isinstance(model, Victim) else "summarize"
     ref = resolve(model, "victim", "summarizer")
-    if ref.kind in ("lead", "extractor", "seq2seq"):
+    if ref.kind in ("lead", "extractor", "network", "seq2seq"):
         return "summarize"
     return "classify" if labels or callable(model) or ref.kind == "encoder" else "auto"
 

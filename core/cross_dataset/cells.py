@@ -27,6 +27,7 @@ class Cell:
     scores: Mapping[str, Sequence[float | None]]
     ids: Sequence[str] = ()
     examples: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # texts by id and role
+    failed_to_learn: bool = False  # judged at home, and then true of the whole row
 
     @property
     def place(self) -> Place:

@@ -173,5 +173,5 @@ def _cell(row: Mapping[str, Any]) -> Cell:
     }
     return Cell(
         system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids,
-        examples=examples,
+        examples=examples, failed_to_learn=bool(row.get("failed_to_learn")),
     )  # fmt: skip

@@ -60,6 +60,11 @@ class Study:
         means = ([v for v in cell.scores.get(measure, ()) if v is not None] for cell in self._cells)
         return all(sum(values) >= 0 for values in means)
 
+    def failed_to_learn(self, system: str) -> list[str]:
+        """The training sets from which a network learned too little for its row to be a finding."""
+        failed = {c.train for c in self._cells if c.system == system and c.failed_to_learn}
+        return [name for name in self.datasets if name in failed]
+
     def difference(
         self, first: str, second: str, measure: str = "rouge1", *, normalised: bool = False
     ) -> Matrix:
@@ -69,7 +74,7 @@ class Study:
 
     def rankings(self, measure: str = "rouge1") -> dict[str, dict[str, int]]:
         """For each of `RANKINGS`, the systems' ranks by their means, the best first."""
-        matrices = {s: self.matrix(s, measure) for s in self.systems if s not in self.ceilings}
+        matrices = {s: self.matrix(s, measure) for s in ranked_systems(self)}
         sign = describe(measure).better or HIGHER
         return {by: rank({s: getattr(m, by) for s, m in matrices.items()}, sign) for by in RANKINGS}
 
@@ -115,6 +120,7 @@ class Study:
                 for system in self.systems
             },
             "ceilings": list(self.ceilings),
+            "failed_to_learn": {s: sets for s in self.systems if (sets := self.failed_to_learn(s))},
             "rankings": {measure: self.rankings(measure) for measure in self.measures},
             "profiles": {
                 name: {measure: asdict(mean) for measure, mean in self.profile(name).items()}
@@ -123,6 +129,10 @@ class Study:
             "settings": dict(self.settings),
             "notes": list(self.notes),
         }
+
+
+def ranked_systems(study: Study) -> list[str]:
+    return [s for s in study.systems if s not in study.ceilings and not study.failed_to_learn(s)]
 
 
 class Example(NamedTuple):

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, wraps
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ from core.models.cache import MODELS
 from core.models.names import SHIPPED_FOLDER
 
 Loaded = TypeVar("Loaded")
+
+NETWORK_TYPE = "summlab-network"  # the model_type of the papers' small classifiers
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _DEFINING_FILES = ("config.json", "adapter_config.json")
@@ -128,6 +131,8 @@ def load_config(name: str) -> Any:
 
     if model_file(name, "config.json") is None:
         raise ModelError(f"{name} is not a model: it has no config.json.")
+    if model_json(name, "config.json").get("model_type") == NETWORK_TYPE:
+        import_module("core.models.networks.model")  # which makes transformers know it
     with explained(name), quiet_transformers():
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 

@@ -16,6 +16,7 @@ from core.models.functions import FileFunction
 
 SHIPPED_FOLDER = Path(str(resources.files("assets") / "models"))
 EXTRACTOR_FILE = "extractor.json"
+NETWORK_FILE = "network.json"
 
 DOMAIN_MODELS = {
     "simmcs-xsum": "News in one sentence",
@@ -61,11 +62,12 @@ class ModelRef:
 
     @cached_property
     def kind(self) -> str:
-        """lead, function, extractor, seq2seq, encoder, or a key of LANGUAGE_MODELS."""
+        """lead, function, extractor, network, seq2seq, encoder, or a key of LANGUAGE_MODELS."""
         if self.named_kind:
             return self.named_kind
-        if (Path(self.place) / EXTRACTOR_FILE).is_file():
-            return "extractor"
+        for kind, file in (("extractor", EXTRACTOR_FILE), ("network", NETWORK_FILE)):
+            if (Path(self.place) / file).is_file():
+                return kind
         # torch takes seconds to import, and neither the page nor Lead should wait for it.
         from core.models.adapters import find_adapter
         from core.models.loading import is_classifier, load_config, model_json

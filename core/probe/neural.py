@@ -1,4 +1,4 @@
-"""The three ways in which a pretrained model can judge an aspect."""
+"""The ways in which a pretrained model can judge an aspect."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,12 @@ from core.errors import ModelError
 from core.models.classifier import Classifier, load_classifier
 from core.models.hardware import Hardware, choose_device
 from core.models.heads import LABELS_FILE, classifies_tokens
-from core.models.loading import model_json
+from core.models.loading import NETWORK_TYPE, model_json
 from core.models.names import ModelRef
-from core.models.span_classifier import SpanClassifier, load_span_classifier
+from core.models.span_classifier import load_span_classifier
 from core.probe.aspects import POLARITIES, polarity_named
 from core.probe.models import AspectModel, Question
+from core.probe.network_inputs import network_inputs
 from core.signature import Signature
 from core.text.spans import Span, surroundings
 
@@ -24,6 +25,8 @@ def load_neural_model(ref: ModelRef, labels: Sequence[str], device: str) -> Aspe
     if classifies_tokens(ref.place):
         return SpanModel(ref, load_span_classifier(ref.place, device), labels)
     pairs = load_classifier(ref.place, Hardware(device, "fp32"))
+    if pairs.exact.config.model_type == NETWORK_TYPE:
+        return NetworkModel(ref, pairs, labels)
     if not labels and "entailment" in map(str.lower, pairs.labels):
         return EntailmentModel(ref, pairs)
     return PairModel(ref, pairs, labels)
@@ -32,16 +35,13 @@ def load_neural_model(ref: ModelRef, labels: Sequence[str], device: str) -> Aspe
 class _TrainedModel(AspectModel):
     def __init__(self, ref: ModelRef, model: Any, labels: Sequence[str]) -> None:
         self.model, self.polarities = model, _polarities(ref.name, model.labels, labels)
+        self.blind = bool(model_json(ref.place, LABELS_FILE).get("ignores_aspect"))
         named = f"{ref.name}@{model.revision}"
         super().__init__(ref, Signature(model=named, labels=",".join(self.polarities)))
 
 
 class SpanModel(_TrainedModel):
     """A token classifier, read on the term's tokens, or on all if it is blind to the aspect."""
-
-    def __init__(self, ref: ModelRef, model: SpanClassifier, labels: Sequence[str]) -> None:
-        super().__init__(ref, model, labels)
-        self.blind = bool(model_json(ref.place, LABELS_FILE).get("ignores_aspect"))
 
     def _predict(self, questions: list[Question]) -> list[str]:
         if self.blind:
@@ -54,11 +54,21 @@ class SpanModel(_TrainedModel):
 
 
 class PairModel(_TrainedModel):
-    """A sequence classifier on the sentence and the term."""
+    """A sequence classifier on the sentence and, unless it is blind to the aspect, the term."""
 
     def _predict(self, questions: list[Question]) -> list[str]:
         texts, spans = zip(*map(_near_term, questions), strict=True)
-        table = self.model.classify(texts, list(map(Span.of, spans, texts)))
+        table = self.model.classify(texts, None if self.blind else list(map(Span.of, spans, texts)))
+        return [self.polarities[place] for place in table.argmax(-1).tolist()]
+
+
+class NetworkModel(_TrainedModel):
+    """One of the ARTS paper's networks."""
+
+    def _predict(self, questions: list[Question]) -> list[str]:
+        texts, spans = [q[0] for q in questions], [Span(*q[1:]) for q in questions]
+        inputs = network_inputs(self.model.tokenizer, self.model.exact.config, texts, spans)
+        table = self.model.probabilities(inputs, exact=True)
         return [self.polarities[place] for place in table.argmax(-1).tolist()]
 
 

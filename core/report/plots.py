@@ -69,6 +69,7 @@ def draw_heatmap(
     format_value: Formatter,
     diverging: bool = False,
     detail: Callable[[str, str], Markup] | None = None,
+    row_names: Sequence[str] = (),
 ) -> Markup:
     """Selecting a cell shows its interval, and the `detail` for its training and test sets."""
     known = [cell.mean for row in cells for cell in row if cell] or [0]
@@ -95,10 +96,10 @@ def draw_heatmap(
     body = (
         tag(
             "tr",
-            tag("th", train, scope="row"),
+            tag("th", name, scope="row"),
             (draw_cell(train, *pair) for pair in zip(datasets, row, strict=True)),
         )
-        for train, row in zip(datasets, cells, strict=True)
+        for train, name, row in zip(datasets, row_names or datasets, cells, strict=True)
     )
     table = tag("div.scroll", tag("table", tag("thead", head), tag("tbody", body)))
     size = f"--columns:{len(datasets)}"

@@ -7,10 +7,11 @@ from functools import partial
 
 from markupsafe import Markup
 
-from core.cross_dataset.study import RANKINGS, Example, cell_examples
+from core.cross_dataset.study import RANKINGS, Example, Study, cell_examples
 from core.metrics import bias
 from core.metrics.intervals import FEW_ROWS
 from core.metrics.measures import HIGHER, LOWER, NEITHER, describe, format_score
+from core.report import published_study
 from core.report.document import Report, read_asset
 from core.report.findings import counted, listed
 from core.report.markup import (
@@ -26,7 +27,7 @@ from core.report.markup import (
     tag,
 )
 from core.report.plots import draw_bars, draw_heatmap, draw_heatmaps, with_interval
-from core.report.study_view import View, cell_table, formatter, standings_table
+from core.report.study_view import FAILED, View, cell_table, formatter, standings_table
 
 _GUIDE = (
     "Each row is a model trained on one data set, and each column a test set. Outlined cells are "
@@ -50,7 +51,8 @@ def study_findings(view: View) -> list[str]:
         findings.append(f"{about.title} only describes summaries, so no system is ranked by it.")
     cells = (cell for row in view.matrix.cells for cell in row if cell and cell.n)
     if 0 < (most := max((cell.n or 0 for cell in cells), default=0)) < FEW_ROWS:
-        return [f"No cell has more than {counted(most, 'row')}: too few rows to name a winner."]
+        few = f"No cell has more than {counted(most, 'row')}: too few rows to name a winner."
+        return [few, *_failures(view)]
     leaders = {}
     for by in RANKINGS if about.better == HIGHER else RANKINGS[:2]:
         if len(ranks := view.ranks(by)) < 2:
@@ -78,24 +80,33 @@ def study_findings(view: View) -> list[str]:
         findings.insert(
             0, f"In {about.title}, the best system at home is not the best away from it."
         )
-    return [*findings, *_weakest_transfer(view), *_caveats(view)]
+    return [*findings, *_weakest_transfer(view), *_failures(view), *_caveats(view)]
 
 
 def _weakest_transfer(view: View) -> Iterator[str]:
     matrix, datasets = view.study.matrix(view.system, view.measure), view.study.datasets
     if describe(view.measure).better != HIGHER or not view.study.has_ratios(view.measure):
         return
+    failed = set(view.study.failed_to_learn(view.system))
     away = [
         (cell.mean, train, test)
         for train, row in zip(datasets, matrix.normalised().cells, strict=True)
         for test, cell in zip(datasets, row, strict=True)
-        if cell and train != test
+        if cell and train != test and failed.isdisjoint((train, test))
     ]
     if away and min(away)[0] < 99.5:
         share, train, test = min(away)
         yield (
             f"{view.system} travels worst from {train} to {test}, where it has {share:.0f}% of "
             f"the score that training on {test} gives."
+        )
+
+
+def _failures(view: View) -> Iterator[str]:
+    if failed := list(filter(view.study.failed_to_learn, view.study.systems)):
+        yield (
+            f"{listed(failed)} failed to learn from some data sets. Those rows are marked {FAILED} "
+            "and are not findings. To rank such a system, leave those data sets out."
         )
 
 
@@ -112,7 +123,9 @@ def study_report(view: View, every_system: bool = False) -> Report:
     difference = None
     if gaps := view.difference:
         title, detail = view.difference_title, partial(_examples, view)
-        difference = draw_heatmap(title, study.datasets, gaps.cells, view.format, True, detail)
+        difference = draw_heatmap(
+            title, study.datasets, gaps.cells, view.format, True, detail, view.row_names(True)
+        )
     others = [replace(view, system=s) for s in study.systems if s != view.system and every_system]
     header, lines = standings_table(view)
     plots = (
@@ -129,9 +142,7 @@ def study_report(view: View, every_system: bool = False) -> Report:
             tag("p", draw_explained(about.title, about.explanation)),
             draw_heatmaps(_heatmap(view), difference),
             draw_line(_GUIDE),
-            draw_folded(
-                "The same, with intervals", draw_table(*cell_table(view.matrix, view.format))
-            ),
+            draw_folded("The same, with intervals", draw_table(*cell_table(view))),
             draw_folded("The other systems", map(draw_heatmaps, map(_heatmap, others)))
             if others
             else None,
@@ -142,6 +153,7 @@ def study_report(view: View, every_system: bool = False) -> Report:
             draw_line("Systems share a rank if their gap may be chance."),
             draw_table(header, lines, "standings"),
         ),
+        _beside_the_paper(study),
         _descriptions(view),
         _profiles(view),
     )
@@ -152,7 +164,9 @@ def study_report(view: View, every_system: bool = False) -> Report:
 
 def _heatmap(view: View) -> Markup:
     cells, detail = view.matrix.cells, partial(_examples, view)
-    return draw_heatmap(view.title, view.study.datasets, cells, view.format, detail=detail)
+    return draw_heatmap(
+        view.title, view.study.datasets, cells, view.format, False, detail, view.row_names()
+    )
 
 
 def _examples(view: View, train: str, test: str) -> Markup:
@@ -181,6 +195,12 @@ def _examples(view: View, train: str, test: str) -> Markup:
         if examples
     )
     return tag("div.cards", cards)
+
+
+def _beside_the_paper(study: Study) -> Markup:
+    header, lines = published_study.verdicts_table(study)
+    table = draw_line(published_study.GUIDE), draw_table(header, lines, "verdicts")
+    return draw_section("Beside the paper's Table 4", *table) if lines else NOTHING
 
 
 def _descriptions(view: View) -> Markup:

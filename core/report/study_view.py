@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from core.cross_dataset.matrix import Matrix, Measured
-from core.cross_dataset.study import RANKINGS, Study, cell_rows
+from core.cross_dataset.study import RANKINGS, Study, cell_rows, ranked_systems
 from core.metrics.intervals import FEW_ROWS
 from core.metrics.measures import NEITHER, describe, format_estimate, format_score, measure_title
 from core.report.plots import Formatter, side_of_zero, with_interval
+
+FAILED = "†"  # after a system or a training set, where a network failed to learn
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -51,7 +53,14 @@ class View:
         return [row for name, cells in matrices.items() for row in cell_rows(name, measure, cells)]
 
     def name(self, system: str) -> str:
+        if self.study.failed_to_learn(system):
+            return f"{system} {FAILED}"
         return f"{system} (a ceiling)" if system in self.study.ceilings else system
+
+    def row_names(self, of_difference: bool = False) -> list[str]:
+        systems = [self.system, self.against or ""] if of_difference else [self.system]
+        failed = {name for system in systems for name in self.study.failed_to_learn(system)}
+        return [f"{name} {FAILED}" if name in failed else name for name in self.study.datasets]
 
     def format(self, value: float | None) -> str:
         in_percent = self.normalised and self.study.has_ratios(self.measure)
@@ -76,7 +85,7 @@ class View:
         """One more than the number of systems that are surely better, so ties share a rank."""
         if (better := describe(self.measure).better) == NEITHER:
             return {}
-        systems = (system for system in self.study.systems if system not in self.study.ceilings)
+        systems = ranked_systems(self.study)
         means = {s: better * mean.mean for s in systems if (mean := self.mean(s, by))}
 
         def beats(first: str, second: str) -> bool:
@@ -114,11 +123,12 @@ def format_percent(value: float | None) -> str:
     return format_score("", value)
 
 
-def cell_table(matrix: Matrix, format_value: Formatter) -> Table:
+def cell_table(view: View, of_difference: bool = False) -> Table:
+    matrix = (of_difference and view.difference) or view.matrix
     cells = matrix.cells
     lines = [
-        [train, *(with_interval(cell, format_value) for cell in row)]
-        for train, row in zip(matrix.datasets, cells, strict=True)
+        [train, *(with_interval(cell, view.format) for cell in row)]
+        for train, row in zip(view.row_names(of_difference), cells, strict=True)
     ]
     counts = [sorted({c.n for c in column if c and c.n}) for column in zip(*cells, strict=True)]
     sizes = [
@@ -172,7 +182,6 @@ def formatter(view: View, ranking: str) -> Formatter:
 def first_view(study: Study, measure: str | None = None) -> View:
     """The last two systems that have all their cells, which in our study build on each other."""
     measure = measure or study.measures[0]
-    ranked = [system for system in study.systems if system not in study.ceilings]
-    whole = [system for system in ranked if study.matrix(system, measure).stiffness]
+    whole = [system for system in ranked_systems(study) if study.matrix(system, measure).stiffness]
     system, *rest = (whole or list(study.systems))[::-1]
     return View(study, measure, system, rest[0] if rest else "")

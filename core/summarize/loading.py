@@ -110,8 +110,15 @@ def _extractive(ref: ModelRef, _precision: str, device: str) -> Summarizer:
     return ExtractiveSummarizer(ref, device)
 
 
+def _network(ref: ModelRef, _precision: str, device: str) -> Summarizer:
+    from core.summarize.scratch.summarizer import NetworkSummarizer
+
+    return NetworkSummarizer(ref, device)
+
+
 _LOADERS: Mapping[str, Callable[[ModelRef, str, str], Summarizer]] = {
     "lead": lambda ref, *_: Lead(ref),
     "function": lambda ref, *_: FunctionSummarizer(ref),
     "extractor": _extractive,
+    "network": _network,
 }

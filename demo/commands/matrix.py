@@ -11,6 +11,7 @@ import typer
 import core
 from core.console import Columns, Device, with_flags
 from core.data.export import export_rows, output_path, refuse_to_replace
+from core.report.published_study import verdicts_table
 from core.report.studies import study_findings, study_report
 from core.report.study_view import View, cell_table, first_view, profile_table, standings_table
 from demo.commands.reports import ReportFlags
@@ -76,10 +77,14 @@ def matrix(
         print(json.dumps({**figures(), "findings": study_findings(shown)}))
     else:
         print(*(f"- {finding}" for finding in study_findings(shown)), sep="\n")
-        for view, cells in zip(views, matrices, strict=True):
+        for view in views:
             print(f"\n{view.difference_title if against else view.title}")
-            print_table(*cell_table(cells, view.format), sys.stdout)
-        for header, lines in (standings_table(views[0]), profile_table(study)):
+            print_table(*cell_table(view, bool(against)), sys.stdout)
+        for header, lines in (
+            standings_table(views[0]),
+            verdicts_table(study),
+            profile_table(study),
+        ):
             if lines:
                 print()
                 print_table(header, lines, sys.stdout)

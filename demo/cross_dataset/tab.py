@@ -61,8 +61,8 @@ def build() -> Choices:
         upload = preview.upload
         status = html_view(elem_id="study-status")
     results = ResultView("study", "cross-dataset", _result(first_view(shipped), None), _STORED)
-    with gr.Accordion("The paper's Table 4, as published", open=False):
-        add_published()
+    with gr.Accordion("The paper's Table 4, beside our differences", open=False):
+        add_published(shipped)
 
     def redraw(values: Values) -> Any:
         job, chosen = values[uploaded], {name: values[box] for name, box in controls.items()}

@@ -4,13 +4,17 @@ import shlex
 from pathlib import Path
 
 import pytest
+import torch
 from safetensors.torch import load_file
+from scipy.special import logit
 
 import core
 from demo.cli import main as summlab
 from training.classifier.learner import HeadLearner
 from training.classifier.rows import ClassifierSettings, split_rows
 from training.cli import main
+
+_train = torch.nn.Module.train
 
 NOUNS = ["film", "movie", "story", "tale", "town", "ferry", "picture", "films"]
 ROWS = [
@@ -79,18 +83,20 @@ def test_successes_join_the_training_rows_unless_their_original_is_held_out(
 
 
 def test_the_consistency_loss_learns_from_misses_too_and_holds_logits_together(
-    train, tmp_path, write_rows
+    train, tmp_path, write_rows, monkeypatch
 ):
+    # In so small a model, dropout moves the logits more than an edit does.
+    monkeypatch.setattr("torch.nn.Module.train", lambda model, mode=True: _train(model, False))
     attacks = [{**row, "status": "failed", "adversarial": row["text"] + " town"} for row in ROWS]
-    flags = ["--adversarial", write_rows(attacks, "attacks.jsonl"), "--epochs=12", "--lora-rank=0"]
+    flags = ["--adversarial", write_rows(attacks, "attacks.jsonl"), "--epochs=4", "--lora-rank=0"]
     drifts = []
     for weight in ("1e-6", "30"):
-        done = train(tmp_path / weight, *flags, "--consistency", weight, "--learning-rate=1e-3")
+        done = train(tmp_path / weight, *flags, "--consistency", weight)
         assert "Adding 44 adversarial rows" in done.err
         victim = core.load_victim(next((tmp_path / weight).glob("checkpoint-*")), precision="fp32")
         texts = [(row["text"], row["adversarial"]) for row in attacks]
         liked = [[victim.predict(text)["liked"] for text in pair] for pair in texts]
-        drifts.append(sum(abs(before - after) for before, after in liked))
+        drifts.append(sum(abs(logit(before) - logit(after)) for before, after in liked))
     assert drifts[1] < drifts[0] / 2
     assert "add --adversarial" in train(tmp_path / "run", "--consistency=1").err
 

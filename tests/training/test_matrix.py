@@ -8,8 +8,10 @@ import torch
 from safetensors.torch import load_file
 
 import core
+from core.summarize.extractive.extractor import ExtractorSettings
 from core.summarize.extractive.networks import FEATURES, SentenceFeatures
 from core.summarize.extractive.oracle import Overlap
+from demo.cli import main as summlab
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES
 from training.cli import main
@@ -90,6 +92,29 @@ def test_every_kind_of_system_fills_its_cells(run, study, every_kind, tmp_path):
     assert any(extract.text.startswith(sentence) for sentence in SENTENCES)
 
 
+def test_networks_get_more_rows_and_one_that_learns_nothing_is_not_ranked(
+    run, study, berts, write_rows, tmp_path
+):
+    small = f"vectors='{berts['masked_lm']}'"
+    systems = f"""
+        lead = {{kind='lead'}}
+        picker = {{kind='lstm-non', {small}}}
+        writer = {{kind='l2l', epochs=1, width=8, beams=1, {small}}}
+    """
+    command = study(systems)
+    write_rows([{"text": f"Day {n} was long.", "summary": "Long."} for n in range(4)], "more.jsonl")
+    config = command[1].read_text().replace('"one.jsonl"', '"one.jsonl", more_train=["more.jsonl"]')
+    command[1].write_text(config)
+    assert run(main, *command, "--set=network_rows=9", "--set=faithfulness_rows=0").status == 0
+    results = core.load_study(tmp_path / "out")
+    assert "up to 6 of them. The networks that learn from scratch got up to 9." in results.notes[0]
+    assert results.failed_to_learn("writer") == ["one", "two"]
+    assert "lead" in results.rankings()["stiffness"]
+    assert "writer" not in results.rankings()["stiffness"]
+    shown = run(summlab, "matrix", tmp_path / "out", "--system=writer").out
+    assert "failed to learn from some data sets" in shown and " one † " in shown
+
+
 def test_a_study_resumes_grows_and_loses_nothing(run, study, tmp_path, monkeypatch):
     lead, results = "lead = {kind='lead'}\n", tmp_path / "out" / "results.jsonl"
     run(main, *study(lead), "--train-on=one")
@@ -161,7 +186,8 @@ def test_the_extractor_learns_what_a_sentence_says_and_how_many_to_take():
         return Labelled(reading, " ".join(SENTENCES[number] for number in wanted))
 
     train, held_out = list(map(example, range(32))), list(map(example, range(32, 36)))
-    extractor = fit_extractor(train, held_out, "", 100, 0)
+    new = ExtractorSettings(encoder="", embedding_width=0, document_words=100, sentences=1)
+    extractor = fit_extractor(train, held_out, new, 0)
     for model in (extractor, fit_matcher(extractor, train, held_out, 0)):
         assert all(list(model.choose(own.reading)) == own.overlap.oracle() for own in held_out)
 

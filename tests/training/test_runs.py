@@ -142,6 +142,14 @@ def test_candidates_resume_and_refuse_other_settings(run, arguments, tmp_path):
     assert (refused.status, "rank_by rouge1, not rouge2" in refused.err) == (2, True)
 
 
+def test_short_summaries_are_no_collapse_where_the_references_are_short():
+    start = validation.describe(["a b c d e f g h i j"], ["a b c"])
+    now = validation.describe(["x y z"], ["a b c"])
+    assert validation.collapse(now, start) is None
+    many = validation.describe([f"x y {n}" for n in range(30)], ["a b c"] * 30)
+    assert "ROUGE has fallen" in validation.collapse(many, start)
+
+
 @pytest.mark.parametrize(
     ("written", "best_step"), [(["half", "all", "none"], 2), (["half", "none", "none"], 0)]
 )

@@ -1,6 +1,7 @@
-"""A token classifier that learns a label for each span. A sentence's aspects share one pass."""
+"""The learners of aspect models: one for each way in which a model is told the aspect."""
 
 import random
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,16 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor
 
+from core.models.encoders import Inputs, split_inputs
 from core.models.names import weights_of
 from core.models.span_classifier import span_logits
 from core.probe.aspects import POLARITIES
+from core.probe.network_inputs import network_inputs
 from core.probe.tagger import TAGS
-from training.absa.rows import AspectSettings, Marked, Split, training_rows
+from core.text.spans import Span
+from training.absa.rows import KINDS, AspectSettings, Marked, Split, training_rows
 from training.classifier.learner import HeadLearner
+from training.classifier.networks import NetworkLearner, unpaired
 from training.classifier.rows import Paired
 from training.run_folder import History
 from training.schedule import advise_on_size
@@ -26,25 +31,62 @@ def train_aspect_model(
     rows, held_out = training_rows(settings, split, str(accelerator.device))
     advise_on_size(len(rows), len(held_out))
     labels = TAGS if settings.kind == "tagger" else POLARITIES
-    located = replace(settings, model=weights_of(settings.model, "aspect", "tagger"))
-    learner = SpanLearner(located, labels, accelerator.device, settings.frozen_layers)
-    learner.settings = settings  # the run records the name as it was given
-    for module in learner.model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = settings.dropout
-    if settings.kind == "sentence-only":
+    kind, device = KINDS[settings.kind], accelerator.device
+    learner: HeadLearner[Marked]
+    if kind.reads in ("words", "states"):
+        texts = [row.text for row in unpaired(rows)] if kind.reads == "words" else None
+        learner = TargetLearner(settings, labels, device, texts, settings.frozen_layers)
+    else:
+        located = replace(settings, model=weights_of(settings.model, "aspect", "tagger"))
+        reader = SpanLearner if kind.reads == "spans" else PairLearner
+        learner = reader(located, labels, device, settings.frozen_layers)
+        learner.settings = settings  # the run records the name as it was given
+        for module in learner.model.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = settings.dropout
+    if kind.is_blind:
         learner.about["ignores_aspect"] = True
     return learner.train(rows, held_out, out, accelerator)
 
 
+class _OneAspectLearner(HeadLearner[Marked]):
+    head = "sequence"
+
+    def logits(self, rows: Sequence[Marked]) -> Iterator[tuple[Tensor, Tensor]]:
+        if not rows:
+            return
+        spans, polarities = zip(*(row.labels[0] for row in rows), strict=True)
+        for places, logits in self._run(self.encode([row.text for row in rows], spans)):
+            classes = [self.labels.index(polarities[place]) for place in places]
+            yield logits, torch.tensor(classes, device=self.device)
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str], targets: Sequence[Span]) -> list[Inputs]: ...
+
+
+class PairLearner(_OneAspectLearner):
+    """A sequence classifier on the sentence and the term, or on the sentence alone."""
+
+    def encode(self, texts: Sequence[str], targets: Sequence[Span]) -> list[Inputs]:
+        terms = None if self.about.get("ignores_aspect") else list(map(Span.of, targets, texts))
+        return split_inputs(self.tokenizer.encode_inputs(texts, terms))
+
+
+class TargetLearner(NetworkLearner[Marked], _OneAspectLearner):
+    def encode(self, texts: Sequence[str], targets: Sequence[Span]) -> list[Inputs]:
+        return network_inputs(self.tokenizer, self.model.config, texts, targets)
+
+
 class SpanLearner(HeadLearner[Marked]):
+    """A token classifier, which learns a label for each span. A sentence's spans share one pass."""
+
     head = "token"
 
     def logits(self, rows: Sequence[Marked]) -> Iterator[tuple[Tensor, Tensor]]:
         if not rows:
             return
         encoded = self.tokenizer.encode_inputs([row.text for row in rows])
-        for places, by_token in self._run(encoded):
+        for places, by_token in self._run(split_inputs(encoded)):
             by_span = [
                 span_logits(logits, encoded["offset_mapping"][i], [s for s, _ in rows[i].labels])
                 for i, logits in zip(places, by_token, strict=True)

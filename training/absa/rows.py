@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from core.data.table import draw
 from core.errors import InputError
@@ -19,12 +19,33 @@ from core.probe.tagger import NOTHING, OPINION, marked
 from core.settings import flag, one_of
 from core.text.edits import Edit, apply_edits
 from core.text.spans import Span, word_spans
-from training.classifier.rows import FineTuning, Paired
+from training.classifier.rows import ON_WORDS, VECTORS, FineTuning, Paired, Vectors
 from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
 
-KINDS = ("aspect", "sentence-only", "tagger")
+
+class Kind(NamedTuple):
+    """`reads` names its learner in learner.py. `usual` has its defaults."""
+
+    reads: str
+    usual: Mapping[str, Any]
+    is_blind: bool = False  # to the aspect
+
+
+_OURS = {"model": "cross-encoder/nli-deberta-v3-base"}
+_BERT = {"model": "google-bert/bert-base-uncased", "epochs": 3}
+
+KINDS = {
+    "aspect": Kind("spans", _OURS),
+    "sentence-only": Kind("spans", _OURS, is_blind=True),
+    "tagger": Kind("spans", _OURS),
+    **dict.fromkeys(("memnet", "gated-cnn", "att-lstm", "td-lstm", "gcn"), Kind("words", ON_WORDS)),
+    "bert-sent": Kind("pairs", _BERT, is_blind=True),
+    "caps-bert": Kind("states", {**_BERT, "learning_rate": 5e-5}),
+    "bert": Kind("pairs", _BERT),
+    "bert-pt": Kind("pairs", {**_BERT, "model": "activebus/BERT-PT_rest"}),
+}
 
 Sentences = Mapping[str, Sequence[Aspect]]
 Split = tuple[Sentences, Sentences]  # for training, and for validation
@@ -44,7 +65,9 @@ class AspectSettings(FineTuning):
     probes: int = 0  # for each training sentence
     tagger: Annotated[str, flag("Finds opinions for the probes.")] = "tagger"
     label_map: Mapping[str, str] = field(default_factory=dict)
-    model: Annotated[str, flag("An encoder.")] = "cross-encoder/nli-deberta-v3-base"
+    model: Annotated[str, flag("An encoder. Default: by the kind.")] = ""
+    vectors: Vectors = VECTORS
+    parser: Annotated[str | None, flag("For gcn: a spaCy pipeline, or a .conllu file.")] = None
     batch_size: Annotated[int, flag("Sentences in an update.", ge=1)] = 16
     frozen_layers: Annotated[int, flag("Leave the lowest N layers, which is quicker.", ge=0)] = 0
     dropout: Annotated[float, flag("The encoder's.", ge=0, le=0.9)] = 0.0
@@ -53,6 +76,11 @@ class AspectSettings(FineTuning):
         super().__post_init__()
         if self.kind == "tagger" and self.probes:
             raise InputError("A tagger cannot train on probes, which have no opinion spans.")
+        if (self.kind == "gcn") != bool(self.parser):
+            raise InputError("--kind gcn needs --parser, and no other kind takes one.")
+
+    def usual_values(self) -> dict[str, Any]:
+        return {**super().usual_values(), **KINDS[self.kind].usual}
 
 
 class Marked(NamedTuple):
@@ -171,7 +199,10 @@ def _pair(original: Probe, probe: Probe, kind: str) -> Paired[Marked]:
 def _rows(sentences: Sentences, kind: str) -> list[Marked]:
     if kind == "tagger":
         return [row for text, aspects in sentences.items() for row in _tagger_rows(text, aspects)]
-    whole = kind == "sentence-only"
+    if KINDS[kind].reads != "spans":  # the others are told one aspect at a time
+        pairs = ((text, aspect) for text, aspects in sentences.items() for aspect in aspects)
+        return [Marked(text, ((a.span, a.polarity or ""),)) for text, a in pairs]
+    whole = KINDS[kind].is_blind
     return [
         Marked(
             text,

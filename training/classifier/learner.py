@@ -20,12 +20,12 @@ from torch.nn import functional
 from core.errors import ModelError
 from core.metrics.intervals import format_interval, percentage
 from core.models.adapters import find_adapter
-from core.models.encoders import split_inputs
+from core.models.encoders import Inputs, split_inputs
 from core.models.heads import LABELS_FILE, Head, auto_class, classifies_tokens
 from core.models.loading import load_config, load_weights, model_json, quiet_transformers
 from core.models.names import weights_of
 from core.models.tokenizer import Tokenizer
-from training.classifier.rows import FineTuning, Labelled, Paired, Row
+from training.classifier.rows import VECTORS, FineTuning, Labelled, Paired, Row
 from training.frozen import pack_frozen_layers
 from training.loop import Learner, fit
 from training.run_folder import (
@@ -42,7 +42,14 @@ log = logging.getLogger(__name__)
 _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "score")
 
 _WARMUP_SHARE = 0.06
-_ADDED_SETTINGS = {"consistency": 0.0, "unprobed": []}  # as in runs that did not record them
+# As they were in runs that did not record them.
+_ADDED_SETTINGS = {
+    "consistency": 0.0,
+    "unprobed": [],
+    "kind": "encoder",
+    "vectors": VECTORS,
+    "parser": None,
+}
 
 
 class HeadLearner(Learner, Generic[Row]):
@@ -50,6 +57,7 @@ class HeadLearner(Learner, Generic[Row]):
 
     head: Head
     rows_at_once = 8
+    checkpoint_every = Schedule.checkpoint_every
     score_field = "mean"
     accelerator: Accelerator
     rows: Sequence[Row | Paired[Row]]
@@ -58,30 +66,34 @@ class HeadLearner(Learner, Generic[Row]):
     def __init__(
         self, settings: FineTuning, labels: Sequence[str], device: Any, frozen_layers: int = 0
     ) -> None:
-        name = weights_of(settings.model, "victim", "summarizer")
-        if adapter := find_adapter(name):
-            stored = model_json(name, LABELS_FILE).get("labels")
-            if stored != list(labels) or classifies_tokens(name) != (self.head == "token"):
-                raise ModelError(f"{name} has other classes: start from {adapter.base}.")
-            name = adapter.base
         self.labels, self.device, self.settings = list(labels), device, settings
         self.about: dict[str, Any] = {"format": 1, "labels": self.labels}
-        self.tokenizer = Tokenizer(name, load_config(name))
-        self.tokenizer.window = min(self.tokenizer.window, settings.max_tokens)
-        if self.tokenizer.wrapped.pad_token_id is None:
-            raise ModelError(f"{name} has no padding token: train an encoder such as BERT.")
         torch.manual_seed(settings.seed)
-        self.model = load_weights(name, auto_class(self.head), labels=labels)
-        if adapter:
-            folder = adapter.weights.parent
-            self.model = peft.PeftModel.from_pretrained(self.model, folder, is_trainable=True)
-        else:
-            if frozen_layers:
-                _freeze(self.model, frozen_layers)
-            if settings.lora_rank:
-                self.model = _with_lora(self.model, settings.lora_rank, name, self.head)
+        self.model, self.tokenizer = self.start(frozen_layers)
+        self.tokenizer.window = min(self.tokenizer.window, settings.max_tokens)
         self.model.to(device)
         self.optimizer = torch.optim.Adam(w for w in self.model.parameters() if w.requires_grad)
+
+    def start(self, frozen_layers: int) -> tuple[Any, Tokenizer]:
+        """The model as it is before training."""
+        name = weights_of(self.settings.model, "victim", "summarizer")
+        if adapter := find_adapter(name):
+            stored = model_json(name, LABELS_FILE).get("labels")
+            if stored != self.labels or classifies_tokens(name) != (self.head == "token"):
+                raise ModelError(f"{name} has other classes: start from {adapter.base}.")
+            name = adapter.base
+        tokenizer = Tokenizer(name, load_config(name))
+        if tokenizer.wrapped.pad_token_id is None:
+            raise ModelError(f"{name} has no padding token: train an encoder such as BERT.")
+        model = load_weights(name, auto_class(self.head), labels=self.labels)
+        if adapter:
+            folder = adapter.weights.parent
+            return peft.PeftModel.from_pretrained(model, folder, is_trainable=True), tokenizer
+        if frozen_layers:
+            freeze(model, frozen_layers)
+        if self.settings.lora_rank:
+            model = _with_lora(model, self.settings.lora_rank, name, self.head)
+        return model, tokenizer
 
     @abstractmethod
     def logits(self, rows: Sequence[Row]) -> Iterator[tuple[Tensor, Tensor]]:
@@ -103,11 +115,12 @@ class HeadLearner(Learner, Generic[Row]):
             pack_frozen_layers(self.model)
         with accelerator.main_process_first():
             folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))), _ADDED_SETTINGS)
-        steps = settings.epochs * math.ceil(len(rows) / settings.batch_size)
+        epochs = settings.epochs or 1
+        steps = epochs * math.ceil(len(rows) / settings.batch_size)
         schedule = Schedule(
-            rows=len(rows), epochs=settings.epochs, batch_size=settings.batch_size, clip_norm=1.0,
+            rows=len(rows), epochs=epochs, batch_size=settings.batch_size, clip_norm=1.0,
             learning_rate=settings.learning_rate or 0, warmup_steps=round(_WARMUP_SHARE * steps),
-            seed=settings.seed,
+            seed=settings.seed, checkpoint_every=self.checkpoint_every,
         )  # fmt: skip
         history = fit(self, schedule, folder)
         log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
@@ -164,16 +177,17 @@ class HeadLearner(Learner, Generic[Row]):
     def restore(self, folder: Path) -> None:
         restore_weights(self.model, folder)
 
-    def _run(self, encoded: Any) -> Iterator[tuple[list[int], Tensor]]:
+    def _padded(self, inputs: Sequence[Inputs]) -> Any:
+        with quiet_transformers():
+            return self.tokenizer.wrapped.pad(inputs, return_tensors="pt").to(self.device)
+
+    def _run(self, inputs: Sequence[Inputs]) -> Iterator[tuple[list[int], Tensor]]:
         """Rows' places and their logits. Rows of like length go together, to spare padding."""
-        inputs = split_inputs(encoded)
         order = sorted(range(len(inputs)), key=lambda index: len(inputs[index]["input_ids"]))
         size = self.rows_at_once * (1 if self.device.type == "cpu" else 8)
         for first in range(0, len(order), size):
             batch = sorted(order[first : first + size])  # so that pairs come back as they went
-            with quiet_transformers():
-                padded = self.tokenizer.wrapped.pad([inputs[i] for i in batch], return_tensors="pt")
-            yield batch, self.model(**padded.to(self.device)).logits.float()
+            yield batch, self.model(**self._padded([inputs[i] for i in batch])).logits.float()
 
 
 class ClassifierLearner(HeadLearner[Labelled]):
@@ -183,14 +197,13 @@ class ClassifierLearner(HeadLearner[Labelled]):
         if not rows:
             return
         pairs = None if rows[0].text_pair is None else [row.text_pair or "" for row in rows]
-        for places, logits in self._run(
-            self.tokenizer.encode_inputs([r.text for r in rows], pairs)
-        ):
+        encoded = self.tokenizer.encode_inputs([row.text for row in rows], pairs)
+        for places, logits in self._run(split_inputs(encoded)):
             classes = [self.labels.index(rows[index].label) for index in places]
             yield logits, torch.tensor(classes, device=self.device)
 
 
-def _freeze(model: Any, layers: int) -> None:
+def freeze(model: Any, layers: int) -> None:
     for key, weight in model.base_model.named_parameters():
         number = re.search(r"\.(\d+)\.", key)
         if int(number[1]) < layers if number else key.startswith(("embeddings.", "encoder.")):

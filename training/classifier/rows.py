@@ -5,18 +5,24 @@ import random
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from core.attack.replay import read_attacks
 from core.data.records import read_records
 from core.errors import InputError
-from core.settings import check_settings, flag
+from core.settings import check_settings, flag, one_of
 from core.text.labels import plain_label, require_label
 from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
 
 Row = TypeVar("Row")
+
+KINDS = ("encoder", "word-lstm", "esim")
+VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
+ON_WORDS = {"learning_rate": 2e-3, "epochs": 8}  # for a network that starts from word vectors
+
+Vectors = Annotated[str, flag("For a network on words: a GloVe file, or a model's embeddings.")]
 
 _MOST_HELD_OUT = 500
 
@@ -30,7 +36,7 @@ class FineTuning:
     model: Annotated[str, flag("An encoder: Hub id or folder.")]
     learning_rate: Annotated[float | None, flag("Default: by the kind and the rank.", ge=0)] = None
     lora_rank: Annotated[int, flag("0 trains all the weights.", ge=0)] = 8
-    epochs: Annotated[int, flag("Passes over the rows.", ge=1)] = 1
+    epochs: Annotated[int | None, flag("Passes over the rows. Default: by the kind.", ge=1)] = None
     batch_size: Annotated[int, flag("Rows in an update, over all processes.", ge=1)] = 32
     max_tokens: Annotated[int, flag("Longer texts are cut.", ge=8)] = 128
     limit: Annotated[int | None, flag("Use only the first N rows of each file.", ge=1)] = None
@@ -44,8 +50,12 @@ class FineTuning:
 
     def __post_init__(self) -> None:
         check_settings(self)
-        rate = self.learning_rate or self.rates[not self.lora_rank]
-        object.__setattr__(self, "learning_rate", rate)
+        for name, usual in self.usual_values().items():
+            object.__setattr__(self, name, getattr(self, name) or usual)
+
+    def usual_values(self) -> dict[str, Any]:
+        """For the settings that are not given."""
+        return {"learning_rate": self.rates[not self.lora_rank], "epochs": 1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +66,11 @@ class ClassifierSettings(FineTuning):
         None
     )
     model: Annotated[str, flag("An encoder.")] = "sentence-transformers/all-MiniLM-L6-v2"
+    kind: Annotated[str, flag(f"One of {', '.join(KINDS)}."), one_of(KINDS)] = "encoder"
+    vectors: Vectors = VECTORS
+
+    def usual_values(self) -> dict[str, Any]:
+        return super().usual_values() if self.kind == "encoder" else ON_WORDS
 
 
 class Labelled(NamedTuple):
@@ -98,6 +113,8 @@ def split_rows(
     everything = (*rows, *held_out, *(pair.edited for pair in edited))
     if len({row.text_pair is None for row in everything}) > 1:
         raise InputError("Some of these files hold pairs of texts, and some single texts.")
+    if settings.kind == "esim" and rows[0].text_pair is None:
+        raise InputError("ESIM compares two texts, and these rows have one.")
 
     def renamed(row: Labelled) -> Labelled:
         return row._replace(label=labels[require_label(row.label, labels)])

@@ -20,6 +20,7 @@ from training.settings import check_names, parse_override, read_toml
 from training.summarizer.recipe import Recipe, load_recipe
 
 SPLITS = ("train", "validation", "test")
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _NAME = re.compile(r"\w[\w.+-]*")  # it becomes a folder's name
 
 
@@ -32,12 +33,20 @@ class Kind:
     needs_one_of: tuple[str, ...] = ()
     learns: bool = True
     is_ceiling: bool = False  # it sees the references, and so is not ranked
+    from_scratch: bool = False  # it gets `network_rows`, and may fail to learn
 
+
+WORD_EXTRACTORS = ("lstm-non", "trans-non", "trans-auto")
+WRITING_NETWORKS = ("l2l", "l2l-ptr", "l2l-ptr-cov", "t2t", "be2t")
+_WRITING = ("vectors", "width", "vocabulary", "epochs", "beams")
 
 KINDS = {
     "lead": Kind(),
     "extractor": Kind(("encoder",)),
     "matcher": Kind(("start_from",), "extractor"),
+    **dict.fromkeys(WORD_EXTRACTORS, Kind(("vectors",), from_scratch=True)),
+    **dict.fromkeys(WRITING_NETWORKS[:-1], Kind(_WRITING, from_scratch=True)),
+    "be2t": Kind((*_WRITING, "encoder"), from_scratch=True),
     "seq2seq": Kind(
         ("model", "start_from", "variant", "recipe", "rows", "beams", "keep"),
         starts_from="seq2seq",
@@ -57,6 +66,7 @@ class DatasetConfig:
     train: str = ""
     validation: str = ""  # without these two, they are taken from the start of `train`
     test: str = ""
+    more_train: Sequence[str] = ()  # for the networks that learn from scratch
     document_column: str = ""
     reference_column: str = ""
     encoding: str = ""
@@ -69,7 +79,11 @@ class SystemConfig:
     model: str = ""
     models: Mapping[str, str] = field(default_factory=dict)  # by training set
     prompt: str = ""  # for a chat model or an endpoint
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: str = _MINILM
+    vectors: str = _MINILM  # a GloVe file, or a model whose embeddings serve
+    width: Annotated[int, Field(ge=8, multiple_of=4)] = 128
+    vocabulary: Count = 5000
+    epochs: Count = 4
     start_from: str = ""
     variant: str = "likelihood"
     recipe: Mapping[str, Any] = field(default_factory=dict)
@@ -97,6 +111,7 @@ class MatrixConfig:
     """docs/cross-dataset.md explains each setting."""
 
     train_rows: Annotated[int, Field(ge=2)] = 170
+    network_rows: Whole = 0  # 0 is the same rows as the other systems get
     validation_rows: Count = 30
     test_rows: Count = 100
     faithfulness_rows: Whole = 30
@@ -132,7 +147,7 @@ def load_config(
         config = replace(config, datasets=found)
     if sample:
         config, limit = replace(config, sampled="all"), min(sample, limit or sample)
-    for split in (*SPLITS, "faithfulness") if limit else ():
+    for split in (*SPLITS, "faithfulness", "network") if limit else ():
         size: dict[str, Any] = {f"{split}_rows": min(limit or 0, getattr(config, f"{split}_rows"))}
         config = replace(config, **size)
     config = replace(config, seed=config.seed if seed is None else seed)
@@ -172,9 +187,10 @@ def _read(name: str, seen: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def _with_paths(settings: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:
-    found = {
-        k: _beside(v, folder) for k, v in settings.items() if k in (*SPLITS, "model", "encoder")
-    }
+    paths = (*SPLITS, "model", "encoder", "vectors")
+    found = {k: _beside(v, folder) for k, v in settings.items() if k in paths}
+    if isinstance(more := settings.get("more_train"), list):
+        found["more_train"] = [_beside(source, folder) for source in more]
     if isinstance(models := settings.get("models"), dict):
         found["models"] = {train: _beside(model, folder) for train, model in models.items()}
     return {**settings, **found}
@@ -217,7 +233,8 @@ def _in_folder(data: Path, name: str, dataset: DatasetConfig) -> DatasetConfig:
     found = {split: str(min((data / name).glob(f"{split}.*"), default="")) for split in SPLITS}
     if not found["train"] and not dataset.train:
         raise InputError(f"There is no {data / name / 'train'}.* file.")
-    return DatasetConfig(**found) if found["train"] else dataset  # type: ignore[arg-type]
+    more = sorted(map(str, (data / name).glob("train_*.*")))
+    return DatasetConfig(**found, more_train=more) if found["train"] else dataset  # type: ignore[arg-type]
 
 
 def _check(config: MatrixConfig) -> None:

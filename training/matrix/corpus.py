@@ -5,14 +5,14 @@ import json
 import logging
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from core.data.reader import is_on_hub
 from core.errors import InputError
 from core.metrics.bias import BiasMeter
 from core.text.spans import opening_sentences
-from training.matrix.config import DatasetConfig, MatrixConfig
+from training.matrix.config import KINDS, DatasetConfig, MatrixConfig
 from training.schedule import hold_out
 from training.summarizer.examples import read_pairs
 
@@ -45,10 +45,15 @@ class Corpus:
     train: Sequence[Document]
     validation: Sequence[Document]
     test: Sequence[Document]
+    network_train: Sequence[Document]  # for the networks that learn from scratch
 
     @cached_property
     def training_key(self) -> str:
         return digest(_contents(self.train), _contents(self.validation))
+
+    @cached_property
+    def for_networks(self) -> "Corpus":
+        return replace(self, train=self.network_train)
 
     @cached_property
     def test_key(self) -> str:
@@ -69,14 +74,22 @@ def read_corpus(name: str, dataset: DatasetConfig, config: MatrixConfig) -> Corp
             splits[split] = _read(source, dataset, config, size)
         else:
             splits[split], pool = pool[:size], pool[size:]
+    unseen = [*splits["test"], *splits["validation"]]
     try:
-        train, _ = hold_out(pool, [*splits["test"], *splits["validation"]], lambda d: d.whole)
+        train, _ = hold_out(pool, unseen, lambda d: d.whole)
     except InputError as error:
         raise InputError(f"{name}: {error} Lower test_rows and validation_rows.") from None
     for split, documents in {"train": train, **splits}.items():
         if len(documents) < (wanted := getattr(config, f"{split}_rows")):
             log.warning("%s has %d usable %s rows, not %d.", name, len(documents), split, wanted)
-    return Corpus(train, splits["validation"], splits["test"])
+    more = train
+    if config.network_rows and any(KINDS[s.kind].from_scratch for s in config.systems.values()):
+        count = carved + config.network_rows
+        sources = (dataset.train, *dataset.more_train)
+        found = {d.whole: d for source in sources for d in _read(source, dataset, config, count)}
+        more, _ = hold_out(list(found.values()), unseen, lambda d: d.whole)
+        more = more[: config.network_rows]
+    return Corpus(train, splits["validation"], splits["test"], more)
 
 
 def _read(source: str, dataset: DatasetConfig, config: MatrixConfig, count: int) -> list[Document]:

@@ -1,4 +1,4 @@
-"""Fitting Lead-k, the sentence extractor and the matcher."""
+"""Fitting Lead-k, the sentence extractors and the matcher."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -12,21 +12,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from core.summarize.extractive.extractor import Extractor, ExtractorSettings
-from core.summarize.extractive.networks import SentenceFeatures, best_sentences, candidate_extracts
+from core.summarize.extractive.networks import candidate_extracts
 from core.summarize.extractive.oracle import Overlap
+from core.summarize.extractive.word_networks import MOST_SENTENCES
 from training.loop import Learner, fit
 from training.matrix.corpus import Document
 from training.run_folder import History
 from training.schedule import Schedule
 
-_MOST_SENTENCES = 10
+_ROWS_FOR_A_COUNT = 500
+_ROWS_IN_ALL = 12_000  # a large set needs fewer epochs
 
 Loss = Callable[["Labelled"], Tensor]
 
 
 @dataclass(frozen=True)
 class Labelled:
-    reading: SentenceFeatures
+    reading: Any  # as ExtractorSettings.read gives it
     reference: str
 
     @cached_property
@@ -34,10 +36,8 @@ class Labelled:
         return Overlap(self.reading.sentences, self.reference)
 
     @cached_property
-    def in_oracle(self) -> Tensor:
-        labels = torch.zeros(len(self.reading.sentences))
-        labels[self.overlap.oracle()] = 1
-        return labels
+    def oracle(self) -> list[int]:
+        return self.overlap.oracle()
 
 
 def fit_lead(documents: Sequence[Document]) -> int:
@@ -48,25 +48,19 @@ def fit_lead(documents: Sequence[Document]) -> int:
 
 
 def fit_extractor(
-    train: Sequence[Labelled], validation: Sequence[Labelled], encoder: str, words: int, seed: int
+    train: Sequence[Labelled], validation: Sequence[Labelled], new: ExtractorSettings, seed: int
 ) -> Extractor:
     """It learns the oracle's sentences, and then how many of its own to take."""
     torch.manual_seed(seed)
-    width = train[0].reading.embeddings.shape[1]
-    extractor = Extractor(
-        ExtractorSettings(encoder=encoder, embedding_width=width, document_words=words, sentences=1)
-    )
-
-    def loss(example: Labelled) -> Tensor:
-        odds = extractor.scorer(example.reading)
-        return functional.binary_cross_entropy_with_logits(odds, example.in_oracle)
-
-    _SmallLearner(extractor.scorer, loss, train, validation).train(1e-3, seed)
+    first = train[0].reading
+    width = (first.vectors if new.network else first.embeddings).shape[-1]
+    extractor = Extractor(replace(new, embedding_width=width))
+    scorer = extractor.scorer
+    learner = _SmallLearner(scorer, lambda e: scorer.loss(e.reading, e.oracle), train, validation)
+    learner.train(1e-3, seed)
     with torch.no_grad():
-        scored = [(example.overlap, extractor.scorer(example.reading)) for example in train]
-    count = _best_count(
-        lambda n: fmean(overlap.of(best_sentences(odds, n)) for overlap, odds in scored)
-    )
+        ranked = [(e.overlap, scorer.ranking(e.reading)) for e in train[:_ROWS_FOR_A_COUNT]]
+    count = _best_count(lambda n: fmean(overlap.of(order[:n]) for overlap, order in ranked))
     extractor.settings = replace(extractor.settings, sentences=count)
     return extractor
 
@@ -99,7 +93,7 @@ def fit_matcher(
 
 
 def _best_count(quality: Callable[[int], float]) -> int:
-    return max(range(1, _MOST_SENTENCES + 1), key=quality)
+    return max(range(1, MOST_SENTENCES + 1), key=quality)
 
 
 class _SmallLearner(Learner):
@@ -128,8 +122,9 @@ class _SmallLearner(Learner):
 
     def train(self, rate: float, seed: int) -> None:
         """Leaves the network as it was after the epoch with the lowest validation loss."""
+        epochs = min(12, max(2, _ROWS_IN_ALL // len(self.rows)))
         schedule = Schedule(
-            rows=len(self.rows), epochs=12, batch_size=8, learning_rate=rate, decay="none",
+            rows=len(self.rows), epochs=epochs, batch_size=8, learning_rate=rate, decay="none",
             patience=3, seed=seed,
         )  # fmt: skip
         self.network.load_state_dict(self.states[fit(self, schedule).best_step])

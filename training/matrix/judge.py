@@ -1,10 +1,13 @@
-"""The measures of one summary in a study."""
+"""The measures of one summary in a study, and whether a network has learned."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from statistics import fmean
 
 from core.metrics.faithfulness.checker import RULES, FaithfulnessChecker
 from core.metrics.faithfulness.judges import weights_digest
 from core.metrics.registry import DETAIL_FIELDS, Metric, ScoreOptions, load_metric, needed_role
+from core.metrics.rouge import rouge
 from core.text.spans import word_spans
 from training.matrix.config import MatrixConfig
 from training.matrix.corpus import Document, digest
@@ -50,3 +53,22 @@ class Judge:
     @cached_property
     def _checker(self) -> FaithfulnessChecker:
         return FaithfulnessChecker(self.options.faithfulness_model, self.options.device)
+
+
+def failed_to_learn(summaries: Sequence[str], documents: Sequence[Document]) -> bool:
+    """Whether the summaries are less than half as particular to their documents as Lead's are.
+
+    A network that learned only how summaries sound still gets some ROUGE, but it gets about as
+    much against another document's reference.
+    """
+    references = [document.reference for document in documents]
+
+    def gain(texts: Sequence[str]) -> float:
+        own, other = (
+            fmean(rouge(*pair, ("rouge1",))["rouge1"] for pair in zip(texts, order, strict=True))
+            for order in (references, [*references[1:], references[0]])
+        )
+        return own - other
+
+    openings = [" ".join(d.opening.split()[: len(d.reference.split())]) for d in documents]
+    return gain(summaries) < gain(openings) / 2

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from core.errors import InputError
 from core.models.names import resolve
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
-from training.matrix.judge import Judge
+from training.matrix.judge import Judge, failed_to_learn
 from training.matrix.systems import Systems, Writer
 
 log = logging.getLogger(__name__)
@@ -136,6 +136,9 @@ class Runner:
         # Numbered, since a data set's own ids may repeat.
         ids = [str(number) for number in range(len(documents))]
         cell = Cell(system=name, train=train, test=test, scores=by_measure(scores), ids=ids)
+        if train == test and KINDS[self.config.systems[name].kind].from_scratch:
+            summaries = [row["prediction"] for row in written]
+            cell = replace(cell, failed_to_learn=failed_to_learn(summaries, documents))
         if self.config.keep_examples and name != REFERENCES:
             texts = (
                 {"prediction": row["prediction"], "reference": d.reference, "document": d.opening}
@@ -165,9 +168,13 @@ class Runner:
             },
         }
         method = (
-            f"Systems trained on up to {config.train_rows:,} documents, and read only the whole "
-            f"sentences within each one's first {config.document_words:,} words."
+            f"Systems read only the whole sentences within a document's first "
+            f"{config.document_words:,} words. They trained on up to {config.train_rows:,} of them."
         )
+        if sizes := [
+            len(c.network_train) for c in self.corpora.values() if c.network_train != c.train
+        ]:
+            method += f" The networks that learn from scratch got up to {max(sizes):,}."
         ceilings = [
             name for name, system in config.systems.items() if KINDS[system.kind].is_ceiling
         ]

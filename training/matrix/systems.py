@@ -13,15 +13,21 @@ from core.cross_dataset.cells import REFERENCES
 from core.models.language_model import RequestFailed, load_language_model
 from core.models.loading import revision
 from core.models.names import ModelRef, resolve
-from core.summarize.extractive.extractor import load_extractor
-from core.summarize.extractive.networks import read_sentences
+from core.summarize.extractive.extractor import ExtractorSettings, load_extractor
 from core.summarize.extractive.oracle import Overlap
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summary, SummaryOptions
 from training.matrix.abstractive import fit_seq2seq
-from training.matrix.config import MatrixConfig, SystemConfig
+from training.matrix.config import (
+    KINDS,
+    WORD_EXTRACTORS,
+    WRITING_NETWORKS,
+    MatrixConfig,
+    SystemConfig,
+)
 from training.matrix.corpus import Corpus, Document, digest
 from training.matrix.extractive import Labelled, fit_extractor, fit_lead, fit_matcher
+from training.matrix.scratch import fit_network
 from training.run_folder import publish
 
 log = logging.getLogger(__name__)
@@ -57,8 +63,12 @@ class Systems:
             version = self._revision(name, resolve(model, "summarizer"))
             return digest(model, system.beams, *version, *filter(None, [system.prompt]))
         start = self.key(system.start_from, train) if system.start_from else None
-        data = self.corpora[train].training_key if train else None
+        data = self.corpus(name, train).training_key if train else None
         return digest(system.settings_of_kind(), start, data, self.config.seed)
+
+    def corpus(self, name: str, train: str) -> Corpus:
+        from_scratch = KINDS[self.config.systems[name].kind].from_scratch
+        return self.corpora[train].for_networks if from_scratch else self.corpora[train]
 
     def writer(self, name: str, train: str | None) -> Writer:
         if name == REFERENCES:
@@ -93,7 +103,7 @@ class Systems:
         if not exists:
             start = self.trained(system.start_from, train, fit) if system.start_from else None
             log.info("Training %s on %s.", name, train)
-            fit(system, start, self.corpora[train], self.config, folder, self.accelerator)
+            fit(system, start, self.corpus(name, train), self.config, folder, self.accelerator)
         return folder
 
     def _revision(self, name: str, ref: ModelRef) -> list[str]:
@@ -119,14 +129,15 @@ def _fit_extractive(
 ) -> None:
     """An extractor, or a matcher on top of one. The processes share only the encoding."""
     extractor = load_extractor(start) if start else None
-    encoder, words = (
-        extractor.settings.encoder if extractor else system.encoder,
-        config.document_words,
-    )
+    on_words = system.kind in WORD_EXTRACTORS
+    new = ExtractorSettings(
+        encoder=_absolute(system.vectors) if on_words else system.encoder, embedding_width=0,
+        document_words=config.document_words, sentences=1, network=system.kind * on_words,
+    )  # fmt: skip
+    read = (extractor.settings if extractor else new).read
 
     def label(document: Document) -> Labelled:
-        features = read_sentences(document.opening, words, encoder, str(accelerator.device))
-        return Labelled(features, document.reference)
+        return Labelled(read(document.opening, str(accelerator.device)), document.reference)
 
     train, validation = (
         shared_map(label, s, accelerator) for s in (corpus.train, corpus.validation)
@@ -136,9 +147,14 @@ def _fit_extractive(
         if extractor:
             fit_matcher(extractor, train, validation, config.seed).save(draft)
         else:
-            fit_extractor(train, validation, encoder, words, config.seed).save(draft)
+            fit_extractor(train, validation, new, config.seed).save(draft)
 
     publish(folder, fill, accelerator)
+
+
+def _absolute(name: str) -> str:
+    """The model reads its word vectors again, from wherever it is run."""
+    return str(Path(name).resolve()) if Path(name).exists() else name
 
 
 def _text_of(summary: Summary | RequestFailed) -> str:
@@ -166,8 +182,8 @@ def _pretrained(systems: Systems, name: str, train: str) -> Writer:
 # By kind: from a system's name and its training set, to what writes its summaries.
 WRITERS: Mapping[str, Callable[[Systems, str, str], Writer]] = {
     "lead": _lead,
-    "extractor": _fitted_by(_fit_extractive),
-    "matcher": _fitted_by(_fit_extractive),
+    **dict.fromkeys(("extractor", "matcher", *WORD_EXTRACTORS), _fitted_by(_fit_extractive)),
+    **dict.fromkeys(WRITING_NETWORKS, _fitted_by(fit_network)),
     "seq2seq": _fitted_by(fit_seq2seq),
     "pretrained": _pretrained,
     "oracle": lambda *_: Writer(lambda documents: list(map(_oracle, documents)), "oracle:greedy"),

@@ -10,7 +10,7 @@ from accelerate.utils import gather_object
 
 from core.console import progress_bar
 from core.metrics.faithfulness.checker import FaithfulnessChecker
-from core.metrics.intervals import estimate, format_interval
+from core.metrics.intervals import FEW_ROWS, estimate, format_interval
 from core.metrics.rouge import rouge
 from core.models.cache import MODELS
 from core.summarize.loading import load_summarizer
@@ -57,31 +57,41 @@ def describe(
     """Given whether each text `passes` the check, one that does not scores nothing."""
     rows = [rouge(*pair, _MEASURES) for pair in zip(texts, references, strict=True)]
     scores = [fmean(row.values()) * (not passes or passes[n]) for n, row in enumerate(rows)]
-    split = [words(text) for text in texts]
     return {
         **{measure: fmean(row[measure] for row in rows) for measure in _MEASURES},
         **({"supported": 100 * fmean(passes)} if passes else {}),
         "score": fmean(scores),
         "row_scores": scores,
+        **_shape(texts),
+        "references": _shape(references),
+        "summaries": list(texts),
+    }
+
+
+def _shape(texts: Sequence[str]) -> dict[str, float]:
+    split = [words(text) for text in texts]
+    return {
         "words": fmean(map(len, split)),
         "distinct_words": fmean(len(set(tokens)) / max(1, len(tokens)) for tokens in split),
         "distinct_summaries": len(set(texts)) / len(texts),
-        "summaries": list(texts),
     }
 
 
 def collapse(now: Validation, start: Validation) -> str | None:
     """How the model has broken down since step 0, if it has."""
-    # A new domain can rightly call for much shorter summaries, so a better score excuses them.
     if now["score"] > start["score"]:
         return None
     signs = {
         "words": "its summaries have shrunk to almost nothing",
         "distinct_words": "its summaries repeat themselves",
         "distinct_summaries": "it writes the same summary for different documents",
-        "score": "its ROUGE has fallen by more than a third",
     }
-    return next((sign for name, sign in signs.items() if now[name] < start[name] * 2 / 3), None)
+    for name, sign in signs.items():
+        # A new domain can rightly call for much shorter summaries, as its references show.
+        if now[name] < min(start[name] * 2 / 3, now["references"][name] / 2):
+            return sign
+    has_fallen = len(now["row_scores"]) >= FEW_ROWS and now["score"] < start["score"] * 2 / 3
+    return "its ROUGE has fallen by more than a third" if has_fallen else None
 
 
 def report(now: Validation, start: Validation) -> str:

@@ -110,5 +110,5 @@ def _mine(sentence: str, aspect: Aspect, domain: str) -> Phrase | None:
     listed = (*listed_phrases(domain)["positive"], *listed_phrases(GENERAL)["positive"])
     related = [phrase.topic for phrase in listed if stems(term).intersection(phrase.topic)]
     text = f"the {term}{sentence[aspect.end : opinion.end].lower()}"
-    topic = stems(term).union(*related or [_UMBRELLAS])
+    topic = stems(term).union(*(related or [tuple(_UMBRELLAS)]))
     return Phrase(text, Span(4, 4 + len(term)), tuple(sorted(topic)))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -18,10 +19,10 @@ from core.summarize.extractive.networks import (
     ExtractMatcher,
     SentenceFeatures,
     SentenceScorer,
-    best_sentences,
     candidate_extracts,
     read_sentences,
 )
+from core.summarize.extractive.word_networks import WORD_NETWORKS, SentenceWords, read_words
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.spans import word_spans
 
@@ -30,25 +31,32 @@ FORMAT = 1
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractorSettings:
-    encoder: str
+    encoder: str  # of sentences, or for a network on words the source of its vectors
     embedding_width: int
     document_words: int
     sentences: int
     matches: bool = False
+    network: str = ""  # one of WORD_NETWORKS
+
+    def read(self, document: str, device: str) -> SentenceFeatures | SentenceWords:
+        if self.network:
+            return read_words(document, self.document_words, self.encoder)
+        return read_sentences(document, self.document_words, self.encoder, device)
 
 
 class Extractor(nn.Module):
     def __init__(self, settings: ExtractorSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.scorer = SentenceScorer(settings.embedding_width)
+        scorer: Any = WORD_NETWORKS[settings.network] if settings.network else SentenceScorer
+        self.scorer = scorer(settings.embedding_width)
         self.matcher = ExtractMatcher(settings.embedding_width) if settings.matches else None
 
     @torch.no_grad()
-    def choose(self, reading: SentenceFeatures) -> Sequence[int]:
-        odds = self.scorer(reading)
+    def choose(self, reading: Any) -> Sequence[int]:
         if self.matcher is None:
-            return best_sentences(odds, self.settings.sentences)
+            return sorted(self.scorer.ranking(reading)[: self.settings.sentences])
+        odds = self.scorer(reading)
         extracts = candidate_extracts(odds, self.settings.sentences)
         return extracts[int(self.matcher(reading, odds, extracts).argmax())]
 
@@ -78,14 +86,17 @@ class ExtractiveSummarizer(Summarizer):
 
     def signature(self, options: SummaryOptions) -> Signature:
         model, settings = f"{self.name}@{self.revision}", self.extractor.settings
-        return Signature(model=model, encoder=settings.encoder, sentences=settings.sentences)
+        encoder = Path(settings.encoder).name if settings.network else settings.encoder
+        return Signature(
+            model=model, network=settings.network or None, encoder=encoder,
+            sentences=settings.sentences,
+        )  # fmt: skip
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         return [self._extract(document, options) for document in documents]
 
     def _extract(self, document: str, options: SummaryOptions) -> Summary:
-        settings = self.extractor.settings
-        reading = read_sentences(document, settings.document_words, settings.encoder, self.device)
+        reading = self.extractor.settings.read(document, self.device)
         read, whole = len(word_spans(" ".join(reading.sentences))), len(word_spans(document))
         return Summary(
             text=" ".join(reading.sentences[number] for number in self.extractor.choose(reading)),

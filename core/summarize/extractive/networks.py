@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -57,7 +58,20 @@ def read_sentences(document: str, most_words: int, encoder: str, device: str) ->
     return SentenceFeatures(sentences, embeddings, lengths, torch.stack(features, 1))
 
 
-class SentenceScorer(nn.Module):
+class Scorer(nn.Module):
+    """A network whose `forward` gives each sentence's log-odds of being in the oracle."""
+
+    def loss(self, reading: Any, oracle: Sequence[int]) -> Tensor:
+        labels = torch.zeros(len(reading.sentences))
+        labels[list(oracle)] = 1
+        return functional.binary_cross_entropy_with_logits(self(reading), labels)
+
+    def ranking(self, reading: Any) -> list[int]:
+        """The sentences, in the order in which it would take them."""
+        return self(reading).argsort(descending=True, stable=True).tolist()
+
+
+class SentenceScorer(Scorer):
     """A small document Transformer over frozen sentence embeddings."""
 
     def __init__(self, embedding_width: int) -> None:
@@ -71,7 +85,6 @@ class SentenceScorer(nn.Module):
         self.head = nn.Linear(_WIDTH, 1)
 
     def forward(self, reading: SentenceFeatures) -> Tensor:
-        """Each sentence's log-odds of being in the oracle."""
         hidden = self.meaning(reading.embeddings) + self.counts(reading.features)
         return self.head(self.document(hidden[None]))[0, :, 0]
 

@@ -1,0 +1,1 @@
+"""The small networks of the papers, which start from word vectors."""

@@ -1,0 +1,93 @@
+"""How the ARTS paper's networks are told the target, and GCN the sentence's dependency tree."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from core.data.decoding import decode
+from core.errors import InputError, ModelError
+from core.models.encoders import Inputs, split_inputs
+from core.models.tokenizer import Tokenizer
+from core.text.spans import Span, tokens_in
+
+Tree = list[tuple[Span, int]]  # each word, and the number of its head; the root is its own
+
+
+def network_inputs(
+    tokenizer: Tokenizer, config: Any, texts: Sequence[str], targets: Sequence[Span]
+) -> list[Inputs]:
+    """The target's tokens are of type 1: in place, or for a BERT as a second text."""
+    if config.encoder:
+        return split_inputs(tokenizer.encode_inputs(texts, list(map(Span.of, targets, texts))))
+    encoded, inputs = tokenizer.encode_inputs(texts), []
+    rows = zip(texts, targets, encoded["input_ids"], encoded["offset_mapping"], strict=True)
+    for text, target, tokens, offsets in rows:
+        places = tokens_in(offsets, *target)
+        row = {
+            "input_ids": tokens,
+            "token_type_ids": [int(n in places) for n in range(len(tokens))],
+        }
+        if config.parser:
+            row["heads"] = _token_heads(load_parser(config.parser)(text), offsets)
+        inputs.append(row)
+    return list(inputs)
+
+
+def _token_heads(tree: Tree, offsets: Sequence[tuple[int, int]]) -> list[int]:
+    """The parser's words need not be our tokens. A word's first token stands for it."""
+    heads = list(range(len(offsets)))
+    places = [tokens_in(offsets, *word) for word, _ in tree]
+    for own, (_, head) in zip(places, tree, strict=True):
+        for place in own:
+            heads[place] = (places[head] or own)[0] if place == own[0] else own[0]
+    return heads
+
+
+@lru_cache(2)
+def load_parser(name: str) -> Callable[[str], Tree]:
+    """A CoNLL-U file that has every sentence to come, or else a spaCy pipeline."""
+    if name.lower().endswith(".conllu"):
+        return _from_file(Path(name))
+    try:
+        import spacy
+
+        pipeline = spacy.load(name, exclude=["ner", "lemmatizer"])
+    except (ImportError, OSError):
+        raise ModelError(
+            f"{name} is neither a .conllu file nor an installed spaCy pipeline. For one of those, "
+            "run `pip install spacy` and `python -m spacy download en_core_web_sm`."
+        ) from None
+    return lru_cache(1 << 15)(
+        lambda text: [(Span(t.idx, t.idx + len(t)), t.head.i) for t in pipeline(text)]
+    )
+
+
+def _from_file(path: Path) -> Callable[[str], Tree]:
+    if not path.is_file():
+        raise InputError(f"There is no file of dependency trees at {path}.")
+    trees: dict[str, list[list[str]]] = {}
+    words: list[list[str]] = []
+    for line in [*decode(path.read_bytes(), path.name).split("\n"), ""]:
+        if (cells := line.split("\t"))[0].isdigit():
+            if len(cells) < 7 or not cells[6].isdigit():
+                raise InputError(f"{path.name} has no head in column 7 of: {line[:60]}")
+            words.append(cells)
+        elif not line.strip():
+            if any(int(word[6]) > len(words) for word in words):
+                raise InputError(f"{path.name} has a head outside the sentence of {words[0][1]!r}.")
+            trees["".join("".join(word[1].split()) for word in words)], words = words, []
+
+    def parse(text: str) -> Tree:
+        letters = [place for place, letter in enumerate(text) if not letter.isspace()]
+        if (found := trees.get("".join(text.split()))) is None:
+            raise InputError(f"{path.name} has no tree for: {text[:80]}")
+        tree, start = [], 0
+        for number, word in enumerate(found):
+            end = start + len("".join(word[1].split()))
+            head = int(word[6]) - 1 if int(word[6]) else number
+            tree.append((Span(letters[start], letters[end - 1] + 1), head))
+            start = end
+        return tree
+
+    return parse

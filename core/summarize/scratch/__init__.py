@@ -1,0 +1,1 @@
+"""CDEvalSumm's abstractive networks, which learn to write from scratch."""

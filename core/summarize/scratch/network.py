@@ -1,0 +1,196 @@
+"""One encoder-decoder, whose parts are chosen by a row of DESIGNS."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from core.models.encoders import load_embedder, run_unpadded, split_inputs
+from core.models.networks.layers import (
+    BiLSTM,
+    masked_mean,
+    masked_softmax,
+    transformer_encoder,
+    with_positions,
+)
+from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, split_words
+from core.text.spans import opening_sentences
+
+_DROPOUT = 0.1
+_COVERAGE_WEIGHT = 0.5
+
+
+class Design(NamedTuple):
+    encoder: str
+    decoder: str
+    pointer: bool = False  # See, Liu and Manning (2017)
+    coverage: bool = False
+
+
+DESIGNS = {
+    "l2l": Design("lstm", "lstm"),
+    "l2l-ptr": Design("lstm", "lstm", pointer=True),
+    "l2l-ptr-cov": Design("lstm", "lstm", pointer=True, coverage=True),
+    "t2t": Design("transformer", "transformer"),
+    "be2t": Design("pretrained", "transformer"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings:
+    network: str
+    width: int
+    encoder: str  # the pretrained one, if the design has one
+    encoder_width: int
+    document_words: int
+    min_tokens: int
+    max_tokens: int
+    beams: int
+    words: Sequence[str]
+
+
+class Source(NamedTuple):
+    text: str  # the part of the document that is read
+    tokens: list[int]
+    copyable: list[str]  # its words outside the vocabulary, for a pointer
+
+
+class Memory(NamedTuple):
+    states: Tensor  # [documents, places, width]
+    mask: Tensor
+    tokens: Tensor
+
+
+class Seq2SeqNetwork(nn.Module):
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.settings, self.design = settings, DESIGNS[settings.network]
+        self.vocabulary, width = Vocabulary(settings.words), settings.width
+        self.embeddings = nn.Embedding(len(settings.words), width)
+        nn.init.normal_(self.embeddings.weight, std=0.4)
+        self.dropout = nn.Dropout(_DROPOUT)
+        encoders = {
+            "lstm": lambda: BiLSTM(width, width // 2),
+            "transformer": lambda: transformer_encoder(width, _DROPOUT),
+            "pretrained": lambda: nn.Linear(settings.encoder_width, width),
+        }
+        self.encoder: nn.Module = encoders[self.design.encoder]()
+        is_recurrent = self.design.decoder == "lstm"
+        self.decoder = _LSTMDecoder(width, self.design) if is_recurrent else _Transformer(width)
+        self.bias = nn.Parameter(torch.zeros(len(settings.words)))
+
+    def source(self, document: str) -> Source:
+        text = " ".join(opening_sentences(document, self.settings.document_words))
+        words = split_words(text)
+        copyable = self.vocabulary.unknown(words) if self.design.pointer else []
+        return Source(text, [*self.vocabulary.encode(words, copyable), END], copyable)
+
+    def target(self, summary: str, source: Source) -> list[int]:
+        words = split_words(summary)[: self.settings.max_tokens]
+        return [START, *self.vocabulary.encode(words, source.copyable), END]
+
+    def read(self, sources: Sequence[Source]) -> Memory:
+        tokens = self._padded([source.tokens for source in sources])
+        mask = tokens != PAD
+        if self.design.encoder == "pretrained":
+            device = tokens.device
+            found = [_states(s.text, self.settings.encoder, str(device)) for s in sources]
+            mask = self._padded([[1] * len(own) for own in found]).bool()
+            states = self.encoder(pad_sequence(found, True).to(device, torch.float32))
+        elif self.design.encoder == "lstm":
+            states = self.encoder(self._embed(tokens), mask)
+        else:
+            states = self.encoder(with_positions(self._embed(tokens)), src_key_padding_mask=~mask)
+        return Memory(self.dropout(states), mask, tokens)
+
+    def loss(self, sources: Sequence[Source], targets: Sequence[Sequence[int]]) -> Tensor:
+        """For each document: the mean over its target's words, with coverage's penalty."""
+        memory, tokens = self.read(sources), self._padded(targets)
+        wanted, known = tokens[:, 1:], len(self.bias)
+        hidden, attention, generates = self.decoder(self._embed(tokens[:, :-1]), memory)
+        real = wanted != PAD
+        log_probs = self._logits(hidden[real]).log_softmax(-1)
+        losses = -log_probs.gather(1, wanted[real].clamp_max(known - 1)[:, None])[:, 0]
+        if self.design.pointer:
+            copied = (attention * (memory.tokens[:, None] == wanted[..., None])).sum(-1)[real]
+            written = (-losses).exp() * (wanted[real] < known)
+            losses = -(torch.lerp(copied, written, generates[real]) + 1e-9).log()
+        if self.design.coverage:
+            repeated = torch.minimum(attention, attention.cumsum(1) - attention).sum(-1)
+            losses = losses + _COVERAGE_WEIGHT * repeated[real]
+        return torch.stack([own.mean() for own in losses.split(real.sum(1).tolist())])
+
+    def next_log_probs(self, memory: Memory, prefixes: Tensor, copyable: int) -> Tensor:
+        """[prefixes, vocabulary and copyable words], for one document."""
+        memory = Memory(*(part.expand(len(prefixes), *part.shape[1:]) for part in memory))
+        hidden, attention, generates = self.decoder(self._embed(prefixes), memory)
+        logits = self._logits(hidden[:, -1])
+        if not self.design.pointer:
+            return logits.log_softmax(-1)
+        share = generates[:, -1:]
+        written = nn.functional.pad(share * logits.softmax(-1), (0, copyable))
+        return (written.scatter_add(1, memory.tokens, (1 - share) * attention[:, -1]) + 1e-12).log()
+
+    def _logits(self, hidden: Tensor) -> Tensor:
+        return nn.functional.linear(self.dropout(hidden) / 2, self.embeddings.weight, self.bias)
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return self.dropout(self.embeddings(tokens.where(tokens < len(self.bias), UNKNOWN)))
+
+    def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        return pad_sequence(list(map(torch.tensor, rows)), True, PAD).to(self.bias.device)
+
+
+class _LSTMDecoder(nn.Module):
+    """Attention follows the LSTM and does not feed it, so a whole summary trains in one call."""
+
+    def __init__(self, width: int, design: Design) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(width, width, batch_first=True)
+        self.start, self.query = nn.Linear(width, 2 * width), nn.Linear(width, width)
+        self.mix, self.gate = nn.Linear(2 * width, width), nn.Linear(3 * width, 1)
+        self.avoidance = nn.Parameter(torch.tensor(2.0)) if design.coverage else None  # a log
+
+    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Tensor]:
+        """States, attention over the source, and how much of each word is not copied."""
+        start = self.start(masked_mean(memory.states, memory.mask)).tanh()[None].chunk(2, -1)
+        hidden = self.lstm(inputs, tuple(part.contiguous() for part in start))[0]
+        scores = self.query(hidden) @ memory.states.mT
+        if self.avoidance is None:
+            attention = masked_softmax(scores, memory.mask[:, None])
+        else:
+            steps, covered = [], torch.zeros_like(scores[:, 0])
+            for step in scores.unbind(1):
+                steps.append(masked_softmax(step - self.avoidance.exp() * covered, memory.mask))
+                covered = covered + steps[-1]
+            attention = torch.stack(steps, 1)
+        both = torch.cat([hidden, attention @ memory.states], -1)
+        return self.mix(both), attention, self.gate(torch.cat([both, inputs], -1))[..., 0].sigmoid()
+
+
+class _Transformer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        layer = nn.TransformerDecoderLayer(
+            width, 4, 2 * width, _DROPOUT, batch_first=True, norm_first=True
+        )
+        layer.self_attn.dropout = layer.multihead_attn.dropout = 0  # which allows the fused kernel
+        self.layers = nn.TransformerDecoder(layer, 2, nn.LayerNorm(width))
+
+    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, None, None]:
+        future = nn.Transformer.generate_square_subsequent_mask(inputs.shape[1], inputs.device)
+        hidden = self.layers(
+            with_positions(inputs), memory.states, future, memory_key_padding_mask=~memory.mask
+        )
+        return hidden, None, None
+
+
+@lru_cache(maxsize=1 << 14)  # the encoder is frozen, and each epoch reads the same documents
+def _states(text: str, encoder: str, device: str) -> Tensor:
+    embedder = load_embedder(encoder, device)
+    inputs = split_inputs(embedder.tokenizer.encode_inputs([text]))
+    return run_unpadded(embedder.model, inputs, lambda output: output[0])[0].half()
