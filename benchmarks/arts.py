@@ -34,10 +34,12 @@ def main() -> None:
         "model", help="such as robust, or runs/gcn/{} with rest or laptop for the {}"
     )
     parser.add_argument("--sentence", action="store_true", help="also time one sentence")
+    parser.add_argument("--no-laptop", action="store_true", help="score restaurants alone")
     arguments = parser.parse_args()
     prepare_process()
     figures = {}
-    for domain, folder in (("restaurant", "rest"), ("laptop", "laptop")):
+    domains = {"restaurant": "rest"} | ({} if arguments.no_laptop else {"laptop": "laptop"})
+    for domain, folder in domains.items():
         began = time.perf_counter()
         model = arguments.model.replace("{}", folder)
         report = core.score_probes(arguments.data / folder / "arts.json", model=model)

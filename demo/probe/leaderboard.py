@@ -1,6 +1,7 @@
 """Our aspect models beside the published ones, on the ARTS test sets."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from markupsafe import Markup
@@ -18,28 +19,34 @@ def draw_leaderboard() -> Markup:
     published = _results("published")
     ours = {name: _results(name) for name in SHIPPED["aspect"]}
 
-    def measured_cells(measured: Any) -> list[str]:
-        means = (Estimate(**measured[d][m]) for d in _DOMAINS for m in ("accuracy", "ars"))
-        return [format_estimate("", mean, brief=True) for mean in means]
-
     ranked = [
-        (measured["restaurant"]["ars"]["mean"], [name, "Measured here", *measured_cells(measured)])
+        (measured["restaurant"]["ars"]["mean"], [[name, "Measured here", *_cells(measured)]])
         for name, measured in ours.items()
     ]
-    ranked += [
-        (ars, [name, "Published", *(f"{x:.2f}" for d in _DOMAINS for x in published[d][name])])
-        for name, (_, ars) in published["restaurant"].items()
-    ]
+    for name, (_, ars) in published["restaurant"].items():
+        rows = [[name, "Published", *(f"{x:.2f}" for d in _DOMAINS for x in published[d][name])]]
+        with suppress(FileNotFoundError):
+            rows.append([name, "Rebuilt here", *_cells(_results(published["kinds"][name]))])
+        ranked.append((ars, rows))
     titles = [f"{d.title()} {measure}" for d in _DOMAINS for measure in ("accuracy", "ARS")]
     sizes = " and ".join(f"{ours['robust'][domain]['ars']['n']:,}" for domain in _DOMAINS)
     best = " and ".join(f"{published['best_after_adversarial_training'][d]:.2f}" for d in _DOMAINS)
     caption = (
         f"On {sizes} originals, with 95% intervals. The published figures are those of Xing et al. "
-        f"(2020), whose best ARS after adversarial training is {best}."
+        f"(2020), whose best ARS after adversarial training is {best}. A rebuilt model is our "
+        "own small version of theirs, trained once on the same sentences."
     )
-    rows = [row for _, row in sorted(ranked, reverse=True)]
+    rows = [row for _, group in sorted(ranked, reverse=True) for row in group]
     table = draw_table(("Model", "Source", *titles), rows, "means")
     return join(draw_line(describe("ars").explanation), table, draw_line(caption))
+
+
+def _cells(measured: Any) -> list[str]:
+    return [
+        format_estimate("", Estimate(**measured[d][m]), brief=True) if d in measured else "n/a"
+        for d in _DOMAINS
+        for m in ("accuracy", "ars")
+    ]
 
 
 def _results(name: str) -> Any:
