@@ -29,6 +29,7 @@ NEUTRAL_TARGET = "A neutral target has no opposite."
 
 _ENDING = " \t\r\n.!…,;:-"
 
+_CONTRASTS = ("but", "yet", "though", "although")
 _CONJUNCTION_REACH = 4  # words before a clause; a conjunction further off belongs to something else
 
 
@@ -226,6 +227,8 @@ class _Draft:
         end = max(end, *(a.end for a in self.aspects), *(edit.end for edit in self.edits))
         last = max(range(len(self.aspects)), key=lambda index: self.aspects[index].start)
         contrast = self.polarities[last] == OPPOSITE[polarity]
+        if not set(_CONTRASTS) & set(self.tokens.lowered):  # then the target sets the mood
+            contrast |= self.polarities[0] == OPPOSITE[polarity] and not self.edits
         if sentence[end - 1] == "?" or re.search(r"[.!?]\W*[\"')]$|[:;]-?[()D]$", sentence[:end]):
             return len(sentence.rstrip()), " But " if contrast else " Also, ", "."
         word = "and" if not contrast else "though" if "but" in self.tokens.lowered else "but"
@@ -261,13 +264,15 @@ def mend_conjunctions(
     for (left, left_flipped, left_was), (right, right_flipped, right_was) in pairwise(clauses):
         if left_flipped == right_flipped or left.end >= right.start:
             continue
-        old, new = (("and",), "but") if left_was == right_was else (("but", "yet"), "and")
+        old, new = (("and",), "but") if left_was == right_was else (_CONTRASTS, "and")
         gap = tokens.places(Span(left.end, right.start))
         places = [
             place for place in gap if tokens[place] in old and gap[-1] - place <= _CONJUNCTION_REACH
         ]
         place = max(places, key=lambda p: (tokens[p - 1] == ",", p), default=None)
         if place is None or (new == "but" and "but" in tokens.lowered):
+            continue
+        if tokens[place].endswith("though") and tokens[place - 1] != ",":  # as in "even though"
             continue
         # In "both A and B", "A, B and C" and "soup and salad", it joins no clauses.
         paired = any(tokens[p] in ("both", "only") for p in tokens.clause(place))
@@ -279,7 +284,20 @@ def mend_conjunctions(
         )
         if not paired and not ends_list and not {place - 1, place + 1} <= terms:
             edits.append(tokens.replace(place, place, new))
+    if len(clauses) == 1 and clauses[0][1]:
+        edits += _lost_contrasts(tokens, clauses[0][0])
     return edits
+
+
+def _lost_contrasts(tokens: Tokens, flipped: Span) -> list[Edit]:
+    """A ", but" beside the only opinion that is known set it against something, and now cannot."""
+    places = tokens.places(flipped)
+    beside = tokens.clause(places[0]).start - 1, tokens.clause(places[-1]).stop + 1
+    return [
+        tokens.replace(place, place, "and")
+        for place in beside
+        if (tokens[place - 1], tokens[place]) == (",", "but") and "only" not in tokens.lowered
+    ]
 
 
 def _reach(aspect: Aspect) -> Span:

@@ -102,6 +102,27 @@ def test_conjunctions_follow_agreement_both_ways():
     assert made["revnon"].sentence == "The tea is good but the cake is extremely bad."
 
 
+@pytest.mark.parametrize(
+    ("sentence", "aspects", "reversed_"),
+    [
+        ("The view is good, though the tea is bad.", ["tea - bad", "view + good"],
+         "The view is good, and the tea is good."),
+        ("The lid is good, but it leaks.", ["lid + good"], "The lid is bad, and it leaks."),
+        ("It leaks, but the lid is good.", ["lid + good"], "It leaks, and the lid is bad."),
+        ("The parcel arrived late.", ["parcel - late"], "The parcel arrived on time."),
+        ("The glue holds without staining.", ["glue + without staining"], None),
+    ],
+)  # fmt: skip
+def test_a_reversal_leaves_no_word_that_fitted_only_the_old_opinion(sentence, aspects, reversed_):
+    made, _ = probes(sentence, *aspects)
+    assert (made["revtgt"].sentence if "revtgt" in made else None) == reversed_
+
+
+def test_adddiff_is_set_against_the_target_in_a_sentence_of_one_mood():
+    made, _ = probes("Support fixed my login problem.", "Support + fixed", "login - problem")
+    assert made["adddiff"].sentence.startswith("Support fixed my login problem, but ")
+
+
 def test_an_opinion_before_enough_is_not_intensified():
     sentence = "The tea is bad but the cake is good{}."
     plain, enough = (
