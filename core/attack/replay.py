@@ -25,6 +25,7 @@ class StoredAttack:
     original: Texts
     success: Texts | None
     edited: Texts  # the success, or else the nearest miss
+    added_sentence: str = ""  # among its edits
 
 
 def read_attacks(
@@ -56,7 +57,10 @@ def _attack(row: Mapping[str, Any]) -> StoredAttack:
 
     edited = texts(row["adversarial"])
     success = edited if row["status"] == "success" else None
-    return StoredAttack(str(row["label"]), texts(row["text"]), success, edited)
+    edits = row["edits"] if isinstance(row.get("edits"), list) else []
+    added = (e.get("new") for e in edits if isinstance(e, dict) and e.get("kind") == "sentence")
+    sentence = str(next(added, None) or "").lstrip(". ")
+    return StoredAttack(str(row["label"]), texts(row["text"]), success, edited, sentence)
 
 
 def replay_attacks(

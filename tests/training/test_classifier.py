@@ -82,6 +82,22 @@ def test_successes_join_the_training_rows_unless_their_original_is_held_out(
     assert json.loads((tmp_path / "run/checkpoint-12/history.json").read_text())["step"] == 12
 
 
+def test_an_added_sentence_comes_as_often_with_each_label(write_rows):
+    edits = [{"kind": "sentence", "new": ". that is all."}]
+    attacks = [
+        {**row, "status": "success", "adversarial": row["text"] + ". that is all.", "edits": edits}
+        for row in ROWS[:10:2]
+    ]
+    settings = ClassifierSettings(
+        data=str(write_rows(ROWS[:-2])),
+        validation_data=str(write_rows(ROWS[-2:], "held.jsonl")),
+        adversarial=str(write_rows(attacks, "attacks.jsonl")),
+    )
+    added = [row for row in split_rows(settings)[0] if row.text.endswith(". that is all.")]
+    assert sorted(row.label for row in added) == ["disliked"] * 5 + ["liked"] * 5
+    assert all(("good" in row.text) == (row.label == "liked") for row in added)
+
+
 def test_the_consistency_loss_learns_from_misses_too_and_holds_logits_together(
     train, tmp_path, write_rows, monkeypatch
 ):

@@ -2,16 +2,17 @@
 
 import logging
 import random
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from core.attack.replay import read_attacks
+from core.attack.replay import StoredAttack, read_attacks
 from core.data.records import read_records
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
 from core.text.labels import plain_label, require_label
+from core.text.spans import ends_a_sentence
 from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
@@ -109,7 +110,7 @@ def split_rows(
         random.Random(settings.seed).shuffle(rows)
         size = min(_MOST_HELD_OUT, max(1, len(rows) // 10))
         rows, held_out = hold_out(rows, rows[:size], lambda row: row[:2])
-    edited = _attacked_rows(settings, held_out)
+    edited = _attacked_rows(settings, rows, held_out)
     everything = (*rows, *held_out, *(pair.edited for pair in edited))
     if len({row.text_pair is None for row in everything}) > 1:
         raise InputError("Some of these files hold pairs of texts, and some single texts.")
@@ -127,7 +128,7 @@ def split_rows(
 
 
 def _attacked_rows(
-    settings: ClassifierSettings, held_out: list[Labelled]
+    settings: ClassifierSettings, rows: list[Labelled], held_out: list[Labelled]
 ) -> list[Paired[Labelled]]:
     """The successes. A miss moves the logits too, so the consistency loss also learns from it."""
     if not settings.adversarial:
@@ -135,14 +136,35 @@ def _attacked_rows(
             raise InputError("--consistency needs edited rows: add --adversarial.")
         return []
     unseen = {row[:2] for row in held_out}  # their edited copies would leak them into training
-    pairs = [
-        Paired(Labelled(*attack.original, attack.label), Labelled(*attack.edited, attack.label))
+    attacks = [
+        attack
         for attack in read_attacks(settings.adversarial)
         if attack.original not in unseen
         if attack.success or (settings.consistency and attack.edited != attack.original)
     ]
+    pairs = [Paired(Labelled(*a.original, a.label), Labelled(*a.edited, a.label)) for a in attacks]
+    pairs += _counterweights(attacks, rows, random.Random(settings.seed))
     log.info("Adding %d adversarial rows.", len(pairs))
     return pairs
+
+
+def _counterweights(
+    attacks: list[StoredAttack], rows: list[Labelled], chance: random.Random
+) -> Iterator[Paired[Labelled]]:
+    """Each added sentence, on a row of each other label.
+
+    An attack adds a sentence only to the label that it pushes away from. A model that saw it
+    there alone would take it for a sign of that label, and flip more often than before.
+    """
+    by_label = defaultdict(list)
+    for row in rows:
+        by_label[plain_label(row.label)].append(row)
+    for attack in attacks:
+        for label, own in by_label.items():
+            if attack.added_sentence and label != plain_label(attack.label):
+                row = chance.choice(own)
+                joint = " " if ends_a_sentence(body := row.text.rstrip()) else ". "
+                yield Paired(row, row._replace(text=body + joint + attack.added_sentence))
 
 
 def _read_labelled(
