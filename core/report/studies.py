@@ -54,7 +54,8 @@ def study_findings(view: View) -> list[str]:
         few = f"No cell has more than {counted(most, 'row')}: too few rows to name a winner."
         return [few, *_failures(view)]
     leaders = {}
-    for by in RANKINGS if about.better == HIGHER else RANKINGS[:2]:
+    rankings = RANKINGS if about.better == HIGHER else RANKINGS[:2]
+    for by in rankings if len(view.study.datasets) > 1 else RANKINGS[:1]:  # one set has no "away"
         if len(ranks := view.ranks(by)) < 2:
             continue
         leaders[by] = first, *tied = [system for system, rank in ranks.items() if rank == 1]

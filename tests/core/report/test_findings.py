@@ -135,6 +135,16 @@ def test_a_study_shows_ties_and_ranks_the_least_repetition_first():
     assert lines[0][1].startswith("#1 tied") and lines[-1][1].startswith("0.0 [")
 
 
+def test_a_study_of_one_data_set_says_nothing_of_other_data():
+    rows = [
+        {"system": system, "train": "x", "test": "x", "id": n, "rouge1": score + gain}
+        for system, gain in (("a", 5), ("b", 0))
+        for n, score in enumerate(SPREAD)
+    ]
+    (said,) = study_findings(View(core.load_study(rows), "rouge1", "a"))
+    assert said.startswith("a is ahead at home")
+
+
 def test_an_upload_stands_beside_ours_and_its_cells_show_their_summaries():
     rows = [
         {"system": "mine", "train": "XSum", "test": "XSum", "id": n, "reference": "a b c",
