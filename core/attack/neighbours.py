@@ -11,12 +11,12 @@ import numpy as np
 from core.attack.meter import Setup
 from core.attack.transformations import Transformation, WordSubstitution
 from core.data.reader import TABLE_SUFFIXES, read_table
-from core.data.vectors import read_vectors
 from core.errors import InputError
 from core.text.edits import Edit, match_case
 from core.text.function_words import STOP_WORDS
 from core.text.lexicon import load_lexicon
 from core.text.spans import Span
+from core.text.vectors import read_vectors
 
 WORDNET = "wordnet"
 

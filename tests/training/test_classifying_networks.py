@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import core
-from core.data.vectors import read_vectors
 from core.models.networks.classifiers import NETWORKS, Words
 from core.probe.network_inputs import load_parser
+from core.text.vectors import read_vectors
 from training.cli import main
 
 POLARITY = {"good": "positive", "bad": "negative"}

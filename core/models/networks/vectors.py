@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from core.data.vectors import read_vectors
 from core.models.loading import load_config, load_weights
 from core.models.tokenizer import Tokenizer
+from core.text.vectors import read_vectors
 
 _SPREAD = 0.4  # of a coordinate, about as in GloVe
 
