@@ -107,7 +107,8 @@ def test_networks_get_more_rows_and_one_that_learns_nothing_is_not_ranked(
     command[1].write_text(config)
     assert run(main, *command, "--set=network_rows=9", "--set=faithfulness_rows=0").status == 0
     results = core.load_study(tmp_path / "out")
-    assert "up to 6 of them. The networks that learn from scratch got up to 9." in results.notes[0]
+    assert results.notes[0].startswith("Systems trained on up to 6 documents")
+    assert results.notes[1] == "The networks that learn from scratch got up to 9 documents."
     assert results.failed_to_learn("writer") == ["one", "two"]
     assert "lead" in results.rankings()["stiffness"]
     assert "writer" not in results.rankings()["stiffness"]

@@ -167,18 +167,20 @@ class Runner:
                 for name, corpus in self.corpora.items()
             },
         }
-        method = (
-            f"Systems read only the whole sentences within a document's first "
-            f"{config.document_words:,} words. They trained on up to {config.train_rows:,} of them."
-        )
+        notes = [
+            f"Systems trained on up to {config.train_rows:,} documents, and read only the whole "
+            f"sentences within each one's first {config.document_words:,} words."
+        ]
         if sizes := [
             len(c.network_train) for c in self.corpora.values() if c.network_train != c.train
         ]:
-            method += f" The networks that learn from scratch got up to {max(sizes):,}."
+            notes.append(
+                f"The networks that learn from scratch got up to {max(sizes):,} documents."
+            )
         ceilings = [
             name for name, system in config.systems.items() if KINDS[system.kind].is_ceiling
         ]
-        notes = list(filter(None, (config.note, method)))
+        notes = list(filter(None, (config.note, *notes)))
         return header_row(list(self.corpora), list(config.systems), ceilings, settings, notes)
 
 
