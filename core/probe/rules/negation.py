@@ -51,6 +51,7 @@ def remove_negator(tokens: Tokens, place: int, last: int) -> list[Edit]:
         raise Unsound("The negation is part of an idiom.")
     stranded = tokens.is_break(place + 1) or tokens[place + 1] == "being"
     stranded |= token in ("no", "nothing") and tokens[place - 1] in ("almost", "virtually")
+    stranded |= token == "nothing" and tokens[place + 1] in ("like", "but", "short")
     stranded |= token == "without" and tokens[place + 1].endswith("ing")
     if stranded or any(tokens[p] in _NEED_A_NEGATOR for p in rest):
         raise Unsound("The sentence would not be English without its negation.")

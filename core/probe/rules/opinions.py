@@ -42,7 +42,7 @@ _ABSOLUTES = word_set(
     "huge enormous massive tiny gorgeous stunning filthy outrageous spoiled burnt hilarious",
     "adorable genuine authentic fine original new available unavailable defective incorrect",
 )
-_FIXED_PHRASES = ("as well", "best of", "pretty much", "no better")
+_FIXED_PHRASES = ("as well", "best of", "pretty much", "no better", "good old")
 
 
 def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
@@ -145,6 +145,8 @@ def _swap_words(tokens: Tokens, first: int, last: int, polarity: str) -> list[Ed
 def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
     if "too" in tokens.lowered[first:last]:
         first = tokens.lowered.index("too", first) + 1
+    if tokens[last - 1] == "more" and first < last and tokens.can_be(last, "a"):
+        return tokens.replace(last - 1, last - 1, "less")
     while first < last and (tokens[first] in DEGREE_WORDS or tokens[first] in _OPENERS):
         first += 1
     pairs = (f"{tokens[p]} {tokens[p + 1]}" for p in range(first - 1, last + 1))
@@ -166,9 +168,7 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
     if tokens[last + 1] == "enough" and negation.is_copula(tokens[start - 1]):
         return tokens.replace(start, last, f"not {tokens.text(first, last)}")
     if tokens[start - 1] == "too":
-        # Too small and too big are both bad.
-        opening = _phrase_start(tokens, start - 1, (*_HEDGES, "far"))
-        return tokens.replace(opening, last, f"not too {tokens.text(first, last)}")
+        return _reverse_excess(tokens, start - 1, first, last)
     verb = negation.is_finite_verb(tokens, first) and tokens[first - 1] != "having"
     verb &= not (tokens[first - 1] in _HAVING and tokens[first] in ("issues", "problems"))
     opposite = opposite_word(tokens[first])
@@ -185,6 +185,22 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
             raise Unsound("The opinion's verb depends on another, and cannot be negated alone.")
         return negation.negate_verb(tokens, first)
     return _negate_description(tokens, first, last, polarity)
+
+
+def _reverse_excess(tokens: Tokens, too: int, first: int, last: int) -> Edit:
+    """Too small and too big are both bad, and "not too small" is hardly praise."""
+    opening = tokens.degree_start(_phrase_start(tokens, too, (*_HEDGES, "far")))
+    opposite = opposite_word(tokens[first]) or ""
+    if tokens[first + 1] in ("to", "for") and opposite.isalpha() and tokens.can_be(first, "a"):
+        return tokens.replace(opening, first, f"{opposite} enough")
+    before = tokens[opening - 1]
+    is_state = negation.is_copula(before) or before in _LINKING_VERBS
+    if is_state and first == last and tokens.is_break(last + 1):
+        if not usual_polarity(tokens[last]):
+            return tokens.replace(opening, last, "just right")
+        if opposite:
+            return tokens.replace(opening, last, opposite)
+    return tokens.replace(opening, last, f"not too {tokens.text(first, last)}")
 
 
 def _is_name(tokens: Tokens, place: int) -> bool:
@@ -210,6 +226,10 @@ def _swap(tokens: Tokens, place: int, opposite: str) -> Edit:
     if opposite.startswith("with ") and tokens.can_be(place + 1, "v"):
         raise Unsound("The opinion's opposite cannot stand before a verb.")
     before_noun = tokens.can_be(place + 1, "n") and tokens[place + 1] not in STOP_WORDS
+    if (tokens[place - 1], tokens[place]) == ("just", "fine"):
+        is_state = _follows_copula(tokens, start) or tokens[start - 1] in _LINKING_VERBS
+        is_state &= tokens[start - 1] not in _ACTING_VERBS
+        return tokens.replace(start, place, opposite if is_state else "poorly")
     if tokens[start - 1] in _ACTING_VERBS and not before_noun:
         adverbs = {"bad": "poorly", "terrible": "poorly", "awful": "poorly", "good": "well"}
         opposite = adverbs.get(opposite, opposite)
@@ -258,7 +278,10 @@ def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) ->
     before_noun = opens and not ends and (adjective or tokens.can_be(last, "a"))
     plain = first == last and tag is not None and tag.part == "a"
     if before_noun or (plain and (before in _LINKING_VERBS or not ends or not opens)):
-        return tokens.replace(start, last, general.get(tag.ending if tag else "", general[""]))
+        degree = tokens.tag(first)  # "longest", in "longest lasting"
+        return tokens.replace(
+            start, last, general.get(degree.ending if degree else "", general[""])
+        )
     if plain:
         return tokens.replace(start, last, f"not {said}")
     amount = _phrase_start(tokens, start, _AMOUNTS)

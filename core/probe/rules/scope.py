@@ -51,10 +51,7 @@ def require_free_standing(
             break
         if follows or tokens[place] in _REASONS:
             raise Unsound("The sentence gives a reason or a result, which would no longer fit.")
-    if tokens[tokens.clause(first).start - 1] == "because" and any(
-        other.end <= tokens.spans[first].start and other.polarity == aspect.polarity
-        for other in others
-    ):
+    if tokens[tokens.clause(first).start - 1] == "because":
         raise Unsound("The opinion is the reason for another, which would no longer follow.")
     clause = tokens.lowered[tokens.clause(first).start : tokens.clause(last).stop]
     if "still" in clause or clause[-1:] == ["too"] or clause[-2:] == ["as", "well"]:

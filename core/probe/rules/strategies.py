@@ -30,6 +30,7 @@ NEUTRAL_TARGET = "A neutral target has no opposite."
 _ENDING = " \t\r\n.!…,;:-"
 
 _CONTRASTS = ("but", "yet", "though", "although")
+_LONGEST_JOINED = 30  # words; AddDiff follows a longer sentence with a new one
 _CONJUNCTION_REACH = 4  # words before a clause; a conjunction further off belongs to something else
 
 
@@ -227,12 +228,15 @@ class _Draft:
         end = max(end, *(a.end for a in self.aspects), *(edit.end for edit in self.edits))
         last = max(range(len(self.aspects)), key=lambda index: self.aspects[index].start)
         contrast = self.polarities[last] == OPPOSITE[polarity]
-        if not set(_CONTRASTS) & set(self.tokens.lowered):  # then the target sets the mood
-            contrast |= self.polarities[0] == OPPOSITE[polarity] and not self.edits
+        contrast |= self.polarities[0] == OPPOSITE[polarity] and not self.edits
+        # After a turn, the sentence's closing mood is unsure, and a second "but" reads badly.
+        has_turn = not {*_CONTRASTS, "however"}.isdisjoint(self.tokens.lowered)
+        opening = " On another note, " if has_turn else " But " if contrast else " Also, "
         if sentence[end - 1] == "?" or re.search(r"[.!?]\W*[\"')]$|[:;]-?[()D]$", sentence[:end]):
-            return len(sentence.rstrip()), " But " if contrast else " Also, ", "."
-        word = "and" if not contrast else "though" if "but" in self.tokens.lowered else "but"
-        return end, f", {word} ", "."
+            return len(sentence.rstrip()), opening, "."
+        if has_turn or len(sentence.split()) > _LONGEST_JOINED:
+            return end, "." + opening, "."
+        return end, ", but " if contrast else ", and ", "."
 
 
 def carried_over(aspects: Sequence[Aspect], edits: Sequence[Edit]) -> list[Aspect]:
@@ -270,7 +274,7 @@ def mend_conjunctions(
             place for place in gap if tokens[place] in old and gap[-1] - place <= _CONJUNCTION_REACH
         ]
         place = max(places, key=lambda p: (tokens[p - 1] == ",", p), default=None)
-        if place is None or (new == "but" and "but" in tokens.lowered):
+        if place is None or (new == "but" and {"but", "however"} & set(tokens.lowered)):
             continue
         if tokens[place].endswith("though") and tokens[place - 1] != ",":  # as in "even though"
             continue

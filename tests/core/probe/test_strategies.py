@@ -46,7 +46,7 @@ def probes(sentence, *descriptions, **options):
         ("Not a good bar.", "bar - good", "A good bar."),
         ("The fish is not fresh or tasty.", "fish - fresh, tasty", "The fish is fresh and tasty."),
         ("The fish is fresh and tasty.", "fish + fresh", "The fish is stale and bland."),
-        ("The keys are way too small.", "keys - small", "The keys are not too small."),
+        ("The keys are way too small.", "keys - small", "The keys are just right."),
         ("The bun is a bit soggy.", "bun - soggy", "The bun is crispy."),
         (
             "The pie is out of this world.",
@@ -111,6 +111,20 @@ def test_conjunctions_follow_agreement_both_ways():
         ("It leaks, but the lid is good.", ["lid + good"], "It leaks, and the lid is bad."),
         ("The parcel arrived late.", ["parcel - late"], "The parcel arrived on time."),
         ("The glue holds without staining.", ["glue + without staining"], None),
+        ("The scent is nothing like roses.", ["scent - nothing like"], None),
+        ("The arm is too weak to hold it.", ["arm - too weak"],
+         "The arm is strong enough to hold it."),
+        ("The watch felt way too small.", ["watch - too small"], "The watch felt just right."),
+        ("I gave up because the saw is weak.", ["saw - weak"], None),
+        ("It is good old cotton.", ["cotton + good"], None),
+        ("The hose sprays water just fine.", ["hose + fine"], "The hose sprays water poorly."),
+        ("The hose is just fine.", ["hose + fine"], "The hose is bad."),
+        ("The lid is much more convenient.", ["lid + much more convenient"],
+         "The lid is much less convenient."),
+        ("It is the longest lasting flag I own.", ["flag + longest lasting"],
+         "It is the worst flag I own."),
+        ("However, the tea is bad and the cake is stale.", ["tea - bad", "cake - stale"],
+         "However, the tea is good and the cake is stale."),
     ],
 )  # fmt: skip
 def test_a_reversal_leaves_no_word_that_fitted_only_the_old_opinion(sentence, aspects, reversed_):
@@ -121,6 +135,19 @@ def test_a_reversal_leaves_no_word_that_fitted_only_the_old_opinion(sentence, as
 def test_adddiff_is_set_against_the_target_in_a_sentence_of_one_mood():
     made, _ = probes("Support fixed my login problem.", "Support + fixed", "login - problem")
     assert made["adddiff"].sentence.startswith("Support fixed my login problem, but ")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "joint"),
+    [
+        ("The tea is good but the cake is bad", ". On another note, "),
+        ("Although it rained, the tea is good", ". On another note, "),
+        ("The tea is good" + " and we sat there" * 7, ". But "),
+    ],
+)
+def test_adddiff_starts_a_new_sentence_after_a_turn_or_a_long_one(sentence, joint):
+    probe = probes(sentence + ".", "tea + good")[0]["adddiff"]
+    assert probe.sentence.startswith(sentence + joint)
 
 
 def test_an_opinion_before_enough_is_not_intensified():
