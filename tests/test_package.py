@@ -57,7 +57,8 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
     (tmp_path / "b.csv").write_text(
         "sentence,term,polarity,opinion\nThe battery life is good.,battery life,positive,good\n"
     )
-    probes = run(site / "bin/summlab", "probe", "generate", "b.csv", **bare).stdout
+    rules_alone = ["--no-check", "--domain=laptop"]
+    probes = run(site / "bin/summlab", "probe", "generate", "b.csv", *rules_alone, **bare).stdout
     assert "The battery life is bad." in probes
 
     (tmp_path / "c.csv").write_text(

@@ -15,6 +15,7 @@ from core.text.spans import Span, surroundings
 _LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
 _LEAST_MARGIN = 1.0  # in log-odds
 _SHORT_SENTENCE = 22  # words; each further one may hang on the old opinion, so adds margin
+_GENRE = "Review: "  # without it, an opinion that opens a text counts as a rare word
 _REACH = 40  # characters read on each side of the edits
 _CLAUSE_START = re.compile(r"[,;] (?:(?:and|but|though|while) )?| (?:and|but|though|while) ")
 
@@ -119,7 +120,7 @@ def _awkward(
         after = len(original.sentence) - near.end
         new = apply_edits(original.sentence, probe.edits)
         texts += [near.of(original.sentence), new[near.start : len(new) - after]]
-    scores = load_causal_lm(name, device).log_probs(list(map(_as_typed, texts)))
+    scores = load_causal_lm(name, device).log_probs([_GENRE + _as_typed(text) for text in texts])
     for pair, old, new_score in zip(pairs, scores[::2], scores[1::2], strict=True):
         if old - new_score > _LARGEST_LOSS:
             yield pair

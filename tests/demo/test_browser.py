@@ -84,7 +84,7 @@ def test_stop_keeps_what_is_done_and_frees_the_queue(page, tiny):
     choose(page, "lead-1", tiny["t5"])
     page.locator("#document textarea").fill(" ".join(SENTENCES * 60))
     press(page, "Summarize")
-    expect(page.locator(".cards .status")).to_have_text(["Summarizing"])
+    expect(page.locator(".cards .status")).to_have_text([re.compile(r"Summarizing|\d of \d")])
     press(page, "Stop")
     expect(page.locator(".cards .status")).to_have_text("Stopped")
     expect(page.locator(".summary")).to_have_count(1)

@@ -10,11 +10,15 @@ import core
 from core.data.journal import read_journal
 from demo.cli import main
 from tests.release import record
+from training.absa.rows import AspectSettings
+from training.classifier.rows import ClassifierSettings
 from training.cli import main as train
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interface.json"))
 # What a default chooses may improve, as long as the argument stays optional.
 SHIPPED_DEFAULTS = ("faithfulness_model", "--faithfulness-model")
+# Their settings fill in some defaults once `--kind` is known. The usual kind keeps the old ones.
+BY_KIND = {"summlab-train classifier": ClassifierSettings, "summlab-train absa": AspectSettings}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -50,6 +54,8 @@ def test_commands_take_the_same_flags(release):
     for command, flags in promised(release, "flags").items():
         for flag, default in flags.items():
             now = today[command][flag]
+            if not now and default and command in BY_KIND and flag in ("--epochs", "--model"):
+                now = str(getattr(BY_KIND[command](), flag[2:]))
             assert default in ("required", now) or flag in SHIPPED_DEFAULTS, (command, flag)
         assert "required" not in [today[command][flag] for flag in today[command].keys() - flags]
 
