@@ -15,7 +15,7 @@ def tab(page):
 
 
 @pytest.mark.real_model
-def test_a_newcomer_probes_picks_corrects_and_edits(page, tab):
+def test_a_newcomer_probes_picks_corrects_and_edits(page, tab, write_rows):
     press(page, "Diner example")
     expect(tab.unit.locator(".stored")).to_have_count(0)
     expect(tab.rows).to_have_count(5, timeout=120_000)
@@ -42,6 +42,17 @@ def test_a_newcomer_probes_picks_corrects_and_edits(page, tab):
     press(page, "Make the probes again")
     expect(page.locator(".toast-body")).to_contain_text("not in the sentence")
     expect(tab.rows).to_have_count(5)
+
+    unfold(page, "Variations")
+    topics = [{"term": "lens", "positive": "the lens is sharp", "negative": "the lens is dim"}]
+    page.locator("#probe-topics input[type=file]").set_input_files(write_rows(topics))
+    expect(page.locator("#probe-topics .file-preview")).to_be_visible()
+    pick(page, "Domain of the added aspects", "Hotel")
+    page.get_by_label("Keep only reversals").uncheck()
+    press(page, "Probe")
+    expect(tab.unit).to_contain_text("but the lens is dim")
+    signature = downloaded_csv(page, "probes")[0]["signature"]
+    assert "domain:hotel" in signature and "check:False" in signature
     page.locator("#probe-sentence textarea").fill("Another sentence.")
     expect(tab.rows.first).to_be_hidden()
     expect(page.locator("#probe-target")).to_be_hidden()
