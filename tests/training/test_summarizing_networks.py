@@ -8,6 +8,7 @@ import torch
 
 import core
 from core.summarize.extractive.extractor import ExtractorSettings
+from core.summarize.scratch.decoders import Past
 from core.summarize.scratch.network import DESIGNS
 from core.summarize.scratch.summarizer import save_network, search_rules, write
 from core.summarize.scratch.vocabulary import join_words, split_words
@@ -63,6 +64,21 @@ def test_each_writer_can_overfit_and_loads_as_a_model(kind, glove, berts, tmp_pa
     summaries = core.load_summarizer(tmp_path).summarize([row.whole for row in rows])
     assert [own.text for own in summaries] == [row.reference for row in rows]
     assert f"network:{kind}|beams:2" in summaries[0].signature
+
+
+@pytest.mark.parametrize("kind", ["l2l-ptr-cov", "l2l", "t2t"])
+@torch.no_grad()
+def test_a_word_at_a_time_gives_the_states_of_the_whole_summary(kind, glove):
+    torch.manual_seed(0)
+    system = SystemConfig(kind=kind, vectors=glove, width=16)
+    network = new_network(system, documents([("The film was good.", "Good film.")]), 100).eval()
+    source, words = network.source("We saw the film today."), torch.randn(2, 5, 16)
+    whole = network.decoder(words, network.read([source, source]))[0]
+    memory, past = network.read([source]), Past()
+    for place in range(5):
+        beams = [place % 2, 1 - place % 2]  # they change places at every step
+        hidden, *_, past = network.decoder.step(words[beams, place, None], memory, past.of([1, 0]))
+        torch.testing.assert_close(hidden[:, 0], whole[beams, place])
 
 
 def test_the_kinds_of_a_study_are_the_designs():

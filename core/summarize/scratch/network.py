@@ -12,11 +12,10 @@ from torch.nn.utils.rnn import pad_sequence
 from core.models.encoders import load_embedder, run_unpadded, split_inputs
 from core.models.networks.layers import (
     BiLSTM,
-    masked_mean,
-    masked_softmax,
     transformer_encoder,
     with_positions,
 )
+from core.summarize.scratch.decoders import LSTMDecoder, Memory, Past, TransformerDecoder
 from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, split_words
 from core.text.spans import opening_sentences
 
@@ -59,12 +58,6 @@ class Source(NamedTuple):
     copyable: list[str]  # its words outside the vocabulary, for a pointer
 
 
-class Memory(NamedTuple):
-    states: Tensor  # [documents, places, width]
-    mask: Tensor
-    tokens: Tensor
-
-
 class Seq2SeqNetwork(nn.Module):
     def __init__(self, settings: NetworkSettings) -> None:
         super().__init__()
@@ -79,8 +72,11 @@ class Seq2SeqNetwork(nn.Module):
             "pretrained": lambda: nn.Linear(settings.encoder_width, width),
         }
         self.encoder: nn.Module = encoders[self.design.encoder]()
-        is_recurrent = self.design.decoder == "lstm"
-        self.decoder = _LSTMDecoder(width, self.design) if is_recurrent else _Transformer(width)
+        self.decoder = (
+            LSTMDecoder(width, self.design.coverage)
+            if self.design.decoder == "lstm"
+            else TransformerDecoder(width, _DROPOUT)
+        )
         self.bias = nn.Parameter(torch.zeros(len(settings.words)))
 
     def source(self, document: str) -> Source:
@@ -111,7 +107,7 @@ class Seq2SeqNetwork(nn.Module):
         """For each document: the mean over its target's words, with coverage's penalty."""
         memory, tokens = self.read(sources), self._padded(targets)
         wanted, known = tokens[:, 1:], len(self.bias)
-        hidden, attention, generates = self.decoder(self._embed(tokens[:, :-1]), memory)
+        hidden, attention, generates, _ = self.decoder(self._embed(tokens[:, :-1]), memory)
         real = wanted != PAD
         log_probs = self._logits(hidden[real]).log_softmax(-1)
         losses = -log_probs.gather(1, wanted[real].clamp_max(known - 1)[:, None])[:, 0]
@@ -124,16 +120,18 @@ class Seq2SeqNetwork(nn.Module):
             losses = losses + _COVERAGE_WEIGHT * repeated[real]
         return torch.stack([own.mean() for own in losses.split(real.sum(1).tolist())])
 
-    def next_log_probs(self, memory: Memory, prefixes: Tensor, copyable: int) -> Tensor:
-        """[prefixes, vocabulary and copyable words], for one document."""
-        memory = Memory(*(part.expand(len(prefixes), *part.shape[1:]) for part in memory))
-        hidden, attention, generates = self.decoder(self._embed(prefixes), memory)
+    def next_log_probs(
+        self, memory: Memory, newest: Tensor, past: Past, copyable: int
+    ) -> tuple[Tensor, Past]:
+        """[beams, vocabulary and copyable words], for one document and each beam's newest word."""
+        hidden, attention, generates, past = self.decoder.step(self._embed(newest), memory, past)
         logits = self._logits(hidden[:, -1])
-        if not self.design.pointer:
-            return logits.log_softmax(-1)
+        if not self.design.pointer or attention is None or generates is None:
+            return logits.log_softmax(-1), past
         share = generates[:, -1:]
         written = nn.functional.pad(share * logits.softmax(-1), (0, copyable))
-        return (written.scatter_add(1, memory.tokens, (1 - share) * attention[:, -1]) + 1e-12).log()
+        places, copied = memory.tokens.expand(len(newest), -1), (1 - share) * attention[:, -1]
+        return (written.scatter_add(1, places, copied) + 1e-12).log(), past
 
     def _logits(self, hidden: Tensor) -> Tensor:
         return nn.functional.linear(self.dropout(hidden) / 2, self.embeddings.weight, self.bias)
@@ -143,50 +141,6 @@ class Seq2SeqNetwork(nn.Module):
 
     def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
         return pad_sequence(list(map(torch.tensor, rows)), True, PAD).to(self.bias.device)
-
-
-class _LSTMDecoder(nn.Module):
-    """Attention follows the LSTM and does not feed it, so a whole summary trains in one call."""
-
-    def __init__(self, width: int, design: Design) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(width, width, batch_first=True)
-        self.start, self.query = nn.Linear(width, 2 * width), nn.Linear(width, width)
-        self.mix, self.gate = nn.Linear(2 * width, width), nn.Linear(3 * width, 1)
-        self.avoidance = nn.Parameter(torch.tensor(2.0)) if design.coverage else None  # a log
-
-    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Tensor]:
-        """States, attention over the source, and how much of each word is not copied."""
-        start = self.start(masked_mean(memory.states, memory.mask)).tanh()[None].chunk(2, -1)
-        hidden = self.lstm(inputs, tuple(part.contiguous() for part in start))[0]
-        scores = self.query(hidden) @ memory.states.mT
-        if self.avoidance is None:
-            attention = masked_softmax(scores, memory.mask[:, None])
-        else:
-            steps, covered = [], torch.zeros_like(scores[:, 0])
-            for step in scores.unbind(1):
-                steps.append(masked_softmax(step - self.avoidance.exp() * covered, memory.mask))
-                covered = covered + steps[-1]
-            attention = torch.stack(steps, 1)
-        both = torch.cat([hidden, attention @ memory.states], -1)
-        return self.mix(both), attention, self.gate(torch.cat([both, inputs], -1))[..., 0].sigmoid()
-
-
-class _Transformer(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        layer = nn.TransformerDecoderLayer(
-            width, 4, 2 * width, _DROPOUT, batch_first=True, norm_first=True
-        )
-        layer.self_attn.dropout = layer.multihead_attn.dropout = 0  # which allows the fused kernel
-        self.layers = nn.TransformerDecoder(layer, 2, nn.LayerNorm(width))
-
-    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, None, None]:
-        future = nn.Transformer.generate_square_subsequent_mask(inputs.shape[1], inputs.device)
-        hidden = self.layers(
-            with_positions(inputs), memory.states, future, memory_key_padding_mask=~memory.mask
-        )
-        return hidden, None, None
 
 
 @lru_cache(maxsize=1 << 14)  # the encoder is frozen, and each epoch reads the same documents

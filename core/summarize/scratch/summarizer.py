@@ -17,6 +17,7 @@ from core.signature import Signature
 from core.summarize.engine.decoders import BeamStep
 from core.summarize.engine.rules import SearchRules
 from core.summarize.engine.search import search
+from core.summarize.scratch.decoders import Past
 from core.summarize.scratch.network import NetworkSettings, Seq2SeqNetwork, Source
 from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, join_words
 from core.summarize.sections import mend_ending
@@ -44,17 +45,19 @@ def load_network(name: str, device: str) -> tuple[Seq2SeqNetwork, int]:
 
 
 class _Decoder:
-    """One document's. It reads each whole prefix again, which costs little at this size."""
+    """One document's."""
 
     def __init__(self, network: Seq2SeqNetwork, source: Source) -> None:
         self.network, self.source, self.memory = network, source, network.read([source])
-        self.prefixes = self.memory.tokens.new_zeros(1, 0)
+        self.past = Past()
 
     def step(self, steps: Sequence[BeamStep]) -> Tensor:
         ((_, parents, tokens),) = steps
-        newest = self.prefixes.new_tensor(tokens)[:, None]
-        self.prefixes = torch.cat([self.prefixes[parents], newest], 1)
-        return self.network.next_log_probs(self.memory, self.prefixes, len(self.source.copyable))
+        newest = self.memory.tokens.new_tensor(tokens)[:, None]
+        log_probs, self.past = self.network.next_log_probs(
+            self.memory, newest, self.past.of(list(parents)), len(self.source.copyable)
+        )
+        return log_probs
 
 
 def search_rules(settings: NetworkSettings, options: SummaryOptions) -> SearchRules:
