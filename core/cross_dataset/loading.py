@@ -13,6 +13,7 @@ from core.cross_dataset.cells import REFERENCES, Cell, draw_documents
 from core.cross_dataset.layout import HEADER_NAMES, Layout
 from core.cross_dataset.study import Study
 from core.cross_dataset.user_tables import table_cells
+from core.data.journal import read_journal
 from core.data.reader import Source, announce, read_table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
@@ -20,6 +21,7 @@ from core.settings import with_seed
 
 _MOST_DATASETS = 40
 _MOST_CELLS = 100_000  # over all systems and measures, missing ones too
+_SHIPPED = resources.files("assets") / "results"
 
 FORMAT = 1
 RESULTS_FILE = "results.jsonl"
@@ -51,8 +53,8 @@ def load_study(
         InputError: The table cannot be read as a study.
     """
     options = with_seed(options or ScoreOptions(), seed)
-    if source is None:
-        source = str(resources.files("assets") / "results" / "cross_dataset.jsonl")
+    if is_ours := source is None:
+        source = str(_SHIPPED / "cross_dataset.jsonl")
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         source = Path(source) / RESULTS_FILE
     most = None if limit is None else limit + 1  # a study's own first row is not a cell
@@ -60,6 +62,7 @@ def load_study(
     table = read_table(source, limit=most, encoding=encoding, expected_columns=expected)
     if MARK in table.rows[0].values:
         study = stored_study([row.values for row in table.rows], table.name, options.seed)
+        study = _with_networks(study) if is_ours and limit is None else study
     else:
         layout = Layout(table.first(limit), columns, must_score=bool(metrics))
         announce(layout.description)
@@ -78,6 +81,21 @@ def load_study(
         study = replace(study, systems=systems, notes=(*study.notes, note))
     _check_size(study, table.name)
     return replace(study, notes=(*study.notes, *_gaps(study)))
+
+
+def _with_networks(study: Study) -> Study:
+    """Our study is two runs on the same test documents, so their cells can be paired."""
+    path = Path(str(_SHIPPED / "cross_dataset_networks.jsonl"))
+    networks = stored_study(read_journal(path), path.name, study.seed)
+    described = {**networks.settings["systems"], **study.settings["systems"]}
+    rows = networks.settings["network_rows"]
+    return replace(
+        study,
+        systems=(*networks.systems, *study.systems),
+        settings={**study.settings, "network_rows": rows, "systems": described},
+        notes=tuple(dict.fromkeys((*study.notes, *networks.notes))),
+        _cells=[*study._cells, *(cell for cell in networks._cells if cell.system != REFERENCES)],
+    )
 
 
 def _table_study(

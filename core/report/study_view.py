@@ -71,6 +71,8 @@ class View:
 
     def mean(self, system: str, by: str) -> Measured | None:
         """`by` is one of RANKINGS."""
+        if by == "stableness" and self.study.failed_to_learn(system):
+            return None  # it would divide by a score at home that is next to nothing
         return getattr(self._matrices[system], by)
 
     def gap(self, first: str, second: str, by: str) -> Measured | None:
@@ -78,8 +80,10 @@ class View:
         ours, theirs = self._matrices[first], self._matrices[second]
         if by != "stableness":
             return getattr(ours - theirs, by)
+        if not (self.mean(first, by) and self.mean(second, by)):
+            return None
         # Stableness is the mean of the normalised cells.
-        return (ours.normalised() - theirs.normalised()).stiffness if ours.stableness else None
+        return (ours.normalised() - theirs.normalised()).stiffness
 
     def ranks(self, by: str) -> dict[str, int]:
         """One more than the number of systems that are surely better, so ties share a rank."""

@@ -21,6 +21,8 @@ def test_the_shipped_study_is_there_at_once_and_follows_the_controls(page):
     assert [f"{float(row['score']):.1f}" for row in rows] == cells.all_inner_texts()
     unfold(page, "The paper's Table 4")
     expect(page.locator("#published figcaption").first).to_contain_text("Published: BERT_match")
+    expect(page.locator("#published figcaption").nth(1)).to_contain_text("Ours: matcher minus")
+    expect(page.locator("#study .verdicts tbody tr")).to_have_count(12)
 
 
 def test_an_upload_with_a_missing_cell_and_odd_names(page, write_rows):

@@ -150,11 +150,22 @@ def test_the_shipped_study_has_its_settings_and_sample_sizes():
     study = core.load_study()
     assert (len(study.datasets), study.measures[0]) == (5, "rouge1")
     assert study.settings["document_words"]
-    assert len(study.systems) == 6
+    networks, pretrained = study.systems[:8], study.systems[8:]
+    assert (networks[-1], pretrained[0], len(pretrained)) == ("be2t", "lead", 6)
     sizes = {"rouge1": 100, "faithfulness": 30}
-    for system, measure in product(study.systems, sizes):
+    for system, measure in (*product(pretrained, sizes), *product(networks, ["rouge1"])):
         cells = study.matrix(system, measure).cells
         assert {cell.n for row in cells for cell in row} == {sizes[measure]}
+
+
+def test_the_shipped_studys_two_runs_have_the_same_test_documents():
+    few_shot, networks = (
+        core.load_study(str(resources.files("assets") / "results" / f"cross_dataset{end}.jsonl"))
+        for end in ("", "_networks")
+    )
+    for name in few_shot.datasets:
+        assert networks.profile(name).items() <= few_shot.profile(name).items()
+        assert networks.profile(name)["words"].n == 100
 
 
 def test_the_published_matrices_agree_with_the_published_means():

@@ -176,3 +176,9 @@ def test_a_system_that_the_check_steered_is_said_to_have_an_advantage():
 
     table = ScoreTable(rows={"a": rows("model:a|prefer_supported:checker"), "b": rows("model:b")})
     assert any("chose the sentences of a, so" in line for line in comparison_findings(table))
+
+
+def test_a_network_that_failed_to_learn_shows_no_stableness():
+    view = View(core.load_study(), "rouge1", "be2t")
+    assert view.mean("be2t", "stableness") is view.gap("lead", "be2t", "stableness") is None
+    assert view.mean("be2t", "stiffness").n == view.mean("lead", "stableness").n == 500
