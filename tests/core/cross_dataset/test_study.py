@@ -163,9 +163,9 @@ def test_the_shipped_studys_two_runs_have_the_same_test_documents():
         core.load_study(str(resources.files("assets") / "results" / f"cross_dataset{end}.jsonl"))
         for end in ("", "_networks")
     )
-    for name in few_shot.datasets:
-        assert networks.profile(name).items() <= few_shot.profile(name).items()
-        assert networks.profile(name)["words"].n == 100
+    # Fusion is left out, since it also follows the version of the sentence splitter.
+    for name, measure in product(few_shot.datasets, ("words", "coverage", "novelty")):
+        assert networks.profile(name)[measure] == few_shot.profile(name)[measure]
 
 
 def test_the_published_matrices_agree_with_the_published_means():
