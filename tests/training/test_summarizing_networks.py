@@ -77,7 +77,8 @@ def test_a_word_at_a_time_gives_the_states_of_the_whole_summary(kind, glove):
     memory, past = network.read([source]), Past()
     for place in range(5):
         beams = [place % 2, 1 - place % 2]  # they change places at every step
-        hidden, *_, past = network.decoder.step(words[beams, place, None], memory, past.of([1, 0]))
+        newest = words[beams, place, None]
+        (hidden, _), past = network.decoder.step(newest, memory, past.of([1, 0]))
         torch.testing.assert_close(hidden[:, 0], whole[beams, place])
 
 

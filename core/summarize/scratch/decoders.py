@@ -27,23 +27,31 @@ class Past(NamedTuple):
         return Past(tuple(part[parents] for part in self.own), self.shared)
 
 
+class Pointer(NamedTuple):
+    attention: Tensor  # over the source
+    generates: Tensor  # how much of each word is not copied
+
+
+class Decoded(NamedTuple):
+    states: Tensor
+    pointer: Pointer | None = None
+
+
 class LSTMDecoder(nn.Module):
     """Attention follows the LSTM and does not feed it, so a whole summary trains in one call."""
 
-    def __init__(self, width: int, coverage: bool) -> None:
+    def __init__(self, width: int, pointer: bool, coverage: bool) -> None:
         super().__init__()
+        self.has_pointer = pointer
         self.lstm = nn.LSTM(width, width, batch_first=True)
         self.start, self.query = nn.Linear(width, 2 * width), nn.Linear(width, width)
         self.mix, self.gate = nn.Linear(2 * width, width), nn.Linear(3 * width, 1)
         self.avoidance = nn.Parameter(torch.tensor(2.0)) if coverage else None  # a log
 
-    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, Tensor, Tensor, Past]:
-        """States, attention over the source, and how much of each word is not copied."""
-        return self.step(inputs, memory, Past())
+    def forward(self, inputs: Tensor, memory: Memory) -> Decoded:
+        return self.step(inputs, memory, Past())[0]
 
-    def step(
-        self, inputs: Tensor, memory: Memory, past: Past
-    ) -> tuple[Tensor, Tensor, Tensor, Past]:
+    def step(self, inputs: Tensor, memory: Memory, past: Past) -> tuple[Decoded, Past]:
         *start, covered = past.own or self._opening(memory, len(inputs))
         hidden, end = self.lstm(inputs, tuple(part[None].contiguous() for part in start))
         scores = self.query(hidden) @ memory.states.mT
@@ -57,7 +65,8 @@ class LSTMDecoder(nn.Module):
             attention = torch.stack(steps, 1)
         both = torch.cat([hidden, attention @ memory.states], -1)
         generates = self.gate(torch.cat([both, inputs], -1))[..., 0].sigmoid()
-        return self.mix(both), attention, generates, Past((end[0][0], end[1][0], covered))
+        pointer = Pointer(attention, generates) if self.has_pointer else None
+        return Decoded(self.mix(both), pointer), Past((end[0][0], end[1][0], covered))
 
     def _opening(self, memory: Memory, rows: int) -> tuple[Tensor, ...]:
         start = self.start(masked_mean(memory.states, memory.mask)).tanh().expand(rows, -1)
@@ -73,14 +82,14 @@ class TransformerDecoder(nn.Module):
         layer.self_attn.dropout = layer.multihead_attn.dropout = 0  # which allows the fused kernel
         self.layers = nn.TransformerDecoder(layer, 2, nn.LayerNorm(width))
 
-    def forward(self, inputs: Tensor, memory: Memory) -> tuple[Tensor, None, None, Past]:
+    def forward(self, inputs: Tensor, memory: Memory) -> Decoded:
         future = nn.Transformer.generate_square_subsequent_mask(inputs.shape[1], inputs.device)
         hidden = self.layers(
             with_positions(inputs), memory.states, future, memory_key_padding_mask=~memory.mask
         )
-        return hidden, None, None, Past()
+        return Decoded(hidden)
 
-    def step(self, inputs: Tensor, memory: Memory, past: Past) -> tuple[Tensor, None, None, Past]:
+    def step(self, inputs: Tensor, memory: Memory, past: Past) -> tuple[Decoded, Past]:
         """PyTorch's layers keep no keys and values, so this walks through their parts."""
         layers = list(self.layers.layers)
         source = past.shared or tuple(_keys(x.multihead_attn, memory.states) for x in layers)
@@ -96,7 +105,7 @@ class TransformerDecoder(nn.Module):
             hidden = hidden + _attend(layer.multihead_attn, queries, source[number]).transpose(0, 1)
             hidden = hidden + layer.linear2(layer.activation(layer.linear1(layer.norm3(hidden))))
         assert self.layers.norm
-        return self.layers.norm(hidden), None, None, Past(tuple(own), source)
+        return Decoded(self.layers.norm(hidden)), Past(tuple(own), source)
 
 
 def _keys(attention: nn.MultiheadAttention, states: Tensor) -> Tensor:

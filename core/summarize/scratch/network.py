@@ -73,7 +73,7 @@ class Seq2SeqNetwork(nn.Module):
         }
         self.encoder: nn.Module = encoders[self.design.encoder]()
         self.decoder = (
-            LSTMDecoder(width, self.design.coverage)
+            LSTMDecoder(width, self.design.pointer, self.design.coverage)
             if self.design.decoder == "lstm"
             else TransformerDecoder(width, _DROPOUT)
         )
@@ -107,30 +107,31 @@ class Seq2SeqNetwork(nn.Module):
         """For each document: the mean over its target's words, with coverage's penalty."""
         memory, tokens = self.read(sources), self._padded(targets)
         wanted, known = tokens[:, 1:], len(self.bias)
-        hidden, attention, generates, _ = self.decoder(self._embed(tokens[:, :-1]), memory)
+        hidden, pointer = self.decoder(self._embed(tokens[:, :-1]), memory)
         real = wanted != PAD
         log_probs = self._logits(hidden[real]).log_softmax(-1)
         losses = -log_probs.gather(1, wanted[real].clamp_max(known - 1)[:, None])[:, 0]
-        if self.design.pointer:
+        if pointer:
+            attention, generates = pointer
             copied = (attention * (memory.tokens[:, None] == wanted[..., None])).sum(-1)[real]
             written = (-losses).exp() * (wanted[real] < known)
             losses = -(torch.lerp(copied, written, generates[real]) + 1e-9).log()
-        if self.design.coverage:
-            repeated = torch.minimum(attention, attention.cumsum(1) - attention).sum(-1)
-            losses = losses + _COVERAGE_WEIGHT * repeated[real]
+            if self.design.coverage:
+                repeated = torch.minimum(attention, attention.cumsum(1) - attention).sum(-1)
+                losses = losses + _COVERAGE_WEIGHT * repeated[real]
         return torch.stack([own.mean() for own in losses.split(real.sum(1).tolist())])
 
     def next_log_probs(
         self, memory: Memory, newest: Tensor, past: Past, copyable: int
     ) -> tuple[Tensor, Past]:
         """[beams, vocabulary and copyable words], for one document and each beam's newest word."""
-        hidden, attention, generates, past = self.decoder.step(self._embed(newest), memory, past)
+        (hidden, pointer), past = self.decoder.step(self._embed(newest), memory, past)
         logits = self._logits(hidden[:, -1])
-        if not self.design.pointer or attention is None or generates is None:
+        if not pointer:
             return logits.log_softmax(-1), past
-        share = generates[:, -1:]
+        share, attention = pointer.generates[:, -1:], pointer.attention[:, -1]
         written = nn.functional.pad(share * logits.softmax(-1), (0, copyable))
-        places, copied = memory.tokens.expand(len(newest), -1), (1 - share) * attention[:, -1]
+        places, copied = memory.tokens.expand(len(newest), -1), (1 - share) * attention
         return (written.scatter_add(1, places, copied) + 1e-12).log(), past
 
     def _logits(self, hidden: Tensor) -> Tensor:
