@@ -31,6 +31,7 @@ class Matrix:
     _draws: np.ndarray = field(repr=False)  # [train, test, observed + resamples]
     _counts: np.ndarray = field(repr=False)  # [train, test]
     _has_ratios: bool = True  # a ratio of negative scores would rank the worse one higher
+    _has_stableness: bool = True  # not if a score at home, its divisor, is next to nothing
 
     @property
     def cells(self) -> list[list[Measured | None]]:
@@ -50,7 +51,8 @@ class Matrix:
     @property
     def stableness(self) -> Measured | None:
         """The mean of the cells as percentages of their columns' in-dataset cells."""
-        return self.normalised().stiffness if self._has_ratios else None
+        is_defined = self._has_ratios and self._has_stableness
+        return self.normalised().stiffness if is_defined else None
 
     def normalised(self) -> "Matrix":
         """Percentages of each column's in-dataset cell; for negative scores, the gap to it."""

@@ -53,7 +53,8 @@ class Study:
                     (system, None, test)
                 ):
                     draws[row, column], counts[row, column] = sample.draws, sample.n
-        return Matrix(self.datasets, draws, counts, self.has_ratios(measure))
+        learned = not self.failed_to_learn(system)
+        return Matrix(self.datasets, draws, counts, self.has_ratios(measure), learned)
 
     def has_ratios(self, measure: str) -> bool:
         """False for a measure with negative scores, such as BARTScore, which has no stableness."""

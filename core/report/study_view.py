@@ -71,8 +71,6 @@ class View:
 
     def mean(self, system: str, by: str) -> Measured | None:
         """`by` is one of RANKINGS."""
-        if by == "stableness" and self.study.failed_to_learn(system):
-            return None  # it would divide by a score at home that is next to nothing
         return getattr(self._matrices[system], by)
 
     def gap(self, first: str, second: str, by: str) -> Measured | None:

@@ -31,6 +31,7 @@ _SCALE = "Normalised gives each cell as a share of the score at home on its test
 
 @dataclass
 class Opening(Job):
+    ours: core.Study
     file: UploadedFile
     columns: dict[str, str | None]
     has_columns: bool = False  # enough of them that choosing others may help
@@ -43,7 +44,7 @@ class Opening(Job):
         try:
             check_table(table := self.file.table())
             self.has_columns = len(table.columns) >= 3
-            self.study = beside(core.load_study(), core.load_study(table, columns=self.columns))
+            self.study = beside(self.ours, core.load_study(table, columns=self.columns))
         except core.InputError as error:  # it stands under the file, and needs no toast as well
             self.problem = in_page_words(error)
 
@@ -95,7 +96,9 @@ def build() -> Choices:
         return ""
 
     def start(values: Values) -> Opening | None:
-        return Opening(preview.file(values), preview.columns(values)) if values[upload] else None
+        if not values[upload]:
+            return None
+        return Opening(shipped, preview.file(values), preview.columns(values))
 
     def finish(job: Opening, _whole: bool) -> dict[Any, Any]:
         if job.study:

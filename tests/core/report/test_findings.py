@@ -182,3 +182,5 @@ def test_a_network_that_failed_to_learn_shows_no_stableness():
     view = View(core.load_study(), "rouge1", "be2t")
     assert view.mean("be2t", "stableness") is view.gap("lead", "be2t", "stableness") is None
     assert view.mean("be2t", "stiffness").n == view.mean("lead", "stableness").n == 500
+    assert view.study.to_dict()["systems"]["be2t"]["rouge1"]["stableness"] is None
+    assert view.study.only(["xsum"]).matrix("l2l").stableness.mean == 100
