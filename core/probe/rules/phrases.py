@@ -34,6 +34,7 @@ _UMBRELLAS |= {"quality", "experience", "laptop", "computer", "feature", "perfor
 _UMBRELLAS |= {"use", "hotel", "app", "book", "film", "movie", "game", "phone", "stay"}
 # In these, one review's aspects suit another. One product's strap does not suit every product.
 _UNIFORM_DOMAINS = ("restaurant", "laptop", "hotel", "phone", "film", "car", "course")
+_PRODUCT = "product"  # its topics are about the purchase, not the thing bought
 _NEIGHBOURS = 12  # mined clauses for a sentence to choose among
 
 
@@ -45,9 +46,12 @@ class PhraseBook:
     mined: Mapping[str, Phrases] = field(default_factory=dict)
     topics: Phrases = field(default_factory=dict)
 
-    def draw(self, sentence: str, polarity: str, count: int, chance: random.Random) -> list[Phrase]:
+    def draw(
+        self, sentence: str, term: str, polarity: str, count: int, chance: random.Random
+    ) -> list[Phrase]:
         """Up to `count`, on aspects that differ from the sentence's and from each other."""
-        narrowest, *wider = (listed_phrases(d)[polarity] for d in widening(self.domains[sentence]))
+        domains = widening(_safe_domain(self.domains[sentence], term))
+        narrowest, *wider = (listed_phrases(domain)[polarity] for domain in domains)
         mined = self.mined.get(sentence, {}).get(polarity, [])
         pools = [self.topics.get(polarity, []), [*mined, *narrowest], *wider]
         mentioned = stems(sentence)
@@ -57,6 +61,17 @@ class PhraseBook:
                 chosen.append(phrase)
                 mentioned |= stems(phrase.term.of(phrase.text))
         return chosen
+
+
+def _safe_domain(domain: str, term: str) -> str:
+    """A term that is no known property of a product may be the product itself.
+
+    Then "the finish is shoddy" would change its polarity, and "the delivery was slow" would not.
+    """
+    if domain in _UNIFORM_DOMAINS or _PRODUCT not in (wider := list(widening(domain))):
+        return domain
+    known = (phrase.topic for name in wider for phrase in listed_phrases(name)["positive"])
+    return _PRODUCT if all(map(stems(term).isdisjoint, known)) else domain
 
 
 def build_phrase_book(

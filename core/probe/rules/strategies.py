@@ -161,7 +161,8 @@ class _Draft:
         chance = random.Random(f"{self.options.seed} {self.aspects[0].span} {self.sentence!a}")
         polarity = OPPOSITE.get(self.polarities[0] or "") or chance.choice(sorted(OPPOSITE))
         count = self.options.added_aspects or chance.randint(1, 3)
-        phrases = self.book.draw(self.sentence, polarity, count, chance)
+        term = self.aspects[0].span.of(self.sentence)
+        phrases = self.book.draw(self.sentence, term, polarity, count, chance)
         if len(phrases) < (self.options.added_aspects or 1):
             raise Unsound("Too few aspects are left that the sentence does not mention.")
         end, text, closing = self._joint(polarity)

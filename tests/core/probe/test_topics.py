@@ -65,6 +65,26 @@ def test_clauses_are_mined_from_the_nearest_sentences_and_never_from_other_produ
     assert not build_phrase_book(sentences, embed, "product").mined[texts[2]]["negative"]
 
 
+@pytest.mark.parametrize(
+    ("domain", "term", "listed_under"),
+    [
+        ("equipment", "kettle", "product"),
+        ("equipment", "manual", "equipment"),
+        ("shoes", "boots", "product"),
+        ("shoes", "soles", "shoes"),
+        ("laptop", "Ubuntu", "laptop"),
+    ],
+)
+def test_added_clauses_do_not_fault_a_target_that_may_be_the_whole_product(
+    domain, term, listed_under
+):
+    sentence = f"I love the {term}."
+    book = build_phrase_book({sentence: ()}, None, domain)
+    for seed in range(20):
+        (clause,) = book.draw(sentence, term, "negative", 1, random.Random(seed))
+        assert clause in listed_phrases(listed_under)["negative"]
+
+
 @pytest.mark.real_model
 def test_each_sentence_of_a_mixed_file_gets_clauses_on_its_own_subject():
     embed = Embed(core.ProbeOptions().similarity_model, "cpu")
@@ -77,7 +97,7 @@ def test_each_sentence_of_a_mixed_file_gets_clauses_on_its_own_subject():
     }
     book = build_phrase_book(dict.fromkeys(expected, ()), embed)
     assert book.domains == expected
-    (clause,) = book.draw("This Bible is easy to read.", "negative", 1, random.Random(0))
+    (clause,) = book.draw("This Bible is easy to read.", "Bible", "negative", 1, random.Random(0))
     assert clause in listed_phrases("book")["negative"]
     hotel = [f"Our hotel {part} was lovely." for part in ("room", "pool", "bed", "lobby")]
     domains = build_phrase_book(dict.fromkeys([*hotel, "It was fine."], ()), embed).domains
