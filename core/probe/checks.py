@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from core.errors import ModelError, check_stop
 from core.probe.aspects import OPPOSITE, Aspect
+from core.probe.rules.scope import SHORTEST_REMARK
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
 from core.text.edits import apply_edits, moved
 from core.text.spans import Span, surroundings
@@ -65,7 +66,7 @@ def _mislabelled(
         table = model.classifier.classify(texts, [f"The {term} is {word}." for term in terms]).log()
         odds.append(table[:, model.label] - table[:, labels.index("contradiction")])
     for (pair, aspect), lean in zip(claims, (odds[0] - odds[1]).tolist(), strict=True):
-        needed = max(_LEAST_MARGIN, len(pair[0].sentence.split()) - _SHORT_SENTENCE)
+        needed = max(_LEAST_MARGIN, min(len(p.sentence.split()) for p in pair) - _SHORT_SENTENCE)
         if (lean if aspect.polarity == "positive" else -lean) < needed:
             yield pair
 
@@ -115,14 +116,18 @@ def _awkward(
 
     texts = []
     for original, probe in pairs:
-        edited = Span(probe.edits[0].start, probe.edits[-1].end)
-        near = surroundings(original.sentence, edited, _REACH)
-        after = len(original.sentence) - near.end
-        new = apply_edits(original.sentence, probe.edits)
-        texts += [near.of(original.sentence), new[near.start : len(new) - after]]
+        old, (*edits, last) = original.sentence, probe.edits
+        # Any shorter text is likelier, so a remark that the probe drops counts on neither side.
+        if edits and not last.new and len(last.old.split()) >= SHORTEST_REMARK:
+            old = apply_edits(old, [last])
+        else:
+            edits.append(last)
+        near = surroundings(old, Span(edits[0].start, edits[-1].end), _REACH)
+        new = apply_edits(old, edits)
+        texts += [near.of(old), new[near.start : len(new) - (len(old) - near.end)]]
     scores = load_causal_lm(name, device).log_probs([_GENRE + _as_typed(text) for text in texts])
-    for pair, old, new_score in zip(pairs, scores[::2], scores[1::2], strict=True):
-        if old - new_score > _LARGEST_LOSS:
+    for pair, before, after in zip(pairs, scores[::2], scores[1::2], strict=True):
+        if before - after > _LARGEST_LOSS:
             yield pair
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from core.probe.aspects import Aspect
-from core.probe.rules.negation import SUBJECTS, is_copula, is_negator
+from core.probe.rules.negation import SUBJECTS, is_copula, is_finite_verb, is_negator
 from core.probe.rules.tokens import Tokens, Unsound
 from core.probe.rules.vocabulary import set_phrases, usual_polarity
+from core.text.edits import Edit
 from core.text.function_words import DEGREE_WORDS, STOP_WORDS, word_set
 from core.text.spans import Span
 
@@ -18,6 +19,13 @@ _PRONOUNS = word_set("it they this these that them one")
 _RECOMMENDING = word_set("recommend recommended recommending thanks thank")
 _REASONS = word_set("because since cause due therefore thus hence")
 _NEAR = 5  # tokens
+
+SHORTEST_REMARK = 3  # words
+_REMARK_OPENERS = word_set(", ; : - – — ( and but yet so because since due which that where")
+# A clause that opens with one of these, or holds one of the next, needs what follows it.
+_PREAMBLES = word_set("if when while although though since because as after once unless with for")
+_CORRELATIVES = word_set("both between either neither only")
+_DETERMINERS = word_set("the their our my its his her this these those")
 
 
 def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]:
@@ -37,6 +45,39 @@ def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]
         else a
         for a in aspects
     ]
+
+
+def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
+    """The removal of the clauses that follow the offset `kept`, if the rest can stand alone.
+
+    They mostly explain the opinion before them, as in "the grip is great and my hand never
+    slips", and so contradict its opposite.
+    """
+    after = [place for place, span in enumerate(tokens.spans) if span.start >= kept]
+    first = next((place for place in after if tokens[place] in _REMARK_OPENERS), 0)
+    said = [place for place in after if place >= first and tokens[place][0].isalnum()]
+    if not first or len(said) < SHORTEST_REMARK or tokens.is_break(first - 1):
+        return None
+    if (tokens[first - 2], tokens[first], tokens[first + 1]) == ("my", "and", "i"):
+        return None  # one subject, as in "the best that my wife and I have had"
+    clause = tokens.clause(first - 1)
+    head = range(clause.start + (tokens[clause.start] == "and"), first)
+    has_verb = any(is_copula(tokens[p]) or is_finite_verb(tokens, p) for p in head)
+    if (
+        not _PREAMBLES.isdisjoint((tokens[head.start - 1], tokens[head.start]))
+        or not _CORRELATIVES.isdisjoint(tokens[place] for place in head)
+        or (tokens[head.start] in _DETERMINERS and not has_verb)
+        or any(_is_open(tokens.lowered[:first], *pair) for pair in ("()", "“”", '""'))
+    ):
+        return None
+    last = len(tokens.spans) - 1
+    while tokens[last] in (".", "!", "…"):
+        last -= 1
+    return tokens.remove(first, last)
+
+
+def _is_open(words: Sequence[str], opening: str, closing: str) -> bool:
+    return sum(word in (opening, closing) for word in words) % 2 == 1
 
 
 def require_free_standing(

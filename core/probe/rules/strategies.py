@@ -14,7 +14,7 @@ from core.probe.aspects import OPPOSITE, Aspect
 from core.probe.rules.negation import is_finite_verb
 from core.probe.rules.opinions import intensify_opinions, reverse_opinions
 from core.probe.rules.phrases import PhraseBook
-from core.probe.rules.scope import require_free_standing, with_own_opinions
+from core.probe.rules.scope import closing_remark, require_free_standing, with_own_opinions
 from core.probe.rules.tokens import Tokens, Unsound
 from core.probe.topics import DOMAINS
 from core.settings import check_settings, flag, one_of
@@ -199,14 +199,24 @@ class _Draft:
         if index and any(s.overlaps(o) for s in touched for o in self.aspects[0].opinion_spans):
             raise Unsound("The edit would reach the target's opinion.")
         rest = [a for a in self.aspects if a is not aspect and not _shared(a, aspect)]
-        require_free_standing(self.tokens, aspect, rest, touched)
+        remark = self._remark(aspect, rest, touched)
+        left = Tokens.of(self.sentence[: remark.start]) if remark else self.tokens
+        require_free_standing(left, aspect, rest, touched)
         if index and self._governs_target(aspect):
             raise Unsound("The opinion's verb may have the target for its object too.")
-        self._add(edits)
+        self._add([*edits, remark] if remark else edits)
         for place, other in enumerate(self.aspects):
             if shared := _shared(other, aspect):
                 whole = shared == len(other.opinion_spans) and other.polarity == old
                 self.polarities[place] = OPPOSITE[old] if whole else None
+
+    def _remark(self, aspect: Aspect, rest: list[Aspect], touched: list[Span]) -> Edit | None:
+        """What follows the reversed opinion, if it has no other aspect's opinion or the target."""
+        own = max(span.end for span in (*touched, _reach(aspect)))
+        if any(_reach(other).end > own for other in rest if other.opinions):
+            return None
+        kept = [a for a in self.aspects if a.opinions or a is self.aspects[0]]
+        return closing_remark(self.tokens, max(own, *(_reach(a).end for a in kept)))
 
     def _governs_target(self, other: Aspect) -> bool:
         """As "like" does in "I like the tea, the cake and the view"."""

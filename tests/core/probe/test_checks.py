@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import transformers
 
@@ -43,6 +45,17 @@ def test_a_reversal_that_fails_a_check_is_dropped_with_its_reason(undecided, mon
 def test_the_judge_is_not_shown_the_other_aspects_clauses(strategy, place, expected):
     probe = probes(check=False, domain="general")[0][strategy]
     assert checks._about([probe.target, *probe.others][place], probe) == expected
+
+
+def test_a_dropped_remark_does_not_make_a_probe_seem_fluent(monkeypatch):
+    read = []
+    model = SimpleNamespace(log_probs=lambda texts: read.extend(texts) or [0.0] * len(texts))
+    monkeypatch.setattr("core.models.causal_lm.load_causal_lm", lambda *_: model)
+    target = core.Aspect(4, 7, "positive", ((11, 15),))
+    sentence = "The tea is good, and we had more."
+    made = probes(sentence, target, (), check=False, domain="general")[0]
+    assert not list(checks._awkward([(made["original"], made["revtgt"])], "any", "cpu"))
+    assert read == ["Review: The tea is good.", "Review: The tea is bad."]
 
 
 def test_a_label_model_must_know_contradiction(berts):
