@@ -85,6 +85,13 @@ def test_added_clauses_do_not_fault_a_target_that_may_be_the_whole_product(
         assert clause in listed_phrases(listed_under)["negative"]
 
 
+def test_praise_of_the_delivery_gets_no_clause_on_how_the_box_arrived():
+    sentence = "I love the kettle and the quick delivery."
+    book = build_phrase_book({sentence: ()}, None, "product")
+    drawn = (book.draw(sentence, "kettle", "negative", 1, random.Random(s)) for s in range(40))
+    assert {clause.term.of(clause.text) for (clause,) in drawn} == {"packaging", "seller"}
+
+
 @pytest.mark.real_model
 def test_each_sentence_of_a_mixed_file_gets_clauses_on_its_own_subject():
     embed = Embed(core.ProbeOptions().similarity_model, "cpu")
