@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from core.probe.aspects import Aspect
 from core.probe.rules.negation import SUBJECTS, is_copula, is_finite_verb, is_negator
@@ -18,6 +19,7 @@ _JOINERS = word_set("and or , & / the its their my a an of as well both")
 _PRONOUNS = word_set("it they this these that them one")
 _RECOMMENDING = word_set("recommend recommended recommending thanks thank")
 _REASONS = word_set("because since cause due therefore thus hence")
+_PROMISES = word_set("advertised described expected promised intended designed")  # after "as"
 _NEAR = 5  # tokens
 
 SHORTEST_REMARK = 3  # words
@@ -95,7 +97,9 @@ def require_free_standing(
     if tokens[tokens.clause(first).start - 1] == "because":
         raise Unsound("The opinion is the reason for another, which would no longer follow.")
     clause = tokens.lowered[tokens.clause(first).start : tokens.clause(last).stop]
-    if "still" in clause or clause[-1:] == ["too"] or clause[-2:] == ["as", "well"]:
+    is_conceded = not {"still", "despite", "spite"}.isdisjoint(clause)
+    as_promised = any(a == "as" and b in _PROMISES for a, b in pairwise(tokens.lowered[last + 1 :]))
+    if is_conceded or as_promised or clause[-1:] == ["too"] or clause[-2:] == ["as", "well"]:
         raise Unsound("The sentence sets the opinion beside another, which would no longer fit.")
     whole = aspect.span.of(tokens.sentence).lower() in WHOLES
     if whole and any(o.polarity == aspect.polarity and o.opinions for o in others):
