@@ -19,6 +19,7 @@ _JOINERS = word_set("and or , & / the its their my a an of as well both")
 _PRONOUNS = word_set("it they this these that them one")
 _RECOMMENDING = word_set("recommend recommended recommending thanks thank")
 _REASONS = word_set("because since cause due therefore thus hence")
+_REACTIONS = word_set("unfortunately sadly regrettably alas fortunately luckily thankfully happily")
 _PROMISES = word_set("advertised described expected promised intended designed")  # after "as"
 _NEAR = 5  # tokens
 
@@ -62,13 +63,14 @@ def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
         return None
     if (tokens[first - 2], tokens[first], tokens[first + 1]) == ("my", "and", "i"):
         return None  # one subject, as in "the best that my wife and I have had"
+    if first > after[0] and tokens[first] == "and" and not _has_verb(tokens, said):
+        return None  # one phrase, as in "at a bed and breakfast nearby"
     clause = tokens.clause(first - 1)
     head = range(clause.start + (tokens[clause.start] == "and"), first)
-    has_verb = any(is_copula(tokens[p]) or is_finite_verb(tokens, p) for p in head)
     if (
         not _PREAMBLES.isdisjoint((tokens[head.start - 1], tokens[head.start]))
         or not _CORRELATIVES.isdisjoint(tokens[place] for place in head)
-        or (tokens[head.start] in _DETERMINERS and not has_verb)
+        or (tokens[head.start] in _DETERMINERS and not _has_verb(tokens, head))
         or any(_is_open(tokens.lowered[:first], *pair) for pair in ("()", "“”", '""'))
     ):
         return None
@@ -76,6 +78,10 @@ def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
     while tokens[last] in (".", "!", "…"):
         last -= 1
     return tokens.remove(first, last)
+
+
+def _has_verb(tokens: Tokens, places: Sequence[int]) -> bool:
+    return any(is_copula(tokens[place]) or is_finite_verb(tokens, place) for place in places)
 
 
 def _is_open(words: Sequence[str], opening: str, closing: str) -> bool:
@@ -96,7 +102,11 @@ def require_free_standing(
             raise Unsound("The sentence gives a reason or a result, which would no longer fit.")
     if tokens[tokens.clause(first).start - 1] == "because":
         raise Unsound("The opinion is the reason for another, which would no longer follow.")
-    clause = tokens.lowered[tokens.clause(first).start : tokens.clause(last).stop]
+    opening = tokens.clause(first).start
+    # Such a word may have a comma after it, and so be a clause of its own.
+    if not _REACTIONS.isdisjoint(tokens[place] for place in range(opening - 2, first)):
+        raise Unsound("The writer's regret or relief would no longer fit.")
+    clause = tokens.lowered[opening : tokens.clause(last).stop]
     is_conceded = not {"still", "despite", "spite"}.isdisjoint(clause)
     as_promised = any(a == "as" and b in _PROMISES for a, b in pairwise(tokens.lowered[last + 1 :]))
     if is_conceded or as_promised or clause[-1:] == ["too"] or clause[-2:] == ["as", "well"]:
