@@ -169,6 +169,15 @@ def test_the_presets_load_and_a_folder_takes_the_hubs_place(tmp_path):
         load_config("few-shot")
 
 
+def test_leaving_a_system_out_leaves_out_those_that_start_from_it(tmp_path):
+    config = tmp_path / "mine.toml"
+    config.write_text('extends = "paper"\n[systems]\nbart-base = false\nbart-base-simmcs = false\n')
+    assert [name for name in load_config(str(config)).systems if "bart" in name] == []
+    config.write_text('extends = "paper"\n[systems]\nextractor = false\nmatcher = {}\n')
+    with pytest.raises(core.InputError, match="start_from in matcher"):
+        load_config(str(config))
+
+
 def test_the_oracles_measure_is_rouge():
     sentences, reference = SENTENCES[:5], " ".join(SENTENCES[1:6:2])
     overlap = Overlap(sentences, reference)

@@ -178,6 +178,10 @@ def _read(name: str, seen: Sequence[str] = ()) -> dict[str, Any]:
         for entry, settings in entries.items():
             if settings is False:
                 merged.pop(entry, None)
+                # They could not run without it, and a preset may gain such systems.
+                for other in set(merged) - set(entries):
+                    if merged[other].get("start_from") == entry:
+                        del merged[other]
             elif isinstance(settings, dict):
                 merged[entry] = {**merged.get(entry, {}), **_with_paths(settings, folder)}
             else:
