@@ -9,7 +9,7 @@ from core.probe.rules.negation import SUBJECTS, is_copula, is_finite_verb, is_ne
 from core.probe.rules.tokens import Tokens, Unsound
 from core.probe.rules.vocabulary import set_phrases, usual_polarity
 from core.text.edits import Edit
-from core.text.function_words import DEGREE_WORDS, STOP_WORDS, word_set
+from core.text.function_words import COPULAS, DEGREE_WORDS, STOP_WORDS, word_set
 from core.text.spans import Span
 
 # Terms for the whole thing under review. An opinion on any part of it is about it too.
@@ -29,6 +29,9 @@ _REMARK_OPENERS = word_set(", ; : - – — ( and but yet so because since due w
 _PREAMBLES = word_set("if when while although though since because as after once unless with for")
 _CORRELATIVES = word_set("both between either neither only")
 _DETERMINERS = word_set("the their our my its his her this these those")
+_UNFINISHED = COPULAS | word_set(
+    "about after as at before by for from in into like of on than to under until with without not"
+)
 
 
 def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]:
@@ -61,6 +64,10 @@ def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
     said = [place for place in after if place >= first and tokens[place][0].isalnum()]
     if not first or len(said) < SHORTEST_REMARK or tokens.is_break(first - 1):
         return None
+    if tokens[first - 1] in _UNFINISHED or (tokens[first - 1] + tokens[first + 1]).isdigit():
+        return None  # as in "with that old phone" and "at 10:30"
+    if tokens[first] == "-" and tokens.spans[first].end == tokens.spans[first + 1].start:
+        return None  # tokenized text has "twenty -five"
     if (tokens[first - 2], tokens[first], tokens[first + 1]) == ("my", "and", "i"):
         return None  # one subject, as in "the best that my wife and I have had"
     if first > after[0] and tokens[first] == "and" and not _has_verb(tokens, said):

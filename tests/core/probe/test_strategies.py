@@ -96,6 +96,23 @@ def test_an_unsound_probe_is_not_made_and_the_reason_is_given(sentence, target, 
     assert set(made) == {"original", "adddiff"} and reason in skipped["revtgt"]
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "at 10:30 in the morning",
+        "in 1,000 of their shops",
+        "with that old lemon cake",
+        "for so many of us",
+        "in twenty -five of their shops",
+    ],
+)
+def test_a_reversal_cuts_no_phrase_short(ending):
+    target = core.Aspect(4, 7, "positive", ((11, 15),))
+    options = core.ProbeOptions(check=False, domain="general")
+    made = core.make_probes(f"The tea is good {ending}.", target, options)
+    assert made.probes[1].sentence == f"The tea is bad {ending}."
+
+
 def test_conjunctions_follow_agreement_both_ways():
     made, _ = probes("Tasty burgers, and crispy fries.", "burgers + Tasty", "fries + crispy")
     assert made["revtgt"].sentence == "Bland burgers, but crispy fries."
