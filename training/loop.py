@@ -29,6 +29,7 @@ class Learner(ABC):
     optimizer: torch.optim.Optimizer
     accelerator: Accelerator | None = None
     score_field = "score"  # of a validation; higher is better
+    later_wins_ties = False
 
     @abstractmethod
     def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
@@ -130,8 +131,12 @@ def _checkpoint(
         learner.save(folder.begin_checkpoint())
     _wait(learner)
     if validates:
-        history.validations.append({"step": history.step, **learner.validate(history)})
-        history.best_step = max(history.validations, key=lambda v: v[learner.score_field])["step"]
+        newest = {"step": history.step, **learner.validate(history)}
+        rivals = [*(v for v in history.validations if v["step"] == history.best_step), newest]
+        if learner.later_wins_ties:
+            rivals.reverse()
+        history.validations.append(newest)
+        history.best_step = max(rivals, key=lambda v: v[learner.score_field])["step"]
     if folder and is_main:
         folder.finish_checkpoint(learner.optimizer, history)
         folder.write_curves(history)

@@ -51,6 +51,25 @@ def test_a_trained_classifier_loads_as_a_victim(train, tmp_path, rank):
     assert all(victim.predict(row["text"])[row["label"]] > 0.5 for row in ROWS)
 
 
+@pytest.mark.parametrize(
+    ("accuracies", "best"), [([80, 70, 80], 3), ([80, 80, 70], 2), ([80, 70, 70], 1)]
+)
+def test_the_last_of_the_most_accurate_epochs_is_kept(
+    train, tmp_path, monkeypatch, accuracies, best
+):
+    saved, judge = [], HeadLearner.validate
+
+    def scripted(learner, history):
+        learner.save(folder := tmp_path / f"epoch-{history.step}")
+        saved.append((folder / "adapter_model.safetensors").read_bytes())
+        return {**judge(learner, history), "mean": accuracies[history.step - 1]}
+
+    monkeypatch.setattr(HeadLearner, "validate", scripted)
+    done = train(tmp_path / "run", "--epochs=3", "--batch-size=64")
+    assert f"from step {best}," in done.err and len(set(saved)) == 3
+    assert (tmp_path / "run/best/adapter_model.safetensors").read_bytes() == saved[best - 1]
+
+
 def test_a_run_resumes_exactly(train, tmp_path, monkeypatch):
     train(tmp_path / "whole", "--epochs=2")
     judge = HeadLearner.validate

@@ -59,6 +59,8 @@ class HeadLearner(Learner, Generic[Row]):
     rows_at_once = 8
     checkpoint_every = Schedule.checkpoint_every
     score_field = "mean"
+    # Accuracies on few labels often tie, and an early epoch may know only a sentence's mood.
+    later_wins_ties = True
     accelerator: Accelerator
     rows: Sequence[Row | Paired[Row]]
     held_out: Sequence[Row]
