@@ -74,4 +74,4 @@ def test_a_file_gives_a_chart_failures_and_a_download(page, tab, write_rows):
     assert len(downloaded_csv(page, "probe-batch")) == 2
     unfold(page, "Leaderboard")
     page.wait_for_timeout(500)
-    expect(page.locator("#leaderboard tbody tr")).to_have_count(19)
+    expect(page.locator("#leaderboard tbody tr")).to_have_count(20)
