@@ -23,6 +23,7 @@ class Judge:
             n: needed_role(n, self.options) for n in names if n not in ("", "faithfulness")
         }
         self.checked_rows = config.faithfulness_rows
+        self.checked_documents = self.checked_rows * len(config.datasets)
         checking = (self.checked_rows, config.faithfulness_model, weights_digest(), RULES)
         self.key = digest(list(self.roles), checking if self.checked_rows else None)
 
@@ -52,7 +53,9 @@ class Judge:
 
     @cached_property
     def _checker(self) -> FaithfulnessChecker:
-        return FaithfulnessChecker(self.options.faithfulness_model, self.options.device)
+        # Every system is checked on the same documents, and often writes the same sentences.
+        model, device = self.options.faithfulness_model, self.options.device
+        return FaithfulnessChecker(model, device, kept_sources=self.checked_documents)
 
 
 def failed_to_learn(summaries: Sequence[str], documents: Sequence[Document]) -> bool:

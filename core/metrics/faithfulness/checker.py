@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
 from core.errors import InputError, StopCheck, check_stop, stoppable
@@ -56,20 +57,21 @@ class Case:
 
 
 class FaithfulnessChecker:
-    """Checks summaries against their sources. It keeps its index of the latest source.
+    """Checks summaries against their sources.
 
     Args:
         model: A trained checker, an entailment classifier, a chat model, an endpoint or a function.
         device: Where a local model runs.
+        kept_sources: It keeps the index and the verdicts of so many of the latest sources.
 
     Raises:
         ModelError: The model cannot be loaded, or cannot judge.
     """
 
-    def __init__(self, model: ModelName, device: str = "auto") -> None:
+    def __init__(self, model: ModelName, device: str = "auto", *, kept_sources: int = 1) -> None:
         self.judge = load_judge(model, device)
         self.signature = Signature("faithfulness", self.judge.signature, rules=RULES)
-        self._source: Source | None = None
+        self._indexed = lru_cache(kept_sources)(partial(Source, embed=self.judge.embed))
         # By claim, for as long as its source is kept. Beams and candidates share many sentences.
         self._verdicts: WeakKeyDictionary[Source, dict[tuple[str, str], Verdict]]
         self._verdicts = WeakKeyDictionary()
@@ -104,9 +106,7 @@ class FaithfulnessChecker:
 
     def index(self, document: str) -> Source:
         """The document as a `Source`. Raises InputError if it has no words."""
-        source = self._source
-        if source is None or source.text != document:
-            source = self._source = Source(document, self.judge.embed)
+        source = self._indexed(document)
         if not source.sentences:
             raise InputError("The document has no words to check a summary against.")
         return source

@@ -147,6 +147,19 @@ def test_a_copied_pronoun_is_judged_as_its_reader_takes_it(summary, asked):
     assert (claims, found.any_unsupported) == (asked, bool(asked))
 
 
+@pytest.mark.parametrize(("kept", "asked"), [(1, 3), (2, 2)])
+def test_a_claim_is_judged_once_for_as_long_as_its_source_is_kept(kept, asked):
+    judged = []
+
+    def agree_on_lifeboats(pairs):
+        judged.extend(pairs)
+        return [float("lifeboat" in evidence) for evidence, _ in pairs]
+
+    checker = FaithfulnessChecker(agree_on_lifeboats, kept_sources=kept)
+    found = [checker.check("A boat saved them.", own) for own in (LAST, "The boat sank.", LAST)]
+    assert ([own.score for own in found], len(judged)) == ([1, 0, 1], asked)
+
+
 def test_a_sum_in_another_magnitude_fails_whatever_the_judge_says(berts):
     summary = "It cost £7 million. It cost £7 billion. It cost $7 million."
     found = check(summary, "The pier cost £7,000,000.", berts["agrees"]).sentences
