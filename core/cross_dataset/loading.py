@@ -62,7 +62,9 @@ def load_study(
     table = read_table(source, limit=most, encoding=encoding, expected_columns=expected)
     if MARK in table.rows[0].values:
         study = stored_study([row.values for row in table.rows], table.name, options.seed)
-        study = _with_networks(study) if is_ours and limit is None else study
+        if is_ours:
+            study = _with_networks(study)
+            study = replace(study, _cells=study._cells[:limit])
     else:
         layout = Layout(table.first(limit), columns, must_score=bool(metrics))
         announce(layout.description)

@@ -158,6 +158,14 @@ def test_the_shipped_study_has_its_settings_and_sample_sizes():
         assert {cell.n for row in cells for cell in row} == {sizes[measure]}
 
 
+def test_a_limit_counts_the_cells_of_both_shipped_runs():
+    whole = core.load_study()
+    assert core.load_study(limit=1000).systems == whole.systems
+    first = core.load_study(limit=10)  # five cells of references, and then the oracle's
+    assert first.systems == ("oracle",)
+    assert any(note.startswith("Not yet run: lstm-non, ") for note in first.notes)
+
+
 def test_the_shipped_studys_two_runs_have_the_same_test_documents():
     few_shot, networks = (
         core.load_study(str(resources.files("assets") / "results" / f"cross_dataset{end}.jsonl"))
