@@ -319,6 +319,7 @@ def test_support_first_reorders_candidates_and_validation_counts_it(
     monkeypatch.setattr(trainer.SummarizerLearner, "_tokenize", spy)
     done = run(main, *arguments("run", checker=f"{judge}:odd"), "--variant=supported")
     assert done.status == 0 and "% supported" in done.err
+    assert "Checking the candidates comes on top" in done.err
     stored = read_candidates(tmp_path / "run" / "candidates")
     (folder,) = (tmp_path / "run" / "candidates").glob("support-*")
     wanted = [

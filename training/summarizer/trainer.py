@@ -52,6 +52,8 @@ def train(
                 save_file(dict(learner.trained.weights), trial)
             advise_on_size(len(examples), len(held_out))
             log.info("The run takes roughly %s.", tqdm.format_interval(learner.forecast_seconds()))
+            if recipe.support_first and recipe.contrastive:
+                log.info("Checking the candidates comes on top, and can take several times that.")
         if recipe.contrastive:
             learner.candidates = ensure_candidates(examples, recipe, candidate_folder, accelerator)
             if recipe.support_first:
