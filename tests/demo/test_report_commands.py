@@ -107,7 +107,7 @@ def test_the_library_saves_the_same_reports(tmp_path):
     core.save_report(core.score(["a b", "c"], ["a b", "d"]), tmp_path / "scores.html")
     assert len(parsed(tmp_path / "scores.html").select("details.row")) == 2
     core.save_report(core.load_study(), tmp_path / "study.html")
-    assert len(parsed(tmp_path / "study.html").select(".heatmap")) == 14 + 1  # and a difference
+    assert len(parsed(tmp_path / "study.html").select(".heatmap")) == 15 + 1  # and a difference
     with pytest.raises(core.InputError, match="no report on a list"):
         core.save_report([], tmp_path / "list.html")
 

@@ -2,12 +2,14 @@ import json
 import random
 from importlib import resources
 from itertools import product
+from pathlib import Path
 from statistics import fmean
 
 import openpyxl
 import pytest
 
 import core
+from core.data.journal import read_journal
 from demo.cli import main
 
 PAPER = {"A": [[48, 40], [41, 45]], "B": [[61, 43], [46, 69]]}
@@ -151,11 +153,18 @@ def test_the_shipped_study_has_its_settings_and_sample_sizes():
     assert (len(study.datasets), study.measures[0]) == (5, "rouge1")
     assert study.settings["document_words"]
     networks, pretrained = study.systems[:8], study.systems[8:]
-    assert (networks[-1], pretrained[0], len(pretrained)) == ("be2t", "lead", 6)
+    assert (networks[-1], pretrained[0], len(pretrained)) == ("be2t", "lead", 7)
     sizes = {"rouge1": 100, "faithfulness": 30}
     for system, measure in (*product(pretrained, sizes), *product(networks, ["rouge1"])):
         cells = study.matrix(system, measure).cells
         assert {cell.n for row in cells for cell in row} == {sizes[measure]}
+
+
+@pytest.mark.parametrize("name", ["cross_dataset.jsonl", "cross_dataset_networks.jsonl"])
+def test_the_shipped_study_has_the_default_checker_and_no_text_of_its_data(name):
+    header, *cells = read_journal(Path(str(resources.files("assets") / "results" / name)))
+    assert header["settings"]["faithfulness_model"] == core.ScoreOptions().faithfulness_model
+    assert not any(cell.get("examples") for cell in cells)
 
 
 def test_a_limit_counts_the_cells_of_both_shipped_runs():
