@@ -24,6 +24,7 @@ from core.summarize.guards import (
     invented_facts,
     pairs_within_words,
 )
+from core.summarize.mending import Mender
 from core.summarize.progress import Progress, is_watched, report
 from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
@@ -77,6 +78,7 @@ class AbstractiveSummarizer(Summarizer):
             long_documents=SECTIONS if options.long_documents == "sections" else "cut",
             keep_to_source="yes" if self._uses("keep_to_source", options) else None,
             prefer_supported=judge.signature.partition(":")[2] if judge else None,
+            choice="expected_rouge" if judge else None,
         )
 
     def _uses(self, guard: str, options: SummaryOptions) -> bool:
@@ -118,16 +120,18 @@ class AbstractiveSummarizer(Summarizer):
         rules = replace(defaults, min_length=min_length, max_length=max_length)
         return replace(rules, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
+    def drafts(self, document: str, options: SummaryOptions) -> list[str]:
+        """The finished beams as they are before any check, the likeliest first."""
+        summary, tokens = self._prepare(document, options)
+        (found,) = self._drafts([(tokens, self._rules_for(document, summary, options))])
+        return [draft.text for draft in found]
+
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         prepared = [self._prepare(document, options) for document in documents]
         summaries, searches = [summary for summary, _ in prepared], {}
         for place, (summary, tokens) in enumerate(prepared):
-            rules = self._rules_for(summary, options)
-            if self._uses("keep_to_source", options):
-                repeatable = pairs_within_words(documents[place], self.model.encode)
-                rules = replace(rules, repeatable=repeatable)
             if summary.reading != "too_short":
-                searches[place] = tokens, rules
+                searches[place] = tokens, self._rules_for(documents[place], summary, options)
         for place, drafts in zip(searches, self._drafts(list(searches.values())), strict=True):
             chosen, remarks = self._choose(drafts, documents[place], searches[place], options)
             remarks = [*self._remarks, *self._unchecked, *remarks]
@@ -146,7 +150,8 @@ class AbstractiveSummarizer(Summarizer):
             def fits(text: str) -> bool:
                 return len(self.model.tokenizer.frame(self.model.encode(text.strip()))) <= limit
 
-            mended = Guard(document, judge, keeps_to_source, fits).choose([d.text for d in drafts])
+            guard = Guard(document, judge, keeps_to_source)
+            mended = Mender(guard, [draft.text for draft in drafts], fits).best()
             ending: Ending = "complete" if ends_a_sentence(mended.text) else "unfinished"
             is_whole = mended.text == drafts[mended.draft].text
             return drafts[mended.draft] if is_whole else Draft(mended.text, ending), mended.remarks
@@ -154,9 +159,11 @@ class AbstractiveSummarizer(Summarizer):
             drafts = self._without_inventions(drafts, document, *search)
         return drafts[0], []
 
-    def _rules_for(self, summary: Summary, options: SummaryOptions) -> SearchRules:
+    def _rules_for(self, document: str, summary: Summary, options: SummaryOptions) -> SearchRules:
         """A document of several windows gets a longer summary, unless the user set a length."""
         rules = self.rules(options)
+        if self._uses("keep_to_source", options):
+            rules = replace(rules, repeatable=pairs_within_words(document, self.model.encode))
         if summary.reading != "sections" or (options.min_tokens, options.max_tokens) != (
             None,
             None,

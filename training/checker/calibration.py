@@ -83,13 +83,13 @@ def fit_weights(sentences: Sequence[HeldOut], summaries: Sequence[HeldOut]) -> d
 
 
 def fit_logistic(
-    signals: np.ndarray, labels: np.ndarray, shares: np.ndarray | None = None
+    signals: np.ndarray, labels: np.ndarray, shares: np.ndarray | None = None, ridge: float = _RIDGE
 ) -> list[float]:
     """Ridge logistic regression. `shares` weigh the rows."""
 
     def loss(weights: np.ndarray) -> float:
         losses = -special.log_expit((2 * labels - 1) * (signals @ weights))
-        return float(np.average(losses, weights=shares) + _RIDGE * weights @ weights)
+        return float(np.average(losses, weights=shares) + ridge * weights @ weights)
 
     return list(optimize.minimize(loss, np.zeros(signals.shape[1])).x.tolist())
 

@@ -6,13 +6,10 @@ import pytest
 import torch
 
 import core
-from core.metrics.faithfulness.checker import load_judge
-from core.metrics.faithfulness.judges import Verdict
-from core.metrics.faithfulness.trained import TrainedJudge
 from core.summarize.engine.model import Seq2Seq
 from core.summarize.engine.rules import allowed_log_probs
 from core.summarize.engine.search import Hypothesis
-from core.summarize.guards import Guard, bans_for, pairs_within_words
+from core.summarize.guards import bans_for, pairs_within_words
 from tests.tiny_models import VOCABULARY
 
 DOCUMENT = "Ana Holt sold 3 goats at the fair on the hill. Bo Reed bought two and went home early."
@@ -69,50 +66,13 @@ def test_a_ban_is_the_shortest_opening_that_the_source_lacks():
     assert list(map(bytes, bans_for(["Hart"], encode("Ana Holt"), encode))) == [b"Ha", b" Ha"]
 
 
-def test_the_first_supported_beam_wins_or_else_the_likeliest_is_mended(tiny, beams, judge):
+def test_a_supported_beam_wins_or_else_the_best_is_mended(tiny, beams, judge):
     beams([FALSE, TRUE, "Holt went."], [f"{TRUE} Bo Reed bought goats and went home."])
     found = summarize(tiny["bart"], prefer_supported=True, checker=judge)
     assert (found.text, found.notes) == (TRUE, []) and "judge.py" in found.signature
     found = summarize(tiny["bart"], prefer_supported=True, checker=judge, max_tokens=60)
     assert found.text == f"{TRUE} Bo Reed bought two and went home early."
-    assert found.notes == [
-        "Sentences that the check doubted: 1 replaced by the source's own words."
-    ]
-
-
-FAIR = (
-    "The Elm fair opened on a wet morning. Ana Holt (pictured) sold three goats to a farmer . "
-    "She counted the sheep twice. Bo Reed won the prize for cheese. Rain closed the road at noon."
-)
-
-
-@pytest.mark.parametrize(
-    ("draft", "expected"),
-    [
-        (
-            "The fair opened. Holt wrongly sold goats to a farmer.",
-            "The fair opened. Ana Holt sold three goats to a farmer.",
-        ),
-        ("The fair opened. Pigs wrongly flew. Rain fell.", "The fair opened. Rain fell."),
-        ("The fair opened. 'Pigs wrongly flew.' Rain fell.", "The fair opened. Rain fell."),
-        ("The fair opened. Click here for more goats.", "The fair opened."),
-        ("The fair opened. Reed wrongly counted sheep twice.", "The fair opened."),
-        (
-            "The fair opened. Max Stone spoke. He likes it. Rain fell.",
-            "The fair opened. Rain fell.",
-        ),
-        (
-            "Reed wrongly won. Reed won a cheese prize. Rain fell.",
-            "Bo Reed won the prize for cheese. Rain fell.",
-        ),
-        ("Rain closed the road. Rain wrongly closed the road at noon.", "Rain closed the road."),
-        ("Pigs wrongly flew.", "Pigs wrongly flew."),
-    ],
-)
-def test_a_doubted_sentence_gives_way_to_the_source_or_goes(draft, expected):
-    judge = load_judge(lambda pairs: [float("wrongly" not in c) for _, c in pairs], "cpu")
-    found = Guard(FAIR, judge, True, lambda _: True).choose([draft])
-    assert found.text == expected and found.passes == ("wrongly" not in expected)
+    assert found.notes == ["Sentences that the check doubted: 1 replaced."]
 
 
 def test_mending_keeps_to_the_length_limit(tiny, beams, judge):
@@ -122,21 +82,6 @@ def test_mending_keeps_to_the_length_limit(tiny, beams, judge):
     options = {"prefer_supported": True, "checker": judge}
     assert summarize(tiny["bart"], max_tokens=limit + 20, **options).text.endswith("early.")
     assert summarize(tiny["bart"], max_tokens=limit, **options).text == TRUE
-
-
-def test_a_trained_checker_looks_twice_only_when_unsure():
-    class Scripted(TrainedJudge):
-        def __init__(self):
-            self.asked = []
-
-        def verdicts(self, source, questions):
-            self.asked += [(own.claim, len(own.evidence.wide)) for own in questions]
-            return [Verdict(supports[own.claim].pop(0)) for own in questions]
-
-    supports = {"The fair opened.": [0.99], "Reed won.": [0.7, 0.95], "Rain fell.": [0.7, 0.8]}
-    found = Guard(FAIR, judge := Scripted(), True, lambda _: True).choose([" ".join(supports)])
-    assert found.text == "The fair opened. Reed won."
-    assert [count for _, count in judge.asked] == [1, 1, 1, 5, 5]
 
 
 def test_a_long_name_may_be_written_twice(tiny):

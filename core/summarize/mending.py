@@ -1,0 +1,235 @@
+"""Making one summary that passes the check, from a search's drafts and the source's sentences."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from core.metrics.faithfulness.claims import Claim, find_claims, points_back
+from core.metrics.rouge import content_stems
+from core.summarize.guards import Guard
+from core.summarize.salience import Salience
+from core.text.cleaning import is_link_line
+from core.text.function_words import STOP_WORDS, word_set
+from core.text.spans import Span, ends_a_sentence, word_spans, words
+
+_LEAST_LIKENESS = 0.15  # between a sentence and its stand-in: the F1 of their content words
+_HALF_SAID, _MOSTLY_SAID = 0.6, 0.8  # shares of content words, from which a sentence is a repeat
+_LONGEST_STAND_IN = 45  # words
+_MOST_WEIGHED = 40  # stand-ins for one sentence, which bounds the time on a long document
+_MOST_CHECKED = 2  # of those from other drafts; each is another chance for an error to slip through
+_QUOTATION_MARKS, _CLOSING_MARKS = "\"'“‘", "\"'”’"
+_OPENS_QUOTATION, _ENDS_QUOTATION = re.compile(r"(?<!\S)['‘“]"), re.compile(r"[,.!?]['’”]")
+_PAGE_FURNITURE = re.compile(
+    r" ?\((?:pictured|file p)[^()]*\)| \((?:far )?(?:left|right|centre|center|above|below)\)"
+    r"|^[\w ,]{0,30}\(CNN\)(?: -+ )?| (?=\.$)"
+)
+_POINTS_AT_PAGE = re.compile(
+    r"\b(?:pictured|above (?:image|picture|photo)|(?:shown|seen) (?:above|below|here))\b", re.I
+)
+_CONNECTIVES = word_set(
+    "but and or so yet however instead meanwhile then also still that there such another other",
+    "others",
+)
+_PERSONAL = word_set("he she his her")
+
+
+class Mended(NamedTuple):
+    text: str
+    draft: int  # the one that it comes from
+    replaced: int = 0
+    dropped: int = 0
+    passes: bool = True  # false if mending would have left nothing
+
+    @property
+    def remarks(self) -> list[str]:
+        if not self.passes:
+            return ["The check doubts every sentence of this summary."]
+        counts = {"replaced": self.replaced, "left out": self.dropped}
+        done = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
+        return [f"Sentences that the check doubted: {done}."] if done else []
+
+
+class Splice(NamedTuple):
+    """A summary around the place of a doubted sentence."""
+
+    before: str
+    stand_in: str
+    after: str
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, self))
+
+    @property
+    def new_claims(self) -> list[Claim]:
+        span = Span(len(self.before), len(self.before) + len(self.stand_in))
+        return [claim for claim in find_claims(self.text) if claim.span.overlaps(span)]
+
+    def without_repeats(self) -> "Splice":
+        """Less the sentences that the stand-in mostly says: any later one, and the one before."""
+
+        def is_said(claim: Claim) -> bool:
+            return _share_said(claim.text, self.stand_in) >= _MOSTLY_SAID
+
+        before, after = self.before, self.after
+        for claim in filter(is_said, find_claims(before)[-1:]):
+            before = _around(before, claim.span).before
+        for claim in filter(is_said, reversed(find_claims(after))):
+            after = _around(after, claim.span)._replace(stand_in="").text
+        return Splice(before, self.stand_in, after)
+
+
+class Mender:
+    """Seeks the summary with the highest expected ROUGE, of those that pass the check.
+
+    Args:
+        guard: The check, with the source.
+        drafts: A search's finished beams.
+        fits: Whether a summary is within its length limit.
+    """
+
+    def __init__(self, guard: Guard, drafts: Sequence[str], fits: Callable[[str], bool]) -> None:
+        self.guard, self.drafts, self.fits = guard, drafts, fits
+        self.score = Salience(guard.source.text, drafts).expected_rouge
+        self._used: set[str] = set()
+
+    def best(self) -> Mended:
+        """The best draft, mended, unless another one passes as it is and scores higher."""
+        scores = [self.score(_without_links(draft)) for draft in self.drafts]
+        first, *others = sorted(range(len(scores)), key=lambda place: -scores[place])
+        mended = self._mend(first)
+        for place in others:
+            claims = find_claims(self.drafts[place])
+            is_better = not mended.passes or scores[place] >= self.score(mended.text)
+            if claims and is_better and mended.text != self.drafts[first] and self._pass(claims):
+                return Mended(self.drafts[place], place)
+        return mended
+
+    def _pass(self, claims: Sequence[Claim]) -> bool:
+        return not (self.guard.has_failed(claims) or self.guard.doubted(claims, thorough=False))
+
+    def _mend(self, place: int) -> Mended:
+        """Each change can alter what a later "he" means, so the rest is judged again after it."""
+        copies: list[str] = []
+        orphans: list[str] = []
+        text, replaced, dropped = self.drafts[place], 0, 0
+        while True:
+            own = [c for c in find_claims(text) if not any(c.span.of(text) in s for s in copies)]
+            if not (doubted := [c for c in own if c.text in orphans] or self.guard.doubted(own)):
+                break
+            splice = self._replace(doubted[0].text, _around(text, doubted[0].span))
+            if _first_word(splice.after) in _PERSONAL and _loses_subject(doubted[0].text, splice):
+                orphans.append(find_claims(splice.after)[0].text)
+            copies += [splice.stand_in] * (splice.stand_in in self._copies)
+            self._used.add(splice.stand_in)
+            replaced, dropped = replaced + bool(splice.stand_in), dropped + (not splice.stand_in)
+            text = splice.text
+        if not find_claims(text):
+            return Mended(self.drafts[place], place, passes=not dropped)
+        return Mended(text, place, replaced, dropped)
+
+    def _replace(self, doubted: str, gap: Splice) -> Splice:
+        """The best stand-in in the doubted sentence's place, or none if that scores higher."""
+        gap = gap._replace(stand_in="")
+        if is_link_line(doubted):
+            return gap
+        splices = [gap._replace(stand_in=own).without_repeats() for own in self._like(doubted, gap)]
+        scores = {splice: self.score(splice.text) for splice in splices}
+        # Without its opening, a summary does not say what it is about.
+        least, checks = self.score(gap.text) if gap.before else 0, _MOST_CHECKED
+        for splice in sorted(splices, key=lambda own: -scores[own]):
+            # "The striker" in the next sentence would be taken for whoever the stand-in names.
+            misleads = _first_word(splice.after) in {"the", *_PERSONAL}
+            if scores[splice] <= least or (misleads and self._drops_name(doubted, splice)):
+                continue
+            if _share_said(splice.stand_in, splice.before) >= _HALF_SAID:
+                continue
+            if not self.fits(splice.text):
+                continue
+            if splice.stand_in in self._copies:
+                return splice
+            if checks and (claims := splice.new_claims) and not self.guard.has_failed(claims):
+                checks -= 1
+                if self._pass(claims):
+                    return splice
+        return gap
+
+    def _drops_name(self, doubted: str, splice: Splice) -> bool:
+        is_real = any(name in self.guard.source.text for name in _subject(doubted))
+        return is_real and _loses_subject(doubted, splice)
+
+    def _like(self, doubted: str, gap: Splice) -> list[str]:
+        """The sentences of the source and of the drafts that are about the same thing."""
+        wanted = set(content_stems(doubted))
+        lent = (
+            _around(draft, claim.span).stand_in
+            for draft in self.drafts
+            for claim in find_claims(draft)
+            if _means_the_same(claim, gap)
+        )
+        likeness = {}
+        for sentence in (*self._copies, *filter(ends_a_sentence, lent)):
+            stems = set(content_stems(sentence))
+            if (shared := len(stems & wanted)) and sentence not in self._used:
+                likeness[sentence] = 2 * shared / (len(stems) + len(wanted))
+        ranked = sorted(likeness, key=lambda sentence: -likeness[sentence])[:_MOST_WEIGHED]
+        return [own for own in ranked if likeness[own] >= _LEAST_LIKENESS or not gap.before]
+
+    @cached_property
+    def _copies(self) -> dict[str, None]:
+        """The source's sentences that can stand in, in its order. They need no check."""
+        source = self.guard.source
+        tidied = (_PAGE_FURNITURE.sub("", source.prose([s])).strip() for s in source.sentences)
+        return dict.fromkeys(filter(_stands_alone, tidied))
+
+
+def _stands_alone(sentence: str) -> bool:
+    """Out of its place, a pronoun or a bare quotation would be taken for someone else's."""
+    is_cut = _ENDS_QUOTATION.search(sentence) and not _OPENS_QUOTATION.search(sentence)
+    is_quotation = sentence[:1] in _QUOTATION_MARKS or sentence.count('"') % 2 or is_cut
+    is_short = len(sentence.split()) <= _LONGEST_STAND_IN
+    is_statement = ends_a_sentence(sentence) and not sentence.endswith("?")
+    goes_on = points_back(sentence) or _first_word(sentence) in _CONNECTIVES
+    points_away = is_link_line(sentence) or _POINTS_AT_PAGE.search(sentence)
+    return is_short and is_statement and not (is_quotation or goes_on or points_away)
+
+
+def _means_the_same(claim: Claim, gap: Splice) -> bool:
+    """Whether a sentence's "he" or "this" would follow the same subject as in its own draft."""
+    if not points_back(claim.text):
+        return True
+    moved = gap._replace(stand_in=claim.text).new_claims
+    return bool(moved and claim.before) and words(moved[0].before)[:2] == words(claim.before)[:2]
+
+
+def _around(text: str, sentence: Span) -> Splice:
+    """A sentence with its own quotation marks, and what comes before and after."""
+    before = text[: sentence.start].rstrip(_QUOTATION_MARKS).rstrip()
+    after = text[sentence.end :].lstrip(_CLOSING_MARKS).lstrip()
+    return Splice(before, text[len(before) : len(text) - len(after)].strip(), after)
+
+
+def _without_links(draft: str) -> str:
+    return " ".join(claim.text for claim in find_claims(draft) if not is_link_line(claim.text))
+
+
+def _share_said(sentence: str, text: str) -> float:
+    stems = set(content_stems(sentence))
+    return len(stems.intersection(content_stems(text))) / max(1, len(stems))
+
+
+def _first_word(text: str) -> str:
+    return next(iter(words(text[:20])), "")
+
+
+def _subject(sentence: str) -> list[str]:
+    """The name that a sentence opens with, as words."""
+    opening = [span.of(sentence) for span in word_spans(sentence)[:2]]
+    return [word for word in opening if word[0].isupper() and word.lower() not in STOP_WORDS]
+
+
+def _loses_subject(removed: str, splice: Splice) -> bool:
+    """Whether the name that the removed sentence opened with is gone from what now comes first."""
+    names, said = _subject(removed), f"{splice.before} {splice.stand_in}".casefold()
+    return bool(names) and not any(name.casefold() in said for name in names)

@@ -1,0 +1,130 @@
+import random
+
+import pytest
+
+from core.metrics.faithfulness.checker import load_judge
+from core.metrics.faithfulness.judges import Verdict
+from core.metrics.faithfulness.trained import TrainedJudge
+from core.metrics.rouge import rouge
+from core.summarize.guards import Guard
+from core.summarize.mending import Mender
+from core.summarize.salience import Salience, word_uses
+
+FAIR = (
+    "The Elm fair opened on a wet morning. Ana Holt (pictured) sold three goats to a farmer . "
+    "She counted the sheep twice. Bo Reed won the prize for cheese. Rain closed the road at noon."
+)
+
+
+def mend(document, *drafts, judge=None):
+    judge = judge or load_judge(lambda pairs: [float("wrongly" not in c) for _, c in pairs], "cpu")
+    return Mender(Guard(document, judge, True), drafts, lambda _: True).best()
+
+
+@pytest.mark.parametrize(
+    ("draft", "expected"),
+    [
+        (
+            "The fair opened. Holt wrongly sold goats to a farmer.",
+            "The fair opened. Ana Holt sold three goats to a farmer.",
+        ),
+        ("The fair opened. Pigs wrongly flew. Rain fell.", "The fair opened. Rain fell."),
+        ("The fair opened. 'Pigs wrongly flew.' Rain fell.", "The fair opened. Rain fell."),
+        ("The fair opened. Click here for more goats.", "The fair opened."),
+        ("The fair opened. Men wrongly counted sheep twice.", "The fair opened."),
+        (
+            "The fair opened. Max Stone spoke. He likes it. Rain fell.",
+            "The fair opened. Rain fell.",
+        ),
+        (
+            "Reed wrongly won. Reed won a cheese prize. Rain fell.",
+            "Reed won a cheese prize. Rain fell.",
+        ),
+        ("Rain closed the road. Rain wrongly closed it at noon.", "Rain closed the road at noon."),
+        ("Pigs wrongly flew.", "Pigs wrongly flew."),
+    ],
+)
+def test_a_doubted_sentence_gives_way_to_the_source_or_goes(draft, expected):
+    found = mend(FAIR, draft)
+    assert found.text == expected and found.passes == ("wrongly" not in expected)
+
+
+def test_a_trained_checker_looks_twice_only_when_unsure():
+    class Scripted(TrainedJudge):
+        def __init__(self):
+            self.asked = []
+
+        def verdicts(self, source, questions):
+            self.asked += [(own.claim, len(own.evidence.wide)) for own in questions]
+            return [Verdict(supports[own.claim].pop(0)) for own in questions]
+
+    supports = {"The fair opened.": [0.99], "Reed won.": [0.7, 0.95], "Rain fell.": [0.7, 0.8]}
+    found = mend(FAIR, " ".join(supports), judge=(judge := Scripted()))
+    assert found.text == "The fair opened. Reed won. Rain closed the road at noon."
+    assert [count for _, count in judge.asked] == [1, 1, 1, 5, 5]
+
+
+def test_of_drafts_that_pass_the_one_about_the_main_matter_wins():
+    aside, main = "Rain closed the road at noon.", "The Elm fair opened on a wet morning."
+    assert mend(FAIR, aside, main)[:2] == (main, 1)
+
+
+def test_another_draft_can_lend_a_sentence_that_passes():
+    document = "The fair opened. She sold three goats and a lamb to a farmer. Rain fell."
+    lent = "A farmer got three goats."
+    doubted, other = "The fair opened. A farmer wrongly got goats.", f"Pigs wrongly flew. {lent}"
+    found = mend(document, doubted, doubted, other)
+    assert (found.text, found.replaced) == (f"The fair opened. {lent}", 1)
+
+
+def test_a_lent_pronoun_keeps_its_meaning():
+    document = "Bo Reed came. Ana Holt came too. She sold three goats."
+    other = "Ana Holt wrongly came with six odd little zebras. She sold three goats."
+    for name, added in {"Bo Reed": "", "Ana Holt": " She sold three goats."}.items():
+        drafts = [f"{name} came. Three goats wrongly sold."] * 9
+        assert mend(document, *drafts, other)[:2] == (f"{name} came.{added}", 0)
+
+
+def test_an_author_must_have_a_byline_in_the_source():
+    draft = "Bo Reed: The fair opened on a wet morning."
+    assert mend(FAIR, draft).text == "The Elm fair opened on a wet morning."
+    assert mend(f"Bo Reed: Good news. {FAIR}", draft).text == draft
+
+
+@pytest.mark.parametrize(
+    ("sentence", "stands_in"),
+    [
+        ("Farmers sold goats at the fair.", True),
+        ("Why did farmers sell goats at the fair?", False),
+        ("But farmers sold goats at the fair.", False),
+        ("They sold goats at the fair.", False),
+        ("Farmers sold goats at the fair,' said one.", False),
+        ("Farmers sold goats, seen above, at the fair.", False),
+    ],
+)
+def test_a_stand_in_makes_sense_out_of_its_place(sentence, stands_in):
+    found = mend(f"Rain fell. {sentence}", "Rain fell. Farmers wrongly sold goats at the fair.")
+    assert found.text == (f"Rain fell. {sentence}" if stands_in else "Rain fell.")
+
+
+def test_a_stand_in_does_not_change_who_the_next_sentence_is_about():
+    document = "Rain fell. Bo Reed judged the cheese show. Ana Holt came too, and she keeps goats."
+    opening = "Rain fell. Holt wrongly judged the cheese show."
+    assert "Reed" in mend(document, f"{opening} Goats came.").text
+    assert "Reed" not in mend(document, f"{opening} The farmer keeps goats.").text
+
+
+def test_word_uses_overlap_as_rouge_counts():
+    rng, vocabulary = random.Random(0), ["goat", "goats", "The", "the", "fair", "sold", "3"]
+    for _ in range(50):
+        texts = [" ".join(rng.choices(vocabulary, k=rng.randint(1, 12))) for _ in range(2)]
+        one, other = (set(word_uses(text)) for text in texts)
+        f1 = 200 * len(one & other) / (len(one) + len(other))
+        assert f1 == pytest.approx(rouge(*texts)["rouge1"])
+
+
+def test_padding_a_summary_lowers_the_rouge_that_it_can_expect():
+    draft = "The Elm fair opened."
+    score = Salience(FAIR, [draft]).expected_rouge
+    assert 0 == score("") < score(f"{draft} Zebras eat jam daily.") < score(draft) < 100
+    assert score(f"{draft} {draft} {draft}") < score(draft)
