@@ -13,13 +13,15 @@ from core.text.cleaning import is_link_line
 from core.text.function_words import STOP_WORDS, word_set
 from core.text.spans import Span, ends_a_sentence, word_spans, words
 
-_LEAST_LIKENESS = 0.15  # between a sentence and its stand-in: the F1 of their content words
+_LEAST_LIKENESS = 0.3  # between a sentence and its stand-in: the F1 of their content words
 _HALF_SAID, _MOSTLY_SAID = 0.6, 0.8  # shares of content words, from which a sentence is a repeat
-_LONGEST_STAND_IN = 45  # words
+_SHORTEST_STAND_IN, _LONGEST_STAND_IN = 5, 45  # words; anything shorter is likely a heading
 _MOST_WEIGHED = 40  # stand-ins for one sentence, which bounds the time on a long document
 _MOST_CHECKED = 2  # of those from other drafts; each is another chance for an error to slip through
 _QUOTATION_MARKS, _CLOSING_MARKS = "\"'“‘", "\"'”’"
 _OPENS_QUOTATION, _ENDS_QUOTATION = re.compile(r"(?<!\S)['‘“]"), re.compile(r"[,.!?]['’”]")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Ww]e|[Mm]y|[Oo]ur|me|us)\b")
+_QUOTED = re.compile(r"""(?<!\S)['"‘“].*?['"’”](?!\w)""")
 _PAGE_FURNITURE = re.compile(
     r" ?\((?:pictured|file p)[^()]*\)| \((?:far )?(?:left|right|centre|center|above|below)\)"
     r"|^[\w ,]{0,30}\(CNN\)(?: -+ )?| (?=\.$)"
@@ -65,6 +67,13 @@ class Splice(NamedTuple):
     def new_claims(self) -> list[Claim]:
         span = Span(len(self.before), len(self.before) + len(self.stand_in))
         return [claim for claim in find_claims(self.text) if claim.span.overlaps(span)]
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the stand-in says half of an earlier sentence, or is half said already."""
+        pairs = [(claim.text, self.stand_in) for claim in find_claims(self.before)]
+        pairs.append((self.stand_in, self.before))
+        return any(_share_said(*pair) >= _HALF_SAID for pair in pairs)
 
     def without_repeats(self) -> "Splice":
         """Less the sentences that the stand-in mostly says: any later one, and the one before."""
@@ -143,9 +152,7 @@ class Mender:
             misleads = _first_word(splice.after) in {"the", *_PERSONAL}
             if scores[splice] <= least or (misleads and self._drops_name(doubted, splice)):
                 continue
-            if _share_said(splice.stand_in, splice.before) >= _HALF_SAID:
-                continue
-            if not self.fits(splice.text):
+            if splice.repeats or not self.fits(splice.text):
                 continue
             if splice.stand_in in self._copies:
                 return splice
@@ -181,18 +188,25 @@ class Mender:
         """The source's sentences that can stand in, in its order. They need no check."""
         source = self.guard.source
         tidied = (_PAGE_FURNITURE.sub("", source.prose([s])).strip() for s in source.sentences)
-        return dict.fromkeys(filter(_stands_alone, tidied))
+        # A forum post's "I" is its writer. In news it is whoever a long quotation belongs to.
+        is_own_voice = any(map(_is_first_person, self.drafts))
+        plain = (own for own in tidied if is_own_voice or not _is_first_person(own))
+        return dict.fromkeys(filter(_stands_alone, plain))
 
 
 def _stands_alone(sentence: str) -> bool:
     """Out of its place, a pronoun or a bare quotation would be taken for someone else's."""
     is_cut = _ENDS_QUOTATION.search(sentence) and not _OPENS_QUOTATION.search(sentence)
     is_quotation = sentence[:1] in _QUOTATION_MARKS or sentence.count('"') % 2 or is_cut
-    is_short = len(sentence.split()) <= _LONGEST_STAND_IN
+    has_length = _SHORTEST_STAND_IN <= len(sentence.split()) <= _LONGEST_STAND_IN
     is_statement = ends_a_sentence(sentence) and not sentence.endswith("?")
     goes_on = points_back(sentence) or _first_word(sentence) in _CONNECTIVES
     points_away = is_link_line(sentence) or _POINTS_AT_PAGE.search(sentence)
-    return is_short and is_statement and not (is_quotation or goes_on or points_away)
+    return has_length and is_statement and not (is_quotation or goes_on or points_away)
+
+
+def _is_first_person(text: str) -> bool:
+    return bool(_FIRST_PERSON.search(_QUOTED.sub("", text)))
 
 
 def _means_the_same(claim: Claim, gap: Splice) -> bool:

@@ -16,9 +16,11 @@ FAIR = (
 )
 
 
-def mend(document, *drafts, judge=None):
+def mend(document, *drafts, judge=None, score=None):
     judge = judge or load_judge(lambda pairs: [float("wrongly" not in c) for _, c in pairs], "cpu")
-    return Mender(Guard(document, judge, True), drafts, lambda _: True).best()
+    mender = Mender(Guard(document, judge, True), drafts, lambda _: True)
+    mender.score = score or mender.score
+    return mender.best()
 
 
 @pytest.mark.parametrize(
@@ -38,7 +40,7 @@ def mend(document, *drafts, judge=None):
         ),
         (
             "Reed wrongly won. Reed won a cheese prize. Rain fell.",
-            "Reed won a cheese prize. Rain fell.",
+            "Bo Reed won the prize for cheese. Rain fell.",
         ),
         ("Rain closed the road. Rain wrongly closed it at noon.", "Rain closed the road at noon."),
         ("Pigs wrongly flew.", "Pigs wrongly flew."),
@@ -79,10 +81,14 @@ def test_another_draft_can_lend_a_sentence_that_passes():
 
 def test_a_lent_pronoun_keeps_its_meaning():
     document = "Bo Reed came. Ana Holt came too. She sold three goats."
-    other = "Ana Holt wrongly came with six odd little zebras. She sold three goats."
+    other = "Ana Holt wrongly came with six zebras. She sold three goats."
+
+    def score(text):
+        return len(text) - 100 * ("zebras" in text)
+
     for name, added in {"Bo Reed": "", "Ana Holt": " She sold three goats."}.items():
-        drafts = [f"{name} came. Three goats wrongly sold."] * 9
-        assert mend(document, *drafts, other)[:2] == (f"{name} came.{added}", 0)
+        draft = f"{name} came. Three goats wrongly sold."
+        assert mend(document, draft, other, score=score)[:2] == (f"{name} came.{added}", 0)
 
 
 def test_an_author_must_have_a_byline_in_the_source():
@@ -100,11 +106,26 @@ def test_an_author_must_have_a_byline_in_the_source():
         ("They sold goats at the fair.", False),
         ("Farmers sold goats at the fair,' said one.", False),
         ("Farmers sold goats, seen above, at the fair.", False),
+        ("Farmers on goats.", False),
+        ("Farmers sold my goats at the fair.", False),
+        ("Farmers sold goats at 'our fair' today.", True),
     ],
 )
 def test_a_stand_in_makes_sense_out_of_its_place(sentence, stands_in):
     found = mend(f"Rain fell. {sentence}", "Rain fell. Farmers wrongly sold goats at the fair.")
     assert found.text == (f"Rain fell. {sentence}" if stands_in else "Rain fell.")
+
+
+def test_a_post_in_the_first_person_lends_its_sentences():
+    post = "I went out. Farmers sold my goats at the fair."
+    assert mend(post, "I went out. Farmers wrongly sold goats at the fair.").text == post
+
+
+def test_a_stand_in_does_not_say_an_earlier_sentence_again():
+    document = "Rain fell. Bo Reed won the prize, and later sold nine goats to a farmer from Elm."
+    ending = "Rain fell. Nine goats were wrongly sold to a farmer from Elm."
+    assert "nine goats" in mend(document, ending).text
+    assert mend(document, f"Bo Reed won. {ending}").text == "Bo Reed won. Rain fell."
 
 
 def test_a_stand_in_does_not_change_who_the_next_sentence_is_about():
