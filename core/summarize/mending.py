@@ -108,10 +108,12 @@ class Mender:
         scores = [self.score(_without_links(draft)) for draft in self.drafts]
         first, *others = sorted(range(len(scores)), key=lambda place: -scores[place])
         mended = self._mend(first)
+        if mended.passes and mended.text == self.drafts[first]:
+            return mended
+        least = self.score(mended.text) if mended.passes else 0
         for place in others:
             claims = find_claims(self.drafts[place])
-            is_better = not mended.passes or scores[place] >= self.score(mended.text)
-            if claims and is_better and mended.text != self.drafts[first] and self._pass(claims):
+            if claims and scores[place] >= least and self._pass(claims):
                 return Mended(self.drafts[place], place)
         return mended
 

@@ -71,6 +71,11 @@ def test_of_drafts_that_pass_the_one_about_the_main_matter_wins():
     assert mend(FAIR, aside, main)[:2] == (main, 1)
 
 
+def test_a_draft_that_passes_beats_a_better_one_that_cannot_be_mended():
+    found = mend(FAIR, "Pigs wrongly flew far away.", "Rain fell.", score=len)
+    assert (found.text, found.passes) == ("Rain fell.", True)
+
+
 def test_another_draft_can_lend_a_sentence_that_passes():
     document = "The fair opened. She sold three goats and a lamb to a farmer. Rain fell."
     lent = "A farmer got three goats."
