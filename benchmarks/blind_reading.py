@@ -15,8 +15,8 @@ from core.console import prepare_process
 from core.data.journal import read_journal
 from core.data.reader import typical_rows
 from core.data.records import read_records
-from core.metrics.faithfulness.claims import find_claims
 from core.metrics.intervals import estimate, percentage
+from core.text.claims import find_claims
 from core.text.cleaning import one_line
 
 INSTRUCTIONS = """\

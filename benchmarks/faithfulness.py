@@ -23,13 +23,13 @@ from benchmarks.report import save_report
 from core.console import prepare_process
 from core.data.journal import append_to_journal, read_journal
 from core.data.reader import read_table
-from core.metrics.faithfulness.checker import FaithfulnessChecker
-from core.metrics.faithfulness.claims import find_claims
-from core.metrics.faithfulness.facts import find_missing
-from core.metrics.faithfulness.judges import EntailmentJudge, Question
-from core.metrics.faithfulness.results import PASS_MARK
-from core.metrics.faithfulness.source import Source
+from core.faithfulness.checker import FaithfulnessChecker
+from core.faithfulness.facts import find_missing
+from core.faithfulness.judges import EntailmentJudge, Question
+from core.faithfulness.results import PASS_MARK
+from core.faithfulness.source import Source
 from core.metrics.intervals import RESAMPLES, estimate, middle_95, percentage
+from core.text.claims import find_claims
 from core.text.spans import Span, sentences
 from training.checker.calibration import fit_logistic
 

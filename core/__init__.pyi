@@ -20,10 +20,10 @@ from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import Stopped as Stopped
 from .errors import SummLabError as SummLabError
-from .metrics.faithfulness.check import check_faithfulness as check_faithfulness
-from .metrics.faithfulness.check import find_omissions as find_omissions
-from .metrics.faithfulness.results import Faithfulness as Faithfulness
-from .metrics.faithfulness.results import SentenceSupport as SentenceSupport
+from .faithfulness.results import Faithfulness as Faithfulness
+from .faithfulness.results import SentenceSupport as SentenceSupport
+from .metrics.faithfulness import check_faithfulness as check_faithfulness
+from .metrics.faithfulness import find_omissions as find_omissions
 from .metrics.files import score_file as score_file
 from .metrics.intervals import Estimate as Estimate
 from .metrics.omissions import Omissions as Omissions

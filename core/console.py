@@ -18,9 +18,11 @@ from pydantic.fields import FieldInfo
 from tqdm import tqdm
 
 import core
-from core.errors import SummLabError, explained_memory
+from core.errors import SummLabError, Unreachable, explained_memory
 
 log = logging.getLogger(__name__)
+
+REQUIREMENT_FAILED, BAD_INPUT, NO_VERDICT = 1, 2, 3  # exit statuses
 
 # The lines on what was read. Off a terminal they wait for other news, so that a script which gives
 # bad input gets one line of error and nothing else.
@@ -132,6 +134,8 @@ def run_command(command: typer.Typer) -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
+    except Unreachable as error:
+        status = _fail(str(error), NO_VERDICT)
     except (SummLabError, OSError) as error:
         status = _fail(str(error))
     except (typer.Abort, KeyboardInterrupt):
@@ -201,7 +205,7 @@ def _print_preamble() -> None:
         tqdm.write(_preamble.pop(0), file=sys.stderr)
 
 
-def _fail(message: str) -> int:
+def _fail(message: str, status: int = BAD_INPUT) -> int:
     _preamble.clear()
     print("Error:", " ".join(message.split()), file=sys.stderr)
-    return 2
+    return status

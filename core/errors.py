@@ -23,6 +23,10 @@ class ModelError(SummLabError):
     """A model cannot be found, loaded or run."""
 
 
+class Unreachable(ModelError):
+    """A model is out of reach or answered nothing, so there is no verdict."""
+
+
 class Stopped(SummLabError):
     """The caller asked for the work to end early."""
 

@@ -22,9 +22,7 @@ class ModelVictim(Victim):
     @property
     def signature(self) -> Signature:
         hardware, revision = self.classifier.hardware, self.classifier.revision
-        return Signature(
-            f"victim:{self.name}@{revision}", f"{hardware.device}:{hardware.precision}"
-        )
+        return Signature(Signature(victim=self.name, revision=revision), str(hardware))
 
     def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
         encoded = self.classifier.tokenizer.encode_inputs(*context.arrange(texts))

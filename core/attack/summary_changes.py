@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from core.metrics.faithfulness.facts import find_missing, known_forms
+from core.faithfulness.facts import find_missing, known_forms
 from core.text.edits import Edit
 from core.text.function_words import STOP_WORDS
 from core.text.spans import sentences, words

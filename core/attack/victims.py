@@ -87,13 +87,12 @@ class FunctionVictim(Victim):
 
     @property
     def signature(self) -> Signature:
-        return Signature(victim=self.ref.signed_name)
+        return Signature(victim=self.ref.name, revision=self.ref.code_revision)
 
     def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
         firsts, seconds = context.arrange(texts)
         inputs = list(firsts if seconds is None else zip(firsts, seconds, strict=True))
-        answer = self.ref.place(inputs)
-        answer = answer.tolist() if hasattr(answer, "tolist") else answer
+        answer = self.ref.call(inputs)
         answer = (
             list(answer) if isinstance(answer, Iterable) and not isinstance(answer, str) else []
         )
@@ -263,7 +262,7 @@ def load_any_victim(
 
 
 def _writes_prose(ref: ModelRef, text: str) -> bool:
-    answer = ref.place([text])
+    answer = ref.call([text])
     return isinstance(answer, list | tuple) and any(
         isinstance(a, str) and len(a.split()) > 3 for a in answer
     )
@@ -271,5 +270,5 @@ def _writes_prose(ref: ModelRef, text: str) -> bool:
 
 def refuse_single_text(victim: Victim) -> None:
     """The shipped inference model reads a premise and a hypothesis, so one text means nothing."""
-    if victim.ref.place == resolve("inference", "victim").place:
+    if victim.ref.location == resolve("inference", "victim").location:
         raise InputError("Inference judges a pair: give the hypothesis as a second text.")

@@ -3,9 +3,10 @@
 from collections import Counter
 from statistics import fmean
 
-from core.metrics.rouge import content_stems, ngrams, rouge_words
+from core.metrics.rouge import ngrams
 from core.text.alignment import fragment_lengths
 from core.text.spans import sentences, words
+from core.text.stems import content_stems, rouge_words
 
 MEASURES = ("coverage", "copy_length", "novelty", "repetition", "fusion")
 

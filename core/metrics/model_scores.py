@@ -42,7 +42,7 @@ class BertScore:
         self.baseline = _baseline(known, self.layer) if rescale else 0.0
         self.prefix = " " if config.model_type in _PREFIX_SPACE_TYPES else ""
         self.encoder, self.tokenizer = _load_encoder(name, choose_device(device))
-        settings = {"model": f"{name}@{revision(name)}", "layer": self.layer, "idf": "no"}
+        settings = {"model": name, "revision": revision(name), "layer": self.layer, "idf": "no"}
         settings["prefix_space"] = "yes" if self.prefix else "no"
         self.signature = Signature(
             Signature("bertscore-f1", **settings), "rescaled" if rescale else "raw"
@@ -87,7 +87,7 @@ class BartScore:
     def __init__(self, name: str, device: str = "auto") -> None:
         self.model, self.tokenizer = _load_seq2seq(name, choose_device(device))
         self.signature = Signature(
-            "bartscore", f"model:{name}@{revision(name)}", "fp32", "higher_is_better"
+            "bartscore", Signature(model=name, revision=revision(name)), "fp32", "higher_is_better"
         )
 
     def cuts(self, text: str) -> bool:

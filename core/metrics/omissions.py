@@ -8,15 +8,15 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from core.errors import check_stop
-from core.metrics.faithfulness.claims import find_claims
-from core.metrics.faithfulness.source import Source
-from core.metrics.rouge import content_stems
+from core.faithfulness.source import Source
 from core.signature import Signature
+from core.text.claims import find_claims
 from core.text.function_words import NEGATORS, word_set
 from core.text.spans import Span, word_spans, words
+from core.text.stems import content_stems
 
 if TYPE_CHECKING:
-    from core.metrics.faithfulness.checker import FaithfulnessChecker
+    from core.faithfulness.checker import FaithfulnessChecker
 
 _ENOUGH_WORDS = 0.5  # of a sentence's content words, the rarer counting more
 _SAME_MEANING = 0.7  # cosine
@@ -89,7 +89,7 @@ def measure_omissions(
 
 
 def omissions_signature(checker: "FaithfulnessChecker") -> Signature:
-    return Signature("omissions", checker.signature.partition("|")[2])
+    return Signature("omissions", checker.settings)
 
 
 def _untouched(summary: str, source: Source) -> tuple[float, tuple[Omission, ...]]:

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 
 from core.errors import InputError
 from core.metrics.bias import BiasMeter, novel_ngrams
-from core.metrics.rouge import rouge, rouge_words
+from core.metrics.rouge import rouge
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
+from core.text.stems import rouge_words
 
 DETAILS, OMITTED = "faithfulness_sentences", "omitted"
 DETAIL_FIELDS = (DETAILS, OMITTED)  # beside a row's measures, but not among them
@@ -56,7 +57,7 @@ class ScoreOptions:
 
 @dataclass(frozen=True)
 class Metric:
-    signature: str
+    signature: Signature
     measure: Callable[[Texts], Mapping[str, Any]]
     # Texts that the metric cannot take whole are flagged with the caveat.
     mishandles: Callable[[str], bool] = lambda _text: False
@@ -79,7 +80,7 @@ def load_metric(name: str, options: ScoreOptions) -> Metric:
 
 def _rouge(options: ScoreOptions) -> Metric:
     accents = options.rouge_accents
-    package, accent_rule = f"rouge-score:{version('rouge-score')}", "kept" if accents else "split"
+    package, accent_rule = {"rouge-score": version("rouge-score")}, "kept" if accents else "split"
     return Metric(
         Signature("rouge-f1", package, stemmed="yes", lsum="sentences", accents=accent_rule),
         lambda texts: rouge(texts["prediction"], texts["reference"], accents=accents),
@@ -105,7 +106,7 @@ def _bias(_options: ScoreOptions) -> Metric:
 
 
 def _faithfulness(options: ScoreOptions) -> Metric:
-    from core.metrics.faithfulness.checker import FaithfulnessChecker
+    from core.faithfulness.checker import FaithfulnessChecker
 
     checker = FaithfulnessChecker(options.faithfulness_model, options.device)
 
@@ -126,7 +127,7 @@ def _faithfulness(options: ScoreOptions) -> Metric:
 
 
 def _omissions(options: ScoreOptions) -> Metric:
-    from core.metrics.faithfulness.checker import FaithfulnessChecker
+    from core.faithfulness.checker import FaithfulnessChecker
     from core.metrics.omissions import measure_omissions, omissions_signature
 
     checker = FaithfulnessChecker(options.faithfulness_model, options.device)

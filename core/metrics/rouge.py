@@ -4,30 +4,18 @@ The values are exactly those of the rouge-score package. Its tables of common su
 minutes on long texts and cannot be stopped, so they are computed here with bit vectors.
 """
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache
 
-import regex
 from rapidfuzz.distance import LCSseq
 
 from core.errors import InputError, check_stop
 from core.text.cleaning import marks_as_lines
-from core.text.function_words import STOP_WORDS
-from core.text.spans import UNSPACED, sentences, words
-from core.text.stemming import porter_stem
+from core.text.spans import sentences, words
+from core.text.stems import rouge_words
 
 MEASURES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 MOST_WORDS = 20_000  # a side. ROUGE-Lsum's time grows with the product of the two lengths.
-
-# Latin text is split as the published scores split it: only a-z and 0-9 count.
-_OTHER_LETTER = rf"[\p{{L}}\p{{Nd}}--[\p{{Latin}}\p{{Lm}}0-9{UNSPACED}]]"
-_ASCII_WORD = re.compile("[a-z0-9]+")
-_STANDARD_WORD = regex.compile(
-    rf"(?V1)[a-z0-9]+|[{UNSPACED}]|{_OTHER_LETTER}(?:{_OTHER_LETTER}|\p{{M}})*"
-)
 
 
 def rouge(
@@ -68,18 +56,6 @@ def length_problem(texts: Mapping[str, str]) -> str | None:
         if len(text) > MOST_WORDS and (count := len(words(text))) > MOST_WORDS:
             return f"The {role} has {count:,} words, and ROUGE takes {MOST_WORDS:,}."
     return None
-
-
-def rouge_words(text: str, accents: bool = False) -> list[str]:
-    if text.isascii() and not accents:  # the same words, found in a third of the time
-        return list(map(_stem, _ASCII_WORD.findall(text.lower())))
-    text = unicodedata.normalize("NFC", text)
-    found = words(text) if accents else _STANDARD_WORD.findall(text.lower())
-    return list(map(_stem, found))
-
-
-def content_stems(text: str) -> list[str]:
-    return [_stem(word) for word in words(text) if word not in STOP_WORDS]
 
 
 def ngrams(tokens: list[str], size: int) -> list[tuple[str, ...]]:
@@ -133,8 +109,3 @@ def _subsequence(sentence: list[str], masks: dict[str, int], other: list[str]) -
         else:
             j -= 1
     return places
-
-
-@lru_cache(maxsize=100_000)
-def _stem(word: str) -> str:
-    return porter_stem(word) if len(word) > 3 and word.isascii() else word

@@ -32,11 +32,11 @@ class ChatModel(LanguageModel):
         hardware = choose_hardware(device, precision)
         if hardware.precision == "int8":  # only our own networks have int8 layers
             hardware = Hardware(hardware.device, "fp32")
-        self.model, self.tokenizer = _load(ref.place, hardware)
+        self.model, self.tokenizer = _load(ref.location, hardware)
         self.context = min(self.tokenizer.window, context_limit())
         self.signature = Signature(
-            f"model:{ref.name}@{revision(ref.place)}",
-            f"{hardware.device}:{hardware.precision}",
+            Signature(model=ref.name, revision=revision(ref.location)),
+            str(hardware),
             context=self.context,
         )
 

@@ -47,8 +47,7 @@ _SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", which a
 class Endpoint(LanguageModel):
     def __init__(self, ref: ModelRef, _precision: str, _device: str) -> None:
         super().__init__(ref)
-        self.model, url = ref.place
-        self.url = url or _default_url()
+        self.model, self.url = ref.location, ref.url or _default_url()
         self.context = context_limit()
         self.concurrency = int(environment_number("SUMMLAB_CONCURRENCY", 8))
         self.timeout = environment_number("SUMMLAB_TIMEOUT", 120, least=0.1)

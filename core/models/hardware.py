@@ -22,6 +22,9 @@ class Hardware:
     device: str
     precision: str
 
+    def __str__(self) -> str:
+        return f"{self.device}:{self.precision}"
+
     @property
     def attention_dtype(self) -> torch.dtype:
         if self.precision == "bf16" or (self.precision == "int8" and has_fast_bf16("cpu")):

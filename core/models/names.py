@@ -54,11 +54,14 @@ LANGUAGE_MODELS = {
 
 @dataclass(frozen=True)
 class ModelRef:
-    """A resolved name. `place` is a Hub id or folder, or else what the kind needs to load it."""
+    """A resolved name, with what its kind of model needs in order to load."""
 
     name: str
-    place: Any
+    location: str = ""  # a Hub id, a folder, or an endpoint's name for its model
     named_kind: str | None = None  # None for weights, whose files tell their kind
+    url: str | None = None  # an endpoint's, if the name gives one
+    function: Callable[[list[Any]], Any] | None = None
+    sentences: int = 0  # how many Lead takes
 
     @cached_property
     def kind(self) -> str:
@@ -66,14 +69,14 @@ class ModelRef:
         if self.named_kind:
             return self.named_kind
         for kind, file in (("extractor", EXTRACTOR_FILE), ("network", NETWORK_FILE)):
-            if (Path(self.place) / file).is_file():
+            if (Path(self.location) / file).is_file():
                 return kind
         # torch takes seconds to import, and neither the page nor Lead should wait for it.
         from core.models.adapters import find_adapter
         from core.models.loading import is_classifier, load_config, model_json
 
-        adapter = find_adapter(self.place)
-        base = adapter.base if adapter else self.place
+        adapter = find_adapter(self.location)
+        base = adapter.base if adapter else self.location
         config = SimpleNamespace(**{"architectures": (), **model_json(base, "config.json")})
         if not getattr(config, "is_encoder_decoder", False):  # the file may leave it to a default
             config = load_config(base)
@@ -93,10 +96,15 @@ class ModelRef:
         return self.named_kind in LANGUAGE_MODELS
 
     @property
-    def signed_name(self) -> str:
-        """A function's name in a signature. One from a file carries a digest of its code."""
-        is_file = isinstance(self.place, FileFunction)
-        return f"{self.name}@{self.place.revision}" if is_file else self.name
+    def code_revision(self) -> str | None:
+        """A digest of the file that holds a function, if it was named as file.py:function."""
+        return self.function.revision if isinstance(self.function, FileFunction) else None
+
+    def call(self, inputs: list[Any]) -> Any:
+        """Run the user's function. An array that it returns becomes a list."""
+        assert self.function is not None
+        answer = self.function(inputs)
+        return answer.tolist() if hasattr(answer, "tolist") else answer
 
     @property
     def has_revision(self) -> bool:
@@ -112,19 +120,21 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
     if isinstance(model, ModelRef):
         return model
     if callable(model):
-        return ModelRef(getattr(model, "__name__", type(model).__name__), model, "function")
+        name = getattr(model, "__name__", type(model).__name__)
+        return ModelRef(name, named_kind="function", function=model)
     if not (name := str(model).strip()):
         raise InputError("The model's name is empty.")
     if isinstance(model, str):  # a Path is always a folder
         kind, _, rest = name.partition(":")
         if kind in LANGUAGE_MODELS and kind != "chat" and ":" in name:
-            return ModelRef(name, _remote_place(kind, rest), kind)
+            served, url = _model_and_url(kind, rest)
+            return ModelRef(name, served, kind, url)
         if (function := _FUNCTION.fullmatch(name)) and not Path(name).is_dir():
             if not function[2]:
                 raise InputError(f"Name the function too, as in {function[1]}:predict.")
-            return ModelRef(name, FileFunction(function[1], function[2]), "function")
+            return ModelRef(name, named_kind="function", function=FileFunction(*function.groups()))
         if "summarizer" in roles and (lead := _LEAD.fullmatch(name)):
-            return ModelRef(name, int(lead[1] or 3), "lead")
+            return ModelRef(name, named_kind="lead", sentences=int(lead[1] or 3))
         # People name their runs like the domain models, so a folder of that name comes first.
         is_hidden = name in DOMAIN_MODELS and Path(name).is_dir()
         if any(name in SHIPPED[role] for role in roles) and not is_hidden:
@@ -135,7 +145,7 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
     return ModelRef(name, str(folder) if folder.is_dir() else name)
 
 
-def _remote_place(kind: str, name: str) -> tuple[str, str | None]:
+def _model_and_url(kind: str, name: str) -> tuple[str, str | None]:
     """The model and its address. A model's own name may hold colons and @ signs."""
     model, *address = re.split(r"(?i)@(?=https?://)", name, maxsplit=1)
     if not model or "://" in model or re.search(r"@(localhost|[\w.-]+:\d+)", model):
@@ -164,7 +174,7 @@ def weights_of(model: ModelName, *roles: str) -> str:
     """The Hub id or folder behind a name, for uses that need the weights themselves."""
     if (ref := resolve(model, *roles)).named_kind:
         raise InputError(f"{ref.name} has no weights: give a Hub id or a folder.")
-    return str(ref.place)
+    return ref.location
 
 
 def model_title(name: str) -> str:

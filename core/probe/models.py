@@ -56,7 +56,7 @@ class AspectModel(ABC):
 
 class FunctionModel(AspectModel):
     def _predict(self, questions: list[Question]) -> list[str]:
-        answer = self.ref.place(questions)
+        answer = self.ref.call(questions)
         replies = (
             list(answer) if hasattr(answer, "__iter__") and not isinstance(answer, str) else []
         )
@@ -118,7 +118,7 @@ def load_aspect_model(
         return PromptedModel(ref, device, prompt)
     refuse_prompt(ref, prompt)
     if ref.kind == "function":
-        return FunctionModel(ref, Signature(model=ref.signed_name))
+        return FunctionModel(ref, Signature(model=ref.name, revision=ref.code_revision))
     from core.probe.neural import load_neural_model  # torch takes seconds to import
 
     return load_neural_model(ref, labels, device)

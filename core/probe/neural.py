@@ -22,9 +22,9 @@ _HYPOTHESES = {"positive": "The {} is good.", "negative": "The {} is bad."}
 
 def load_neural_model(ref: ModelRef, labels: Sequence[str], device: str) -> AspectModel:
     device = choose_device(device)
-    if classifies_tokens(ref.place):
-        return SpanModel(ref, load_span_classifier(ref.place, device), labels)
-    pairs = load_classifier(ref.place, Hardware(device, "fp32"))
+    if classifies_tokens(ref.location):
+        return SpanModel(ref, load_span_classifier(ref.location, device), labels)
+    pairs = load_classifier(ref.location, Hardware(device, "fp32"))
     if pairs.exact.config.model_type == NETWORK_TYPE:
         return NetworkModel(ref, pairs, labels)
     if not labels and "entailment" in map(str.lower, pairs.labels):
@@ -35,9 +35,9 @@ def load_neural_model(ref: ModelRef, labels: Sequence[str], device: str) -> Aspe
 class _TrainedModel(AspectModel):
     def __init__(self, ref: ModelRef, model: Any, labels: Sequence[str]) -> None:
         self.model, self.polarities = model, _polarities(ref.name, model.labels, labels)
-        self.blind = bool(model_json(ref.place, LABELS_FILE).get("ignores_aspect"))
-        named = f"{ref.name}@{model.revision}"
-        super().__init__(ref, Signature(model=named, labels=",".join(self.polarities)))
+        self.blind = bool(model_json(ref.location, LABELS_FILE).get("ignores_aspect"))
+        named = Signature(model=ref.name, revision=model.revision)
+        super().__init__(ref, Signature(named, labels=",".join(self.polarities)))
 
 
 class SpanModel(_TrainedModel):
@@ -76,7 +76,9 @@ class EntailmentModel(AspectModel):
     """Zero-shot: the likelier of two hypotheses, or neutral if the sentence entails neither."""
 
     def __init__(self, ref: ModelRef, model: Classifier) -> None:
-        super().__init__(ref, Signature(f"model:{ref.name}@{model.revision}", "zero-shot"))
+        super().__init__(
+            ref, Signature(Signature(model=ref.name, revision=model.revision), "zero-shot")
+        )
         self.model = model
 
     def _predict(self, questions: list[Question]) -> list[str]:

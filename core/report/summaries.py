@@ -9,7 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from core.data.runner import ResultRow
-from core.metrics.faithfulness.results import PASS_MARK
+from core.faithfulness.results import PASS_MARK
 from core.metrics.measures import format_score
 from core.metrics.registry import DETAILS, OMITTED
 from core.report.document import Report

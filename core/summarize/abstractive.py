@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from core.errors import InputError, ModelError
-from core.metrics.faithfulness.checker import load_judge
-from core.metrics.faithfulness.facts import known_forms
-from core.metrics.faithfulness.judges import Judge
+from core.faithfulness.checker import load_judge
+from core.faithfulness.facts import known_forms
+from core.faithfulness.judges import Judge
 from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
 from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate
@@ -53,10 +53,10 @@ class AbstractiveSummarizer(Summarizer):
 
     def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
         super().__init__(ref)
-        self.model = load_model(ref.place, choose_hardware(device, precision))
+        self.model = load_model(ref.location, choose_hardware(device, precision))
         self._precision = precision
         self._remarks: tuple[str, ...] = ()
-        self._guards, shipped = self.model.guards, Path(ref.place)
+        self._guards, shipped = self.model.guards, Path(ref.location)
         self._unchecked: tuple[str, ...] = ()  # why, if the checker could not be loaded
         if shipped == SHIPPED_FOLDER / "simmcs":
             self._guards = GUARDS  # not in its folder, whose digest names it in stored results
@@ -69,8 +69,8 @@ class AbstractiveSummarizer(Summarizer):
     def signature(self, options: SummaryOptions) -> Signature:
         rules, hardware, judge = self.rules(options), self.model.hardware, self._judge(options)
         return Signature(
-            f"model:{self.name}@{self.model.revision}",
-            f"{hardware.device}:{hardware.precision}",
+            Signature(model=self.name, revision=self.model.revision),
+            str(hardware),
             beams=rules.beams,
             tokens=f"{rules.min_length}-{rules.max_length}",
             length_penalty=rules.length_penalty,

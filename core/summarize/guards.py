@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import regex
 
-from core.metrics.faithfulness.checker import Case, prepare
-from core.metrics.faithfulness.claims import Claim, find_claims, points_back
-from core.metrics.faithfulness.facts import KnownForms, find_missing
-from core.metrics.faithfulness.judges import Judge, Question
-from core.metrics.faithfulness.results import PASS_MARK
-from core.metrics.faithfulness.source import Source
-from core.metrics.faithfulness.trained import TrainedJudge
+from core.faithfulness.checker import Case, prepare
+from core.faithfulness.facts import KnownForms, find_missing
+from core.faithfulness.judges import Judge, Question
+from core.faithfulness.results import PASS_MARK
+from core.faithfulness.source import Source
+from core.faithfulness.trained import TrainedJudge
+from core.text.claims import Claim, find_claims, points_back
 from core.text.cleaning import is_link_line
 from core.text.spans import word_spans
 

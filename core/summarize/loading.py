@@ -20,16 +20,16 @@ class Lead(Summarizer):
     """The first sentences, less headings. It has no tokenizer, so `max_tokens` counts words."""
 
     def signature(self, options: SummaryOptions) -> Signature:
-        return Signature(model="lead", sentences=self.ref.place, max_words=options.max_tokens)
+        return Signature(model="lead", sentences=self.ref.sentences, max_words=options.max_tokens)
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         return [self._lead(document, options) for document in documents]
 
     def _lead(self, document: str, options: SummaryOptions) -> Summary:
-        chosen = list(map(one_line, sentences(without_headings(document))[: self.ref.place]))
+        chosen = list(map(one_line, sentences(without_headings(document))[: self.ref.sentences]))
         limit, remarks, text = options.max_tokens, [], " ".join(chosen)
         if not has_a_stop(text) and (count := len(word_spans(text))) > _USUAL_SENTENCE:
-            limit = min(limit or count, count, _USUAL_SENTENCE * self.ref.place)
+            limit = min(limit or count, count, _USUAL_SENTENCE * self.ref.sentences)
             chosen = [text]
             remarks.append(f"The text marks no sentence ends, so this is its first {limit} words.")
         while limit and len(chosen) > 1 and len(word_spans(" ".join(chosen))) > limit:
@@ -50,11 +50,10 @@ class FunctionSummarizer(Summarizer):
     """Wraps a function from a list of documents to a list of summaries."""
 
     def signature(self, options: SummaryOptions) -> Signature:
-        return Signature(function=self.ref.signed_name)
+        return Signature(function=self.ref.name, revision=self.ref.code_revision)
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        returned = self.ref.place(list(documents))
-        returned = returned.tolist() if hasattr(returned, "tolist") else returned
+        returned = self.ref.call(list(documents))
         texts = list(returned) if isinstance(returned, list | tuple) else []
         if len(texts) != len(documents) or not all(isinstance(text, str) for text in texts):
             raise ModelError(f"{self.name} must return a list with one string for each document.")

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from core.metrics.faithfulness.claims import Claim, find_claims, points_back
-from core.metrics.rouge import content_stems
 from core.summarize.guards import Guard
 from core.summarize.salience import Salience
+from core.text.claims import Claim, find_claims, points_back
 from core.text.cleaning import is_link_line
 from core.text.function_words import STOP_WORDS, word_set
 from core.text.spans import Span, ends_a_sentence, word_spans, words
+from core.text.stems import content_stems
 
 _LEAST_LIKENESS = 0.3  # between a sentence and its stand-in: the F1 of their content words
 _HALF_SAID, _MOSTLY_SAID = 0.6, 0.8  # shares of content words, from which a sentence is a repeat

@@ -12,8 +12,8 @@ from functools import cache
 from importlib import resources
 from statistics import fmean
 
-from core.metrics.faithfulness.judges import sigmoid, weighted
-from core.metrics.rouge import rouge_words
+from core.faithfulness.judges import sigmoid, weighted
+from core.text.stems import rouge_words
 
 Use = tuple[str, int]  # a word, and 1 for its first use in a text, 2 for its second...
 

@@ -241,7 +241,7 @@ def test_the_spaces_settings_fit_its_requirements():
 
 
 def test_a_space_preloads_every_model_that_the_page_can_load():
-    names = [resolve(name, role).place for role in SHIPPED for name in SHIPPED[role]]
+    names = [resolve(name, role).location for role in SHIPPED for name in SHIPPED[role]]
     names += [*vars(core.AttackOptions()).values(), *vars(core.ScoreOptions()).values()]
     for path in SHIPPED_FOLDER.glob("*/*.json"):
         stored = json.loads(path.read_bytes())

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import core
-from core.metrics.faithfulness.judges import weighted
-from core.metrics.faithfulness.source import Source
+from core.faithfulness.judges import weighted
+from core.faithfulness.source import Source
 from tests.tiny_models import SENTENCES
 from training.checker.calibration import HeldOut, fit_weights
 from training.checker.dialogues import invent_dialogue

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import optimize, special
 
 from core.console import progress_bar
-from core.metrics.faithfulness.checker import prepare
-from core.metrics.faithfulness.claims import Claim, find_claims
-from core.metrics.faithfulness.judges import weighted
-from core.metrics.faithfulness.source import Source
-from core.metrics.faithfulness.trained import TrainedJudge
+from core.faithfulness.checker import prepare
+from core.faithfulness.judges import weighted
+from core.faithfulness.source import Source
+from core.faithfulness.trained import TrainedJudge
+from core.text.claims import Claim, find_claims
 from core.text.spans import Span
 from training.checker.rows import Labelled
 

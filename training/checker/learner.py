@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.errors import InputError
-from core.metrics.faithfulness.network import (
+from core.faithfulness.network import (
     ADAPTED_LAYERS,
     CheckerNetwork,
     Pair,
@@ -26,7 +26,7 @@ from core.metrics.faithfulness.network import (
     require_deberta,
     weakest,
 )
-from core.metrics.faithfulness.trained import Calibration
+from core.faithfulness.trained import Calibration
 from core.metrics.intervals import format_interval, percentage
 from core.models.hardware import choose_hardware
 from core.models.loading import load_config, load_weights

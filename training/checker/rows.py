@@ -10,9 +10,9 @@ from typing import Annotated, Any, NamedTuple
 from core.data.reader import read_table
 from core.data.records import cell_text
 from core.errors import InputError
-from core.metrics.faithfulness.claims import find_claims
-from core.metrics.faithfulness.source import Source
+from core.faithfulness.source import Source
 from core.settings import check_settings, flag
+from core.text.claims import find_claims
 from core.text.spans import Span, word_spans
 from training.checker.dialogues import (
     choose_speakers,

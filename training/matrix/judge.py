@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean
 
-from core.metrics.faithfulness.checker import RULES, FaithfulnessChecker
-from core.metrics.faithfulness.judges import weights_digest
+from core.faithfulness.checker import RULES, FaithfulnessChecker
+from core.faithfulness.judges import weights_digest
 from core.metrics.registry import DETAIL_FIELDS, Metric, ScoreOptions, load_metric, needed_role
 from core.metrics.rouge import rouge
 from core.text.spans import word_spans

@@ -111,10 +111,10 @@ class Systems:
         if ref.is_remote:
             return [load_language_model(ref).signature]
         if ref.named_kind == "function":
-            return [ref.signed_name]
-        if ref.named_kind or not Path(ref.place).is_dir():
+            return ["@".join(filter(None, [ref.name, ref.code_revision]))]
+        if ref.named_kind or not Path(ref.location).is_dir():
             return []
-        now = revision(ref.place)
+        now = revision(ref.location)
         signatures = (cell["signatures"][0] for cell in self.stored_cells if cell["system"] == name)
         return [] if any(f"{now.partition('.')[0]}|" in line for line in signatures) else [now]
 

@@ -12,7 +12,7 @@ from accelerate import Accelerator
 
 from core.console import progress_bar
 from core.data.cache import RowCache
-from core.metrics.faithfulness.checker import FaithfulnessChecker
+from core.faithfulness.checker import FaithfulnessChecker
 from core.text.spans import word_spans
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example

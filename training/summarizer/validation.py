@@ -9,7 +9,7 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 
 from core.console import progress_bar
-from core.metrics.faithfulness.checker import FaithfulnessChecker
+from core.faithfulness.checker import FaithfulnessChecker
 from core.metrics.intervals import FEW_ROWS, estimate, format_interval
 from core.metrics.rouge import rouge
 from core.models.cache import MODELS

@@ -81,16 +81,19 @@ class ExtractiveSummarizer(Summarizer):
 
     def __init__(self, ref: ModelRef, device: str) -> None:
         super().__init__(ref)
-        self.device, self.revision = choose_device(device), revision(ref.place)
-        self.extractor = load_extractor(Path(ref.place))
+        self.device, self.revision = choose_device(device), revision(ref.location)
+        self.extractor = load_extractor(Path(ref.location))
 
     def signature(self, options: SummaryOptions) -> Signature:
-        model, settings = f"{self.name}@{self.revision}", self.extractor.settings
+        settings = self.extractor.settings
         encoder = Path(settings.encoder).name if settings.network else settings.encoder
         return Signature(
-            model=model, network=settings.network or None, encoder=encoder,
+            model=self.name,
+            revision=self.revision,
+            network=settings.network or None,
+            encoder=encoder,
             sentences=settings.sentences,
-        )  # fmt: skip
+        )
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         return [self._extract(document, options) for document in documents]

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from core.metrics.rouge import content_stems
 from core.models.encoders import load_embedder
 from core.text.spans import opening_sentences, word_spans
+from core.text.stems import content_stems
 
 FEATURES = 6
 

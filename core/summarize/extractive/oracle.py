@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from core.metrics.rouge import ngrams, rouge_words
+from core.metrics.rouge import ngrams
+from core.text.stems import rouge_words
 
 
 class Overlap:

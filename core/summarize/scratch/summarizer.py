@@ -89,13 +89,14 @@ class NetworkSummarizer(Summarizer):
 
     def __init__(self, ref: ModelRef, device: str) -> None:
         super().__init__(ref)
-        self.network = load_network(ref.place, choose_device(device))
-        self.revision = revision(ref.place)
+        self.network = load_network(ref.location, choose_device(device))
+        self.revision = revision(ref.location)
 
     def signature(self, options: SummaryOptions) -> Signature:
         rules = search_rules(self.network.settings, options)
         return Signature(
-            model=f"{self.name}@{self.revision}",
+            model=self.name,
+            revision=self.revision,
             network=self.network.settings.network,
             beams=rules.beams,
             tokens=f"{rules.min_length - 1}-{rules.max_length - 1}",

@@ -33,7 +33,7 @@ def summarize(text="The parcel is late.", **options):
     ],
 )
 def test_a_name_gives_its_model_and_address(name, place):
-    assert resolve(name).place == place
+    assert (resolve(name).location, resolve(name).url) == place
 
 
 @pytest.mark.parametrize(

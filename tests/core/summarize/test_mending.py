@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from core.metrics.faithfulness.checker import load_judge
-from core.metrics.faithfulness.judges import Verdict
-from core.metrics.faithfulness.trained import TrainedJudge
+from core.faithfulness.checker import load_judge
+from core.faithfulness.judges import Verdict
+from core.faithfulness.trained import TrainedJudge
 from core.metrics.rouge import rouge
 from core.summarize.guards import Guard
 from core.summarize.mending import Mender

@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from core.metrics.faithfulness.claims import unquoted
-from core.metrics.faithfulness.facts import KnownForms, known_forms
-from core.metrics.faithfulness.speakers import is_mail_header, spoken_sentences
-from core.metrics.rouge import content_stems, rouge_words
+from core.faithfulness.facts import KnownForms, known_forms
+from core.text.claims import unquoted
 from core.text.cleaning import as_prose, one_line
 from core.text.spans import Span, ends_a_sentence, word_spans
+from core.text.speakers import is_mail_header, spoken_sentences
+from core.text.stems import content_stems, rouge_words
 
 _MOST_SENTENCES = 5
 _MOST_WORDS = 140

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import core
 from core.data.journal import read_journal
-from core.metrics.faithfulness.checker import FaithfulnessChecker
-from core.metrics.faithfulness.source import Source
+from core.faithfulness.checker import FaithfulnessChecker
+from core.faithfulness.source import Source
 from demo.cli import main
 from tests.tiny_models import SENTENCES
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from core.metrics.faithfulness.claims import list_items, sentence_units, without_list_marks
+from core.text.claims import list_items, sentence_units, without_list_marks
 from core.text.cleaning import one_line
 from core.text.spans import Span
 

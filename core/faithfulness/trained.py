@@ -10,9 +10,9 @@ import torch
 
 from core.data.journal import write_atomically
 from core.errors import ModelError
-from core.metrics.faithfulness.judges import Judge, Question, Verdict, sigmoid, weighted
-from core.metrics.faithfulness.network import CheckerNetwork, LowRank, extra_tensors, weakest
-from core.metrics.faithfulness.source import Source
+from core.faithfulness.judges import Judge, Question, Verdict, sigmoid, weighted
+from core.faithfulness.network import CheckerNetwork, LowRank, extra_tensors, weakest
+from core.faithfulness.source import Source
 from core.models.adapters import find_adapter
 from core.models.hardware import Hardware, choose_hardware
 from core.models.loading import (
@@ -71,9 +71,7 @@ class TrainedJudge(Judge):
         self.calibration, hardware = Calibration.load(place), choose_hardware(device, precision)
         self.network, self.low_rank = _load(place, hardware)
         self.embed = self._embed
-        self.signature = Signature(
-            f"model:{name}@{revision(place)}", f"{hardware.device}:{hardware.precision}"
-        )
+        self.signature = Signature(Signature(model=name, revision=revision(place)), str(hardware))
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
         from core.models.encoders import load_embedder  # it imports transformers

@@ -1,7 +1,7 @@
 import pytest
 
-from core.metrics.faithfulness.claims import find_claims
-from core.metrics.faithfulness.facts import find_missing, known_forms, respellings
+from core.faithfulness.facts import find_missing, known_forms, respellings
+from core.text.claims import find_claims
 
 CLAIMS = ["The pool opens in June", "Entry costs 4 euros"]
 

@@ -11,8 +11,8 @@ from numbers import Real
 from typing import NamedTuple
 
 from core.errors import ModelError
-from core.metrics.faithfulness.facts import MissingFact
-from core.metrics.faithfulness.source import Embed, Evidence, Source, word_pairs
+from core.faithfulness.facts import MissingFact
+from core.faithfulness.source import Embed, Evidence, Source, word_pairs
 from core.models.hardware import choose_device
 from core.models.language_model import LABEL_TOKENS, RequestFailed, load_language_model
 from core.models.names import ModelRef
@@ -71,7 +71,7 @@ class EntailmentJudge(Judge):
 
         self.entailment = load_entailment(place, choose_device(device))
         self.weights: Mapping[str, float] = json.loads(_ENTAILMENT_WEIGHTS.read_bytes())
-        model = f"model:{name}@{self.entailment.classifier.revision}"
+        model = Signature(model=name, revision=self.entailment.classifier.revision)
         self.signature = Signature(model, "fp32", weights=weights_digest())
 
     def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
@@ -106,8 +106,8 @@ class EntailmentJudge(Judge):
 class ChatJudge(Judge):
     """A chat model or an endpoint, asked yes or no about each claim."""
 
-    def __init__(self, ref: ModelRef, device: str) -> None:
-        self.model, self.prompt = load_language_model(ref, device=device), JUDGE.choose(None)
+    def __init__(self, ref: ModelRef, device: str, precision: str) -> None:
+        self.model, self.prompt = load_language_model(ref, precision, device), JUDGE.choose(None)
         self.capacity = self.model.capacity(self.prompt, LABEL_TOKENS)
         self.signature = Signature(self.model.signature, prompt=self.prompt.signature)
 
@@ -140,11 +140,10 @@ class FunctionJudge(Judge):
     """A user's function, from a list of (evidence, claim) pairs to their supports."""
 
     def __init__(self, ref: ModelRef) -> None:
-        self.ref, self.signature = ref, Signature(model=ref.signed_name)
+        self.ref, self.signature = ref, Signature(model=ref.name, revision=ref.code_revision)
 
     def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
-        found = self.ref.place([(source.prose(own.evidence.wide), own.claim) for own in questions])
-        supports = found.tolist() if hasattr(found, "tolist") else found
+        supports = self.ref.call([(source.prose(q.evidence.wide), q.claim) for q in questions])
         if not (
             isinstance(supports, list | tuple)
             and len(supports) == len(questions)

@@ -6,9 +6,8 @@ from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
 from core.errors import InputError, StopCheck, check_stop, stoppable
-from core.metrics.faithfulness.claims import Claim, find_claims
-from core.metrics.faithfulness.facts import MissingFact, find_missing, respellings
-from core.metrics.faithfulness.judges import (
+from core.faithfulness.facts import MissingFact, find_missing, respellings
+from core.faithfulness.judges import (
     ChatJudge,
     EntailmentJudge,
     FunctionJudge,
@@ -16,14 +15,15 @@ from core.metrics.faithfulness.judges import (
     Question,
     Verdict,
 )
-from core.metrics.faithfulness.pronouns import changed_referent
-from core.metrics.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
-from core.metrics.faithfulness.source import Source
-from core.metrics.faithfulness.trained import CALIBRATION_FILE, TrainedJudge
+from core.faithfulness.pronouns import changed_referent
+from core.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
+from core.faithfulness.source import Source
+from core.faithfulness.trained import CALIBRATION_FILE, TrainedJudge
 from core.models.adapters import find_adapter
 from core.models.loading import model_file
 from core.models.names import ModelName, resolve
 from core.signature import Signature
+from core.text.claims import Claim, find_claims
 from core.text.function_words import STOP_WORDS
 from core.text.spans import Span, word_spans, words
 
@@ -62,15 +62,24 @@ class FaithfulnessChecker:
     Args:
         model: A trained checker, an entailment classifier, a chat model, an endpoint or a function.
         device: Where a local model runs.
+        precision: What a local model computes in.
         kept_sources: It keeps the index and the verdicts of so many of the latest sources.
 
     Raises:
         ModelError: The model cannot be loaded, or cannot judge.
     """
 
-    def __init__(self, model: ModelName, device: str = "auto", *, kept_sources: int = 1) -> None:
-        self.judge = load_judge(model, device)
-        self.signature = Signature("faithfulness", self.judge.signature, rules=RULES)
+    def __init__(
+        self,
+        model: ModelName,
+        device: str = "auto",
+        precision: str = "auto",
+        *,
+        kept_sources: int = 1,
+    ) -> None:
+        self.judge = load_judge(model, device, precision)
+        self.settings = Signature(self.judge.signature, rules=RULES)
+        self.signature = Signature("faithfulness", self.settings)
         self._indexed = lru_cache(kept_sources)(partial(Source, embed=self.judge.embed))
         # By claim, for as long as its source is kept. Beams and candidates share many sentences.
         self._verdicts: WeakKeyDictionary[Source, dict[tuple[str, str], Verdict]]
@@ -117,11 +126,15 @@ def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
     ref = resolve(model, "checker")
     if ref.named_kind == "function":
         return FunctionJudge(ref)
-    if not ref.named_kind and find_adapter(ref.place) and model_file(ref.place, CALIBRATION_FILE):
-        return TrainedJudge(ref.name, ref.place, device, precision)
+    if (
+        not ref.named_kind
+        and find_adapter(ref.location)
+        and model_file(ref.location, CALIBRATION_FILE)
+    ):
+        return TrainedJudge(ref.name, ref.location, device, precision)
     if ref.is_language_model:
-        return ChatJudge(ref, device)
-    return EntailmentJudge(ref.name, ref.place, device)
+        return ChatJudge(ref, device, precision)
+    return EntailmentJudge(ref.name, ref.location, device)
 
 
 def prepare(claim: Claim, source: Source) -> Case:

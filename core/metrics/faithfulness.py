@@ -1,8 +1,8 @@
 """The faithfulness check and the search for omissions, each as one call."""
 
 from core.errors import InputError, StopCheck, stoppable
-from core.metrics.faithfulness.checker import FaithfulnessChecker
-from core.metrics.faithfulness.results import Faithfulness
+from core.faithfulness.checker import FaithfulnessChecker
+from core.faithfulness.results import Faithfulness
 from core.metrics.omissions import Omissions, measure_omissions
 from core.metrics.registry import ScoreOptions
 from core.text.cleaning import require_text

@@ -2,13 +2,13 @@
 
 import re
 
-from core.metrics.faithfulness.claims import Claim
-from core.metrics.faithfulness.facts import is_name
-from core.metrics.faithfulness.source import Source
-from core.metrics.rouge import content_stems
+from core.faithfulness.facts import is_name
+from core.faithfulness.source import Source
+from core.text.claims import Claim
 from core.text.function_words import AUXILIARIES, COPULAS, word_set
 from core.text.lexicon import load_lexicon
 from core.text.spans import Span, word_spans, words
+from core.text.stems import content_stems
 
 _PRONOUN = re.compile(
     r"(?:[^,]{1,30}, |But |And |Then |Later )?\b(he|she|his|her|they|their|its"

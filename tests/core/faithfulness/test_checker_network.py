@@ -3,8 +3,8 @@ import torch
 import transformers
 
 from core.errors import ModelError
-from core.metrics.faithfulness.network import CheckerNetwork, extra_tensors
-from core.metrics.faithfulness.trained import least_supported
+from core.faithfulness.network import CheckerNetwork, extra_tensors
+from core.faithfulness.trained import least_supported
 from core.models.hardware import Hardware
 from core.models.weights import weights_from
 from core.text.spans import word_spans
