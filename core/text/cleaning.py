@@ -6,6 +6,7 @@ import unicodedata
 from core.errors import InputError
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_SOFT_HYPHEN = re.compile("\xad(?:\r?\n)?|\u2060")
 _INVISIBLE = re.compile("[\\s\x00\u200b\ufeff]+")
 _SPACE_BEFORE_FINAL_STOP = re.compile(r" +\.(?= *$)", re.MULTILINE)
 # Between sentences: PEGASUS's <n>, PreSumm's <q>, OpenNMT's <t>, and <S> in PubMed's abstracts.
@@ -21,9 +22,15 @@ def mend_unicode(text: str) -> str:
     return _LONE_SURROGATE.sub("\ufffd", text)
 
 
+def without_soft_hyphens(text: str) -> str:
+    """Join the words that hold an unseen mark of where a line may break. Offsets change."""
+    return _SOFT_HYPHEN.sub("", text)
+
+
 def one_line(text: str) -> str:
-    """As models read it: single spaces, and each accent joined to its letter."""
-    return unicodedata.normalize("NFC", _INVISIBLE.sub(" ", mend_unicode(text)).strip())
+    """As models read it: whole words, single spaces, and each accent joined to its letter."""
+    spaced = _INVISIBLE.sub(" ", without_soft_hyphens(mend_unicode(text)))
+    return unicodedata.normalize("NFC", spaced.strip())
 
 
 def require_text(text: object, what: str = "text") -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from core.errors import InputError
 
 _SENTIMENT = re.compile(r"^(very.?)?(pos|neg)|stars?$|^(good|bad)$", re.IGNORECASE)
+_EMPHASIS = re.compile(r"^([*_`]+)(\w.*?)\.?\1$")
 _NUMBERED = re.compile(r"(?:label_?)?(\d+)(?:\.0)?")
 
 
@@ -55,8 +56,9 @@ def may_be_sentiment(labels: Iterable[str]) -> bool:
 
 
 def plain_label(label: object) -> str:
-    """Case does not count, and 1, 1.0 and LABEL_1 are one name."""
+    """Case and Markdown's emphasis do not count, and 1, 1.0 and LABEL_1 are one name."""
     name = unicodedata.normalize("NFKC", str(label)).strip().casefold().removesuffix(".")
+    name = _EMPHASIS.sub(r"\2", name)
     return match[1] if (match := _NUMBERED.fullmatch(name)) else name
 
 
