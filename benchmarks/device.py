@@ -112,7 +112,7 @@ def checks(folder: Path, device: str) -> Iterator[tuple[str, Check, float]]:
 
     def attacks(on: str) -> list[object]:
         options = core.AttackOptions(
-            top_k=4, max_queries=12, similarity_model=berts["masked_lm"], **berts
+            preset="guarded", top_k=4, max_queries=12, similarity_model=berts["masked_lm"], **berts
         )
         judge = core.load_victim(victim, precision="fp32", device=on)
         writer = core.load_summarizer(writers["bart"], precision="fp32", device=on)

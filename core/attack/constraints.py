@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from core.attack.meter import Setup
+from core.attack.settings import Setup
 from core.errors import InputError
 from core.text.edits import Edit, apply_edits
 from core.text.function_words import NEGATORS, NUMBER_WORDS, STOP_WORDS
@@ -133,11 +133,11 @@ class Similarity(Constraint):
 
         super().__init__(setup)
         self.embedder = load_embedder(self.options.similarity_model, setup.device)
+        self._floor = setup.similarity_floor
         self._embeddings: dict[str, Any] = {}
 
     def holds(self, edits: Sequence[Edit]) -> bool:
-        floor = self.options.similarity_floor
-        return floor <= -1 or self.cosine(edits) >= floor
+        return self._floor <= -1 or self.cosine(edits) >= self._floor
 
     def cosine(self, edits: Sequence[Edit]) -> float:
         texts = (self.text, apply_edits(self.text, edits))

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from core.attack.constraints import WordRoles
-from core.attack.meter import Setup
+from core.attack.settings import Setup
 from core.attack.transformations import Transformation
 from core.text.edits import Edit, match_case
 from core.text.function_words import STOP_WORDS
@@ -114,7 +114,7 @@ def _is_readable(slip: str, word: str) -> bool:
     return len(slip) > len(word) or dictionary().isdisjoint(near - {word})
 
 
-class Case(_Everyday):
+class CaseChanges(_Everyday):
     """A word in capitals, or a sentence that starts with or without one."""
 
     kind = "case"

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from core.attack.constraints import Constraint
-from core.attack.meter import Setup
+from core.attack.settings import Setup
 from core.text.edits import Edit
 from core.text.spans import Span, surroundings, tokens_in
 

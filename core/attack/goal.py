@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from core.attack.attacker import Attacker
 from core.attack.constraints import protected_spans, target_words
-from core.attack.meter import LimitReached, Setup
-from core.attack.recipes import Attacker
+from core.attack.meter import LimitReached
 from core.attack.results import Attack, Outcome
 from core.text.edits import Edit
 from core.text.spans import Span
@@ -21,32 +21,30 @@ class Goal(ABC, Generic[Result]):
 
     def __init__(
         self,
-        setup: Setup,
+        attacker: Attacker,
         result: Result,
         protect: Sequence[tuple[int, int]],
         on_progress: Callable[[Result], None] | None,
     ) -> None:
-        self.setup, self.result, self.on_progress = setup, result, on_progress
+        self.attacker, self.result, self.on_progress = attacker, result, on_progress
+        setup = attacker.setup
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
         self._protected = protected_spans(self.text, self.options.protect, protect)
-        self.attacker = Attacker(setup)
         self.loose_edits: list[Edit] = []  # those that belong to no ranked word
 
     @property
-    def succeeded(self) -> bool:
-        """Whether the best so far would be a success if a limit ended the search now."""
-        return False
-
     @abstractmethod
-    def search(self) -> Outcome: ...
+    def succeeded(self) -> bool:
+        """Whether the best so far would be a success if the search ended now."""
 
-    def pursue(self) -> Result:
+    def pursue(self, search: Callable[[], Outcome], advice: str) -> Result:
+        """Run the search to its end or to a limit. `advice` is for a text that holds."""
         try:
-            status, reason = self.search()
+            status, reason = search()
         except LimitReached as limit:
             status, reason = "success" if self.succeeded else limit.status, str(limit)
         if status == "failed":
-            reason = f"{reason} {self.attacker.recipe.advice}"
+            reason = f"{reason} {advice}"
         return self.report(status=status, reason=reason)
 
     def find_targets(self, characters_read: int) -> list[Span]:
@@ -91,8 +89,11 @@ class Goal(ABC, Generic[Result]):
             yield from chance.sample(found, len(found))
 
     def report(self, **changes: Any) -> Result:
+        """Until the search ends, the status is the one that a stop at this moment would leave."""
         spent = {"queries": self.meter.queries, "seconds": self.meter.seconds}
         self.result = replace(self.result, **{**changes, **spent})
+        if "status" not in changes:
+            self.result = replace(self.result, status="success" if self.succeeded else "stopped")
         if self.on_progress:
             self.on_progress(self.result)
         return self.result

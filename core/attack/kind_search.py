@@ -4,15 +4,12 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from core.attack.label_flip import LabelFlip
 from core.attack.results import ALL_KINDS, KindResult, Outcome
 from core.models.language_model import Verdict
 from core.text.edits import Edit
 from core.text.spans import Span
-
-if TYPE_CHECKING:
-    from core.attack.classifiers import LabelFlip
 
 Edits = tuple[Edit, ...]  # in the text's order
 
@@ -30,9 +27,9 @@ _PLURALS = {
 }
 
 
-def kind_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
+def kind_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     """The fewest edits win. Among as few, the earlier kind does, which is the more natural."""
-    search, kinds = _Search(goal, words), list(goal.attacker.transformations)
+    search, kinds = _KindSearch(goal, words), list(goal.attacker.transformations)
     ranked, pool = goal.rank(words), []
     for kind in kinds:
         if edits := search.candidates(kind, ranked):
@@ -49,9 +46,9 @@ def kind_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
     return "failed", f"Tried alone, and the strongest together: {tried}."
 
 
-def random_edits(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
+def random_edits(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     """The control: as many edits as a search may make, and one query."""
-    allowed = goal.options.edits_allowed(goal.result.words)
+    allowed = goal.attacker.most_edits
     edits = goal.draw(words, allowed, list(goal.attacker.transformations), guarded=True)
     if not edits:
         return "failed", "The text has no place for these kinds of edit."
@@ -59,10 +56,10 @@ def random_edits(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
     return ("success", "") if goal.succeeded else ("failed", f"Random edits made: {len(edits)}.")
 
 
-class _Search:
-    def __init__(self, goal: "LabelFlip", words: Sequence[Span]) -> None:
+class _KindSearch:
+    def __init__(self, goal: LabelFlip, words: Sequence[Span]) -> None:
         self.goal, self.attacker, self.words = goal, goal.attacker, words
-        self.allowed = goal.options.edits_allowed(goal.result.words)
+        self.allowed = goal.attacker.most_edits
         self.is_graded = goal.current.is_graded
         self.verdicts: dict[Edits, Verdict] = {(): goal.current}
         self.refused: set[Edits] = set()

@@ -1,16 +1,12 @@
-"""The one place that counts an attack's queries and time, and what its parts have in common."""
+"""The one place that counts an attack's queries and time."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TypeVar
 
 from core.attack.results import Status
-from core.errors import StopCheck, check_stop
-
-if TYPE_CHECKING:
-    from core.attack.options import AttackOptions
+from core.errors import check_stop
 
 Item = TypeVar("Item")
 
@@ -24,14 +20,13 @@ class LimitReached(Exception):
 class Meter:
     def __init__(
         self,
-        options: "AttackOptions",
-        should_stop: StopCheck | None = None,
+        max_queries: int | None,
+        time_limit: float | None,
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.queries = 0
-        self._budget = options.max_queries or sys.maxsize
-        self._time_limit = options.time_limit
-        self._should_stop = should_stop
+        self._budget = max_queries or sys.maxsize
+        self._time_limit = time_limit
         self._clock = clock
         self._slowest_step = 0.0
         self._largest_batch = 0
@@ -50,7 +45,7 @@ class Meter:
 
     def step(self, queries: int = 0) -> None:
         """Call before each run of any model. It refuses a step that could pass a limit."""
-        check_stop(self._should_stop)
+        check_stop()
         if queries > self.left:
             raise LimitReached("budget", f"The budget of {self._budget} queries is used up.")
         now = self._clock()
@@ -71,15 +66,3 @@ class Meter:
             self._largest_batch = max(self._largest_batch, len(batch))
             position += len(batch)
             yield batch
-
-
-@dataclass
-class Setup:
-    """What a recipe's parts are made from. `labels` are set after the victim's first answer."""
-
-    text: str
-    options: "AttackOptions"
-    meter: Meter
-    device: str = "auto"
-    labels: Sequence[str] = ()
-    task: Literal["classify", "pair", "summarize"] = "classify"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from core.attack.victims import Context, Victim
+from core.attack.base_victim import Context, Victim
 from core.models.classifier import load_classifier
 from core.models.encoders import Inputs, split_inputs
 from core.models.hardware import choose_hardware

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.attack.meter import Setup
+from core.attack.settings import WORDNET, Setup
 from core.attack.transformations import Transformation, WordSubstitution
 from core.data.reader import TABLE_SUFFIXES, read_table
 from core.errors import InputError
@@ -17,8 +17,6 @@ from core.text.function_words import STOP_WORDS
 from core.text.lexicon import load_lexicon
 from core.text.spans import Span
 from core.text.vectors import read_vectors
-
-WORDNET = "wordnet"
 
 _MOST_NEIGHBOURS, _LOWEST_COSINE = 50, 0.5  # TextFooler's
 _NEAREST, _LIKELIEST = 8, 4  # the genetic attack's N and K

@@ -1,57 +1,34 @@
-"""An attack's settings."""
+"""An attack's options, and what follows from them: its parts and its signature."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from core.attack.neighbours import WORDNET, neighbours_name
+from core.attack.attacker import Attacker
+from core.attack.constraints import count_words
+from core.attack.meter import Meter
+from core.attack.neighbours import neighbours_name
 from core.attack.recipes import RECIPES
-from core.attack.transformations import NO_JUDGE
+from core.attack.settings import NO_JUDGE, AttackSettings, AttackTask, Setup
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttackOptions:
+class AttackOptions(AttackSettings):
     """The settings of an attack. Each field is a flag of `summlab attack`.
 
     Raises:
         InputError: A value is of the wrong type or out of range.
     """
 
-    preset: Annotated[str, flag(f"One of {', '.join(RECIPES)}."), one_of(RECIPES)] = "guarded"
+    preset: Annotated[str, flag(f"One of {', '.join(RECIPES)}."), one_of(RECIPES)] = "everyday"
     kinds: Annotated[
         Sequence[str],
         flag(f"Only these kinds of edit. everyday has {', '.join(RECIPES['everyday'].kinds)}."),
     ] = ()
-    top_k: Annotated[int, flag("Substitutes to try for each word.", ge=1)] = 48
-    subwords: Annotated[bool, flag("paper: change words of several pieces.")] = True
-    max_changed: Annotated[float, flag("The largest share of words to change.", gt=0, le=1)] = 0.4
-    max_edits: Annotated[int | None, flag("Default: the preset's.", ge=1)] = None
-    max_queries: Annotated[int | None, flag("Texts to score for each row.", ge=1)] = None
-    time_limit: Annotated[float | None, flag("Seconds a row.", gt=0, allow_inf_nan=False)] = None
-    side: Annotated[
-        str, flag("The half of a pair to change."), one_of(("hypothesis", "premise"))
-    ] = "hypothesis"
-    protect: Annotated[Sequence[str], flag("A word or phrase to leave alone. Repeatable.")] = ()
-    min_similarity: Annotated[float | None, flag("Default: the preset's.", ge=-1, le=1)] = None
-    min_drop: Annotated[float, flag("The share of ROUGE-1 a summary must lose.", gt=0, le=1)] = 0.25
-    masked_lm: Annotated[str, flag("Proposes substitutes.")] = "google-bert/bert-base-uncased"
-    similarity_model: Annotated[str, flag("An embedder.")] = (
-        "sentence-transformers/all-MiniLM-L6-v2"
-    )
-    entailment_model: Annotated[str, flag("Guards meaning.")] = "cross-encoder/nli-deberta-v3-base"
-    fluency_model: Annotated[str, flag("Guards fluency.")] = "openai-community/gpt2"
-    substitute_judge: Annotated[
-        str | None,
-        flag(f"Judges synonyms: substitutes, yours or {NO_JUDGE}. Default: the preset's."),
-    ] = None
-    neighbours: Annotated[
-        str, flag("textfooler and genetic: a file of word neighbours or vectors.")
-    ] = WORDNET
-    seed: Annotated[int, flag("Seeds --sample, intervals, typos and random edits.", ge=0)] = 0
 
     def __post_init__(self) -> None:
         phrases = [self.protect] if isinstance(self.protect, str) else self.protect
@@ -65,11 +42,6 @@ class AttackOptions:
                 f"The preset {self.preset} has no edit of the kind {min(unknown)!r}. Its kinds "
                 f"are {', '.join(known)}."
             )
-
-    @property
-    def guarded(self) -> bool:
-        """Whether the preset is `guarded`."""
-        return self.preset == "guarded"
 
     @property
     def similarity_floor(self) -> float:
@@ -98,8 +70,17 @@ class AttackOptions:
         )
         chosen = {**asdict(self), "min_similarity": self.similarity_floor}
         chosen["kinds"] = "+".join(self.kinds) or None
-        # Left out if there is none, so that runs from before there were judges resume.
         chosen["substitute_judge"] = None if self.judge == NO_JUDGE else self.judge
         if "neighbours" not in unused:
             chosen["neighbours"] = neighbours_name(self.neighbours)
         return Signature(**{k: v for k, v in chosen.items() if k not in unused and v != ()})
+
+
+def build_attacker(text: str, options: AttackOptions, device: str, task: AttackTask) -> Attacker:
+    """Make the preset's parts for one text, and load their models."""
+    from core.models.hardware import choose_device  # torch takes seconds to import
+
+    meter, device = Meter(options.max_queries, options.time_limit), choose_device(device)
+    setup = Setup(text, options, meter, device, task, options.judge, options.similarity_floor)
+    parts = RECIPES[options.preset].parts(options.kinds)
+    return Attacker(setup, *parts, options.edits_allowed(count_words(text)))

@@ -10,7 +10,7 @@ from core.models.language_model import Usage
 from core.text.edits import Edit, apply_edits, edit_fields
 from core.text.spans import Span, word_spans
 
-Status = Literal["success", "failed", "skipped", "budget", "timeout", "invalid"]
+Status = Literal["success", "failed", "skipped", "budget", "timeout", "stopped", "invalid"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 Outcome = tuple[Status, str]  # and the reason
 # The fields of a row that hold text.
@@ -28,8 +28,8 @@ class Attack:
     text: str
     signature: str
     words: int
-    status: Status = "failed"
-    reason: str = ""
+    status: Status = "stopped"
+    reason: str = "Stopped."
     edits: tuple[Edit, ...] = ()  # in the text's order
     importance: Mapping[Span, float] = field(default_factory=dict)
     similarity: float = 1.0

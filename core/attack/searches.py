@@ -2,26 +2,21 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
+from core.attack.label_flip import LabelFlip
 from core.attack.meter import LimitReached
 from core.attack.results import Outcome
 from core.models.language_model import Verdict
 from core.text.edits import Edit
 from core.text.spans import Span
 
-if TYPE_CHECKING:
-    from core.attack.classifiers import LabelFlip
-
 _USUAL_TRIALS = 200
 _EDITS_A_WORD = 8
 _POPULATION, _GENERATIONS, _TEMPERATURE = 60, 20, 0.3
-
-Search = Callable[["LabelFlip", Sequence[Span]], Outcome]
 
 
 @dataclass(frozen=True)
@@ -34,8 +29,8 @@ class GreedySearch:
     deletes: bool = False  # whether words are ranked by deleting them, rather than masking
     prefers_similar: bool = False  # among a word's edits that flip the label, rather than the first
 
-    def __call__(self, goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
-        allowed = goal.options.edits_allowed(goal.result.words)
+    def __call__(self, goal: LabelFlip, words: Sequence[Span]) -> Outcome:
+        allowed = goal.attacker.most_edits
         for word in goal.rank(words, self.deletes):
             if len(goal.result.edits) == allowed:
                 return "failed", f"The label held through {allowed} edits, the most allowed."
@@ -46,7 +41,7 @@ class GreedySearch:
             goal.report()
         return "failed", f"No allowed substitute flipped the label. Words tried: {len(words)}."
 
-    def _try(self, goal: "LabelFlip", candidates: Sequence[Edit]) -> bool:
+    def _try(self, goal: LabelFlip, candidates: Sequence[Edit]) -> bool:
         """Keep the first that flips the label, else the one that lowers it most, if any does."""
         tried = []
         answers = goal.query([(*goal.result.edits, edit) for edit in candidates])
@@ -69,13 +64,13 @@ class GreedySearch:
         return False
 
 
-def genetic_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
+def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     """Alzantot et al.'s: the sets of edits that lower the label most breed, and mutate.
 
     A mutation gives one random word its most harmful substitute. No text is scored twice.
     """
     chance = random.Random(f"{goal.options.seed} {goal.text!a}")
-    allowed = goal.options.edits_allowed(goal.result.words)
+    allowed = goal.attacker.most_edits
     verdicts: dict[tuple[Edit, ...], Verdict] = {(): goal.current}
 
     def fitness(edits: tuple[Edit, ...]) -> float:
@@ -112,7 +107,7 @@ def genetic_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
     return "failed", f"The label held through {len(verdicts) - 1} sets of edits."
 
 
-def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
+def label_only_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     """With no probabilities to follow, it looks for any flip, and then undoes what it can.
 
     The words whose masking flips the label are tried alone. Then several words change at once, at
@@ -131,7 +126,7 @@ def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
         return choices[word]
 
     generator = random.Random(f"{goal.options.seed} {goal.text!a}")
-    allowed, size = goal.options.edits_allowed(goal.result.words), goal.victim.batch_size(goal.text)
+    allowed, size = goal.attacker.most_edits, goal.victim.batch_size(goal.text)
     seen: set[frozenset[Edit]] = set()
     for _ in range(0, goal.options.max_queries or _USUAL_TRIALS, size):
         trials = []
@@ -153,14 +148,14 @@ def label_only_search(goal: "LabelFlip", words: Sequence[Span]) -> Outcome:
     )
 
 
-def _any_flip(goal: "LabelFlip", trials: Sequence[Sequence[Edit]]) -> bool:
+def _any_flip(goal: LabelFlip, trials: Sequence[Sequence[Edit]]) -> bool:
     for edits, verdict in goal.query(trials):
         if goal.is_flipped(verdict) and accept(goal, edits):
             return True
     return False
 
 
-def accept(goal: "LabelFlip", edits: Sequence[Edit]) -> bool:
+def accept(goal: LabelFlip, edits: Sequence[Edit]) -> bool:
     """Keep the edits if the guards allow them and they flip the label in full precision."""
     if goal.attacker.allows(edits) and goal.is_flipped(verdict := goal.confirm(edits)):
         goal.keep(edits, verdict)
@@ -168,7 +163,7 @@ def accept(goal: "LabelFlip", edits: Sequence[Edit]) -> bool:
     return False
 
 
-def prune(goal: "LabelFlip") -> None:
+def prune(goal: LabelFlip) -> None:
     """Undo the edits that a flip does not need. It stands even if the budget ends meanwhile."""
     with suppress(LimitReached):
         for edit in goal.result.edits:

@@ -10,9 +10,9 @@ from itertools import groupby, islice
 from core.attack.constraints import count_words
 from core.attack.goal import Goal
 from core.attack.kind_search import random_edits
-from core.attack.meter import LimitReached, Meter, Setup
-from core.attack.options import AttackOptions
-from core.attack.recipes import attack_signature
+from core.attack.meter import LimitReached
+from core.attack.options import AttackOptions, build_attacker
+from core.attack.recipes import RECIPES, attack_signature
 from core.attack.results import Outcome, SummarizerAttack
 from core.attack.summary_changes import describe_change
 from core.errors import StopCheck, stoppable
@@ -67,11 +67,11 @@ def attack_summarizer(
         words=count_words(text),
         signature=attack_signature(victim.signature(ONE_WINDOW).of_victim(), options),
     )  # fmt: skip
-    setup = Setup(document, options, Meter(options), device, task="summarize")
-    goal = RougeDrop(setup, start, protect, on_progress)
+    attacker = build_attacker(document, options, device, "summarize")
+    goal = RougeDrop(attacker, start, protect, on_progress)
     goal.victim, goal.exact = victim, exact
     with stoppable(should_stop):
-        return goal.pursue()
+        return goal.pursue(goal.search, RECIPES[options.preset].advice)
 
 
 def most_queries(options: AttackOptions) -> int:
@@ -88,8 +88,11 @@ class RougeDrop(Goal[SummarizerAttack]):
 
     @property
     def succeeded(self) -> bool:
-        drop = self.result.drop or 0
-        return drop > 0 and drop >= (self.result.needed_drop or 0)
+        return self._is_success(self.result.drop or 0, self.result.change)
+
+    def _is_success(self, drop: float, change: str | None) -> bool:
+        """A summary that only copies the edits loses ROUGE, but that shows no weakness."""
+        return drop > 0 and drop >= (self.result.needed_drop or 0) and change != "copied"
 
     def search(self) -> Outcome:
         summary = self._write([])
@@ -103,10 +106,8 @@ class RougeDrop(Goal[SummarizerAttack]):
             return "skipped", "The summary repeats the text, so any edit would change it."
         self._words = frozenset(self.find_targets(self._characters_read()))
         targets = sorted(self._words | {Span(edit.start, edit.end) for edit in self.loose_edits})
-        most = min(
-            self.options.edits_allowed(self.result.words), self.options.max_edits or _USUAL_EDITS
-        )
-        searches = self.attacker.recipe.search is not random_edits
+        most = min(self.attacker.most_edits, self.options.max_edits or _USUAL_EDITS)
+        searches = RECIPES[self.options.preset].search is not random_edits
         found = self._rank(targets, summary) if searches else self._drawn(targets, "attack ")
         edits = self._compatible(found, most)
         if not edits:
@@ -117,6 +118,8 @@ class RougeDrop(Goal[SummarizerAttack]):
         self._control(targets)
         if self.succeeded:
             return "success", ""
+        if self.result.change == "copied":
+            return "failed", self.result.change_in_words
         drop, needed = self.result.drop, self.result.needed_drop
         return "failed", f"ROUGE-1 fell by {drop:.1f}, short of the {needed:.1f} that is needed."
 
@@ -155,11 +158,13 @@ class RougeDrop(Goal[SummarizerAttack]):
     def _confirm(self, edits: Sequence[Edit]) -> None:
         summary, similarity = self._write(edits), self.attacker.similarity.cosine(edits)
         drop = self._drop(summary)
-        if not self.result.edits or drop > (self.result.drop or 0):
-            found: dict[str, object] = {"edits": tuple(sorted(edits)), "similarity": similarity}
-            change, in_words = describe_change(self.text, edits, self.result.summary or "", summary)
-            found |= {"change": change, "change_in_words": in_words}
-            self.report(**found, adversarial_summary=summary, drop=drop)
+        change, in_words = describe_change(self.text, edits, self.result.summary or "", summary)
+        best = self.succeeded, self.result.drop or 0
+        if not self.result.edits or (self._is_success(drop, change), drop) > best:
+            found = {"edits": tuple(sorted(edits)), "similarity": similarity, "drop": drop}
+            self.report(
+                **found, adversarial_summary=summary, change=change, change_in_words=in_words
+            )
 
     def _control(self, targets: Sequence[Span]) -> None:
         edits = self._compatible(self._drawn(targets), len(self.result.edits))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from core.attack.constraints import FIXED_WORDS, WordRoles
-from core.attack.meter import Setup
+from core.attack.settings import NO_JUDGE, Setup
 from core.models.names import weights_of
 from core.text.edits import Edit, article_for, match_case
 from core.text.function_words import STOP_WORDS
@@ -28,7 +28,6 @@ _OPTIONS_A_PIECE = 4
 _COMBINATIONS = 24
 _LONGEST_WORD = 12
 
-NO_JUDGE = "none"
 LOWEST_JUDGED_FIT = 0.5
 _MOST_JUDGED = 14
 NEIGHBOURS = 10
@@ -210,7 +209,7 @@ class Synonyms(WordSubstitution):
 
         super().__init__(setup)
         self._roles, self._judge = WordRoles(self.text), None
-        if (name := self.options.judge) != NO_JUDGE:
+        if (name := setup.judge) != NO_JUDGE:
             self._judge = load_substitute_judge(weights_of(name, "substitute_judge"), setup.device)
 
     @classmethod

@@ -1,20 +1,20 @@
 """Classifiers as victims, and loading any victim by name."""
 
 import copy
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from core.attack.base_victim import Context, Victim
 from core.errors import InputError, ModelError
 from core.models.language_model import (
     LABEL_TOKENS,
     LanguageModel,
     Verdict,
-    announcements,
     load_language_model,
 )
 from core.models.names import ModelName, ModelRef, resolve
@@ -22,72 +22,18 @@ from core.models.prompts import CLASSIFY, Prompt, refuse_prompt
 from core.signature import Signature
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer
-from core.text.edits import Edit, apply_edits
 from core.text.labels import find_label, label_in_reply
-from core.text.spans import Span
 
 TASKS = ("auto", "classify", "summarize")
 
 
-@dataclass(frozen=True)
-class Context:
-    """What stands beside the attacked text: nothing, or the other half of a pair."""
-
-    other: str | None = None
-    side: str | None = None  # of the attacked text
-
-    def arrange(self, texts: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | None]:
-        """First and second texts, in the victim's order."""
-        if self.other is None:
-            return texts, None
-        others = [self.other] * len(texts)
-        return (others, texts) if self.side == "hypothesis" else (texts, others)
-
-
-class Victim(ABC):
-    """A classifier under attack. Get one from `load_victim`. Threads may share it."""
-
-    language_model: LanguageModel | None = None  # for one that is prompted
-
-    def __init__(self, ref: ModelRef, labels: Sequence[str]) -> None:
-        self.ref, self.name, self.labels = ref, ref.name, tuple(map(str, labels))
-
-    @property
-    @abstractmethod
-    def signature(self) -> Signature:
-        """Everything that decides this victim's answers, on one line."""
-
-    def predict(self, text: str, text_pair: str | None = None) -> dict[str, float]:
-        """Each label's probability for a text or a pair of texts, in full precision."""
-        return dict(self.query([text], Context(text_pair, "premise"), exact=True)[0].probabilities)
-
-    @abstractmethod
-    def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
-        """For attacks: the answer to each text. Unless `exact`, a lower precision will do."""
-
-    def query_masked(self, text: str, words: Sequence[Span], context: Context) -> list[Verdict]:
-        """For attacks: the answers with each word masked in turn."""
-        texts = [apply_edits(text, [Edit(*word, word.of(text), "[MASK]")]) for word in words]
-        return self.query(texts, context, exact=False)
-
-    def characters_read(self, text: str, context: Context) -> int:
-        """For attacks: how much of the text fits the model's window."""
-        return len(text)
-
-    def batch_size(self, text: str) -> int:
-        """For attacks. It is small, since the queries that follow a flip are wasted."""
-        return 8
-
-    def _verdicts(self, probabilities: Any) -> list[Verdict]:
-        return [Verdict(dict(zip(self.labels, row, strict=True))) for row in probabilities.tolist()]
-
-
 class FunctionVictim(Victim):
     expected_labels: tuple[str, ...] = ()  # the data's, for a function that gives only labels
+    scores: str | None = None  # "probabilities" or "logits", as its first scores showed
 
     @property
     def signature(self) -> Signature:
-        return Signature(victim=self.ref.name, revision=self.ref.code_revision)
+        return Signature(victim=self.ref.name, revision=self.ref.code_revision, scores=self.scores)
 
     def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
         firsts, seconds = context.arrange(texts)
@@ -98,10 +44,20 @@ class FunctionVictim(Victim):
         )
         if len(answer) == len(texts) and all(isinstance(a, str | Integral | None) for a in answer):
             return list(map(self._label_verdict, answer))
-        scores = self._as_matrix(answer, len(texts))
-        if (scores >= 0).all() and np.allclose(scores.sum(1), 1, atol=1e-2):
+        rows, scores = self._read_scores(answer, len(texts))
+        sums_to_one = (scores >= 0).all() and np.allclose(scores.sum(1), 1, atol=1e-2)
+        if self.scores is None:
+            # Counts such as 0 and 1 can sum to one by chance.
+            has_counts = any(isinstance(score, Integral) for row in rows for score in row)
+            self.scores = "probabilities" if sums_to_one and not has_counts else "logits"
+        if self.scores == "probabilities":
+            if not sums_to_one:
+                raise ModelError(
+                    f"{self.name} first gave probabilities, and now gives scores that are none. "
+                    "If they are logits, return their softmax."
+                )
             return self._verdicts(scores)
-        weights = np.exp(scores - scores.max(1, keepdims=True))  # they are logits
+        weights = np.exp(scores - scores.max(1, keepdims=True))
         return self._verdicts(weights / weights.sum(1, keepdims=True))
 
     def _label_verdict(self, answer: object) -> Verdict:
@@ -116,7 +72,8 @@ class FunctionVictim(Victim):
             {name: float(name == label) for name in labels}, False, None if label else text
         )
 
-    def _as_matrix(self, rows: list[Any], count: int) -> np.ndarray:
+    def _read_scores(self, rows: list[Any], count: int) -> tuple[list[Any], np.ndarray]:
+        """Return the scores in the order of the labels, as they were given and as a matrix."""
         labels = self.labels
         try:
             if isinstance(rows[0], Mapping):
@@ -134,7 +91,7 @@ class FunctionVictim(Victim):
                 "of two or more labels: as a list, or as a dictionary by label."
             )
         self.labels = labels
-        return scores
+        return rows, scores
 
 
 class PromptedVictim(Victim):
@@ -216,14 +173,14 @@ def victim_task(model: ModelName | Victim | Summarizer, task: str, labels: Seque
     """classify or summarize. It is auto if the model could do either, so its data must tell."""
     if task not in TASKS:
         raise InputError(f"The task is one of {', '.join(TASKS)}, not {task!r}.")
-    if task != "auto" and not isinstance(model, Victim | Summarizer):
-        return task
     if isinstance(model, Victim | Summarizer):
         return "classify" if isinstance(model, Victim) else "summarize"
+    if task != "auto":
+        return task
     ref = resolve(model, "victim", "summarizer")
     if ref.kind in ("lead", "extractor", "network", "seq2seq"):
         return "summarize"
-    return "classify" if labels or callable(model) or ref.kind == "encoder" else "auto"
+    return "classify" if labels or ref.kind == "encoder" else "auto"
 
 
 def load_any_victim(
@@ -232,22 +189,27 @@ def load_any_victim(
     task: str = "auto",
     labels: Sequence[str] = (),
     data_labels: Sequence[str] = (),
+    text_pair: str | None = None,
     **settings: Any,
 ) -> Victim | Summarizer:
-    """A classifier or a summarizer, for data with these labels of which `text` is an example."""
+    """Load a classifier or a summarizer, for data that has `data_labels`.
+
+    A function is tried on `text`, with `text_pair` if the data holds pairs. That shows how its
+    scores are to be read, which its signature must say before the first row is attacked.
+    """
     task = victim_task(model, task, labels or data_labels)
     if isinstance(model, Summarizer):
         return load_summarizer(model, **settings)
     ref = model.ref if isinstance(model, Victim) else resolve(model, "victim", "summarizer")
-    if task == "auto":
-        task = "summarize" if ref.is_language_model or _writes_prose(ref, text) else "classify"
-        if task == "summarize":
-            announcements.warning(
-                "%s is attacked as a summarizer. For a classifier, give its labels.", ref.name
-            )
     if task == "summarize":
         return load_summarizer(ref, **settings)
+    which = InputError(
+        f"Is {ref.name} a classifier or a summarizer? Name its classes with --labels, or say "
+        "classify or summarize with --task."
+    )
     if ref.is_language_model and not labels and not isinstance(model, Victim):
+        if task == "auto":
+            raise which
         if all(label.lstrip("+-").isdigit() for label in data_labels):
             raise InputError(
                 f"{ref.name} needs its classes in words: give --labels, and --label-map if need be."
@@ -256,19 +218,30 @@ def load_any_victim(
     victim = copy.copy(
         load_victim(model if isinstance(model, Victim) else ref, labels=labels, **settings)
     )
-    if isinstance(victim, FunctionVictim) and len(data_labels) > 1:
-        victim.expected_labels = tuple(data_labels)
+    if isinstance(victim, FunctionVictim):
+        if len(data_labels) > 1:
+            victim.expected_labels = tuple(data_labels)
+        if text and task == "classify":
+            with suppress(Exception):  # a text on which it fails is reported with its own row
+                _try_function(victim, text, text_pair)
+        elif text and not _try_function(victim, text, text_pair):
+            raise which
     return victim
 
 
-def _writes_prose(ref: ModelRef, text: str) -> bool:
-    answer = ref.call([text])
-    return isinstance(answer, list | tuple) and any(
-        isinstance(a, str) and len(a.split()) > 3 for a in answer
-    )
+def _try_function(victim: FunctionVictim, text: str, text_pair: str | None) -> bool:
+    """Return whether it answers with scores or numbers of classes, which cannot be summaries."""
+    # Logits that sum to one by chance will hardly do so for the doubled text as well.
+    verdicts = victim.query([text, f"{text} {text}"], Context(text_pair, "premise"), exact=True)
+    return all(v.is_graded or (v.label or "").lstrip("-").isdigit() for v in verdicts)
 
 
 def refuse_single_text(victim: Victim) -> None:
-    """The shipped inference model reads a premise and a hypothesis, so one text means nothing."""
-    if victim.ref.location == resolve("inference", "victim").location:
-        raise InputError("Inference judges a pair: give the hypothesis as a second text.")
+    """One text means nothing to a model whose folder says that it was trained on pairs."""
+    from core.models.heads import LABELS_FILE  # torch takes seconds to import
+    from core.models.loading import model_json
+
+    folder = victim.ref.location
+    is_local = not victim.ref.named_kind and Path(folder).is_dir()
+    if is_local and model_json(folder, LABELS_FILE).get("reads_pairs"):
+        raise InputError(f"{victim.name} judges a pair: give the hypothesis as a second text.")

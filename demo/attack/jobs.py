@@ -9,12 +9,8 @@ import core
 from core.attack.results import Attack, attack_fields
 from core.attack.victims import load_any_victim
 from core.data.table import Table
-from demo.jobs import (
-    Job,
-)
+from demo.jobs import Job
 from demo.uploads import FileJob
-
-TAB_PRESET = "everyday"
 
 _CHARACTERS_A_GPU_SECOND = 50
 
@@ -29,7 +25,6 @@ class Search(Job):
     reference: str
     about_victim: Mapping[str, Any] = field(default_factory=dict)  # its task, labels and prompt
     best: Attack | None = field(default=None, init=False)
-    finished: bool = field(default=False, init=False)
 
     def gpu_seconds(self) -> float:
         return min(
@@ -38,8 +33,7 @@ class Search(Job):
 
     def row(self) -> dict[str, Any]:
         assert self.best is not None
-        reason = self.best.reason if self.finished else "Stopped."
-        return {**attack_fields(self.best), "reason": reason, "signature": self.best.signature}
+        return {**attack_fields(self.best), "signature": self.best.signature}
 
     @property
     def activity(self) -> str:
@@ -52,22 +46,17 @@ class Search(Job):
         def show(attack: Attack) -> None:
             self.best = attack
 
-        victim = load_any_victim(self.victim, self.text, **self.about_victim)
-        watch: dict[str, Any] = {"on_progress": show}
+        text_pair = self.text_pair if self.text_pair.strip() else None
+        victim = load_any_victim(self.victim, self.text, text_pair=text_pair, **self.about_victim)
         if isinstance(victim, core.Summarizer):
             core.attack_summarizer(
-                self.text, victim, self.options, reference=self.reference, **watch
+                self.text, victim, self.options, reference=self.reference, on_progress=show
             )
         else:
+            label = self.label.strip() or None
             core.attack_classifier(
-                self.text,
-                victim,
-                self.options,
-                label=self.label.strip() or None,
-                text_pair=self.text_pair if self.text_pair.strip() else None,
-                **watch,
+                self.text, victim, self.options, label=label, text_pair=text_pair, on_progress=show
             )
-        self.finished = True
 
 
 @dataclass(kw_only=True)

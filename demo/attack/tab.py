@@ -24,7 +24,7 @@ from core.text.labels import parse_labels
 from core.text.spans import Span
 from demo import hosting
 from demo.address import Choices
-from demo.attack.jobs import TAB_PRESET, FileAttack, Search
+from demo.attack.jobs import FileAttack, Search
 from demo.hosting import check_length
 from demo.inputs import Values, attack_examples, fill_on, prompt_box, systems
 from demo.jobs import connect_job
@@ -33,11 +33,11 @@ from demo.uploads import UploadPanel
 
 # The shipped victims that read one text. Of any other, only its user knows.
 _SINGLE_TEXT = [
-    name for name in (*SHIPPED["victim"], *SHIPPED["summarizer"]) if name != "inference"
+    *(example["victim"] for example in attack_examples() if "text_pair" not in example),
+    *SHIPPED["summarizer"],
 ]
-_PRESETS = list(dict.fromkeys([TAB_PRESET, *RECIPES]))
 _PRESET_TITLES = {"paper": "As in the paper", "textfooler": "TextFooler"}
-_KINDS = RECIPES[TAB_PRESET].kinds
+_KINDS = RECIPES["everyday"].kinds
 
 
 def build() -> Choices:
@@ -46,7 +46,7 @@ def build() -> Choices:
         "(after BERT-Attack, Li et al., 2020)."
     )
     example = stored_example("attack")
-    controls = Controls(example["row"]["text"])
+    controls = AttackControls(example["row"]["text"])
     _add_one_text(controls, example)
     with gr.Accordion("Attack a whole file, with the victim and settings above", open=False):
         _add_whole_file(controls)
@@ -54,7 +54,7 @@ def build() -> Choices:
     return Choices(chosen, {"victim": hosting.VICTIMS})
 
 
-class Controls:
+class AttackControls:
     def __init__(self, text: str) -> None:
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
@@ -143,8 +143,8 @@ class Controls:
             **hosting.VICTIMS.dropdown("The model under attack."),
         )
         self.preset = gr.Radio(
-            [(_PRESET_TITLES.get(name, name.title()), name) for name in _PRESETS],
-            value=_PRESETS[0],
+            [(_PRESET_TITLES.get(name, name.title()), name) for name in RECIPES],
+            value=AttackOptions.preset,
             label="Edits",
             info="Everyday makes the changes that real writers make, and guarded only swaps "
             "synonyms. The published attacks often change the meaning.",
@@ -180,7 +180,7 @@ class Controls:
                 self.time_limit = gr.Number(0, label="Seconds (0: any)", minimum=0)
 
 
-def _add_one_text(controls: Controls, example: Values) -> None:
+def _add_one_text(controls: AttackControls, example: Values) -> None:
     row, importance = example["row"], {Span(*s): weight for *s, weight in example["importance"]}
     results = ResultView(
         "attack", "attack", Result(text_report(row, importance), [row], row["text"])
@@ -215,7 +215,7 @@ def _add_one_text(controls: Controls, example: Values) -> None:
     )  # fmt: skip
 
 
-def _add_whole_file(controls: Controls) -> None:
+def _add_whole_file(controls: AttackControls) -> None:
     panel = UploadPanel(
         "attack",
         "Texts, with or without labels: CSV, xlsx, JSONL, Parquet, or one a line",

@@ -135,12 +135,15 @@ def test_an_endpoint_always_has_a_budget_and_needs_its_classes_in_words(attack, 
     assert (numbered.status, "--labels" in numbered.err) == (2, True)
 
 
-def test_without_labels_a_model_that_writes_is_attacked_as_a_summarizer(attack, serve, functions):
-    serve(lambda prompt: " ".join(document_in(prompt).split()[:5]))
+def test_without_labels_a_model_that_writes_needs_its_task(attack, serve, functions):
+    server = serve(lambda prompt: " ".join(document_in(prompt).split()[:5]))
+    rows = [{"text": "The big movie began in town today, and the ferry was full of people."}]
+    for victim in ("openai:m", f"{functions}:shorten", f"{functions}:label"):
+        done = attack(rows, f"--victim={victim}")
+        assert (done.status, "--task" in done.err, done.out) == (2, True, "")
+    assert not server.requests
     for victim in ("openai:m", f"{functions}:shorten"):
-        text = "The big movie began in town today, and the ferry was full of people."
-        done = attack([{"text": text}], f"--victim={victim}")
-        assert json.loads(done.out)["drop"] > 0 and "attacked as a summarizer" in done.err
+        assert json.loads(attack(rows, f"--victim={victim}", "--task=summarize").out)["drop"] > 0
 
 
 def test_an_aspect_reply_without_a_polarity_is_wrong_and_shown(

@@ -73,4 +73,4 @@ def test_a_second_text_is_there_only_for_a_victim_that_reads_pairs(page):
     press(page, "Pair example")
     second.clear()
     page.locator("#run-attack").click()
-    expect(page.locator("#attack .error")).to_contain_text("Inference judges a pair")
+    expect(page.locator("#attack .error")).to_contain_text("inference judges a pair")

@@ -68,9 +68,13 @@ def classifier_learner(
     device: Any,
 ) -> ClassifierLearner:
     if settings.kind == "encoder":
-        return ClassifierLearner(settings, labels, device)
-    texts = [f"{row.text} {row.text_pair or ''}" for row in unpaired(rows)]
-    return _WordClassifierLearner(settings, labels, device, texts)
+        learner = ClassifierLearner(settings, labels, device)
+    else:
+        texts = [f"{row.text} {row.text_pair or ''}" for row in unpaired(rows)]
+        learner = _WordClassifierLearner(settings, labels, device, texts)
+    if next(unpaired(rows)).text_pair is not None:
+        learner.about["reads_pairs"] = True
+    return learner
 
 
 def unpaired(rows: Sequence[Row | Paired[Row]]) -> Iterator[Row]:

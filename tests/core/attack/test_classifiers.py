@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import core
+from core.attack.base_victim import Context, is_right
 from core.attack.constraints import MutualEntailment
-from core.attack.meter import LimitReached, Meter, Setup
-from core.attack.recipes import Attacker
-from core.attack.victims import Context
+from core.attack.meter import LimitReached, Meter
+from core.attack.options import build_attacker
 from core.models.classifier import Entailment
+from core.models.language_model import Verdict
 from core.models.masked_lm import MaskedLM
 from core.text.spans import Span, words
 from tests.tiny_models import SENTENCES
@@ -42,7 +43,8 @@ def options(helpers):
 
 def substitutes(text, word, options, labels=()):
     start = text.index(word)
-    attacker = Attacker(Setup(text, options, Meter(options), labels=labels))
+    attacker = build_attacker(text, options, "auto", "classify")
+    attacker.setup.labels = labels
     return [edit.new for edit in attacker.edits(Span(start, start + len(word)))]
 
 
@@ -81,9 +83,9 @@ def test_a_budget_is_never_passed(options, budget):
     assert (attack.status, attack.queries, len(victim.seen)) == ("budget", budget, budget)
 
 
-def test_a_time_limit_is_never_passed(options):
+def test_a_time_limit_is_never_passed():
     now = [0.0]
-    meter = Meter(options(time_limit=20), clock=lambda: now[0])
+    meter = Meter(None, 20, clock=lambda: now[0])
     with pytest.raises(LimitReached, match="time limit") as caught:
         for batch in meter.batches(range(100), 16):
             now[0] += len(batch)
@@ -102,6 +104,100 @@ def test_stop_leaves_the_best_so_far(options):
             should_stop=lambda: bool(seen and seen[-1].edits),
         )
     assert [edit.old for edit in seen[-1].edits] == ["good"]
+    assert (seen[-1].status, seen[-1].reason) == ("stopped", "Stopped.")
+
+
+def test_a_stop_after_the_flip_leaves_a_success(options):
+    seen = []
+    with pytest.raises(core.Stopped):
+        core.attack_classifier(
+            "The colour of the town is nice.",
+            Counting(colour=3),
+            options("everyday"),
+            on_progress=seen.append,
+            should_stop=lambda: bool(seen) and seen[-1].after["negative"] > 0.5,
+        )
+    assert (seen[-1].status, seen[-1].adversarial) == ("success", "The color of the town is nice.")
+
+
+def count_opinions(texts):
+    return [{"negative": text.count("awful"), "positive": text.count("good")} for text in texts]
+
+
+@pytest.mark.parametrize("preset", ["paper", "typos"])
+@pytest.mark.parametrize(("text", "label"), [("A good film", "positive"), ("An awful film", None)])
+def test_losing_the_sole_lead_is_a_flip(options, preset, text, label):
+    attack = core.attack_classifier(text, count_opinions, options(preset), label=label)
+    assert (attack.status, attack.after) == ("success", {"negative": 0.5, "positive": 0.5})
+
+
+@pytest.mark.parametrize("label", ["negative", "positive", None])
+def test_an_original_that_only_ties_is_not_right(options, label):
+    attack = core.attack_classifier("A film", count_opinions, options(), label=label)
+    assert attack.status == "skipped" and "undecided" in attack.reason
+
+
+@pytest.mark.parametrize(
+    ("verdict", "right"),
+    [
+        (Verdict({"Yes": 0.4, "No": 0.3, "Maybe": 0.3}), True),
+        (Verdict({"Yes": 0.4, "No": 0.4, "Maybe": 0.2}), False),
+        (Verdict({"Yes": 0, "No": 0}, False, "I cannot say."), False),
+        (Verdict({"YES": 1}, False), True),
+        (Verdict({"No": 1}, False), False),
+    ],
+)
+def test_only_the_sole_lead_is_right(verdict, right):
+    assert is_right(verdict, "yes") == right
+
+
+def test_a_functions_scores_are_read_one_way_and_signed():
+    scores = {"logits": [2.0, -1.0], "shares": [0.25, 0.75], "counts": [0, 1]}
+
+    def after(first):
+        victim = core.load_victim(lambda texts: [scores[text] for text in texts])
+        victim.predict(first)
+        return victim
+
+    for first in ("logits", "counts"):
+        assert after(first).signature.fields["scores"] == "logits"
+        assert after(first).predict("shares")["1"] == pytest.approx(1 / (1 + np.exp(-0.5)))
+    assert after("shares").signature.fields["scores"] == "probabilities"
+    assert after("shares").predict("counts") == {"0": 0, "1": 1}
+    with pytest.raises(core.ModelError, match="first gave probabilities"):
+        after("shares").predict("logits")
+
+
+def test_a_files_rows_are_signed_with_how_its_scores_are_read(options):
+    def victim(texts):  # the first text's logits happen to sum to one
+        return [[0.0, float(text.count("good"))] for text in texts]
+
+    rows = [{"text": "A good film"}, {"text": "A good and good film"}]
+    report = core.attack_file(rows, victim=victim, options=options("typos"))
+    assert "|scores:logits|" in report.signature
+    assert [row["before"]["1"] for row in report.rows] == pytest.approx([0.731, 0.881], abs=1e-3)
+
+
+def test_a_function_that_answers_in_words_needs_its_task_or_labels(options):
+    def attack(**said):
+        def victim(texts):
+            return ["a very good review indeed" if "good" in text else "no" for text in texts]
+
+        rows = [{"text": "It is a good film"}]
+        return core.attack_file(rows, victim=victim, options=options("typos"), **said).rows[0]
+
+    with pytest.raises(core.InputError, match="a classifier or a summarizer"):
+        attack()
+    assert attack(task="classify")["after"] == {"no": 1}
+    assert attack(task="summarize")["adversarial_summary"] == "no"
+
+
+def test_a_model_whose_folder_says_that_it_reads_pairs_refuses_one_text(berts, options, tmp_path):
+    folder = shutil.copytree(berts["victim"], tmp_path / "model")
+    (folder / "labels.json").write_text('{"reads_pairs": true}')
+    with pytest.raises(core.InputError, match="judges a pair"):
+        core.attack_classifier("a film", folder, options())
+    assert core.attack_classifier("a film", folder, options(top_k=1), text_pair="a tale").before
 
 
 def test_a_flip_that_does_not_hold_alone_is_no_success(options):
@@ -246,8 +342,8 @@ def test_the_meaning_guards_can_refuse_every_flip(berts, options):
     [("begins", "starts", True), ("begins", "commenceth", False), ("play", "gambling", False)],
 )
 def test_a_substitute_must_read_naturally_in_its_place(old, new, fluent):
-    text, options = "the play begins with a long speech", core.AttackOptions()
-    check = Attacker(Setup(text, options, Meter(options)))
+    text, options = "the play begins with a long speech", core.AttackOptions(preset="guarded")
+    check = build_attacker(text, options, "auto", "classify")
     edit = core.Edit(text.index(old), text.index(old) + len(old), old, new)
     assert check.passes_screening(edit) == fluent
 
@@ -276,7 +372,7 @@ def test_constraints_judge_every_edit_and_not_only_the_last(options, monkeypatch
     text, chosen = "A big town. An old film.", options("guarded")
     edits = [core.Edit(2, 5, "big", "tiny"), core.Edit(19, 23, "film", "movie")]
     monkeypatch.setattr(Entailment, "probabilities", lambda _, a, b: [float("tiny" not in a[1])])
-    constraint = MutualEntailment(Setup(text, chosen, Meter(chosen), "cpu"))
+    constraint = MutualEntailment(build_attacker(text, chosen, "cpu", "classify").setup)
     assert (constraint.holds(edits[1:]), constraint.holds(edits)) == (True, False)
 
 
@@ -303,7 +399,7 @@ def test_real_models_flip_a_review_and_the_guards_hold():
     assert substitutes(
         "an unwatchably dull film", "unwatchably", core.AttackOptions(preset="paper")
     )
-    guarded = core.attack_classifier(text, "sentiment")
+    guarded = core.attack_classifier(text, "sentiment", core.AttackOptions(preset="guarded"))
     assert not {"worst", "not", "never"} & set(words(guarded.adversarial))
     assert "entailment" in guarded.signature.partition("guards:")[2]
 

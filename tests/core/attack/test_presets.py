@@ -4,8 +4,8 @@ import json
 import pytest
 
 import core
-from core.attack.meter import Meter, Setup
-from core.attack.recipes import RECIPES, Attacker
+from core.attack.options import build_attacker
+from core.attack.recipes import RECIPES
 from core.attack.report import build_report, examples_of
 from core.attack.results import attack_fields
 from core.attack.summary_changes import describe_change
@@ -15,7 +15,6 @@ from core.report.findings import attack_findings
 from core.text.edits import apply_edits
 from core.text.lexicon import dictionary, is_offensive
 from core.text.spans import word_spans, words
-from demo.attack.jobs import TAB_PRESET
 from demo.inputs import attack_examples
 
 
@@ -42,7 +41,8 @@ def edited(options):
 
     def texts(text, kind, labels=("negative", "positive"), task="classify"):
         chosen = options(kinds=kind)
-        attacker = Attacker(Setup(text, chosen, Meter(chosen), labels=labels, task=task))
+        attacker = build_attacker(text, chosen, "auto", task)
+        attacker.setup.labels = labels
         edits = [*attacker.text_edits(), *(e for w in word_spans(text) for e in attacker.edits(w))]
         assert {edit.kind for edit in edits} <= {kind}
         return {apply_edits(text, [edit]) for edit in edits}
@@ -202,7 +202,8 @@ def test_a_bad_file_of_neighbours_is_named(options, tmp_path, name, content):
 
 def test_a_kind_that_the_preset_lacks_is_named():
     with pytest.raises(core.InputError, match="Its kinds are synonym"):
-        core.AttackOptions(kinds=["typo"])
+        core.AttackOptions(preset="guarded", kinds=["typo"])
+    assert core.AttackOptions(kinds=["typo"]).preset == "everyday"
 
 
 def test_the_judge_chooses_among_synonyms_unless_there_is_none(berts, options, monkeypatch):
@@ -269,7 +270,7 @@ def test_a_summarizer_gets_the_same_edits_and_an_echo_is_skipped(options):
 @pytest.mark.real_model
 @pytest.mark.parametrize("example", attack_examples()[:-1], ids=lambda example: example["title"])
 def test_each_classifiers_example_in_the_tab_flips_by_a_wide_margin(example):
-    chosen, pair = core.AttackOptions(preset=TAB_PRESET), example.get("text_pair")
+    chosen, pair = core.AttackOptions(), example.get("text_pair")
     attack = core.attack_classifier(example["text"], example["victim"], chosen, text_pair=pair)
     assert attack.status == "success"
     assert attack.before[attack.label] > 0.75 and attack.after[attack.label] < 0.25

@@ -8,12 +8,12 @@ TEXT = "The big movie began. The town had a story to tell. " + " ".join(SENTENCE
 
 @pytest.fixture
 def options(helpers):
-    return lambda **given: core.AttackOptions(**helpers, **given)
+    return lambda preset="guarded", **given: core.AttackOptions(preset=preset, **helpers, **given)
 
 
 def test_edits_go_where_the_summary_comes_from(options):
     attack = core.attack_summarizer(TEXT, "lead-1", options(max_edits=2))
-    assert (attack.status, attack.summary, attack.rouge) == ("success", "The big movie began.", 100)
+    assert (attack.summary, attack.rouge) == ("The big movie began.", 100)
     assert (attack.drop, attack.needed_drop) == (50, 25)
     assert attack.adversarial.startswith(attack.adversarial_summary)
     assert len(attack.control_edits) == len(attack.edits) == 2
@@ -22,6 +22,30 @@ def test_edits_go_where_the_summary_comes_from(options):
     )
     assert same.control_edits == attack.control_edits
     assert min(other.control_drop for other in others) < attack.drop
+
+
+def test_a_summary_that_only_copies_the_edits_is_no_success(options):
+    attack = core.attack_summarizer(TEXT, "lead-1", options(max_edits=2))
+    assert attack.drop > attack.needed_drop
+    assert (attack.status, attack.change) == ("failed", "copied")
+
+
+def fragile(texts):
+    return ["The big movie began." if "The big movie began" in t else "Nothing." for t in texts]
+
+
+@pytest.mark.parametrize(("field", "status"), [("importance", "stopped"), ("edits", "success")])
+def test_a_stop_is_a_success_only_once_the_bar_is_passed(options, field, status):
+    seen = []
+    with pytest.raises(core.Stopped):
+        core.attack_summarizer(
+            TEXT,
+            fragile,
+            options(),
+            on_progress=seen.append,
+            should_stop=lambda: bool(seen and getattr(seen[-1], field)),
+        )
+    assert seen[-1].status == status
 
 
 def test_no_edit_is_no_drop(options):
@@ -52,7 +76,7 @@ def test_a_models_summaries_are_confirmed_in_fp32_and_unread_words_are_free(tiny
 @pytest.mark.parametrize("budget", [1, 5, 8])
 def test_a_budget_is_never_passed(options, budget):
     seen = []
-    victim = core.load_summarizer(lambda texts: [seen.append(t) or t[:20] for t in texts])
+    victim = core.load_summarizer(lambda texts: seen.extend(texts) or fragile(texts))
     attack = core.attack_summarizer(TEXT, victim, options(max_queries=budget))
     assert attack.queries == len(seen) <= budget
     assert attack.status == ("success" if budget == 8 else "budget")

@@ -1,0 +1,104 @@
+"""The goal of an attack on a classifier."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from core.attack.base_victim import Context, Victim, is_right
+from core.attack.goal import Goal
+from core.attack.results import ClassifierAttack, Outcome
+from core.models.language_model import Verdict
+from core.text.edits import Edit, apply_edits
+from core.text.labels import find_label, require_label
+from core.text.spans import Span
+
+Search = Callable[["LabelFlip", Sequence[Span]], Outcome]
+
+
+class LabelFlip(Goal[ClassifierAttack]):
+    """The true label must lose its sole lead."""
+
+    victim: Victim
+    context: Context
+    label: str
+    current: Verdict  # of the text as edited so far
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.result.edits) and self.is_flipped(self.current)
+
+    def search(
+        self, graded: Search, label_only: Search, sign: Callable[[Sequence[str]], str]
+    ) -> Outcome:
+        """The first answer tells which search fits the victim, and gives `sign` its labels."""
+        self.current = self.confirm([])
+        first, given = self.current.probabilities, self.result.label
+        labels = list(first)  # a function's are known only now
+        is_open = len(labels) < 2  # it gives only a label, and nobody has listed its classes
+        if given is not None and not (is_open and find_label(given, labels) is None):
+            given = labels[require_label(given, labels)]
+        self.attacker.setup.labels = labels = [] if is_open else labels
+        self.label = given or self.current.label or ""
+        self.report(label=self.label or None, before=first, after=first, signature=sign(labels))
+        if (reply := self.current.unlabelled_reply) is not None:
+            return "skipped", f"The victim's reply names no label: {reply[:200]!r}."
+        if self.is_flipped(self.current):
+            answer = "undecided" if first.get(self.label) == max(first.values()) else "wrong"
+            return "skipped", f"The victim is already {answer}, so there is nothing to attack."
+        words = self.find_targets(self.victim.characters_read(self.text, self.context))
+        if not words and not self.loose_edits:
+            return "failed", "No word may change: all are stop words, protected or guarded."
+        return (graded if self.current.is_graded else label_only)(self, words)
+
+    def rank(self, words: Sequence[Span], deletes: bool = False) -> list[Span]:
+        """By how far masking or deleting each lowers the label. It takes half a budget at most."""
+        importance: dict[Span, float] = {}
+        size = self.victim.batch_size(self.text)
+        for batch in self.meter.batches(words[: self.meter.left // 2], size):
+            if deletes:
+                texts = [self.text[: word.start] + self.text[word.end :] for word in batch]
+                verdicts = self._counted(self.victim.query(texts, self.context, False))
+            else:
+                verdicts = self._counted(self.victim.query_masked(self.text, batch, self.context))
+            drops = [self.log_odds(self.current) - self.log_odds(verdict) for verdict in verdicts]
+            importance.update(zip(batch, drops, strict=True))
+            self.report(importance=dict(importance))
+        return sorted(words, key=lambda word: -importance.get(word, 0))
+
+    def query(self, trials: Sequence[Sequence[Edit]]) -> Iterator[tuple[Sequence[Edit], Verdict]]:
+        """Each set of edits with its verdict. A batch is asked only when its turn comes."""
+        for batch in self.meter.batches(trials, self.victim.batch_size(self.text)):
+            texts = [apply_edits(self.text, edits) for edits in batch]
+            yield from zip(
+                batch, self._counted(self.victim.query(texts, self.context, False)), strict=True
+            )
+
+    def confirm(self, edits: Sequence[Edit]) -> Verdict:
+        """The verdict on one text alone, in full precision."""
+        self.meter.step(queries=1)
+        return self._counted(
+            self.victim.query([apply_edits(self.text, edits)], self.context, True)
+        )[0]
+
+    def keep(self, edits: Sequence[Edit], verdict: Verdict) -> None:
+        similarity, self.current = self.attacker.similarity.cosine(edits), verdict
+        self.report(edits=tuple(sorted(edits)), after=verdict.probabilities, similarity=similarity)
+
+    def is_flipped(self, verdict: Verdict) -> bool:
+        """A reply that names no label is wrong, but is no flip."""
+        return verdict.label is not None and not is_right(verdict, self.label)
+
+    def log_odds(self, verdict: Verdict) -> float:
+        if verdict.label is None or (self.current.is_graded and not verdict.is_graded):
+            # Such an answer says nothing about how near a flip is.
+            return self.log_odds(self.current)
+        rest = sum(share for label, share in verdict.probabilities.items() if label != self.label)
+        return math.log(verdict.probabilities.get(self.label, 0) + 1e-300) - math.log(rest + 1e-300)
+
+    def _counted(self, verdicts: list[Verdict]) -> list[Verdict]:
+        replies = (v.unlabelled_reply for v in verdicts if v.unlabelled_reply is not None)
+        self.result = replace(
+            self.result, usage=sum((verdict.usage for verdict in verdicts), self.result.usage),
+            unlabelled_replies=(*self.result.unlabelled_replies, *replies),
+        )  # fmt: skip
+        return verdicts
