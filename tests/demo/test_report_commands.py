@@ -85,6 +85,7 @@ def test_every_command_writes_a_report_in_which_text_stays_text(run, write_rows,
             "--victim",
             berts["victim"],
             "--max-queries=3",
+            "--preset=guarded",
             *models,
         ),
         ("probe", "score"): (
