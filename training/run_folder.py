@@ -14,12 +14,12 @@ from typing import Any
 import peft
 import torch
 from accelerate import Accelerator
-from plotly.subplots import make_subplots
 from safetensors.torch import load_file, load_model, save_file
 
 from core.data.journal import write_atomically, write_journal
 from core.errors import InputError
 from core.models.loading import quiet_transformers
+from core.report.curves import curves_report
 
 FORMAT = 1
 # These leave each step as it is, so a run may resume with other values.
@@ -46,7 +46,6 @@ _VALIDATION_CURVES = {
     "rougeLsum": "Validation ROUGE-Lsum",
     "words": "Validation words a summary",
 }
-_COLUMNS = 3
 
 
 @dataclass
@@ -128,23 +127,15 @@ class RunFolder:
     def write_curves(self, history: History) -> None:
         for name, rows in (("log", history.steps), ("validation", history.validations)):
             write_journal(self.path / f"{name}.jsonl", rows)
-        curves = [
-            (title, [(row["step"], row[name]) for row in rows if name in row])
+        curves = {
+            title: [(row["step"], row[name]) for row in rows if name in row]
             for titles, rows in (
                 (_STEP_CURVES, history.steps),
                 (_VALIDATION_CURVES, history.validations),
             )
             for name, title in titles.items()
-            if any(name in row for row in rows)
-        ]
-        height = -(-len(curves) // _COLUMNS)
-        figure = make_subplots(height, _COLUMNS, subplot_titles=[title for title, _ in curves])
-        for position, (title, points) in enumerate(curves):
-            steps, values = zip(*points, strict=True)
-            row, column = divmod(position, _COLUMNS)
-            figure.add_scatter(x=steps, y=values, name=title, row=row + 1, col=column + 1)
-        figure.update_layout(showlegend=False, height=280 * height + 100, template="plotly_white")
-        write_atomically(self.path / "curves.html", figure.to_html().encode())
+        }
+        curves_report(curves).save(self.path / "curves.html")
 
 
 def copy_model(checkpoint: Path, target: Path) -> None:

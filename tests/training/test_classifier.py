@@ -35,16 +35,11 @@ def train(run, berts, write_rows):
 
 
 @pytest.mark.parametrize("rank", [0, 4])
-def test_a_trained_classifier_loads_as_a_victim(train, tmp_path, rank):
+def test_a_trained_classifier_loads_as_a_victim(train, write_rows, tmp_path, rank):
     rows = [*ROWS, {"text": "a film", "label": -1}]
-    done = train(
-        tmp_path / "run",
-        f"--lora-rank={rank}",
-        "--epochs=12",
-        "--validation",
-        tmp_path / "rows.jsonl",
-        rows=rows,
-    )
+    held_out = write_rows([{**row, "text": row["text"].upper()} for row in ROWS], "held.jsonl")
+    flags = f"--lora-rank={rank}", "--epochs=12", "--validation", held_out
+    done = train(tmp_path / "run", *flags, rows=rows)
     assert done.status == 0 and "Row 49" in done.err
     victim = core.load_victim(tmp_path / "run")
     assert victim.labels == ("disliked", "liked")
@@ -98,7 +93,22 @@ def test_successes_join_the_training_rows_unless_their_original_is_held_out(
     flags = ["--adversarial", write_rows(attacks, "attacks.jsonl")]
     done = train(tmp_path / "run", *flags, "--validation", write_rows(ROWS[-4:], "held.jsonl"))
     assert "Adding 43 adversarial rows" in done.err
-    assert json.loads((tmp_path / "run/checkpoint-12/history.json").read_text())["step"] == 12
+    assert json.loads((tmp_path / "run/checkpoint-11/history.json").read_text())["step"] == 11
+
+
+def test_validation_texts_are_never_trained_on(write_rows):
+    relabelled = {**ROWS[0], "label": "disliked"}
+    held = write_rows([relabelled, *ROWS[1:4]], "held.jsonl")
+    settings = ClassifierSettings(data=str(write_rows(ROWS * 2)), validation_data=str(held))
+    rows, held_out, _ = split_rows(settings)
+    assert [row.text for row in rows] == [row["text"] for row in ROWS[4:]] * 2
+    assert [row.text for row in held_out] == [row["text"] for row in ROWS[:4]]
+
+
+def test_a_classifier_of_pairs_refuses_a_single_text(train, tmp_path):
+    train(tmp_path / "run", rows=[{**row, "text_pair": "a tale"} for row in ROWS])
+    with pytest.raises(core.InputError, match="judges a pair"):
+        core.attack_classifier("a film", tmp_path / "run")
 
 
 def test_an_added_sentence_comes_as_often_with_each_label(write_rows):

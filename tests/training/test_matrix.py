@@ -16,7 +16,7 @@ from tests.processes import run_together
 from tests.tiny_models import SENTENCES
 from training.cli import main
 from training.matrix.config import load_config
-from training.matrix.extractive import Labelled, fit_extractor, fit_matcher
+from training.matrix.extractive import ExtractorRow, fit_extractor, fit_matcher
 from training.matrix.systems import Systems
 
 SIZES = "train_rows=6\nvalidation_rows=2\ntest_rows=3\nfaithfulness_rows=2\ndocument_words=200\n"
@@ -193,7 +193,7 @@ def test_the_extractor_learns_what_a_sentence_says_and_how_many_to_take():
         reading = SentenceFeatures(
             SENTENCES[:6], embeddings, torch.full((6,), 9.0), torch.zeros(6, FEATURES)
         )
-        return Labelled(reading, " ".join(SENTENCES[number] for number in wanted))
+        return ExtractorRow(reading, " ".join(SENTENCES[number] for number in wanted))
 
     train, held_out = list(map(example, range(32))), list(map(example, range(32, 36)))
     new = ExtractorSettings(encoder="", embedding_width=0, document_words=100, sentences=1)

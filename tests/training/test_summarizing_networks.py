@@ -15,9 +15,9 @@ from core.summarize.scratch.vocabulary import join_words, split_words
 from training.loop import fit
 from training.matrix.config import WORD_EXTRACTORS, WRITING_NETWORKS, SystemConfig
 from training.matrix.corpus import Document
-from training.matrix.extractive import Labelled, fit_extractor
+from training.matrix.extractive import ExtractorRow, fit_extractor
 from training.matrix.judge import failed_to_learn
-from training.matrix.scratch import NetworkLearner, new_network
+from training.matrix.scratch import ScratchLearner, new_network
 from training.schedule import Schedule
 
 NOUNS = ["film", "town", "ferry", "story", "picture", "tale"]
@@ -44,7 +44,7 @@ def trained(kind, rows, glove, steps, **settings):
         rows=len(rows), epochs=steps, batch_size=len(rows), learning_rate=8e-3, clip_norm=1,
         validate_every=steps,
     )  # fmt: skip
-    fit(NetworkLearner(network, rows, rows[:1], 0), schedule)
+    fit(ScratchLearner(network, rows, rows[:1], 0), schedule)
     return network.eval()
 
 
@@ -122,7 +122,7 @@ def test_each_extractor_learns_which_sentences_to_take(kind, glove, tmp_path):
         sentences = ["We saw good film.", "We met good town.", "The tale was bad.", "Ferry today."]
         chance.shuffle(sentences)
         wanted = " ".join(sentence for sentence in sentences if "good" in sentence)
-        return Labelled(new.read(" ".join(sentences), "cpu"), wanted)
+        return ExtractorRow(new.read(" ".join(sentences), "cpu"), wanted)
 
     rows = list(map(example, range(24)))
     fit_extractor(rows, rows[:4], new, 0).save(tmp_path)

@@ -25,7 +25,7 @@ from training.schedule import hold_out
 log = logging.getLogger(__name__)
 
 
-class Kind(NamedTuple):
+class AspectModelKind(NamedTuple):
     """`reads` names its learner in learner.py. `usual` has its defaults."""
 
     reads: str
@@ -37,14 +37,16 @@ _OURS = {"model": "cross-encoder/nli-deberta-v3-base"}
 _BERT = {"model": "google-bert/bert-base-uncased", "epochs": 3}
 
 KINDS = {
-    "aspect": Kind("spans", _OURS),
-    "sentence-only": Kind("spans", _OURS, is_blind=True),
-    "tagger": Kind("spans", _OURS),
-    **dict.fromkeys(("memnet", "gated-cnn", "att-lstm", "td-lstm", "gcn"), Kind("words", ON_WORDS)),
-    "bert-sent": Kind("pairs", _BERT, is_blind=True),
-    "caps-bert": Kind("states", {**_BERT, "learning_rate": 5e-5}),
-    "bert": Kind("pairs", _BERT),
-    "bert-pt": Kind("pairs", {**_BERT, "model": "activebus/BERT-PT_rest"}),
+    "aspect": AspectModelKind("spans", _OURS),
+    "sentence-only": AspectModelKind("spans", _OURS, is_blind=True),
+    "tagger": AspectModelKind("spans", _OURS),
+    **dict.fromkeys(
+        ("memnet", "gated-cnn", "att-lstm", "td-lstm", "gcn"), AspectModelKind("words", ON_WORDS)
+    ),
+    "bert-sent": AspectModelKind("pairs", _BERT, is_blind=True),
+    "caps-bert": AspectModelKind("states", {**_BERT, "learning_rate": 5e-5}),
+    "bert": AspectModelKind("pairs", _BERT),
+    "bert-pt": AspectModelKind("pairs", {**_BERT, "model": "activebus/BERT-PT_rest"}),
 }
 
 Sentences = Mapping[str, Sequence[Aspect]]

@@ -102,14 +102,10 @@ def split_rows(
         )
     if settings.validation_data:
         held_out = _read_labelled(settings.validation_data, settings)
-        if seen := len({row[:2] for row in held_out} & {row[:2] for row in rows}):
-            log.warning(
-                "%d validation texts are in the training data, and flatter the score.", seen
-            )
     else:
         random.Random(settings.seed).shuffle(rows)
-        size = min(_MOST_HELD_OUT, max(1, len(rows) // 10))
-        rows, held_out = hold_out(rows, rows[:size], lambda row: row[:2])
+        held_out = rows[: min(_MOST_HELD_OUT, max(1, len(rows) // 10))]
+    rows, held_out = hold_out(rows, held_out, lambda row: row[:2])
     edited = _attacked_rows(settings, rows, held_out)
     everything = (*rows, *held_out, *(pair.edited for pair in edited))
     if len({row.text_pair is None for row in everything}) > 1:

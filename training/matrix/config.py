@@ -17,7 +17,7 @@ from core.errors import InputError
 from core.metrics.registry import ScoreOptions
 from core.settings import Count, Whole, check_settings, one_of
 from training.settings import check_names, parse_override, read_toml
-from training.summarizer.recipe import Recipe, load_recipe
+from training.summarizer.recipe import PairColumns, Recipe, load_recipe
 
 SPLITS = ("train", "validation", "test")
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -62,14 +62,11 @@ Settings = TypeVar("Settings", "DatasetConfig", "SystemConfig", "MatrixConfig")
 
 
 @dataclass(frozen=True, kw_only=True)
-class DatasetConfig:
+class DatasetConfig(PairColumns):
     train: str = ""
     validation: str = ""  # without these two, they are taken from the start of `train`
     test: str = ""
     more_train: Sequence[str] = ()  # for the networks that learn from scratch
-    document_column: str = ""
-    reference_column: str = ""
-    encoding: str = ""
     spare_rows: Whole = 0  # read beyond those needed, for data in which many rows are unusable
 
 

@@ -23,11 +23,11 @@ from training.schedule import Schedule
 _ROWS_FOR_A_COUNT = 500
 _ROWS_IN_ALL = 12_000  # a large set needs fewer epochs
 
-Loss = Callable[["Labelled"], Tensor]
+Loss = Callable[["ExtractorRow"], Tensor]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class ExtractorRow:
     reading: Any  # as ExtractorSettings.read gives it
     reference: str
 
@@ -48,7 +48,10 @@ def fit_lead(documents: Sequence[Document]) -> int:
 
 
 def fit_extractor(
-    train: Sequence[Labelled], validation: Sequence[Labelled], new: ExtractorSettings, seed: int
+    train: Sequence[ExtractorRow],
+    validation: Sequence[ExtractorRow],
+    new: ExtractorSettings,
+    seed: int,
 ) -> Extractor:
     """It learns the oracle's sentences, and then how many of its own to take."""
     torch.manual_seed(seed)
@@ -66,7 +69,7 @@ def fit_extractor(
 
 
 def fit_matcher(
-    start: Extractor, train: Sequence[Labelled], validation: Sequence[Labelled], seed: int
+    start: Extractor, train: Sequence[ExtractorRow], validation: Sequence[ExtractorRow], seed: int
 ) -> Extractor:
     """It learns to order the extractor's candidate extracts as ROUGE does."""
     torch.manual_seed(seed)
@@ -81,7 +84,7 @@ def fit_matcher(
         quality = torch.tensor([example.overlap.of(extract) for extract in extracts])
         prepared[id(example)] = odds, extracts, quality
 
-    def loss(example: Labelled) -> Tensor:
+    def loss(example: ExtractorRow) -> Tensor:
         odds, extracts, quality = prepared[id(example)]
         scores = matcher(example.reading, odds, extracts)
         # Each pair counts by how much better its better extract is.
@@ -103,8 +106,8 @@ class _SmallLearner(Learner):
         self,
         network: nn.Module,
         loss: Loss,
-        train: Sequence[Labelled],
-        validation: Sequence[Labelled],
+        train: Sequence[ExtractorRow],
+        validation: Sequence[ExtractorRow],
     ) -> None:
         self.network, self.loss, self.rows, self.held_out = network, loss, train, validation
         self.optimizer = torch.optim.AdamW(network.parameters())

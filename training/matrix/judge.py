@@ -13,7 +13,7 @@ from training.matrix.config import MatrixConfig
 from training.matrix.corpus import Document, digest
 
 
-class Judge:
+class CellScorer:
     """Bias and faithfulness are taken against the whole document, not the part that was read."""
 
     def __init__(self, config: MatrixConfig, device: str) -> None:

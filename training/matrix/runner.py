@@ -24,7 +24,7 @@ from core.errors import InputError
 from core.models.names import resolve
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
-from training.matrix.judge import Judge, failed_to_learn
+from training.matrix.judge import CellScorer, failed_to_learn
 from training.matrix.systems import Systems, Writer
 
 log = logging.getLogger(__name__)
@@ -41,11 +41,11 @@ class Runner:
         accelerator: Accelerator,
     ) -> None:
         self.config, self.corpora, self.out, self.accelerator = config, corpora, out, accelerator
-        self.judge = Judge(config, str(accelerator.device))
+        self.scorer = CellScorer(config, str(accelerator.device))
         stored = read_journal(out / RESULTS_FILE)[1:]
         self.systems = Systems(config, self.corpora, out, accelerator, stored)
         self.keys = {
-            place: digest(self._writing_key(place), self.judge.key) for place in self._places()
+            place: digest(self._writing_key(place), self.scorer.key) for place in self._places()
         }
         self.ledger = Ledger(out, self._header(), self.keys)
 
@@ -124,13 +124,13 @@ class Runner:
 
         def measure(numbers: Sequence[int]) -> list[dict[str, Any]]:
             return [
-                self.judge.measure(n, written[n]["prediction"], documents[n], name == REFERENCES)
+                self.scorer.measure(n, written[n]["prediction"], documents[n], name == REFERENCES)
                 for n in numbers
             ]
 
         written = self._cached(folder, len(documents), write, title)
         scores = self._cached(
-            folder / f"scores-{self.judge.key}", len(documents), measure, "Scoring"
+            folder / f"scores-{self.scorer.key}", len(documents), measure, "Scoring"
         )
         log.info("Done: %s.", title)
         # Numbered, since a data set's own ids may repeat.
@@ -145,7 +145,7 @@ class Runner:
                 for row, d in zip(written, documents, strict=True)
             )
             cell = cell.with_examples(dict(zip(ids, texts, strict=True)))
-        return cell_row(cell, self.keys[place], [writer.signature, *self.judge.signatures])
+        return cell_row(cell, self.keys[place], [writer.signature, *self.scorer.signatures])
 
     def _cached(self, folder: Path, count: int, work: Any, title: str) -> list[dict[str, Any]]:
         with progress_bar(title, self.accelerator.is_main_process) as progress:

@@ -45,7 +45,7 @@ def fit_network(
     """The run is kept beside `folder`, with its curves. The lowest validation loss wins."""
     torch.manual_seed(config.seed)
     network = new_network(system, corpus.train, config.document_words).to(accelerator.device)
-    learner = NetworkLearner(network, corpus.train, corpus.validation, config.seed, accelerator)
+    learner = ScratchLearner(network, corpus.train, corpus.validation, config.seed, accelerator)
     run = RunFolder(folder.with_name(folder.name + "-run"))
     with accelerator.main_process_first():
         run.claim(system.settings_of_kind(), [])  # the folder's name holds the digest of the data
@@ -89,7 +89,7 @@ def new_network(system: SystemConfig, train: Sequence[Document], words: int) -> 
     return network
 
 
-class NetworkLearner(Learner):
+class ScratchLearner(Learner):
     def __init__(
         self,
         network: Seq2SeqNetwork,

@@ -26,7 +26,7 @@ from training.matrix.config import (
     SystemConfig,
 )
 from training.matrix.corpus import Corpus, Document, digest
-from training.matrix.extractive import Labelled, fit_extractor, fit_lead, fit_matcher
+from training.matrix.extractive import ExtractorRow, fit_extractor, fit_lead, fit_matcher
 from training.matrix.scratch import fit_network
 from training.run_folder import publish
 
@@ -136,8 +136,8 @@ def _fit_extractive(
     )  # fmt: skip
     read = (extractor.settings if extractor else new).read
 
-    def label(document: Document) -> Labelled:
-        return Labelled(read(document.opening, str(accelerator.device)), document.reference)
+    def label(document: Document) -> ExtractorRow:
+        return ExtractorRow(read(document.opening, str(accelerator.device)), document.reference)
 
     train, validation = (
         shared_map(label, s, accelerator) for s in (corpus.train, corpus.validation)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from core.data.reader import is_on_hub
 from core.data.records import Record, read_records
@@ -17,7 +16,7 @@ from core.errors import InputError
 from core.text.cleaning import is_link_line, marks_as_lines, one_line
 from core.text.spans import sentences, words
 from training.schedule import hold_out
-from training.summarizer.recipe import Recipe
+from training.summarizer.recipe import PairColumns, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -37,17 +36,8 @@ class Example:
         return hashlib.sha256(f"{self.document}\0{self.reference}".encode()).hexdigest()[:24]
 
 
-class PairSettings(Protocol):
-    @property
-    def document_column(self) -> str: ...
-    @property
-    def reference_column(self) -> str: ...
-    @property
-    def encoding(self) -> str: ...
-
-
 def read_pairs(
-    source: str, settings: PairSettings, limit: int = 0, sample: int = 0, seed: int = 0
+    source: str, settings: PairColumns, limit: int = 0, sample: int = 0, seed: int = 0
 ) -> list[Record]:
     """Documents with their references. A blank setting, or an amount of 0, is no setting."""
     return read_records(

@@ -12,7 +12,7 @@ from core.summarize.engine.model import Seq2Seq
 from core.text.cleaning import as_prose
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example
-from training.summarizer.passes import Target, read_sources, target_log_probs
+from training.summarizer.passes import TargetSequence, read_sources, target_log_probs
 from training.summarizer.recipe import Recipe
 
 
@@ -60,14 +60,14 @@ def batch_losses(
     for number, (own, generator) in enumerate(zip(batch, generators, strict=True)):
         hidden = losses.sample_hidden_keys(list(map(len, own.targets)), recipe.sdsa_rate, generator)
         targets += [
-            Target(number, tokens, hidden[place, : len(tokens)], own.seed + 1 + place)
+            TargetSequence(number, tokens, hidden[place, : len(tokens)], own.seed + 1 + place)
             for place, tokens in enumerate(own.targets)
         ]
     sources = read_sources(
         model.network, [own.source for own in batch], [own.seed for own in batch]
     )
 
-    def measure(part: Sequence[Target]) -> Tensor:
+    def measure(part: Sequence[TargetSequence]) -> Tensor:
         """[targets, 2]: each one's loss if it were the reference, and its score."""
         forced, measured = model.forced_tokens, []
         for own, means in target_log_probs(model.network, sources, part, model.rules.start_token):

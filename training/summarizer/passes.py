@@ -17,7 +17,7 @@ from training.summarizer.operations import attention
 Sources = Sequence[Sequence[Tensor]]
 
 
-class Target(NamedTuple):
+class TargetSequence(NamedTuple):
     document: int  # its place among the sources
     tokens: list[int]
     hidden_keys: Tensor  # SDSA's, one for each token
@@ -46,7 +46,7 @@ def read_sources(
 
 
 def target_log_probs(
-    network: Network, sources: Sources, targets: Sequence[Target], start_token: int
+    network: Network, sources: Sources, targets: Sequence[TargetSequence], start_token: int
 ) -> list[tuple[Tensor, Tensor]]:
     """For each target, its tokens' log-probabilities, and the vocabulary's mean at each of them."""
 

@@ -29,15 +29,21 @@ VARIANTS: Mapping[str, Mapping[str, float]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class PairColumns:
+    """How to read a file of documents and references."""
+
+    document_column: str = ""
+    reference_column: str = ""
+    encoding: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(PairColumns):
     """docs/training.md explains each setting. The objective's defaults are the paper's."""
 
     model: str = "facebook/bart-large-cnn"
     data: str = ""
     validation_data: str = ""
-    document_column: str = ""
-    reference_column: str = ""
-    encoding: str = ""
     limit: Whole = 0
     sample: Whole = 0
     sample_hub_data: bool = True
