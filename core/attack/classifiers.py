@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from core.attack.base_victim import Context, Victim
 from core.attack.constraints import count_words
@@ -72,8 +71,7 @@ def attack_classifier(
         return attack_signature(goal.victim.signature, options, labels)
 
     with stoppable(should_stop):
-        search = partial(goal.search, recipe.search, recipe.label_only_search, sign)
-        return goal.pursue(search, recipe.advice)
+        return goal.pursue(lambda: goal.search(recipe.search, sign), recipe.advice)
 
 
 def with_budget(options: AttackOptions, victim: Victim) -> AttackOptions:

@@ -7,7 +7,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 from core.attack.constraints import WordRoles
 from core.attack.settings import Setup
@@ -47,14 +47,11 @@ def _lists() -> dict[str, Any]:
 
 class _Everyday(Transformation):
     risks_meaning = False
+    guards: ClassVar[tuple[str, ...]] = ("negation", "numbers", "names")
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.roles = WordRoles(self.text)
-
-    @classmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        return "negation", "numbers", "names"
 
     def _chance(self, place: int) -> random.Random:
         return random.Random(f"{self.options.seed} {place} {self.text[:200]!a}")
@@ -223,10 +220,7 @@ class Names(_Everyday):
     """
 
     kind = "name"
-
-    @classmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        return "negation", "numbers"
+    guards = ("negation", "numbers")
 
     def text_edits(self) -> list[Edit]:
         if self.setup.task != "classify":

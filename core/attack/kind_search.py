@@ -92,7 +92,7 @@ class _KindSearch:
         count = len(found or min(tried, key=self._odds, default=())) or 1
         drawn = tuple(sorted(self.goal.draw(self.words, count, kinds)))
         self._score([drawn])
-        flips = self._flips(drawn) and self._confirmed(drawn) is not None
+        flips = self._flips(drawn) and self.goal.verify(drawn) is not None
         # Luck can beat the search, and its flip is as real.
         if flips and not found and self._offer(edits := self._pruned(drawn)):
             found = edits
@@ -139,17 +139,11 @@ class _KindSearch:
 
     def _offer(self, edits: Edits) -> bool:
         """Whether they are a success. They become the result unless it has as few."""
-        if (verdict := self._confirmed(edits)) is None:
+        if (verdict := self.goal.verify(edits)) is None:
             return False
         if not self.goal.succeeded or len(edits) < len(self.goal.result.edits):
             self.goal.keep(edits, verdict)
         return True
-
-    def _confirmed(self, edits: Edits) -> Verdict | None:
-        if not self.attacker.allows(edits):
-            return None
-        verdict = self.goal.confirm(edits)
-        return verdict if self.goal.is_flipped(verdict) else None
 
     def _show(self, edits: Edits) -> None:
         """The nearest miss is the result so far, if it needs no slow guard."""

@@ -27,13 +27,11 @@ class LabelFlip(Goal[ClassifierAttack]):
     def succeeded(self) -> bool:
         return bool(self.result.edits) and self.is_flipped(self.current)
 
-    def search(
-        self, graded: Search, label_only: Search, sign: Callable[[Sequence[str]], str]
-    ) -> Outcome:
-        """The first answer tells which search fits the victim, and gives `sign` its labels."""
+    def search(self, method: Search, sign: Callable[[Sequence[str]], str]) -> Outcome:
+        """`sign` gets the labels, since a function's are known only from its first answer."""
         self.current = self.confirm([])
         first, given = self.current.probabilities, self.result.label
-        labels = list(first)  # a function's are known only now
+        labels = list(first)
         is_open = len(labels) < 2  # it gives only a label, and nobody has listed its classes
         if given is not None and not (is_open and find_label(given, labels) is None):
             given = labels[require_label(given, labels)]
@@ -48,7 +46,7 @@ class LabelFlip(Goal[ClassifierAttack]):
         words = self.find_targets(self.victim.characters_read(self.text, self.context))
         if not words and not self.loose_edits:
             return "failed", "No word may change: all are stop words, protected or guarded."
-        return (graded if self.current.is_graded else label_only)(self, words)
+        return method(self, words)
 
     def rank(self, words: Sequence[Span], deletes: bool = False) -> list[Span]:
         """By how far masking or deleting each lowers the label. It takes half a budget at most."""
@@ -83,6 +81,12 @@ class LabelFlip(Goal[ClassifierAttack]):
     def keep(self, edits: Sequence[Edit], verdict: Verdict) -> None:
         similarity, self.current = self.attacker.similarity.cosine(edits), verdict
         self.report(edits=tuple(sorted(edits)), after=verdict.probabilities, similarity=similarity)
+
+    def verify(self, edits: Sequence[Edit]) -> Verdict | None:
+        """Return the verdict if the guards allow the edits and their flip is confirmed."""
+        if self.attacker.allows(edits) and self.is_flipped(verdict := self.confirm(edits)):
+            return verdict
+        return None
 
     def is_flipped(self, verdict: Verdict) -> bool:
         """A reply that names no label is wrong, but is no flip."""

@@ -89,10 +89,6 @@ class _Neighbours(Transformation):
         super().__init__(setup)
         self._source = _load(self.options.neighbours)
 
-    @classmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        return ("stop_words",)
-
     def may_change(self, word: Span) -> bool:
         return bool(self._near(word))
 
@@ -105,9 +101,7 @@ class _Neighbours(Transformation):
 class NeighboursOfSameForm(_Neighbours):
     """TextFooler's: those that can be the same part of speech, or that the lexicon lacks."""
 
-    @classmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        return "stop_words", "part_of_speech"
+    guards = ("stop_words", "part_of_speech")
 
     def edits(self, word: Span) -> list[Edit]:
         def parts(known: str) -> set[str]:

@@ -9,10 +9,11 @@ from core.attack.fluency import Fluency
 from core.attack.kind_search import kind_search, random_edits
 from core.attack.label_flip import Search
 from core.attack.neighbours import LikelyNeighbours, NeighboursOfSameForm
-from core.attack.searches import GreedySearch, genetic_search, label_only_search
+from core.attack.searches import GreedySearch, genetic_search
 from core.attack.settings import NO_JUDGE, AttackSettings
 from core.attack.transformations import MaskedLMSubstitutes, Synonyms, Transformation
 from core.signature import Signature
+from core.text.labels import may_be_sentiment
 
 _TRY_EVERYDAY = "Next, try the everyday preset, which has more kinds of edit."
 
@@ -21,9 +22,8 @@ _TRY_EVERYDAY = "Next, try the everyday preset, which has more kinds of edit."
 class AttackRecipe:
     transformations: tuple[type[Transformation], ...]
     constraints: tuple[type[Constraint], ...]  # the cheapest first; Similarity always follows
-    search: Search  # on a classifier that gives probabilities
+    search: Search  # on a classifier
     min_similarity: float
-    label_only_search: Search = label_only_search
     most_edits: Callable[[int], int] = lambda words: words  # unless the user sets a limit
     advice: str = _TRY_EVERYDAY  # for a text that holds
     judge: str = NO_JUDGE  # of synonyms
@@ -55,7 +55,6 @@ _EVERYDAY = AttackRecipe(
     _GUARDS,
     kind_search,
     min_similarity=-1,  # a typo moves an embedding far more than it moves a reader
-    label_only_search=kind_search,
     most_edits=lambda words: max(3, words // 15),
     advice="Next, try another seed or more edits, or the paper preset, which risks the meaning.",
     judge="substitutes",
@@ -70,7 +69,7 @@ RECIPES = {
     ),
     # BERT-Attack (Li, Ma, Guo, Xue and Qiu, 2020).
     "paper": AttackRecipe((MaskedLMSubstitutes,), (), GreedySearch(), 0.2),
-    "typos": AttackRecipe((everyday.Typos,), (), kind_search, -1, kind_search),
+    "typos": AttackRecipe((everyday.Typos,), (), kind_search, -1),
     # TextFooler (Jin, Jin, Zhou and Szolovits, 2020).
     "textfooler": AttackRecipe(
         (NeighboursOfSameForm,), (), GreedySearch(deletes=True, prefers_similar=True), 0.5
@@ -80,7 +79,6 @@ RECIPES = {
     "random": replace(
         _EVERYDAY,
         search=random_edits,
-        label_only_search=random_edits,
         advice="Next, try the everyday preset, which searches among the same edits.",
     ),
 }
@@ -88,6 +86,8 @@ RECIPES = {
 
 def attack_signature(victim: str, options: AttackSettings, labels: Sequence[str] = ()) -> Signature:
     transformations, constraints = RECIPES[options.preset].parts(options.kinds)
-    guards = [guard for part in transformations for guard in part.guards(labels)]
+    guards = [guard for part in transformations for guard in part.guards]
+    if may_be_sentiment(labels):
+        guards += [guard for part in transformations for guard in part.sentiment_guards]
     guards += [*(constraint.name for constraint in constraints), Similarity.name]
     return Signature(victim, options.signature(), guards="+".join(dict.fromkeys(guards)))

@@ -30,6 +30,8 @@ class GreedySearch:
     prefers_similar: bool = False  # among a word's edits that flip the label, rather than the first
 
     def __call__(self, goal: LabelFlip, words: Sequence[Span]) -> Outcome:
+        if not goal.current.is_graded:
+            return label_only_search(goal, words)
         allowed = goal.attacker.most_edits
         for word in goal.rank(words, self.deletes):
             if len(goal.result.edits) == allowed:
@@ -69,6 +71,8 @@ def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
 
     A mutation gives one random word its most harmful substitute. No text is scored twice.
     """
+    if not goal.current.is_graded:
+        return label_only_search(goal, words)
     chance = random.Random(f"{goal.options.seed} {goal.text!a}")
     allowed = goal.attacker.most_edits
     verdicts: dict[tuple[Edit, ...], Verdict] = {(): goal.current}
@@ -85,7 +89,7 @@ def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
         verdicts.update((tuple(trial), verdict) for trial, verdict in goal.query(new))
         best = max(trials, key=fitness)
         if best in new and goal.is_flipped(verdicts[best]):
-            accept(goal, best)
+            _accept(goal, best)
         return best
 
     def child(population: Sequence[tuple[Edit, ...]]) -> tuple[Edit, ...]:
@@ -149,18 +153,13 @@ def label_only_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
 
 
 def _any_flip(goal: LabelFlip, trials: Sequence[Sequence[Edit]]) -> bool:
-    for edits, verdict in goal.query(trials):
-        if goal.is_flipped(verdict) and accept(goal, edits):
-            return True
-    return False
+    return any(goal.is_flipped(v) and _accept(goal, edits) for edits, v in goal.query(trials))
 
 
-def accept(goal: LabelFlip, edits: Sequence[Edit]) -> bool:
-    """Keep the edits if the guards allow them and they flip the label in full precision."""
-    if goal.attacker.allows(edits) and goal.is_flipped(verdict := goal.confirm(edits)):
+def _accept(goal: LabelFlip, edits: Sequence[Edit]) -> bool:
+    if verdict := goal.verify(edits):
         goal.keep(edits, verdict)
-        return True
-    return False
+    return verdict is not None
 
 
 def prune(goal: LabelFlip) -> None:
@@ -168,9 +167,6 @@ def prune(goal: LabelFlip) -> None:
     with suppress(LimitReached):
         for edit in goal.result.edits:
             rest = [other for other in goal.result.edits if other != edit]
-            if (
-                rest
-                and goal.is_flipped(verdict := goal.confirm(rest))
-                and goal.attacker.allows(rest)
-            ):
+            verdict = goal.confirm(rest) if rest else None
+            if verdict and goal.is_flipped(verdict) and goal.attacker.allows(rest):
                 goal.keep(rest, verdict)

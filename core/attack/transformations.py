@@ -41,19 +41,16 @@ _LOWEST_TAG_SHARE = 0.25
 _ARTICLE = re.compile(r"(?i)\b(an?)\W+$")
 
 
-class Transformation(ABC):
+class Transformation:
     kind: ClassVar[str] = "substitute"  # of its edits
     settings: ClassVar[tuple[str, ...]] = ()  # the options that only this part reads
+    guards: ClassVar[tuple[str, ...]] = ("stop_words",)  # as the signature lists them
+    sentiment_guards: ClassVar[tuple[str, ...]] = ()  # added if the labels may be sentiments
     risks_meaning: ClassVar[bool] = True  # so that a recipe's constraints must judge its edits
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
-
-    @classmethod
-    @abstractmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        """What it takes care of for a victim with these labels, as the signature lists it."""
 
     def may_change(self, word: Span) -> bool:
         """False if the word surely has no edit. It runs no model."""
@@ -75,7 +72,7 @@ class Transformation(ABC):
         return Edit(*span, self.text[span[0] : span[1]], new, self.kind)
 
 
-class WordSubstitution(Transformation):
+class WordSubstitution(Transformation, ABC):
     def __init__(self, setup: Setup) -> None:
         from core.models.masked_lm import load_masked_lm
 
@@ -112,16 +109,12 @@ class _Window:
 class MaskedLMSubstitutes(WordSubstitution):
     """BERT-Attack's substitutes: a masked LM's top K at each place of the unmasked text."""
 
-    settings = ("subwords",)
+    settings, sentiment_guards = ("subwords",), ("antonyms",)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._windows: list[_Window] = []
         self._read_to = 0
-
-    @classmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        return ("stop_words", "antonyms") if may_be_sentiment(labels) else ("stop_words",)
 
     def may_change(self, word: Span) -> bool:
         return (
@@ -203,6 +196,7 @@ class Synonyms(WordSubstitution):
     """
 
     kind, settings = "synonym", ("substitute_judge",)
+    guards = ("stop_words", "antonyms", "negation", "numbers", "names", "synonyms")
 
     def __init__(self, setup: Setup) -> None:
         from core.models.substitute_judge import load_substitute_judge
@@ -211,10 +205,6 @@ class Synonyms(WordSubstitution):
         self._roles, self._judge = WordRoles(self.text), None
         if (name := setup.judge) != NO_JUDGE:
             self._judge = load_substitute_judge(weights_of(name, "substitute_judge"), setup.device)
-
-    @classmethod
-    def guards(cls, labels: Sequence[str]) -> Sequence[str]:
-        return "stop_words", "antonyms", "negation", "numbers", "names", "synonyms"
 
     def may_change(self, word: Span) -> bool:
         return any(self._by_tag(word).values())

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from core.report.document import Report
 from core.report.markup import draw_line, tag
 
-Curve = Sequence[tuple[int, float]]  # steps and their values
+Curve = Sequence[tuple[float, float]]  # steps and their values
 
 _WIDTH, _HEIGHT, _MARGIN = 300, 170, 75
 _LINE = "fill:none;stroke:var(--accent);stroke-linecap:round;stroke-linejoin:round"
