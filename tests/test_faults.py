@@ -64,5 +64,5 @@ def test_no_network_gets_one_sentence_without_a_wait(write_rows, tmp_path):
             capture_output=True,
             text=True,
         )
-    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert (result.returncode, result.stderr.count("\n")) == (3, 1)
     assert "the Hub is unreachable" in result.stderr

@@ -23,10 +23,12 @@ from core.models.loading import (
 from core.models.names import ModelRef
 from core.models.tokenizer import Tokenizer
 from core.signature import Signature
-from core.text.cleaning import without_reasoning
+from core.text.replies import has_thought
 
 
 class ChatModel(LanguageModel):
+    _thinks = False  # until one shows: no prompt leaves a thought open, so each has its mark
+
     def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
         super().__init__(ref)
         hardware = choose_hardware(device, precision)
@@ -47,29 +49,26 @@ class ChatModel(LanguageModel):
     @torch.inference_mode()
     def generate(self, prompt: str, max_tokens: int, log_probs: bool = False) -> Reply:
         tokens = self._encode(prompt, max_tokens)
-        settings = copy.deepcopy(self.model.generation_config)
-        configured = settings.eos_token_id
-        ends = {self.tokenizer.wrapped.eos_token_id}  # many configs lack the template's end
-        ends |= set(configured if isinstance(configured, list) else [configured])
-        end_tokens = sorted(ends - {None})
-        settings.update(
-            do_sample=False, num_beams=1, temperature=None, top_p=None, top_k=None, max_length=None,
-            max_new_tokens=max_tokens, eos_token_id=end_tokens, pad_token_id=end_tokens[0],
-        )  # fmt: skip
 
         def stop_check(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
             check_stop()
             return scores
 
         output = self.model.generate(
-            tokens, settings, [stop_check], attention_mask=torch.ones_like(tokens)
+            tokens,
+            logits_processor=[stop_check],
+            attention_mask=torch.ones_like(tokens),
+            max_new_tokens=max_tokens,
         )
         written = output[0, tokens.shape[1] :].tolist()
-        text = without_reasoning(self.tokenizer.decode(written))
-        return Reply(text, Usage(1, tokens.shape[1], len(written)), is_cut=written[-1] not in ends)
+        is_cut = written[-1] not in self.model.generation_config.eos_token_id
+        text = self.tokenizer.decode_chat(written if is_cut else written[:-1])
+        return Reply(text, Usage(1, tokens.shape[1], len(written)), is_cut)
 
     @torch.inference_mode()
-    def loglikelihood(self, prompt: str, replies: Sequence[str]) -> tuple[list[float], Usage]:
+    def loglikelihood(
+        self, prompt: str, replies: Sequence[str]
+    ) -> tuple[list[float], Usage] | None:
         """The prompt is read once, and each longer reply continues from its cache."""
         check_stop()
         encoded = list(map(self.tokenizer.encode, replies))
@@ -78,6 +77,8 @@ class ChatModel(LanguageModel):
             encoded = [[*reply, self.tokenizer.wrapped.eos_token_id] for reply in encoded]
         tokens = self._encode(prompt, max(map(len, encoded)))
         read = self.model(input_ids=tokens, use_cache=True, logits_to_keep=1)
+        if has_thought(self.tokenizer.decode_chat([int(read.logits[0, -1].argmax())])):
+            return None  # its label comes after a thought, so the reply has to be read
         scores = []
         for reply in encoded:
             logits = read.logits[0, -1:]
@@ -109,4 +110,11 @@ def _load(name: str, hardware: Hardware) -> tuple[tuple[Any, Tokenizer], int]:
     dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
     model = load_weights(base, transformers.AutoModelForCausalLM, dtype)
     model = (adapter.merged_into(model) if adapter else model).to(hardware.device)
+    configured = model.generation_config.eos_token_id
+    ends = {tokenizer.wrapped.eos_token_id}  # many configs lack the template's end
+    ends |= set(configured if isinstance(configured, list) else [configured])
+    # The model's other settings go. A repetition penalty, say, would count the prompt's words.
+    model.generation_config = transformers.GenerationConfig(
+        eos_token_id=sorted(ends - {None}), pad_token_id=min(ends - {None})
+    )
     return (model, tokenizer), weight_bytes(model)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import openai
 
-from core.errors import InputError, ModelError, check_stop
+from core.errors import InputError, ModelError, Unreachable, check_stop
 from core.models.language_model import (
     LanguageModel,
     PromptTooLong,
@@ -25,12 +25,18 @@ from core.models.language_model import (
 )
 from core.models.names import ModelRef, checked_url
 from core.signature import Signature
-from core.text.cleaning import mend_unicode, one_line, without_reasoning
+from core.text.cleaning import mend_unicode, one_line
 
 _OPENAI = "https://api.openai.com/v1"
 # The server's tokenizer is unknown. English has about four characters a token, so this errs high.
 _TOKEN = re.compile(r"[\x00-\x7f]{1,3}|.", re.DOTALL)
-_TOO_LONG = re.compile(r"(?i)context.{0,12}(length|size|window)|too long|too many tokens")
+# Servers agree on no codes for these, so their words are read.
+_TOO_LONG = re.compile(
+    r"(?i)context.{0,12}(length|size|window)|too long|too many tokens|token count.{0,20} exceeds"
+)
+_SPENT_ACCOUNT = re.compile(r"(?i)insufficient_quota|credit balance|key limit exceeded")
+_FLAGGED = re.compile(r"(?i)flagged|moderation")
+_FILTERED = re.compile(r"(?i)content_filter|safety|recitation|prohibited|blocklist|spii|refusal")
 _PLAIN_HEADERS = (
     "host",
     "accept",
@@ -39,7 +45,7 @@ _PLAIN_HEADERS = (
     "content-length",
     "user-agent",
 )
-_REASONING_TOKENS = 2048
+_BAD_REQUEST = (400, 403, 422, 500, 501)  # the statuses with which servers reject a request
 _MOST_FAILURES = 20  # in a row, after their retries
 _SHORTEST_SECRET = 12  # shorter keys are placeholders such as "ollama", which a reply may contain
 
@@ -49,12 +55,14 @@ class Endpoint(LanguageModel):
         super().__init__(ref)
         self.model, self.url = ref.location, ref.url or _default_url()
         self.context = context_limit()
+        self.is_context_known = bool(os.environ.get("SUMMLAB_CONTEXT_TOKENS"))
         self.concurrency = int(environment_number("SUMMLAB_CONCURRENCY", 8))
         self.timeout = environment_number("SUMMLAB_TIMEOUT", 120, least=0.1)
         self.retries = int(environment_number("SUMMLAB_RETRIES", 3, least=0))
-        self.signature = Signature(model=ref.name, url=self.url, context=self.context)
+        context = self.context if self.is_context_known else "auto"
+        self.signature = Signature(model=ref.name, url=self.url, context=context)
         self._refused: set[str] = set()  # the parameters that this server does not take
-        self._extra_tokens = self._announced = self._failures = 0
+        self._announced = self._failures = 0
         self._has_answered = False
         _event_loop(os.getpid())  # made here, before threads could each make one
         _key_for(self.url)  # so that a mistake in the setting shows before any work
@@ -72,12 +80,17 @@ class Endpoint(LanguageModel):
 
     def generate(self, prompt: str, max_tokens: int, log_probs: bool = False) -> Reply:
         self._announced -= 1
-        allowance = self._extra_tokens
-        reply = self._ask(mend_unicode(prompt), max_tokens + allowance, log_probs)
-        if reply.is_cut and not reply.text and not allowance:  # it spent them all on reasoning
-            self._extra_tokens = _REASONING_TOKENS
-            again = self.generate(prompt, max_tokens, log_probs)
-            return replace(again, usage=again.usage + reply.usage)
+        reply = self._ask(prompt := mend_unicode(prompt), max_tokens, log_probs)
+        # Ollama cuts a long prompt in silence. A longer one then has the same count of tokens.
+        if _looks_cut(prompt, count := reply.usage.prompt_tokens):
+            check = self._ask(prompt + " ." * 8, 16, log_probs=False).usage
+            if check.prompt_tokens == count:
+                raise PromptTooLong(
+                    f"{self.url} read only {count:,} tokens of the prompt: give the server more "
+                    f"context, or set SUMMLAB_CONTEXT_TOKENS={count}.",
+                    retry=True,
+                )
+            return replace(reply, usage=reply.usage + check)
         return reply
 
     def _ask(self, prompt: str, max_tokens: int, log_probs: bool) -> Reply:
@@ -87,37 +100,70 @@ class Endpoint(LanguageModel):
         wanted |= {"logprobs": True} if log_probs else {}
         sent = {name: value for name, value in wanted.items() if name not in self._refused}
         try:
-            completion = self._send(
-                prompt, sent | ({"top_logprobs": 5} if "logprobs" in sent else {})
-            )
+            body = self._send(prompt, sent | ({"top_logprobs": 5} if "logprobs" in sent else {}))
+            reply = self._read(body.to_dict(warnings=False), is_sampled="temperature" not in sent)
         except openai.APIStatusError as error:
-            said = _redacted(_server_message(error), 4)[:200]
-            if error.status_code in (400, 403, 413, 422, 500, 501):
-                if _TOO_LONG.search(said):
-                    raise PromptTooLong(
-                        f"The text is too long for {self.ref.name}: {said}"
-                    ) from None
+            said = _server_message(error.body).casefold()
+            if error.status_code in _BAD_REQUEST and not _TOO_LONG.search(said):
+                if "output limit was reached" in said:  # OpenAI's answer if a thought used it up
+                    return Reply("", Usage(requests=1), is_cut=True)
                 if refused := {name for name in sent if name in said} - {"max_completion_tokens"}:
-                    self._refused |= refused
+                    self._stop_sending(refused)
                     return self._ask(prompt, max_tokens, log_probs)
-            raise self._status_error(error.status_code, said) from None
+            raise self._error(error.status_code, error.body) from None
         except (openai.APITimeoutError, TimeoutError):
-            advice = "raise SUMMLAB_TIMEOUT or lower SUMMLAB_CONCURRENCY"
-            raise self._failure(f"gave no answer in {self.timeout:g} s: {advice}.") from None
+            raise self._failure(
+                f"gave no answer in {self.timeout:g} s, on try {self.retries + 1}: raise "
+                "SUMMLAB_TIMEOUT or lower SUMMLAB_CONCURRENCY."
+            ) from None
         except openai.APIConnectionError as error:
             if self._has_answered or "Connect" not in type(error.__cause__).__name__:
                 raise self._failure("dropped the connection.") from None
-            raise ModelError(f"Cannot connect to {self.url}: is its server running?") from None
-        except (openai.APIError, ValueError):
-            completion = None
-        try:
-            reply = _reply(completion)
-        except (AttributeError, IndexError, TypeError):
+            raise Unreachable(f"Cannot connect to {self.url}: is its server running?") from None
+        except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
             raise self._failure(
                 "did not answer as a chat endpoint does: check its address."
             ) from None
         self._failures, self._has_answered = 0, True
         return reply
+
+    def _stop_sending(self, parameters: set[str]) -> None:
+        self._refused |= parameters
+        if "temperature" in parameters and not self.samples:
+            self.samples = True
+            announcements.warning("%s refuses temperature 0, so its replies vary.", self.ref.name)
+
+    def _read(self, body: dict[str, Any], is_sampled: bool) -> Reply:
+        """Read a response of status 200, which may still report an error or a refusal."""
+        choice = (body.get("choices") or [{}])[0]
+        if error := body.get("error") or choice.get("error"):
+            code = error.get("code") if isinstance(error, dict) else None
+            raise self._error(code if isinstance(code, int) else 500, error)
+        message, ending = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
+        if message.get("refusal") or _FILTERED.search(ending):
+            reason = _server_message(message.get("refusal") or choice["finish_reason"])
+            raise RequestFailed(f"{self.ref.name} refused: {reason}")
+        if ending in ("error", "abort", "other", "insufficient_system_resource"):
+            raise self._failure(f"broke off its reply (finish_reason: {ending}).")
+        if not choice:
+            raise ValueError("There is no choice.")
+        content, usage = message.get("content") or "", body.get("usage") or {}
+        if isinstance(content, list):
+            content = "".join(part.get("text", "") for part in content)
+        read, written, total = (
+            int(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion", "total")
+        )
+        unseen = max(0, total - read - written)  # Gemini counts its thoughts in the total alone
+        thought = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or unseen
+        return Reply(
+            text=_redacted(content, _SHORTEST_SECRET),
+            usage=Usage(1, read, written + unseen, int(is_sampled)),
+            is_cut=ending.endswith(("length", "max_tokens")),
+            has_hidden_thought=bool(
+                thought or message.get("reasoning") or message.get("reasoning_content")
+            ),
+            first_tokens=_first_tokens(choice.get("logprobs") or {}),
+        )
 
     def _send(self, prompt: str, parameters: dict[str, Any]) -> Any:
         settings = self.url, _key_for(self.url), self.concurrency, self.timeout, self.retries
@@ -136,8 +182,21 @@ class Endpoint(LanguageModel):
 
         return await_result(asyncio.run_coroutine_threadsafe(send(), _event_loop(os.getpid())))
 
-    def _status_error(self, status: int, said: str) -> ModelError:
-        if status in (401, 403):  # servers quote part of the key in these, so theirs is left out
+    def _error(self, status: int, body: object) -> ModelError:
+        """Return a `RequestFailed` if other rows may fare better, or an error that ends the run."""
+        said = _server_message(body)
+        if status in (400, 403) and _FLAGGED.search(str(body)):
+            return RequestFailed(f"{self.ref.name} refused: {said}")
+        if status == 402 or _SPENT_ACCOUNT.search(str(body)):
+            return Unreachable(
+                f"The account at {self.url} is spent ({said}). Add credit, and run this again."
+            )
+        is_too_large = status == 413 or said.startswith("Request too large")  # for a rate limit
+        if is_too_large or (status in _BAD_REQUEST and _TOO_LONG.search(said)):
+            return PromptTooLong(f"The text is too long for {self.ref.name}: {said}")
+        # Gemini answers a wrong key with 400. Servers quote part of a key, so their words stay out.
+        is_denied = status == 403 or (status == 400 and "API key" in said)
+        if status == 401 or (is_denied and not self._has_answered):
             setting = "OPENAI_API_KEY" if _is_default(self.url) else "SUMMLAB_API_KEYS"
             return ModelError(f"{self.url} refused access ({status}): check its key in {setting}.")
         if status == 404 or 300 <= status < 400:
@@ -146,40 +205,38 @@ class Endpoint(LanguageModel):
                 f"ends in /v1 ({status}: {said})."
             )
         return self._failure(
-            f"answered {status}: {said}", status in (408, 409, 429) or status >= 500
+            f"answered {status}: {said}", status in (403, 408, 409, 429) or status >= 500
         )
 
     def _failure(self, what: str, retry: bool = True) -> ModelError:
         self._failures += 1
         if self._failures < _MOST_FAILURES:
             return RequestFailed(f"{self.url} {what}", retry)
-        return ModelError(
+        return Unreachable(
             f"{_MOST_FAILURES} requests in a row failed, so the run ends. {self.url} {what}"
         )
 
 
-def _reply(completion: Any) -> Reply:
-    choice, usage = completion.choices[0], completion.usage
-    message, counts = choice.message, ("prompt_tokens", "completion_tokens")
-    content = message.content or message.refusal or ""
-    if isinstance(content, list):
-        content = "".join(part.get("text", "") for part in content)
-    written = [
-        token for token in getattr(choice.logprobs, "content", None) or () if token.token.strip()
-    ]
-    options = written[0].top_logprobs or written[:1] if written else ()
-    return Reply(
-        text=_redacted(without_reasoning(content), _SHORTEST_SECRET),
-        usage=Usage(1, *(int(getattr(usage, name, None) or 0) for name in counts)),
-        is_cut=choice.finish_reason == "length",
-        is_refusal=bool(message.refusal) or choice.finish_reason == "content_filter",
-        first_tokens={o.token: float(o.logprob) for o in options if o.logprob is not None},
-    )
+def _looks_cut(prompt: str, tokens: int) -> bool:
+    """Whether a server's count is below the number of words, or is the size of a usual context."""
+    is_round = (tokens + 4) % 512 <= 8 or tokens % 500 == 0
+    return tokens > 250 and (is_round or tokens < len(prompt.split()))
 
 
-def _server_message(error: openai.APIStatusError) -> str:
-    body = error.body
-    return one_line(str(body.get("message") or body if isinstance(body, dict) else body or ""))
+def _first_tokens(log_probs: dict[str, Any]) -> dict[str, float]:
+    written = [token for token in log_probs.get("content") or () if token["token"].strip()]
+    options = written[0].get("top_logprobs") or written[:1] if written else ()
+    return {o["token"]: float(o["logprob"]) for o in options if o.get("logprob") is not None}
+
+
+def _server_message(body: Any) -> str:
+    if isinstance(body, list) and body:  # as Gemini wraps its errors
+        return _server_message(body[0])
+    if isinstance(body, dict) and (
+        inner := body.get("message") or body.get("error") or body.get("detail")
+    ):
+        return _server_message(inner)
+    return _redacted(one_line(str(body or "")), 4)[:200]
 
 
 def _default_url() -> str:
@@ -240,10 +297,21 @@ def _client(
         if key:
             request.headers["authorization"] = f"Bearer {key}"
 
+    def announce_retry(event: openai.RetryEvent) -> None:
+        cause = f"answered {event.status_code}" if event.status_code else "gave no answer"
+        announcements.warning(
+            "%s %s. Try %d of %d follows.", url, cause, event.next_attempt, event.max_attempts
+        )
+
     http = openai.DefaultAsyncHttpxClient(
         follow_redirects=False, event_hooks={"request": [set_headers]}
     )
     client = openai.AsyncOpenAI(
-        api_key="unused", base_url=url, timeout=timeout, max_retries=retries, http_client=http
+        api_key="unused",
+        base_url=url,
+        timeout=timeout,
+        max_retries=retries,
+        http_client=http,
+        on_retry=announce_retry,
     )
     return client, asyncio.Semaphore(concurrency)

@@ -40,8 +40,8 @@ def load_with_head(name: str, head: Head) -> tuple[Any, Tokenizer, tuple[str, ..
     adapter = find_adapter(name)
     model = _load_adapted(adapter, head) if adapter else _load_whole(name, head)
     labels = tuple(str(model.config.id2label[n]) for n in range(model.config.num_labels))
-    if len(labels) < 2:
-        raise ModelError(f"{name} gives one score, not a choice between classes.")
+    if len(labels) < 2 or model.config.problem_type == "regression":
+        raise ModelError(f"{name} gives scores on a scale, not a choice between classes.")
     if model.config.problem_type == "multi_label_classification":
         raise ModelError(
             f"{name} is a multi-label classifier, whose labels are no choice between classes. Wrap "

@@ -12,7 +12,9 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 from core.errors import InputError, ModelError, check_stop, stoppable
@@ -20,6 +22,7 @@ from core.models.names import LANGUAGE_MODELS, ModelRef
 from core.models.prompts import Prompt
 from core.signature import Signature
 from core.text.labels import label_in_reply
+from core.text.replies import NoAnswer, answer_in, has_thought
 
 # The page shows what is logged here, as well as the commands.
 announcements = logging.getLogger("core.announcements")
@@ -31,6 +34,7 @@ LABEL_TOKENS = 32  # the longest reply from a classifier
 
 _TEMPLATE_TOKENS = 64  # what a chat template adds to a prompt
 _LEAST_CAPACITY = 32
+_THINKING_TOKENS = (3500, 1500, 500)  # the first that fits is added to the limit on a reply
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Usage:
     requests: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    sampled_replies: int = 0  # those that chance had a part in
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})
@@ -45,6 +50,8 @@ class Usage:
     def fields(self) -> dict[str, int | None]:
         """For a result row. Tokens are None where a server did not count them."""
         counts = asdict(self) if self.requests else {}
+        if not self.sampled_replies:
+            counts.pop("sampled_replies", None)
         return counts if self.prompt_tokens else {k: n or None for k, n in counts.items()}
 
 
@@ -53,7 +60,7 @@ class Reply:
     text: str
     usage: Usage
     is_cut: bool = False  # by the limit on its length
-    is_refusal: bool = False
+    has_hidden_thought: bool = False  # one that the server keeps out of the text
     first_tokens: Mapping[str, float] = field(default_factory=dict)  # log-probabilities, if offered
 
 
@@ -89,18 +96,61 @@ class PromptTooLong(RequestFailed):
 
 
 class LanguageModel(ABC):
-    """Threads may share one. Its replies are greedy, so that a run can be repeated."""
+    """Threads may share one. Its replies are greedy unless `samples` is true."""
 
-    signature: Signature  # from its name on
+    signature: Signature  # from its name on. It holds what is asked for, and never changes.
     context: int  # tokens in a prompt and its reply together
+    is_context_known = True  # otherwise `context` is a cautious guess, and more may fit
     concurrency = 1
+    samples = False  # true once the server has refused to be greedy
+    _thinks: bool | None = None  # before it answers; None until a reply has shown it
 
     def __init__(self, ref: ModelRef) -> None:
         self.ref = ref
 
     @abstractmethod
     def generate(self, prompt: str, max_tokens: int, log_probs: bool = False) -> Reply:
-        """The reply to one user message. Raises `RequestFailed` if there is none."""
+        """The raw reply to one user message. Raises `RequestFailed` if there is none."""
+
+    def answer(
+        self, prompt: str, max_tokens: int, log_probs: bool = False, may_be_cut: bool = False
+    ) -> Reply:
+        """Return a reply whose text is an answer, or raise `RequestFailed`.
+
+        A cut reply may be a thought, since some thoughts have no opening mark. So it is asked for
+        again with room, unless `may_be_cut` is true and the model is known not to think.
+        """
+        has_room = bool(self._thinks)
+        reply = self._reply(prompt, max_tokens, log_probs, has_room)
+        if reply.is_cut and not has_room and not (may_be_cut and self._thinks is False):
+            again = self._reply(prompt, max_tokens, log_probs, has_room=True)
+            is_only_wordy = may_be_cut and self._thinks is False
+            reply = replace(reply if is_only_wordy else again, usage=reply.usage + again.usage)
+        if reply.is_cut and not (may_be_cut and self._thinks is False):
+            raise RequestFailed(f"{self.ref.name} reached the limit on its reply's length.", True)
+        try:
+            text = answer_in(reply.text, prompt)
+        except NoAnswer as error:
+            raise RequestFailed(f"{self.ref.name} gave no answer. {error}", self.samples) from None
+        if not text:
+            raise RequestFailed(f"{self.ref.name} replied with nothing.", retry=True)
+        return replace(reply, text=text)
+
+    def _reply(self, prompt: str, max_tokens: int, log_probs: bool, has_room: bool) -> Reply:
+        """Ask once, with as much room for a thought as fits, and note whether the model thinks."""
+        *larger, smallest = _THINKING_TOKENS if has_room else (0,)
+        reply = None
+        for room in larger:
+            with suppress(PromptTooLong):
+                reply = reply or self.generate(prompt, max_tokens + room, log_probs)
+        reply = reply or self.generate(prompt, max_tokens + smallest, log_probs)
+        # A reply that is cut far short of its limit has spent the rest out of sight.
+        is_stub = reply.is_cut and 2 * len(self.split(reply.text)) < max_tokens
+        if is_stub or reply.has_hidden_thought or has_thought(reply.text):
+            self._thinks = True
+        elif not (reply.is_cut or self._thinks):
+            self._thinks = False
+        return reply
 
     def loglikelihood(
         self, prompt: str, replies: Sequence[str]
@@ -135,8 +185,8 @@ class LanguageModel(ABC):
                 k: sum(math.exp(scores[s] - peak) for s in sorted(v)) for k, v in spellings.items()
             }
             return Verdict(_normalised(mass), usage=found[1])
-        reply = self.generate(prompt, LABEL_TOKENS, log_probs=True)
-        label = None if reply.is_refusal else label_in_reply(reply.text, labels)
+        reply = self.answer(prompt, LABEL_TOKENS, log_probs=True)
+        label = label_in_reply(reply.text, labels)
         graded = _first_token_shares(reply.first_tokens, labels)
         if label and graded and graded[label] == max(graded.values()):
             return Verdict(graded, usage=reply.usage)
@@ -157,7 +207,7 @@ class LanguageModel(ABC):
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
-                pending.append(pool.submit(call, item))
+                pending.append(pool.submit(copy_context().run, call, item))
                 # Bounded, since the results that wait behind a slow one are lost at a stop.
                 if len(pending) == 4 * self.concurrency:
                     yield await_result(pending.popleft())

@@ -18,15 +18,15 @@ import torch
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import httpx
 
-from core.errors import ModelError, SummLabError, first_line, is_out_of_memory
+from core.errors import ModelError, SummLabError, Unreachable, first_line, is_out_of_memory
+from core.models import SHIPPED_FOLDER
 from core.models.cache import MODELS
-from core.models.names import SHIPPED_FOLDER
+from core.models.networks import NETWORK_TYPE
 
 Loaded = TypeVar("Loaded")
 
-NETWORK_TYPE = "summlab-network"  # the model_type of the papers' small classifiers
-
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_OUT_OF_REACH = "it is not a folder or in the cache, and the Hub is unreachable."
 _DEFINING_FILES = ("config.json", "adapter_config.json")
 _MODEL_FILE = re.compile(r".*\.(json|safetensors|model|jinja)|vocab\.txt|merges\.txt")
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
@@ -132,7 +132,7 @@ def load_config(name: str) -> Any:
     if model_file(name, "config.json") is None:
         raise ModelError(f"{name} is not a model: it has no config.json.")
     if model_json(name, "config.json").get("model_type") == NETWORK_TYPE:
-        import_module("core.models.networks.model")  # which makes transformers know it
+        import_module("core.models.networks.architecture")  # which makes transformers know it
     with explained(name), quiet_transformers():
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
@@ -220,7 +220,9 @@ def explained(name: str) -> Iterator[None]:
     except (SummLabError, MemoryError):
         raise
     except Exception as error:
-        raise ModelError(f"Cannot load {name}: {_reason(error)}") from error
+        reason = _reason(error)
+        kind = Unreachable if reason == _OUT_OF_REACH else ModelError
+        raise kind(f"Cannot load {name}: {reason}") from error
 
 
 def _reason(error: BaseException) -> str:
@@ -231,7 +233,10 @@ def _reason(error: BaseException) -> str:
         if isinstance(cause, hub_errors.RepositoryNotFoundError):
             return "there is no such folder, and no such public model on the Hub."
         if isinstance(cause, hub_errors.LocalEntryNotFoundError):
-            return "it is not a folder or in the cache, and the Hub is unreachable or refuses it."
+            response = getattr(cause.__cause__, "response", None)
+            if response is not None and response.status_code == 403:
+                return "there is no such folder, and the Hub refuses access to that name."
+            return _OUT_OF_REACH
         if isinstance(cause, pickle.UnpicklingError):
             return "its .bin file is damaged, or holds code beside the weights, which is never run."
         cause = cause.__cause__

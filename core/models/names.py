@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from core.errors import InputError
+from core.models import SHIPPED_FOLDER
 from core.models.functions import FileFunction
 
-SHIPPED_FOLDER = Path(str(resources.files("assets") / "models"))
 EXTRACTOR_FILE = "extractor.json"
 NETWORK_FILE = "network.json"
 

@@ -1,6 +1,7 @@
 """A tokenizer that threads can share, and that never reads users' text as control tokens."""
 
 import json
+import re
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,8 +12,11 @@ import tokenizers
 from core.errors import ModelError
 from core.models.loading import explained
 from core.text.cleaning import mend_unicode
+from core.text.replies import with_thought_closed
 
 _UNSTATED_WINDOW = 512
+# These kinds of model number their positions from 2.
+_LIKE_ROBERTA = re.compile("roberta|camembert|longformer|mpnet|xmod|data2vec|^ibert|luke|^esm")
 
 
 class Tokenizer:
@@ -76,7 +80,8 @@ class Tokenizer:
         def framed(content: str) -> str:
             turn = [{"role": "user", "content": mend_unicode(content)}]
             options = {"add_generation_prompt": True, "enable_thinking": False}
-            return str(self.wrapped.apply_chat_template(turn, tokenize=False, **options))
+            prompt = self.wrapped.apply_chat_template(turn, tokenize=False, **options)
+            return with_thought_closed(str(prompt))
 
         def with_control_tokens(text: str) -> list[int]:
             with self._lock:
@@ -113,6 +118,11 @@ class Tokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return self._decode(list(tokens)).replace("<n>", " ").strip()  # PEGASUS's line break
+
+    def decode_chat(self, tokens: list[int]) -> str:
+        """A chat model's reply with its control tokens, since those may mark a thought."""
+        with self._lock:
+            return str(self.wrapped.decode(tokens, clean_up_tokenization_spaces=False))
 
     def _decode(self, tokens: list[int]) -> str:
         with self._lock:
@@ -153,7 +163,6 @@ class StoredTokenizer(Tokenizer):
 def _window(config: Any, tokenizer_limit: int) -> int:
     # Many tokenizers claim a limit of 1e30, so the model's own positions come first.
     for name in ("max_encoder_position_embeddings", "max_position_embeddings", "n_positions"):
-        if positions := getattr(config, name, None):
-            reserved = 2 if "roberta" in config.model_type or config.model_type == "mpnet" else 0
-            return int(positions) - reserved
+        if (positions := getattr(config, name, None) or 0) > 0:  # XLNet's -1 means no limit
+            return int(positions) - (2 if _LIKE_ROBERTA.search(config.model_type) else 0)
     return tokenizer_limit if tokenizer_limit < 1_000_000 else _UNSTATED_WINDOW

@@ -1,7 +1,6 @@
-"""Aspect models, which give the polarity of a term in a sentence, and loading any by name."""
+"""Loading any aspect model by name, and those that are functions or chat models."""
 
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,49 +8,9 @@ from core.errors import ModelError
 from core.models.language_model import RequestFailed, load_language_model, or_failure
 from core.models.names import ModelName, ModelRef, resolve
 from core.models.prompts import ASPECT, Prompt, refuse_prompt
-from core.probe.aspects import (
-    NO_LABEL,
-    POLARITIES,
-    Aspect,
-    check_aspect,
-    occurrences,
-    polarity_named,
-    require_sentence,
-)
+from core.probe.aspect_model import AspectModel, Question
+from core.probe.aspects import NO_LABEL, POLARITIES, occurrences, polarity_named
 from core.signature import Signature
-
-_QUESTIONS_AT_ONCE = 256
-
-Question = tuple[str, int, int]  # a sentence, and its term's start and end
-
-
-class AspectModel(ABC):
-    """Get one from `load_aspect_model`. Threads may share it."""
-
-    def __init__(self, ref: ModelRef, signature: Signature) -> None:
-        self.ref, self.name, self.signature = ref, ref.name, signature
-
-    def predict(self, questions: Sequence[Question]) -> list[str]:
-        """For each (sentence, start, end), say negative, neutral or positive.
-
-        A reply that names none of them comes back as "no label: " and its text.
-
-        Raises:
-            InputError: A sentence is empty or too long, or a span holds none of its words.
-            ModelError: The model failed.
-        """
-        for sentence, start, end in questions:
-            check_aspect(require_sentence(sentence), Aspect(start, end))
-        return self._predict(list(questions)) if questions else []
-
-    def stream(self, questions: Sequence[Question]) -> Iterator[dict[str, Any]]:
-        """The fields of each question's result row, as soon as they are ready."""
-        for first in range(0, len(questions), _QUESTIONS_AT_ONCE):
-            answers = self.predict(questions[first : first + _QUESTIONS_AT_ONCE])
-            yield from ({"prediction": answer} for answer in answers)
-
-    @abstractmethod
-    def _predict(self, questions: list[Question]) -> list[str]: ...
 
 
 class FunctionModel(AspectModel):

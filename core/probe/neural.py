@@ -7,11 +7,12 @@ from core.errors import ModelError
 from core.models.classifier import Classifier, load_classifier
 from core.models.hardware import Hardware, choose_device
 from core.models.heads import LABELS_FILE, classifies_tokens
-from core.models.loading import NETWORK_TYPE, model_json
+from core.models.loading import model_json
 from core.models.names import ModelRef
+from core.models.networks import NETWORK_TYPE
 from core.models.span_classifier import load_span_classifier
+from core.probe.aspect_model import AspectModel, Question
 from core.probe.aspects import POLARITIES, polarity_named
-from core.probe.models import AspectModel, Question
 from core.probe.network_inputs import network_inputs
 from core.signature import Signature
 from core.text.spans import Span, surroundings
@@ -59,7 +60,7 @@ class PairModel(_TrainedModel):
     def _predict(self, questions: list[Question]) -> list[str]:
         texts, spans = zip(*map(_near_term, questions), strict=True)
         table = self.model.classify(texts, None if self.blind else list(map(Span.of, spans, texts)))
-        return [self.polarities[place] for place in table.argmax(-1).tolist()]
+        return [self.polarities[index] for index in table.argmax(-1).tolist()]
 
 
 class NetworkModel(_TrainedModel):
@@ -69,7 +70,7 @@ class NetworkModel(_TrainedModel):
         texts, spans = [q[0] for q in questions], [Span(*q[1:]) for q in questions]
         inputs = network_inputs(self.model.tokenizer, self.model.exact.config, texts, spans)
         table = self.model.probabilities(inputs, exact=True)
-        return [self.polarities[place] for place in table.argmax(-1).tolist()]
+        return [self.polarities[index] for index in table.argmax(-1).tolist()]
 
 
 class EntailmentModel(AspectModel):

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from core.errors import InputError
-from core.models.language_model import load_language_model
+from core.models.language_model import RequestFailed, load_language_model
 from core.models.names import resolve
 from core.models.prompts import Prompt
 from core.probe.aspects import OPPOSITE, Aspect
@@ -45,11 +45,11 @@ def written_probes(
         length = len(model.split(original.sentence)) + _SPARE_TOKENS
         for strategy in _TASKS:
             try:
-                reply = model.generate(_prompt(original, strategy, options), length)
-                if reply.is_cut or reply.is_refusal:
+                reply = model.answer(_prompt(original, strategy, options), length, may_be_cut=True)
+                if reply.is_cut:
                     raise Unsound("The chat model gave no whole sentence.")
                 probes.append(_read_reply(original, strategy, reply.text))
-            except Unsound as reason:
+            except (Unsound, RequestFailed) as reason:
                 skipped[strategy] = str(reason)
         return ProbeSet(tuple(probes), skipped, options.signature())
 

@@ -55,38 +55,40 @@ class PromptedSummarizer(Summarizer):
         )
 
     def _most_requests(self, document: str, options: SummaryOptions) -> int:
-        """Each round of sections at least halves the text."""
+        """The whole text may be tried first. Each round of sections at least halves it."""
         capacity = self.language_model.capacity(self.prompt, self._max_tokens(options))
         if options.long_documents == "cut" or len(self.language_model.split(document)) <= capacity:
             return 1
-        return 2 * len(self._sections(document, capacity))
+        return 1 + 2 * len(self._sections(document, capacity))
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         return [self._summarize(document, options) for document in documents]
 
     def _summarize(self, document: str, options: SummaryOptions) -> Summary:
-        capacity = self.language_model.capacity(self.prompt, self._max_tokens(options))
-        began, replies = time.perf_counter(), list[Reply]()
+        model, began, replies = self.language_model, time.perf_counter(), list[Reply]()
+        size = len(model.split(document))
+        usual = model.capacity(self.prompt, self._max_tokens(options))
+        capacity = usual if model.is_context_known else size
         while True:
             try:
                 summary = self._read(document.strip(), options, capacity, replies)
                 break
-            except PromptTooLong:  # the server's context is smaller than we were told
-                capacity = min(capacity, len(self.language_model.split(document))) // 2
+            except PromptTooLong:
+                capacity = usual if capacity > usual else min(capacity, size) // 2
                 if capacity < _SMALLEST_SECTION:
                     raise
         usage = sum((reply.usage for reply in replies), Usage())
-        return replace(summary, usage=usage, seconds=time.perf_counter() - began)
+        signature = Signature(summary.signature, "sampled" if usage.sampled_replies else "")
+        return replace(
+            summary, signature=signature, usage=usage, seconds=time.perf_counter() - began
+        )
 
     def _read(
         self, text: str, options: SummaryOptions, capacity: int, replies: list[Reply]
     ) -> Summary:
         def write(part: str, max_tokens: int) -> tuple[str, Ending]:
-            replies.append(reply := model.generate(self.prompt.fill(document=part), max_tokens))
-            if reply.is_refusal:
-                raise RequestFailed(
-                    f"{self.name} refused: {reply.text[:200] or 'it gave no reason.'}"
-                )
+            reply = model.answer(self.prompt.fill(document=part), max_tokens, may_be_cut=True)
+            replies.append(reply)
             return mend_ending(reply.text, True) if reply.is_cut else (reply.text, "complete")
 
         model, limit = self.language_model, self._max_tokens(options)
@@ -104,8 +106,6 @@ class PromptedSummarizer(Summarizer):
         while size > capacity:
             shorten = partial(write, max_tokens=min(limit, capacity // 4))
             parts = tuple(part for part, _ in model.map(shorten, self._sections(text, capacity)))
-            if not all(parts):
-                raise RequestFailed(f"{self.name} wrote nothing for one section of the document.")
             summary = replace(
                 summary, reading="sections", section_summaries=summary.section_summaries or parts
             )

@@ -54,12 +54,6 @@ def as_prose(summary: str) -> str:
     return " ".join(_SPACE_BEFORE_FINAL_STOP.sub(".", line) for line in lines if line)
 
 
-def without_reasoning(reply: str) -> str:
-    """A chat model's reply, less the thoughts that some write before it."""
-    answer = reply.rpartition("</think>")[2].strip()
-    return "" if answer.startswith("<think>") else mend_unicode(answer)
-
-
 def is_link_line(sentence: str) -> bool:
     """Whether it points a news site's reader elsewhere, as "Click here for more" does."""
     return bool(_LINK.search(sentence))

@@ -1,5 +1,6 @@
 """Next-token logits for the live beams of several documents, one step at a time."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -102,15 +103,23 @@ class SharedDecoder:
         return network.vocabulary_projection(hidden)
 
 
+def run_encoder(model: Any, source: Sequence[int]) -> Any:
+    """Read one document with a transformers model."""
+    encoder, tokens = model.get_encoder(), torch.tensor([source], device=model.device)
+    if "global_attention_mask" not in inspect.signature(encoder.forward).parameters:
+        return encoder(input_ids=tokens)
+    # LED attends within a window. To summarize, its first token must also see all the others.
+    is_global = torch.zeros_like(tokens)
+    is_global[:, 0] = 1
+    return encoder(input_ids=tokens, global_attention_mask=is_global)
+
+
 class GenericDecoder:
     """Any other encoder-decoder, through transformers' own forward pass and cache."""
 
     def __init__(self, model: Any, sources: Sequence[Sequence[int]]) -> None:
         self.model = model
-        encoder = model.get_encoder()
-        self.encoded = [
-            encoder(input_ids=torch.tensor([source], device=model.device))[0] for source in sources
-        ]
+        self.encoded = [run_encoder(model, source)[0] for source in sources]
         self.caches: dict[int, Any] = {}
 
     def step(self, steps: Sequence[BeamStep]) -> Tensor:

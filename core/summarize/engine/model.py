@@ -2,20 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import torch
+from huggingface_hub import metadata_load
 from torch import Tensor
 
 from core.errors import explained_memory
 from core.models.adapters import Adapter, find_adapter
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
-from core.models.loading import load_seq2seq, model_json, revision, weight_bytes
+from core.models.loading import (
+    explained,
+    load_seq2seq,
+    model_file,
+    model_json,
+    revision,
+    weight_bytes,
+)
 from core.models.tokenizer import Tokenizer
 from core.models.weights import open_weights, weights_from
-from core.summarize.engine.decoders import Decoder, GenericDecoder, SharedDecoder
+from core.summarize.engine.decoders import Decoder, GenericDecoder, SharedDecoder, run_encoder
 from core.summarize.engine.likelihood import target_logits, token_log_probs
 from core.summarize.engine.network import Network, fits_network
 from core.summarize.engine.packing import PackedNetwork, extra_tensors, pack_network
@@ -33,14 +42,16 @@ class Seq2Seq:
     rules: SearchRules
     hardware: Hardware
     revision: str = ""
-    prompt: str = ""  # T5 is told its task in words
+    prompt: str = ""  # T5 is told its task in words, before the document
+    prompt_end: str = ""  # and perhaps after it
     lowercase: bool = False
     guards: tuple[str, ...] = ()  # those of GUARDS that it uses unless it is told otherwise
 
     @property
     def capacity(self) -> int:
         """How many tokens of a document the model reads at once."""
-        return self.tokenizer.capacity - len(self.tokenizer.encode(self.prompt))
+        prompt = map(self.tokenizer.encode, (self.prompt, self.prompt_end))
+        return self.tokenizer.capacity - sum(map(len, prompt))
 
     @property
     def forced_tokens(self) -> int:
@@ -51,7 +62,8 @@ class Seq2Seq:
         return self.tokenizer.encode(text.lower() if self.lowercase else text)
 
     def source(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
-        return self.tokenizer.frame([*self.tokenizer.encode(self.prompt), *tokens], limit)
+        before, after = map(self.tokenizer.encode, (self.prompt, self.prompt_end))
+        return self.tokenizer.frame([*before, *tokens[: self.capacity], *after], limit)
 
     def target(self, summary: str, limit: int | None = None) -> list[int]:
         return self.tokenizer.frame(self.encode(one_line(summary)), limit)
@@ -79,7 +91,7 @@ class Seq2Seq:
         if isinstance(network, Network):
             logits = target_logits(network, network.read(source), targets, start)
         else:
-            encoded = network.get_encoder()(input_ids=torch.tensor([source], device=network.device))
+            encoded = run_encoder(network, source)
             inputs = (torch.tensor([[start, *t[:-1]]], device=network.device) for t in targets)
             outputs = (network(encoder_outputs=encoded, decoder_input_ids=ids) for ids in inputs)
             logits = [output.logits[0] for output in outputs]
@@ -99,9 +111,11 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
     else:
         model, _ = _backbone(adapter.base, hardware, adapter)
     generation = model_json(name, "generation_config.json")
+    # A saved config leaves out its defaults. One without its tokens is only a list of changes.
+    is_whole = {"decoder_start_token_id", "eos_token_id"} <= generation.keys()
     return replace(
         model,
-        rules=rules_from_config(SimpleNamespace(**generation)) if generation else model.rules,
+        rules=rules_from_config(SimpleNamespace(**generation), None if is_whole else model.rules),
         revision=f"{model.revision}+{revision(name)}",
         lowercase=generation.get("lowercase", model.lowercase),
         guards=tuple(g for g in GUARDS if generation.get(g, g in model.guards)),
@@ -126,10 +140,21 @@ def _described(
         rules=rules_from_config(generation),
         hardware=hardware,
         revision=revision(name),
-        prompt=task.get("prefix", "").strip(),
-        lowercase=getattr(generation, "lowercase", False),
+        prompt=task.get("prefix", "").strip() or _usual_prompt(name, config),
+        # A model of lower-case text may keep a cased tokenizer, and then only its name tells.
+        lowercase=getattr(generation, "lowercase", "uncased" in Path(name).name.lower()),
         guards=tuple(guard for guard in GUARDS if getattr(generation, guard, False)),
     )
+
+
+def _usual_prompt(name: str, config: Any) -> str:
+    """T5 does many tasks and must be told which, unless its card says that it is a summarizer."""
+    if config.model_type != "t5":
+        return ""
+    with explained(name):
+        card = (metadata_load(path) if (path := model_file(name, "README.md")) else None) or {}
+    tags = [card.get("pipeline_tag"), *(card.get("tags") or ())]
+    return "" if "summarization" in tags else "summarize:"
 
 
 def _has_fast_path(name: str) -> bool:

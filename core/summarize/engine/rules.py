@@ -29,35 +29,37 @@ class SearchRules:
     repeatable: frozenset[tuple[int, ...]] = frozenset()  # pairs that may end a repeated n-gram
 
 
-def rules_from_config(config: Any) -> SearchRules:
-    """The rules that a transformers GenerationConfig describes."""
+def rules_from_config(config: Any, base: SearchRules | None = None) -> SearchRules:
+    """The rules that a transformers GenerationConfig describes. `base` has those that it lacks."""
+    usual = base or SearchRules(getattr(config, "bos_token_id", None) or 0, (), beams=1)
 
     def setting(name: str, default: Any = None) -> Any:
         value = getattr(config, name, None)
         return default if value is None else value
 
-    def tokens(name: str) -> tuple[int, ...]:
-        value = setting(name, ())
+    def tokens(name: str, default: tuple[int, ...] = ()) -> tuple[int, ...]:
+        value = setting(name, default)
         return (value,) if isinstance(value, int) else tuple(value)
 
     def length(bound: str, default: int) -> int:
         new_tokens = setting(f"{bound}_new_tokens")
         return setting(f"{bound}_length", default) if new_tokens is None else new_tokens + 1
 
-    end_tokens = tokens("eos_token_id")
-    banned = [*map(tuple, setting("bad_words_ids", ())), *zip(tokens("suppress_tokens"))]
+    end_tokens = tokens("eos_token_id", usual.end_tokens)
+    banned = [*map(tuple, setting("bad_words_ids", usual.banned_sequences))]
+    banned += zip(tokens("suppress_tokens"))
     return SearchRules(
-        start_token=setting("decoder_start_token_id", setting("bos_token_id")),
+        start_token=setting("decoder_start_token_id", usual.start_token),
         end_tokens=end_tokens,
-        min_length=length("min", 0),
-        max_length=length("max", SearchRules.max_length),
-        beams=setting("num_beams", 1),
-        length_penalty=setting("length_penalty", 1.0),
-        early_stopping=setting("early_stopping", False),
-        no_repeat_ngram=setting("no_repeat_ngram_size", 0),
-        repetition_penalty=setting("repetition_penalty", 1.0),
-        forced_first_token=setting("forced_bos_token_id"),
-        forced_last_tokens=tokens("forced_eos_token_id"),
+        min_length=length("min", usual.min_length),
+        max_length=length("max", usual.max_length),
+        beams=setting("num_beams", usual.beams),
+        length_penalty=setting("length_penalty", usual.length_penalty),
+        early_stopping=setting("early_stopping", usual.early_stopping),
+        no_repeat_ngram=setting("no_repeat_ngram_size", usual.no_repeat_ngram),
+        repetition_penalty=setting("repetition_penalty", usual.repetition_penalty),
+        forced_first_token=setting("forced_bos_token_id", usual.forced_first_token),
+        forced_last_tokens=tokens("forced_eos_token_id", usual.forced_last_tokens),
         banned_sequences=tuple(words for words in banned if words not in zip(end_tokens)),
     )
 

@@ -1,9 +1,5 @@
-import socket
-import subprocess
-import sys
-import time
+import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
@@ -15,9 +11,7 @@ from core.models.names import resolve
 from core.models.prompts import CLASSIFY, SUMMARIZE
 from core.text.labels import label_in_reply
 from core.text.spans import words
-from tests.tiny_models import EXAMPLES, SENTENCES
-
-SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from tests.tiny_models import SENTENCES
 
 
 @pytest.fixture
@@ -37,8 +31,29 @@ def test_a_reply_is_what_transformers_writes_through_the_template(chat, tiny):
     )
     written = theirs.generate(torch.tensor([tokens]), max_new_tokens=9)[0, len(tokens) :]
     reply = chat.generate("Hi", 9)
-    assert (reply.text, reply.is_cut) == (chat.tokenizer.decode(written.tolist()), True)
+    assert (reply.text, reply.is_cut) == (chat.tokenizer.wrapped.decode(written), True)
     assert (reply.usage.prompt_tokens, reply.usage.completion_tokens) == (len(tokens), 9)
+
+
+def test_a_repetition_penalty_in_the_models_config_is_off(chat, tiny, tmp_path):
+    folder = shutil.copytree(tiny["chat"], tmp_path / "penalised")
+    transformers.GenerationConfig(
+        eos_token_id=2, repetition_penalty=50.0, no_repeat_ngram_size=1, do_sample=True
+    ).save_pretrained(folder)
+    penalised, prompt = load_language_model(resolve(folder), "fp32", "cpu"), " ".join(SENTENCES[:5])
+    assert penalised.generate(prompt, 30).text == chat.generate(prompt, 30).text
+
+
+def test_a_thought_that_the_template_opens_is_closed(tiny, tmp_path):
+    folder = shutil.copytree(tiny["chat"], tmp_path / "reasoning")
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}<s>{{ '<think>\\n' }}")
+    tokenizer = load_language_model(resolve(folder), "fp32", "cpu").tokenizer
+    assert tokenizer.decode_chat(tokenizer.encode_chat("Hi")) == "Hi<s><think>\n\n</think>\n\n"
+
+
+def test_no_likelihood_is_read_where_a_model_begins_a_thought(chat, monkeypatch):
+    monkeypatch.setattr(chat.tokenizer, "decode_chat", lambda _: "[THINK]")
+    assert chat.loglikelihood("Rate it.", ["good", "bad"]) is None
 
 
 def test_likelihoods_are_those_of_whole_sequences(chat):
@@ -61,9 +76,9 @@ def test_a_long_document_is_read_to_its_end(tiny, monkeypatch):
     model, document = summarizer.language_model, " ".join([*SENTENCES, "Café 😀 comes last."])
     generate = model.generate
 
-    def in_words(text, max_tokens):  # random weights may write only spaces
+    def in_words(text, max_tokens, _log_probs):  # random weights may write only spaces
         read.append(text)
-        return replace(generate(text, max_tokens), text="A part.")
+        return replace(generate(text, max_tokens), text="A part.", is_cut=False)
 
     monkeypatch.setattr(model, "generate", in_words)
     summary = summarizer.summarize(document, core.SummaryOptions(max_tokens=8))
@@ -133,30 +148,3 @@ def test_the_signature_tells_any_two_prompts_apart(tiny):
 )
 def test_a_reply_names_one_label_or_none(reply, label):
     assert label_in_reply(reply, ["negative", "positive", "very positive"]) == label
-
-
-@pytest.mark.real_model
-def test_a_real_chat_model_and_a_real_server_write_the_same_summary():
-    options, document = core.SummaryOptions(max_tokens=40), EXAMPLES[0]["document"]
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    flags = ["--host=127.0.0.1", f"--port={port}", "--device=cpu", "--dtype=float32"]
-    with subprocess.Popen(
-        [Path(sys.executable).with_name("transformers"), "serve", *flags]
-    ) as server:
-        try:
-            local = core.load_summarizer(SMOLLM, precision="fp32").summarize(document, options)
-            while server.poll() is None and not is_listening(port):
-                time.sleep(0.2)
-            served = core.load_summarizer(f"openai:{SMOLLM}@http://127.0.0.1:{port}/v1")
-            remote = served.summarize(document, options)
-        finally:
-            server.kill()
-    assert {"ferry", "harwick", "selby"} & set(words(local.text))
-    assert (remote.text, remote.usage.prompt_tokens) == (local.text, local.usage.prompt_tokens)
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0

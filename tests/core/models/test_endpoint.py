@@ -8,6 +8,7 @@ import pytest
 
 import core
 from core.data.journal import read_journal, unfinished_marker
+from core.errors import Unreachable
 from core.models.names import resolve
 from core.text.spans import words
 from demo.cli import main
@@ -75,10 +76,12 @@ def test_requests_run_together_up_to_the_bound(serve, monkeypatch):
 
 
 @pytest.mark.parametrize("status", [429, 500])
-def test_a_passing_error_is_retried(serve, status):
+def test_a_passing_error_is_retried_and_announced(serve, caplog, status):
     answers = iter([error(status, "Busy."), "Fine."])
     serve(lambda _: next(answers))
     assert summarize().text == "Fine."
+    (retry,) = (record for record in caplog.records if record.name == "core.announcements")
+    assert f"answered {status}. Try 2 of 2" in retry.getMessage()
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
@@ -109,31 +112,30 @@ def test_a_lasting_fault_costs_one_row_and_a_rerun_asks_only_for_it(
     assert (len(server.requests), list(tmp_path.iterdir())) == (1, [out])
 
 
-def test_a_refusal_an_empty_reply_and_a_cut_one_are_told_apart(serve):
-    answers = [
-        {"message": {"content": None, "refusal": "Not this one."}},
-        "",
-        {"message": {"content": "It is late. It was sent on"}, "finish_reason": "length"},
-    ]
-    serve(lambda prompt: answers[int(document_in(prompt).split()[1])])
-    refused, empty, cut = core.summarize_file(ROWS, model="openai:m")
-    assert (refused["prediction"], refused["error"]) == (None, "openai:m refused: Not this one.")
-    assert (empty["prediction"], empty["notes"]) == ("", ["The model wrote nothing."])
-    assert (cut["prediction"], cut["ending"]) == ("It is late.", "trimmed")
-
-
 @pytest.mark.parametrize(
-    ("status", "message"), [(401, "OPENAI_API_KEY"), (404, "has no model m"), (500, "in a row")]
+    ("status", "message", "exit_status"),
+    [
+        (401, "OPENAI_API_KEY", 2),
+        (403, "OPENAI_API_KEY", 2),
+        (404, "has no model m", 2),
+        (500, "in a row", 3),
+    ],
 )
-def test_a_server_that_cannot_work_ends_the_run_early(run, serve, write_rows, status, message):
+def test_a_server_that_cannot_work_ends_the_run_early(
+    run, serve, write_rows, status, message, exit_status
+):
     server = serve(lambda _: error(status, "No."))
     done = run(main, "summarize", write_rows(ROWS * 100), "--model=openai:m")
-    assert (done.status, message in done.err, len(server.requests) < 200) == (2, True, True)
+    assert (done.status, message in done.err, len(server.requests) < 200) == (
+        exit_status,
+        True,
+        True,
+    )
 
 
 def test_no_server_gets_one_sentence(monkeypatch):
     monkeypatch.setenv("SUMMLAB_RETRIES", "0")
-    with socket.socket() as closed, pytest.raises(core.ModelError, match="is its server running"):
+    with socket.socket() as closed, pytest.raises(Unreachable, match="is its server running"):
         closed.bind(("127.0.0.1", 0))  # ours, and never listening
         core.summarize_file(ROWS, model=f"openai:m@http://127.0.0.1:{closed.getsockname()[1]}/v1")
 
@@ -189,12 +191,6 @@ def test_parameters_that_a_server_refuses_are_dropped(serve):
         "bad": 0,
     }
     assert server.requests[-1]["max_completion_tokens"] == 32
-
-
-def test_a_model_that_spends_its_tokens_on_reasoning_gets_more(serve):
-    thinking = {"message": {"content": "<think>First I"}, "finish_reason": "length"}
-    server = serve(lambda _: "Done." if server.requests[-1]["max_tokens"] > 2000 else thinking)
-    assert (summarize().text, summarize().usage.requests) == ("Done.", 2)
 
 
 @pytest.mark.parametrize("server_limit", [math.inf, 1500])
