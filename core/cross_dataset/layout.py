@@ -26,12 +26,9 @@ MARGINS = ("avg", "average", "mean", "total")
 
 # Numbers that count rows or record a run's settings, in their plain spelling.
 _NOT_A_MEASURE = re.compile(
-    r"|n|low|high|format|inputdigest|(unnamed|column|level)\d+(level\d+)?|index|idx|row|no|nr|uid"
-    r"|(best|num|n|global|train|max|random)?(epoch|step|iter|iteration|seed|fold|run|trial|shot)s?"
-    r"|(run|row|sample|example|exp)(id|no|number)|checkpoint|ckpt|year|date|version|lr|learningrate"
-    r"|batch(size)?|(num)?beams?|beamsize|(num|n)?(params|parameters|samples|examples|docs|rows)"
+    r"|n|low|high|format|inputdigest|(unnamed|column)\d+|index|idx|row|no|nr|uid|year|date|version"
+    r"|(best|num)?(epoch|step|seed|fold|run|beam)s?|runid|checkpoint|lr|learningrate|batchsize"
 )
-_COST = re.compile(r".*(len|length|words|tokens|chars|size|count|time|seconds)")
 _KNOWN_MEASURES = (*rouge.MEASURES, *bias.MEASURES, "bertscore", "bartscore", "faithfulness")
 _SPELLINGS = {plain_name(measure): measure for measure in _KNOWN_MEASURES}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -91,41 +88,30 @@ class Layout:
         chosen = {role: name for role, name in self._chosen.items() if role in TEXT_ROLES}
         texts = find_columns(others, (), TEXT_ROLES, chosen, self.table.name, rows=self.table.rows)
         taken = {*texts.values(), *(c for role, c in self.columns.items() if role != "score")}
-        numeric = [
-            column
-            for column in self.table.columns
-            if column not in taken and not _NOT_A_MEASURE.fullmatch(plain_name(column))
-            if self._has_numbers(column)
-        ]
+        numeric = [c for c in self.table.columns if c not in taken and self._holds_scores(c)]
         if {"measure", "score"} <= self.columns.keys():
             numeric = [self.columns["score"]]
-        self.kind, self.measures = "scores", sorted(numeric, key=self._doubt)
-        is_scored = any(self._doubt(column) == 0 for column in numeric)
+        self.kind, self.measures = "scores", sorted(numeric, key=lambda c: not self._is_known(c))
+        is_scored = any(map(self._is_known, numeric))
         can_score = "prediction" in texts and (len(texts) > 1 or not numeric)
         if (can_score and not is_scored) or (must_score and "prediction" in texts):
             self.kind = "summaries"
-            self.measures = [column for column in numeric if self._doubt(column) == 1]
+            self.measures = [column for column in numeric if not self._is_known(column)]
             free = replace(self.table, columns=tuple(others))
             self.texts = TextColumns(free, (), TEXT_ROLES, chosen)
             self._notes["the summaries are scored"] = None
         elif not numeric:
             raise self._unreadable("no column of scores or of predictions")
 
-    def _doubt(self, column: str) -> int:
-        """0 for a measure that we know, 1 for one that we do not, and more for a mere count."""
+    def _is_known(self, column: str) -> bool:
         name = plain_name(column)
         is_rouge = re.fullmatch(r"r(ouge)?(\d|l|lsum)(f1?|p|r|fmeasure)?", name)
-        if name in _SPELLINGS or is_rouge or column == self.columns.get("score"):
-            return 0
-        numbers = [parse_number(row.values.get(column)) for row in self.table.rows]
-        start = int(numbers[0] or 0)
-        counts_rows = len(numbers) > 3 and numbers == list(range(start, start + len(numbers)))
-        return 3 if counts_rows else 2 if _COST.fullmatch(name) else 1
+        return name in _SPELLINGS or bool(is_rouge) or column == self.columns.get("score")
 
     def _find_matrix(self) -> None:
         """The data sets down one column, and the same names across the top."""
-        taken = [self.columns.get(role) for role in ("system", "measure")]
-        free = [column for column in self.table.columns if column not in taken] or [""]
+        self.columns = {r: c for r, c in self.columns.items() if r in ("system", "measure")}
+        free = [c for c in self.table.columns if c not in self.columns.values()] or [""]
         names = {c: {plain_name(row.values.get(c)) for row in self.table.rows} for c in free}
         self.names = max(free, key=lambda column: len(names[column] & set(map(plain_name, free))))
         self.kind, down = "matrix", names[self.names]
@@ -133,20 +119,19 @@ class Layout:
             column
             for column in free
             if column != self.names and plain_name(column) not in MARGINS
-            if plain_name(column) in down
-            or (self._has_numbers(column) and not _NOT_A_MEASURE.fullmatch(plain_name(column)))
+            if plain_name(column) in down or self._holds_scores(column)
         ]
         if not any(plain_name(column) in down for column in self.measures):
-            raise self._unreadable(f"no {'train' if 'test' in self.columns else 'test'} column")
-        self.columns = {r: c for r, c in self.columns.items() if r in ("system", "measure")}
-        margin = [c for c in free[: free.index(self.names)] if c not in self.measures]
-        side = [_text(row, column) for row in self.table.rows for column in margin]
+            has_test = any(plain_name(column) in COLUMN_NAMES["test"] for column in free)
+            raise self._unreadable(f"no {'train' if has_test else 'test'} column")
         # pandas writes the name of the columns in the corner, and that of the rows below it.
+        labels = [c for c in free[: free.index(self.names) + 1] if c not in self.measures]
         first = self.table.rows[0]
+        side = [_text(row, column) for row in self.table.rows for column in labels[:-1]]
         if not any(_text(first, c) for c in self.measures) and _axes(_text(first, self.names)):
             side.append(_text(first, self.names))
             self.table = replace(self.table, rows=self.table.rows[1:])
-        axis = _rows_axis([*side, self.names, *margin], self.table.titles)
+        axis = _rows_axis([*side, *labels], self.table.titles)
         self.is_transposed = axis == "test"
         rows, columns = ("test", "training") if self.is_transposed else ("training", "test")
         verb = "are" if axis else "are not labelled, and are taken as"
@@ -167,14 +152,16 @@ class Layout:
             found.append(replace(row, values=cells))
         return found
 
-    def _has_numbers(self, column: str) -> bool:
-        return any(parse_number(row.values.get(column)) is not None for row in self.table.rows)
+    def _holds_scores(self, column: str) -> bool:
+        numbers = (parse_number(row.values.get(column)) is not None for row in self.table.rows)
+        return not _NOT_A_MEASURE.fullmatch(plain_name(column)) and any(numbers)
 
     def _unreadable(self, lack: str) -> InputError:
         return InputError(
             f"{self.table.name} has {lack}. Give the columns system, train and test, and then one "
             "a measure, or prediction and reference; or give a matrix with the same data sets down "
-            f"its side and across its top. Its columns are: {listed(self.table.columns, 30)}."
+            f"its side and across its top. Its columns are: {listed(self.table.columns, 30)}. "
+            "Name unusual ones with --train-column and --test-column."
         )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from core.data.table import Reading, Row
+from core.data.table import ReadContext, Row
 from core.errors import InputError
 
 ASPECT_SUFFIXES = (".seg", ".raw", ".apc", ".atepc", ".dat", ".inference", ".ignore")
@@ -51,7 +51,7 @@ def semeval_rows(data: bytes, name: str) -> Iterator[Row]:
             yield Row({**identity, "sentence": sentence.findtext("text"), **cells})
 
 
-def aspect_rows(text: str, reading: Reading) -> Iterator[Row] | None:
+def aspect_rows(text: str, reading: ReadContext) -> Iterator[Row] | None:
     """The rows of a text in one of the formats, or None for any other text."""
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     head = [line for _, line in lines[:30]]
@@ -84,7 +84,7 @@ def _aspect(sentence: str, span: Any, polarity: object) -> dict[str, Any]:
     return {"sentence": sentence, **place, "polarity": polarity}
 
 
-def _three_line_rows(lines: Lines, _reading: Reading) -> Iterator[Row]:
+def _three_line_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
     """A sentence with $T$ for its aspect, the term, and the polarity."""
     starts = sorted({0, *(n for n, (_, line) in enumerate(lines) if _PLACEHOLDER in line)})
     for first, last in pairwise([*starts, len(lines)]):
@@ -100,7 +100,7 @@ def _three_line_rows(lines: Lines, _reading: Reading) -> Iterator[Row]:
             yield Row(_aspect(sentence, (start, start + len(term)), polarity), number)
 
 
-def _triplet_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
+def _triplet_rows(lines: Lines, reading: ReadContext) -> Iterator[Row]:
     """A sentence, ####, and (aspect, opinion, polarity) by word number, or ASQP's quadruples."""
     for number, line in lines:
         try:
@@ -138,7 +138,7 @@ def _span(sentence: str, words: Any) -> tuple[int, int] | None:
     return spans[min(words)][0], spans[max(words)][1]
 
 
-def _marked_rows(lines: Lines, _reading: Reading) -> Iterator[Row]:
+def _marked_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
     """The [B-ASP]soup[E-ASP] was good. $LABEL$ Positive"""
     for number, line in lines:
         text, *given = _MARKED_LABELS.split(line, 1)
@@ -152,7 +152,7 @@ def _marked_rows(lines: Lines, _reading: Reading) -> Iterator[Row]:
             yield Row(_aspect("".join(pieces), (start, start + len(pieces[index])), label), number)
 
 
-def _tagged_rows(lines: Lines, reading: Reading) -> Iterator[Row]:
+def _tagged_rows(lines: Lines, reading: ReadContext) -> Iterator[Row]:
     """A word a line, with its tag and polarity. A sentence comes once for each of its aspects."""
     blocks = [list(b) for _, b in groupby(enumerate(lines), lambda pair: pair[1][0] - pair[0])]
     for block in blocks if reading.is_whole else blocks[:-1]:

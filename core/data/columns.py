@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
 
 from core.data.table import Row, listed
 from core.errors import InputError
@@ -46,7 +45,6 @@ _WEAK_NAMES = ("source", "description", "system", "prompt", "completion", "messa
 _PROSE_ROLES = ("document", "reference", "prediction", "text")
 _SAMPLE = 50  # rows whose cells show what a column holds
 _NAME_WORDS = 3  # "BBC News" and "bart-large" have no more
-_MUCH_LONGER = 3
 
 
 def plain_name(column: object) -> str:
@@ -112,17 +110,18 @@ def find_columns(
         InputError: A required role has no column, or a role could have several.
     """
     found = {role: require_column(n, columns, source) for role, n in chosen.items() if n}
-    lengths = _Lengths(rows[:_SAMPLE])
     if "prediction" in required and chosen.get("prediction") is None:
-        found |= _summary_as_prediction([c for c in columns if c not in found.values()], lengths)
+        found |= _summary_as_prediction([c for c in columns if c not in found.values()], rows)
     for role in USUAL_NAMES:
         if role in found or role not in (*required, *optional):
             continue
         word = (flags or {}).get(role, role)
         free = [column for column in columns if column not in found.values()]
-        matches = [] if chosen.get(role) == "" else _matches(role, word, free, lengths)
-        if role in required and role in _PROSE_ROLES and chosen.get(role) != "":
-            matches = _checked(role, word, matches, free, lengths)
+        matches = [] if chosen.get(role) == "" else _matches(role, word, free, rows)
+        if not matches and role in required and role in _PROSE_ROLES and chosen.get(role) != "":
+            matches = [c for c in free if _is_compound(c, role) and _is_prose(c, rows)]
+        if matches and role in required and role in ("document", "text"):
+            matches += _rivals(matches[0], word, free, rows)
         advice = f"{_listing(columns)} Name one with --{word.replace('_', '-')}-column."
         if len(matches) > 1:
             options = " or ".join(map(repr, matches[:8]))
@@ -134,77 +133,45 @@ def find_columns(
     return found
 
 
-class _Lengths:
-    """How long the cells of each column are."""
-
-    def __init__(self, rows: Sequence[Row]) -> None:
-        self.rows = rows
-
-    def _texts(self, column: str) -> list[str]:
-        cells = (row.values.get(column) for row in self.rows)
-        return [str(cell)[:2000] for cell in cells if cell and isinstance(cell, str | list)]
-
-    def words(self, column: str) -> float:
-        """The median, in which an address is one word."""
-        texts = self._texts(column) or [""]
-        return median(1 if re.match(r"\S+://\S*$", t) else len(word_spans(t)) for t in texts)
-
-    def holds_names(self, column: str) -> bool:
-        texts = self._texts(column)
-        is_prose = 2 * sum(map(ends_a_sentence, texts)) > len(texts)
-        is_identifier = all(" " not in text and text.isascii() for text in texts)
-        return (
-            bool(self.rows)
-            and not is_prose
-            and (is_identifier or self.words(column) <= _NAME_WORDS)
-        )
-
-
-def _summary_as_prediction(columns: Sequence[str], lengths: _Lengths) -> dict[str, str]:
+def _summary_as_prediction(columns: Sequence[str], rows: Sequence[Row]) -> dict[str, str]:
     """Beside another column of references, and none of predictions, `summary` is the prediction."""
     summary = column_named("summary", columns)
     others = [column for column in columns if _stem(column) != "summary"]
-    if not summary or _matches("prediction", "prediction", others, lengths):
+    if not summary or _matches("prediction", "prediction", others, rows):
         return {}
-    return {"prediction": summary} if _matches("reference", "reference", others, lengths) else {}
+    return {"prediction": summary} if _matches("reference", "reference", others, rows) else {}
 
 
-def _matches(role: str, word: str, columns: Sequence[str], lengths: _Lengths) -> list[str]:
+def _matches(role: str, word: str, columns: Sequence[str], rows: Sequence[Row]) -> list[str]:
     """The columns with the best kind of name for the role."""
     usual = [column for column in columns if plain_name(column) in USUAL_NAMES[role]]
     strong = [column for column in usual if plain_name(column) not in _WEAK_NAMES]
-    weak = [column for column in usual if column not in strong]
     kinds = [[column for column in usual if plain_name(column) == plain_name(word)], strong]
     if role == "reference":
         numbered = {_stem(c): c for c in reversed(columns) if _stem(c) in USUAL_NAMES[role]}
         plural = [column for column in usual if plain_name(column) == "references"]
         kinds = [plural, *kinds, list(numbered.values())]
-    if role in _PROSE_ROLES and any(len(row.values) > 1 for row in lengths.rows):
-        weak = [column for column in weak if not lengths.holds_names(column)]
-    return next(filter(None, [*kinds, weak]), [])
+    prose = [c for c in usual if c not in strong and (len(columns) == 1 or _is_prose(c, rows))]
+    return next(filter(None, [*kinds, prose]), [])
 
 
-def _checked(
-    role: str, word: str, matches: list[str], columns: Sequence[str], lengths: _Lengths
-) -> list[str]:
-    """With the columns that could be meant instead, if a match is doubtful or there is none."""
-    if len(matches) > 1 or (matches and plain_name(matches[0]) == plain_name(word)):
-        return matches
-    is_weak = not matches or plain_name(matches[0]) in _WEAK_NAMES
-    others = [c for c in columns if c not in matches and not names_a_text(c)]
-    kin = [c for c in others if _is_compound(c, role) and not lengths.holds_names(c)]
-    if not matches:
-        return kin
-    size = lengths.words(matches[0])
-    longer = [c for c in others if lengths.words(c) > max(_MUCH_LONGER * size, 2 * _NAME_WORDS)]
-    if role == "prediction":  # a longer text beside it is its document
-        return [*matches, *kin] if is_weak else matches
-    if is_weak:
-        return [
-            *matches,
-            *(c for c in others if c in longer or (c in kin and lengths.words(c) > size)),
-        ]
-    return [*matches, *longer] if lengths.holds_names(matches[0]) else matches
+def _rivals(match: str, word: str, columns: Sequence[str], rows: Sequence[Row]) -> list[str]:
+    """Return the columns of longer prose, if a match's name or its cells leave room for doubt."""
+    if plain_name(match) == word or (names_a_text(match) and _is_prose(match, rows)):
+        return []
+    unknown = [c for c in columns if _stem(c) not in KNOWN_NAMES and _is_prose(c, rows)]
+    sizes = {c: sum(len(str(r.values.get(c))) for r in rows[:_SAMPLE]) for c in (match, *unknown)}
+    return [column for column in unknown if sizes[column] > sizes[match]]
+
+
+def _is_prose(column: str, rows: Sequence[Row]) -> bool:
+    """Whether most of a column's cells are longer than a name, and are no addresses."""
+    texts = [str(cell)[:200] for row in rows[:_SAMPLE] if (cell := row.values.get(column))]
+    return not rows or len(texts) < 2 * sum(
+        (" " in text or not text.isascii())
+        and (len(word_spans(text)) > _NAME_WORDS or ends_a_sentence(text))
+        for text in texts
+    )
 
 
 def _is_compound(column: str, role: str) -> bool:

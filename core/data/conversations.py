@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from core.data.columns import plain_name
-from core.data.table import Reading, Row
+from core.data.table import ReadContext, Row
 
 USER, ASSISTANT = "user turn", "assistant turn"
 
@@ -35,7 +35,7 @@ def transcript(turns: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(f"{_speaker(turn)}: {_text(turn)}" for turn in turns if _text(turn))
 
 
-def with_turns(row: Row, reading: Reading) -> Row:
+def with_turns(row: Row, reading: ReadContext) -> Row:
     """The row with a column for the user's turn and one for the reply, if it is a chat."""
     cells = {name: _unprinted(row.values[name]) for name in _COLUMNS if name in row.values}
     names = [name for name, cell in cells.items() if is_conversation(cell)]

@@ -5,6 +5,9 @@ import re
 
 from core.errors import InputError
 
+# A few accents say little: "naïve" fits Czech and Latvian too. So the commoner code page leads.
+_PRIORS = {"Windows-1252": 0.02, "Windows-1257": -0.02}
+
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """The text, with every kind of line end as a plain newline."""
@@ -21,10 +24,16 @@ def text_and_encoding(
     era = chardet.EncodingEra
     likely = era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC
     if not encoding:
-        found = chardet.detect(
-            data, encoding_era=likely, max_bytes=len(data) + 1, prefer_superset=True
+        guesses = chardet.detect_all(
+            data,
+            ignore_threshold=True,
+            encoding_era=likely,
+            exclude_encodings=("iso8859-4", "iso8859-13"),
+            max_bytes=len(data) + 1,
+            prefer_superset=True,
         )
-        encoding = found["encoding"]
+        best = max(guesses, key=lambda g: g["confidence"] + _PRIORS.get(g["encoding"] or "", 0))
+        encoding = best["encoding"]
     if encoding is None:
         raise InputError(f"{name} is not a text file.")
     try:

@@ -4,11 +4,12 @@ import io
 import re
 import warnings
 import zipfile
-from typing import Any
+from copy import deepcopy
 
+from core.data.markup import Element, page_text, visible_page
 from core.data.pdf import pdf_text
 from core.data.subtitles import SUBTITLE_SUFFIXES, subtitle_text
-from core.data.table import Reading
+from core.data.table import ReadContext
 from core.errors import InputError
 
 PLAIN_SUFFIXES = (".txt", ".text")
@@ -18,21 +19,26 @@ DOCUMENT_SUFFIXES = (
     *(*PLAIN_SUFFIXES, *_MARKDOWN_SUFFIXES, *_HTML_SUFFIXES, ".pdf", ".docx", *SUBTITLE_SUFFIXES),
 )
 
-_BLOCKS = ("p", "div", "li", "dt", "dd", "tr", "blockquote", "pre", "section", "figcaption")
-_HEADINGS = tuple(f"h{level}" for level in range(1, 7))
 _FRONT_MATTER = re.compile(
     r"\s*(---|\+\+\+)[ \t]*\n\s*[\w\"'-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*(\n|$)", re.S
 )
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
-_WORD_NOTES = (
-    '//sup[a[contains(@id, "note-ref-")]] | //li[starts-with(@id, "footnote-")]'
-    ' | //li[starts-with(@id, "endnote-")]'
+_OPENING_TAG = re.compile(
+    r"(?i)<(!--|(?!(?:br|hr|img|input|p|li|t[dhr]|option)\b)[a-z][\w-]*(?=[\s>]))"
 )
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_BREAK, _PARAGRAPH = "\u2028", "\u2029"
+_LITERAL_BRACKET = "\ue000"
+_DEEPEST_MARKDOWN = 100
+_ON = {"1", "true", "on"}
+# What a page names, classes or fills with links may be a menu or a box. Plain text is neither.
+_MAY_BE_FURNITURE = (
+    "//nav | //aside | //footer | //header | //form | //button | //dialog | //body//*[@role]"
+    " | (//div | //section | //article)[@class or @id]"
+    " | (//div | //ul | //ol | //p)[.//a][not(.//text()[not(ancestor::a)][string-length("
+    "normalize-space()) > 3])]"
+)
+_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 
-def document_text(data: bytes, suffix: str, reading: Reading) -> str:
+def document_text(data: bytes, suffix: str, reading: ReadContext) -> str:
     """Paragraphs with a blank line between them. Plain text stays as it is."""
     if suffix == ".pdf":
         return pdf_text(data, reading)
@@ -53,64 +59,133 @@ def unfenced(text: str) -> str:
     return fenced[1] if fenced else text
 
 
-def _docx_text(data: bytes, reading: Reading) -> str:
-    """With every tracked change accepted."""
+def _docx_text(data: bytes, reading: ReadContext) -> str:
+    """Return the text with every tracked change accepted."""
     import mammoth
 
     no_image = mammoth.images.img_element(lambda _image: {})
-    converted = mammoth.convert_to_html(_as_shown(data), convert_image=no_image)
-    if any("oMath" in message.message for message in converted.messages):
-        reading.note("skipped its equations")
-    page = _parsed(converted.value)
-    notes = page.xpath(_WORD_NOTES)
-    reading.skip("footnote", sum(note.tag == "li" for note in notes))
-    for note in notes:
-        note.drop_tree()
-    return _paragraphs(page)
+    # mammoth would join the words on both sides of a page's or a column's end.
+    breaks = "br[type='page'] => br\nbr[type='column'] => br"
+    converted = mammoth.convert_to_html(
+        _for_mammoth(data), convert_image=no_image, style_map=breaks
+    )
+    ignored = " ".join(message.message for message in converted.messages)
+    if "altChunk" in ignored:
+        raise InputError(f"{reading.name} embeds another file: open it in Word and save it again.")
+    reading.note("skipped its equations", count="oMath" in ignored)
+    html, notes = re.subn(r'<sup><a href="#\w+note-[^>]*>[^<]*</a></sup>', "", converted.value)
+    reading.skip("footnote", notes)
+    return page_text(visible_page(re.split(r'<li id="(?:foot|end)note-', html)[0], reading))
 
 
-def _as_shown(data: bytes) -> io.BytesIO:
-    """The file without its hidden text, which mammoth would keep, and with its fields' values."""
+def _for_mammoth(data: bytes) -> io.BytesIO:
+    """Return a copy of the file that says in mammoth's terms what it would overlook."""
     from lxml import etree
 
-    shown = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(shown, "w") as copy:
-        for name in source.namelist():
-            part = source.read(name) if name.endswith((".xml", ".rels")) else b""
+    copy, parser = io.BytesIO(), etree.XMLParser(resolve_entities=False)
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(copy, "w") as archive:
+        parts = {n: source.read(n) for n in source.namelist() if n.endswith((".xml", ".rels"))}
+        sheet = etree.fromstring(parts.get("word/styles.xml", b"<styles/>"), parser)
+        styles = {style.get(f"{_WORD}styleId"): style for style in sheet.iter(f"{_WORD}style")}
+        for name, part in parts.items():
             if re.fullmatch(r"word/document\d*\.xml", name):
-                body = etree.fromstring(part, etree.XMLParser(resolve_entities=False))
-                etree.strip_tags(body, f"{_WORD}fldSimple")
-                for mark in body.findall(f".//{_WORD}r/{_WORD}rPr/{_WORD}vanish"):
-                    if mark.get(f"{_WORD}val") not in ("0", "false", "off"):
-                        mark.getparent().getparent().clear()
+                body = etree.fromstring(part, parser)
+                etree.strip_tags(body, "{*}fldSimple", "{*}dir", "{*}bdo")
+                _apply_styles(body, styles)
                 part = etree.tostring(body)
-            copy.writestr(name, part)
-    return shown
+            archive.writestr(name, part)
+    return copy
 
 
-def _article_text(html: str, reading: Reading) -> str:
-    with warnings.catch_warnings(action="ignore"):  # about proxies, though nothing is downloaded
-        import trafilatura
+def _apply_styles(body: Element, styles: dict[str, Element]) -> None:
+    """Strike out hidden text, raise what a style raises, and give rows their left-out cells."""
 
-    page = _parsed(html)
+    def value(element: Element, path: str) -> str | None:
+        found = element.find(path.replace("w:", _WORD))
+        return None if found is None else found.get(f"{_WORD}val", "1")
+
+    def add(parent: Element, tag: str, setting: str = "1") -> None:
+        parent.insert(0, parent.makeelement(_WORD + tag, {f"{_WORD}val": setting}))
+
+    for run in body.iter(f"{_WORD}r"):
+        paragraph = next(run.iterancestors(f"{_WORD}p"), run)
+        sources = [run]
+        for name in (value(run, "w:rPr/w:rStyle"), value(paragraph, "w:pPr/w:pStyle")):
+            while name in styles and styles[name] not in sources:
+                sources.append(styles[name])
+                name = value(styles[name], "w:basedOn")
+        settings = {
+            setting.tag: setting.get(f"{_WORD}val", "1")
+            for source in reversed(sources)
+            for setting in source.iterfind(f"{_WORD}rPr/*")
+        }
+        add(run, "rPr")  # mammoth reads only the first
+        if {settings.get(_WORD + tag) for tag in ("vanish", "strike", "dstrike")} & _ON:
+            add(run[0], "strike")
+        for tag in ("b", "vertAlign"):
+            add(run[0], tag, settings.get(_WORD + tag, "0"))
+    for row in body.iter(f"{_WORD}tr"):
+        for _ in range(min(int(value(row, "w:trPr/w:gridBefore") or 0), 63)):
+            add(row, "tc")
+    for table in body.iter(f"{_WORD}tbl"):  # a style may draw the first row as a header
+        style = styles.get(value(table, "w:tblPr/w:tblStyle") or "", table)
+        is_styled = value(style, "w:tblStylePr[@w:type='firstRow']")
+        if is_styled and value(table, "w:tblPr/w:tblLook[@w:firstRow='1']"):
+            for row in table.findall(f"{_WORD}tr")[:1]:
+                add(row, "trPr")
+                add(row[0], "tblHeader")
+    for line_end in body.iter(f"{_WORD}cr", f"{_WORD}ptab"):
+        line_end.tag = f"{_WORD}br"
+
+
+def _article_text(html: str, reading: ReadContext) -> str:
+    """Return the page's text, without the menus and boxes of which trafilatura keeps nothing."""
+    page = visible_page(html, reading)
+    words = len(page_text(deepcopy(page)).split())
     _narrow_to_article(page)
-    for element in page.xpath("//code[not(ancestor::pre)] | //q"):
-        element.drop_tag()  # trafilatura would make a paragraph of each, in mid-sentence
-    options = trafilatura.settings.Extractor(output_format="html", comments=False)
-    options.min_extracted_size = 1  # or a short article is replaced by all of the page's text
-    article = trafilatura.extract(page, options=options)
-    if not article:
+    article = _article_elements(page)
+    for element in page.xpath(_MAY_BE_FURNITURE):
+        if element not in article:
+            element.drop_tree()
+    if not (text := page_text(page)):
         raise InputError(
             f"{reading.name} holds no article. If the page is built by scripts, copy its text."
         )
-    reading.note("the article only, without menus and comments")
-    return _paragraphs(_parsed(article))
+    reading.skip("word", words - len(text.split()), "of menus and boxes beside the article")
+    return text
 
 
-def _narrow_to_article(page: Any) -> None:
+def _article_elements(page: Element) -> set[Element]:
+    """Return the elements that hold any of the text that trafilatura takes for the article.
+
+    Its own text lacks many lists, headings and forms, so each element's number is traced instead.
+    """
+    with warnings.catch_warnings(action="ignore"):  # about proxies, though nothing is downloaded
+        import trafilatura
+
+    elements, numbered = list(page.iter()), deepcopy(page)
+    for number, element in enumerate(list(numbered.iter())):
+        if (element.text or "").strip():
+            element.text = f"§{number}§{element.text}"
+        if (element.tail or "").strip():
+            element.tail = f"§{number}§{element.tail}"
+        if element.tag in ("div", "form", "fieldset", "figure", "label"):
+            element.tag = "div"
+            if not element.xpath(".//p | .//div | .//li"):  # it overlooks text outside paragraphs
+                paragraph = element.makeelement("p")
+                paragraph.text, paragraph[:] = element.text, element[:]
+                element.text, element[:] = None, [paragraph]
+    options = trafilatura.settings.Extractor(comments=False)
+    options.min_extracted_size = 1  # or a short article is replaced by all of the page's text
+    kept = set(re.findall(r"§(\d+)§", trafilatura.extract(numbered, options=options) or ""))
+    found = [element for number, element in enumerate(elements) if str(number) in kept]
+    return {*found, *(parent for element in found for parent in element.iterancestors())}
+
+
+def _narrow_to_article(page: Element) -> None:
     """Keep only what a page marks as its article: trafilatura takes teasers beside a short one."""
 
-    def prose(element: Any) -> int:
+    def prose(element: Element) -> int:
         return sum(len(paragraph.text_content()) for paragraph in element.iter("p"))
 
     body, total = page.find("body"), prose(page)
@@ -123,39 +198,31 @@ def _narrow_to_article(page: Any) -> None:
             return
 
 
-def _markdown_text(text: str, reading: Reading) -> str:
+def _markdown_text(text: str, reading: ReadContext) -> str:
     from markdown_it import MarkdownIt
+
+    def escaped_if_unclosed(tag: re.Match[str]) -> str:
+        """A tag that prose only mentions, such as <script>, would swallow all that follows it."""
+        line = text[text.rfind("\n", 0, tag.start()) + 1 : tag.end()]
+        end = -1 if line.lstrip().startswith("<") else text.find("\n\n", tag.end())
+        closing = re.compile("-->" if tag[1] == "!--" else f"(?i)</{tag[1]}\\b")
+        is_closed = closing.search(text, tag.end(), len(text) if end < 0 else end)
+        return tag[0] if is_closed else _LITERAL_BRACKET + tag[1]
 
     if front_matter := _FRONT_MATTER.match(text):
         reading.note("skipped the front matter")
         text = text[front_matter.end() :]
     # In notes, indented lines are more often prose than code, and a line may be a speaker's turn.
-    parser = MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"])
-    page = _parsed(parser.disable("code").render(text))
-    reading.skip("block", len(page.xpath("//pre")), "of code")
-    for element in page.xpath("//pre | //script | //style | //s"):
-        element.drop_tree()
-    return _paragraphs(page)
-
-
-def _parsed(html: str) -> Any:
-    from lxml import html as parsing
-
-    parser = parsing.HTMLParser(encoding="utf-8", remove_comments=True)
-    html = _CONTROL.sub(" ", html)  # lxml reads these, but then refuses to hold them
-    return parsing.document_fromstring(f"{html}<p>".encode(errors="replace"), parser)
-
-
-def _paragraphs(page: Any) -> str:
-    """A table's row is one paragraph, whatever its cells hold."""
-    in_cells = set(page.xpath("//td//*[not(self::tr)] | //th//*[not(self::tr)]"))
-    for element in page.iter(*_BLOCKS, *_HEADINGS, "td", "th", "br"):
-        is_inline = element.tag in ("td", "th") or element in in_cells
-        mark = " " if is_inline else _BREAK if element.tag == "br" else _PARAGRAPH
-        element.text = (element.text or "") if element.tag == "br" else mark + (element.text or "")
-        element.tail = mark + (element.tail or "")
-    paragraphs = (
-        "\n".join(filter(None, (" ".join(line.split()) for line in paragraph.split(_BREAK))))
-        for paragraph in page.text_content().split(_PARAGRAPH)
-    )
-    return "\n\n".join(filter(None, paragraphs))
+    parser = MarkdownIt("commonmark", {"breaks": True, "maxNesting": _DEEPEST_MARKDOWN})
+    parser.enable(["table", "strikethrough"]).disable("code")
+    tokens = parser.parse(_OPENING_TAG.sub(escaped_if_unclosed, text) + "\n")
+    if any(token.level >= _DEEPEST_MARKDOWN - 1 for token in tokens):
+        raise InputError(f"{reading.name} nests its lists or quotations too deeply to be read.")
+    for token in tokens:  # a fence that never closes has no last line of its own
+        if token.type == "fence" and token.content.count("\n") + 2 > len(range(*token.map or [0])):
+            raise InputError(
+                f"In {reading.name}, a block of code never closes: add {token.markup}."
+            )
+    reading.skip("block", sum(token.type == "fence" for token in tokens), "of code")
+    html = parser.renderer.render([t for t in tokens if t.type != "fence"], parser.options, {})
+    return page_text(visible_page(html.replace(_LITERAL_BRACKET, "&lt;"), reading))

@@ -7,7 +7,7 @@ from typing import Any
 
 from core.data.columns import names_a_text, plain_name
 from core.data.conversations import is_conversation
-from core.data.table import DEEPEST, Reading, Row, is_too_deep
+from core.data.table import DEEPEST, ReadContext, Row, is_too_deep
 from core.errors import InputError
 
 _TOO_DEEP = f"It is nested more than {DEEPEST} levels deep."
@@ -16,7 +16,7 @@ _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def json_rows(text: str, reading: Reading, by_line: bool) -> Iterable[Row]:
+def json_rows(text: str, reading: ReadContext, by_line: bool) -> Iterable[Row]:
     """`by_line` says that the file's name promises a row a line. Its content may say otherwise."""
     text, comments = _COMMENT_LINE.subn("", text)
     reading.skip("comment", comments)
@@ -84,7 +84,7 @@ def _row(record: Any, line: int | None = None) -> Row:
     return Row(line=line, problem="It is not a JSON object.")
 
 
-def _is_one_row(values: Any, reading: Reading) -> bool:
+def _is_one_row(values: Any, reading: ReadContext) -> bool:
     """False for a whole table that was saved on one line."""
     return any(
         is_conversation(cell) or (plain_name(name) in reading.known and not isinstance(cell, dict))
@@ -92,7 +92,7 @@ def _is_one_row(values: Any, reading: Reading) -> bool:
     )
 
 
-def _records(whole: Any, reading: Reading) -> Iterable[Any]:
+def _records(whole: Any, reading: ReadContext) -> Iterable[Any]:
     if not isinstance(whole, dict):
         return whole if isinstance(whole, list) and not is_conversation(whole) else [whole]
     if any(

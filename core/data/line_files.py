@@ -6,7 +6,7 @@ from pathlib import Path
 
 from core.data.decoding import plain_line_ends
 from core.data.streams import Bytes, first_items, opened
-from core.data.table import Reading, Row, counted
+from core.data.table import ReadContext, Row, counted
 from core.errors import InputError
 
 ROLE_SUFFIXES = {
@@ -80,7 +80,7 @@ def companions(path: Path, roles: Sequence[str]) -> dict[str, Path]:
 
 
 def line_rows(
-    source: Bytes, column: str, others: Mapping[str, Path], reading: Reading, limit: int | None
+    source: Bytes, column: str, others: Mapping[str, Path], reading: ReadContext, limit: int | None
 ) -> list[Row]:
     """A row a line. `others` has, by column, the files whose lines belong with this one's."""
     if column in others:
@@ -108,7 +108,7 @@ def line_rows(
     return [Row({name: lines[n] for name, lines in texts.items()}, n + 1) for n in range(count)]
 
 
-def _lines(data: bytes, reading: Reading) -> list[str]:
+def _lines(data: bytes, reading: ReadContext) -> list[str]:
     text = reading.raw_text(data)
     # CNN/DailyMail has carriage returns inside its articles, which must not shift the rows.
     lines = (text if "\n" in text else plain_line_ends(text)).removesuffix("\n").split("\n")

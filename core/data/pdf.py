@@ -2,14 +2,15 @@
 
 import io
 import logging
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.data.table import Reading
+from core.data.table import ReadContext
 from core.errors import InputError, check_stop
 from core.text.function_words import STOP_WORDS
 from core.text.lexicon import load_lexicon
@@ -26,6 +27,7 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _UNMAPPED = re.compile(r"\(cid:\d+\)")
 _BROKEN = re.compile(r"([^\W\d_]+)([-\u2010\xad])$")
 _BULLET = re.compile(r"[•▪◦‣●■]|[-–*] ")
+_LONGEST_STAMP = 25  # words
 _FULL_LINE = 7  # words; a heading has fewer
 
 
@@ -44,22 +46,28 @@ class _Block:
         return " ".join(self.lines)
 
 
-def pdf_text(data: bytes, reading: Reading) -> str:
+def pdf_text(data: bytes, reading: ReadContext) -> str:
     """Paragraphs in reading order, with a blank line between them."""
-    from pdfminer.high_level import extract_pages
-    from pdfminer.layout import LAParams
     from pdfminer.pdfdocument import PDFEncryptionError
 
     pages: list[list[_Block]] = []
+    scans = []
     try:
-        for page in extract_pages(io.BytesIO(data), laparams=LAParams(all_texts=True)):
+        for page in _upright_pages(data):
             check_stop()
             pages.append(list(_blocks(page, len(pages))))
+            if _is_scan(page, pages[-1]):
+                scans.append(len(pages))
     except PDFEncryptionError:
         raise InputError(f"{reading.name} is protected by a password.") from None
     blocks = [block for page in pages for block in page]
     if not blocks:
         raise InputError(f"{reading.name} holds no text. If it is a scan, run OCR on it first.")
+    if scans:
+        advice = f"has pictures in place of text, on page {', '.join(map(str, scans[:20]))}"
+        if 2 * len(scans) >= len(pages):
+            raise InputError(f"{reading.name} {advice}. If it is a scan, run OCR on it first.")
+        reading.note(f"it {advice} (to read a scan, run OCR on it)")
     reading.skip("page", sum(not page for page in pages), "without text")
     furniture = _furniture(pages)
     body = [block for block in blocks if block not in furniture] or blocks
@@ -71,6 +79,42 @@ def pdf_text(data: bytes, reading: Reading) -> str:
         )
     reading.note("{} that the fonts do not name", "character", unmapped)
     return text
+
+
+def _upright_pages(data: bytes) -> Iterator[Any]:
+    """Lay out each page, turned so that most of its letters stand upright."""
+    from pdfminer.converter import PDFPageAggregator
+    from pdfminer.layout import LAParams, LTChar
+    from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
+    from pdfminer.pdfpage import PDFPage
+
+    fonts = PDFResourceManager()
+    device = PDFPageAggregator(fonts)
+    interpreter = PDFPageInterpreter(fonts, device)
+    for page in PDFPage.get_pages(io.BytesIO(data)):
+        interpreter.process_page(page)
+        matrices = (
+            item.matrix for item in _leaves(device.get_result()) if isinstance(item, LTChar)
+        )
+        turns = Counter(round(math.atan2(b, a) / (math.pi / 2)) % 4 for a, b, *_ in matrices)
+        if turns and (turn := turns.most_common(1)[0][0]):
+            page.rotate = (page.rotate + 90 * turn) % 360
+            interpreter.process_page(page)
+        device.get_result().analyze(LAParams(all_texts=True))
+        yield device.get_result()
+
+
+def _leaves(item: Any) -> list[Any]:
+    return [x for part in item for x in _leaves(part)] if isinstance(item, Iterable) else [item]
+
+
+def _is_scan(page: Any, blocks: Sequence[_Block]) -> bool:
+    """Whether pictures cover most of a page, whose only text is as short as a scanner's stamp."""
+    from pdfminer.layout import LTImage
+
+    covered = sum(item.width * item.height for item in _leaves(page) if isinstance(item, LTImage))
+    words = sum(len(block.text.split()) for block in blocks)
+    return 2 * covered > page.width * page.height and words <= _LONGEST_STAMP
 
 
 def _blocks(page: Any, number: int) -> Iterator[_Block]:

@@ -16,24 +16,25 @@ from typing import Any, NamedTuple
 from core.data.aspect_formats import ASPECT_SUFFIXES, aspect_rows, semeval_rows
 from core.data.columns import KNOWN_NAMES, plain_name
 from core.data.conversations import with_turns
+from core.data.data_sets import HUB_PREFIX, hub_file, hub_rows, memory_rows, parquet_rows
 from core.data.delimited import delimited_rows
 from core.data.documents import DOCUMENT_SUFFIXES, PLAIN_SUFFIXES, document_text, unfenced
 from core.data.export import as_written, is_export
-from core.data.grids import known_count, spreadsheet_rows
+from core.data.grids import known_count
 from core.data.journal import unfinished_marker
 from core.data.json_rows import json_rows
 from core.data.line_files import ROLE_SUFFIXES, LineFiles, companions, line_rows, role_by_name
 from core.data.streams import Bytes, first_items, opened
 from core.data.table import (
     LazyRows,
-    Reading,
+    ReadContext,
     Row,
     Table,
     check_amounts,
     check_archive,
-    check_unpacked,
     draw,
 )
+from core.data.workbooks import workbook_rows
 from core.errors import InputError, SummLabError, check_stop, first_line
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,6 @@ log = logging.getLogger(__name__)
 _JSON_LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab")
 TABLE_SUFFIXES = (*_JSON_LINES, ".json", *_DELIMITED, ".xlsx", ".parquet", ".xml")
-HUB_PREFIX = "hf:"
 
 _UNTYPED = ("", *PLAIN_SUFFIXES, *ASPECT_SUFFIXES)  # only their content tells what they are
 _BINARY = {".pdf": "PDF", ".docx": "Word", ".xlsx": "Excel", ".parquet": "Parquet"}
@@ -90,17 +90,17 @@ def read_table(
     is_hub = is_on_hub(source)
     name = f"the {type(source).__name__}" if not is_path else path.name or str(source)
     name = str(source) if is_hub else "standard input" if is_path and source == "-" else name
-    reading = Reading(name, {*KNOWN_NAMES, *map(plain_name, expected_columns)}, encoding)
+    reading = ReadContext(name, {*KNOWN_NAMES, *map(plain_name, expected_columns)}, encoding)
     rows: Iterable[Row]
     with _explained(name, _suffix(path)):
         if not is_path:
-            rows = _memory_rows(source)
+            rows = memory_rows(source)
         elif is_hub and name.count("/") > 1 and name.count(":") == 1:
-            rows = _path_rows(_hub_file(name), reading, limit, lines, role)
+            rows = _path_rows(hub_file(name), reading, limit, lines, role)
         elif is_hub and lines:
             raise InputError(f"{name} is a data set, and only a file has one text a line.")
         elif is_hub:
-            rows = _hub_rows(reading, limit)
+            rows = hub_rows(reading, limit)
         elif source == "-":
             rows = _file_rows(Bytes(sys.stdin.buffer, name), "", reading, limit, lines)
         else:
@@ -157,7 +157,7 @@ def described_document(path: str | Path) -> tuple[str, str]:
     Raises:
         InputError: The file is of another kind, is damaged, or holds no text.
     """
-    reading = Reading(Path(path).name)
+    reading = ReadContext(Path(path).name)
     text = _document(Path(path), reading)
     return text, reading.table([reading.document(reading.name, text)], None).describe({})
 
@@ -172,7 +172,7 @@ def require_source(source: Source) -> None:
         raise InputError(f"There is no file or folder {path}.{hint}")
 
 
-def _document(path: Path, reading: Reading) -> str:
+def _document(path: Path, reading: ReadContext) -> str:
     require_source(path)
     if (suffix := _suffix(path)) not in DOCUMENT_SUFFIXES:
         advice = f" Save it as {_SAVE_AS[suffix]}." if _SAVE_AS.get(suffix) == ".docx" else ""
@@ -197,7 +197,7 @@ def _all_bytes(source: Bytes, suffix: str, name: str) -> bytes:
 
 
 def _path_rows(
-    path: Path, reading: Reading, limit: int | None, lines: _Lines | None, role: str
+    path: Path, reading: ReadContext, limit: int | None, lines: _Lines | None, role: str
 ) -> Iterable[Row]:
     require_source(path)
     if path.is_dir():
@@ -205,7 +205,7 @@ def _path_rows(
             raise InputError(f"{reading.name} is a folder, and only a file has one text a line.")
         return _folder_rows(path, reading)
     if not lines and _suffix(path) == path.suffix == ".parquet" and path.stat().st_size:
-        return _parquet_rows(path, reading.name)
+        return parquet_rows(path, reading.name)
     if (named := role_by_name(path)) and (not lines or named == role):
         given = lines.beside if lines else {}
         taken = {named, *(column.rstrip("0123456789") for column in given)}
@@ -216,7 +216,7 @@ def _path_rows(
 
 
 def _file_rows(
-    source: Bytes, suffix: str, reading: Reading, limit: int | None, lines: _Lines | None
+    source: Bytes, suffix: str, reading: ReadContext, limit: int | None, lines: _Lines | None
 ) -> Iterable[Row]:
     name = reading.name
     if not source.first(1):
@@ -234,15 +234,15 @@ def _file_rows(
         raise InputError(f"{name} is of an unknown kind. {advice}")
     data = _all_bytes(source, suffix, name)
     if suffix == ".parquet":
-        return _parquet_rows(io.BytesIO(data), name)
+        return parquet_rows(io.BytesIO(data), name)
     if suffix == ".xlsx":
-        return spreadsheet_rows(data, reading)
+        return workbook_rows(data, reading)
     if suffix == ".xml":
         return semeval_rows(data, name)
     return [reading.document(name, document_text(data, suffix, reading))]
 
 
-def _text_rows(suffix: str, data: bytes, reading: Reading) -> Iterable[Row]:
+def _text_rows(suffix: str, data: bytes, reading: ReadContext) -> Iterable[Row]:
     """By the suffix if it names a format, and else by the first lines."""
     text = reading.text(data)
     table = unfenced(text)
@@ -265,40 +265,7 @@ def _text_rows(suffix: str, data: bytes, reading: Reading) -> Iterable[Row]:
     return [reading.document(reading.name, text.strip())]
 
 
-def _memory_rows(rows: Any) -> Iterator[Row]:
-    import pandas as pd
-
-    if isinstance(rows, Mapping):
-        if any(isinstance(part, str) or hasattr(part, "features") for part in rows.values()):
-            raise InputError(f"Give a list of rows, or one of these: {', '.join(map(str, rows))}.")
-        rows = pd.DataFrame(rows)
-    if isinstance(rows, pd.DataFrame):
-        if len(repeated := rows.columns[rows.columns.duplicated()]):
-            raise InputError(f"The DataFrame has more than one column named {repeated[0]!r}.")
-        index = [name for name in rows.index.names if name and name not in rows.columns]
-        rows = (rows.reset_index(index) if index else rows).to_dict("records")
-    for row in rows:
-        cells = {"text": row} if isinstance(row, str) else row
-        if not isinstance(cells, Mapping):
-            yield Row(problem="It is not a dictionary.")
-            continue
-        plain = {str(k): v.tolist() if hasattr(v, "tolist") else v for k, v in cells.items()}
-        yield Row({k: None if pd.isna(v) is True else v for k, v in plain.items()})
-
-
-def _parquet_rows(source: Path | io.BytesIO, name: str) -> Iterator[Row]:
-    from pyarrow import parquet
-
-    file, size = parquet.ParquetFile(source), 0
-    for group in range(file.num_row_groups):
-        check_unpacked(file.metadata.row_group(group).total_byte_size, name)
-    # A repeated text is stored once, so only reading tells the whole size.
-    for batch in file.iter_batches(16):
-        check_unpacked(size := size + batch.nbytes, name)
-        yield from map(Row, batch.to_pylist())
-
-
-def _folder_rows(folder: Path, reading: Reading) -> Sequence[Row]:
+def _folder_rows(folder: Path, reading: ReadContext) -> Sequence[Row]:
     paths = []
     for path in sorted(folder.rglob("*")):
         is_hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
@@ -318,29 +285,6 @@ def _folder_rows(folder: Path, reading: Reading) -> Sequence[Row]:
             return Row({"id": name}, problem=str(error))
 
     return LazyRows(paths, read)
-
-
-def _hub_file(source: str) -> Path:
-    """For data sets whose own loader is a script, which is never run."""
-    from huggingface_hub import hf_hub_download
-
-    owner, name, path = source.removeprefix(HUB_PREFIX).split("/", 2)
-    return Path(hf_hub_download(f"{owner}/{name}", path, repo_type="dataset"))
-
-
-def _hub_rows(reading: Reading, limit: int | None) -> Iterable[Row]:
-    import datasets
-
-    source = reading.name
-    name, *parts = source.removeprefix(HUB_PREFIX).split(":")
-    if len(parts) not in (1, 2):
-        raise InputError(f"Write {source} as {HUB_PREFIX}OWNER/NAME[:CONFIG]:SPLIT.")
-    # With a limit, streaming spares the download of the whole set.
-    rows = datasets.load_dataset(name, *parts[:-1], split=parts[-1], streaming=limit is not None)
-    if limit is None:
-        return LazyRows(rows, Row)
-    reading.note("a data set's first rows may be unlike the rest (for typical ones, use --sample)")
-    return map(Row, rows)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
 
-from core.data.table import Reading, check_unpacked
+from core.data.table import ReadContext, check_unpacked
 from core.errors import check_stop
 
 _FIRST_BYTES = 1 << 20
@@ -51,8 +51,8 @@ def opened(path: Path) -> Iterator[Bytes]:
 
 def first_items(
     source: Bytes,
-    parse: Callable[[bytes, Reading], Iterable[Item]],
-    reading: Reading,
+    parse: Callable[[bytes, ReadContext], Iterable[Item]],
+    reading: ReadContext,
     limit: int | None,
 ) -> list[Item]:
     """`limit` items and one more, or all, parsed from a start of the file that grows as needed.

@@ -3,7 +3,7 @@
 import html
 import re
 
-from core.data.table import Reading
+from core.data.table import ReadContext
 from core.errors import InputError
 
 SUBTITLE_SUFFIXES = (".vtt", ".srt")
@@ -16,7 +16,7 @@ _TAGGED_SPEAKER = re.compile(r"\0(.*?)\0\s*")
 _NEW_TURN = re.compile(r">>+\s*|-\s*(?=\D)")
 
 
-def subtitle_text(text: str, reading: Reading) -> str:
+def subtitle_text(text: str, reading: ReadContext) -> str:
     turns: list[tuple[str, list[str]]] = []
     previous: list[str] = []
     for cue in _cues(text, reading.name):

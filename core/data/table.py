@@ -110,7 +110,7 @@ class Table:
 
 
 @dataclass
-class Reading:
+class ReadContext:
     """What a parser is told about its file, and what it has to say about it."""
 
     name: str
@@ -144,11 +144,11 @@ class Reading:
     def skip(self, thing: str, count: int = 1, where: str = "") -> None:
         self.note(f"skipped {{}} {where}".strip(), thing, count)
 
-    def part(self, name: str) -> "Reading":
+    def part(self, name: str) -> "ReadContext":
         """For one of several files that make a table together."""
         return replace(self, name=name)
 
-    def adopt(self, other: "Reading") -> None:
+    def adopt(self, other: "ReadContext") -> None:
         """Take over what a copy of this reading has found."""
         self.encodings[:], self.titles[:] = other.encodings, other.titles
         self.origins.update(other.origins)

@@ -248,7 +248,7 @@ def test_summaries_beside_numbers_are_still_scored(write_rows):
         for train, test in product("xy", "xy")
     ]
     study = core.load_study(write_rows(rows))
-    assert study.measures == ("rouge1", "rouge2", "rougeL", "rougeLsum", "human")
+    assert study.measures == ("rouge1", "rouge2", "rougeL", "rougeLsum", "length", "human")
     assert means(study.matrix("system")) == [[100, 50], [50, 100]]
 
 

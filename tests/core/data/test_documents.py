@@ -1,5 +1,6 @@
 import docx
 import pytest
+from docx.enum.text import WD_BREAK
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
@@ -16,14 +17,17 @@ def read(tmp_path):
     return read_content
 
 
-def pdf(*pages):
+def pdf(*pages, turn=0, drawn_first=""):
     """Each page is a list of (x, y, text), in 10-point Helvetica. \\256 is the ligature fi."""
     font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
     for lines in pages:
         drawn = "".join(f"BT /F 10 Tf {x} {y} Td ({text}) Tj ET\n" for x, y, text in lines)
-        box = f"/MediaBox[0 0 600 800]/Resources{font}/Contents {len(objects) + 2} 0 R"
+        drawn = drawn_first + drawn
+        box = (
+            f"/Rotate {turn}/MediaBox[0 0 600 800]/Resources{font}/Contents {len(objects) + 2} 0 R"
+        )
         objects.append(f"<</Type/Page/Parent 2 0 R{box}>>")
         objects.append(f"<</Length {len(drawn)}>>\nstream\n{drawn}endstream")
     body = "".join(f"{n} 0 obj\n{text}\nendobj\n" for n, text in enumerate(objects, 1))
@@ -69,11 +73,12 @@ def test_a_docx_reads_as_word_shows_it(tmp_path):
     table.cell(1, 0).text, table.cell(1, 1).text = "Loans", "4%"
     document.save(tmp_path / "a.docx")
     assert described_document(tmp_path / "a.docx") == (
-        "The bank will never lend.\n\nRates\n\nLoans 4%",
-        "Read a.docx: 8 words of text.",
+        "The bank will never lend.\n\nRates\n\nLoans: 4%",
+        "Read a.docx: skipped 1 word struck out or hidden; 8 words of text.",
     )
 
 
+PICTURE = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID a\nEI Q\n"
 STORY = "The lido opens in June after two years of repairs. Its water is now heated."
 
 
@@ -138,8 +143,158 @@ def test_subtitles_are_prose_with_their_speakers(read, name, content):
         ("a.rtf", b"{\\rtf1 One.}", "Save it as .docx"),
         ("a.srt", b"No times.", "no subtitles"),
         ("a.html", b"<script>draw()</script>", "no article"),
+        ("a.html", b"<div><p>Deep.</p>" * 3000, "nests its tags too deeply"),
+        ("a.md", b"One.\n\n```\nx\n\nTwo.", "block of code never closes"),
+        ("a.md", b">" * 150 + b" Deep.", "too deeply"),
+        ("a.pdf", pdf([(60, 20, "Scanned with ScanApp")], drawn_first=PICTURE), "page 1.* run OCR"),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_a_bad_document_is_explained(read, name, content, message):
     with pytest.raises(InputError, match=message):
         read(name, content)
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+@pytest.mark.parametrize("drawn_first", ["", "0 1 -1 0 800 0 cm\n"])
+def test_a_turned_page_is_read(read, turn, drawn_first):
+    page = column("The ferry sails at", "six each day.")
+    assert read("a.pdf", pdf(page, turn=turn, drawn_first=drawn_first)) == (
+        "The ferry sails at six each day."
+    )
+
+
+def test_a_scan_with_a_layer_of_text_is_read(read):
+    assert read("a.pdf", pdf(column(STORY, STORY), drawn_first=PICTURE)) == f"{STORY} {STORY}"
+
+
+def test_words_formatting_keeps_its_meaning(tmp_path):
+    document = docx.Document()
+    old, mark = (document.styles.add_style(name, 2) for name in ("Old", "Mark"))
+    old.font.strike, mark.font.superscript = True, True
+    paragraph = document.add_paragraph("Pay £")
+    paragraph.add_run("70").font.strike = True
+    paragraph.add_run("65").font.double_strike = True
+    paragraph.add_run("62", "Old")
+    paragraph.add_run("60", "Old").font.strike = False
+    paragraph.add_run("2", "Mark")
+    paragraph.add_run(" for 10")
+    paragraph.add_run("-3").font.superscript = True
+    paragraph.add_run().add_break(WD_BREAK.PAGE)
+    paragraph.add_run("grams.")
+    box = '<w:sdt {}><w:sdtPr><w14:checkbox><w14:checked w14:val="1"/></w14:checkbox></w:sdtPr>'
+    box += "<w:sdtContent><w:r><w:t>☒</w:t></w:r></w:sdtContent></w:sdt>"
+    paragraph = document.add_paragraph("☐ Cash")
+    paragraph._p.append(parse_xml(box.format(nsdecls("w", "w14"))))
+    paragraph.add_run("Card")
+    document.save(tmp_path / "a.docx")
+    assert described_document(tmp_path / "a.docx")[0] == (
+        "Pay £60^2 for 10^-3\ngrams.\n\n[ ] Cash [x] Card"
+    )
+
+
+def test_a_word_table_keeps_values_under_their_headings(tmp_path):
+    document = docx.Document()
+    grids = {
+        None: [["Pier", "Boats", "Nets"], ["North", "", "9"], ["", "4", "2"], ["", "5", "1"]],
+        "Light Shading": [["Name", "Post"], ["Ida", "Chair"]],
+    }
+    for style, grid in grids.items():
+        table = document.add_table(len(grid), len(grid[0]), style)
+        for row, texts in zip(table.rows, grid, strict=True):
+            for cell, text in zip(row.cells, texts, strict=True):
+                cell.text = text
+    table = document.tables[0]
+    table.cell(1, 0).merge(table.cell(2, 0))
+    last = table.rows[3]._tr
+    last.remove(last.tc_lst[0])
+    last.get_or_add_trPr().append(parse_xml(f'<w:gridBefore {nsdecls("w")} w:val="1"/>'))
+    document.save(tmp_path / "a.docx")
+    assert described_document(tmp_path / "a.docx")[0].split("\n\n") == [
+        "Pier: North; Nets: 9",
+        "Pier: North; Boats: 4; Nets: 2",
+        "Boats: 5; Nets: 1",
+        "Name: Ida; Post: Chair",
+    ]
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.md"])
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p>It is £<del>7</del><ins>6</ins><strike>5</strike>.</p>", "It is £6."),
+        ('<p>Go<span hidden> not</span><i style="DISPLAY: none"> never</i> on.</p>', "Go on."),
+        ("<style>.a{text-decoration:line-through}</style><p>£<b class=a>7</b>6</p>", "£6"),
+        ("<style>.a{vertical-align:super}</style><p>10<span class=a>4</span></p>", "10^4"),
+        (
+            "<p>On the 1<sup>st</sup>, CO<sub>2</sub> rose.<sup>2</sup></p>",
+            "On the 1st, CO2 rose.[2]",
+        ),
+        ('<p>In 1990<a href="#n"><sup>4</sup></a>, 11<sub>2</sub></p>', "In 1990[4], 11_2"),
+        ("<form><input type=checkbox>Tea<input type=radio checked>Jam</form>", "[ ] Tea [x] Jam"),
+        ("<p>Size <select><option>S<option selected>M</select>.</p>", "Size M."),
+    ],
+)
+def test_a_page_reads_as_it_is_shown(read, name, html, text):
+    assert read(name, html) == text
+
+
+@pytest.mark.parametrize(
+    ("rows", "lines"),
+    [
+        ("<tr><th>A<th>B<th>C<tr><td>x<td><td>2", ["A: x; C: 2"]),
+        ("<tr><th>A<th>B<th>C<tr><td>x<td><s>1</s><td hidden>0<td>2", ["A: x; C: 2"]),
+        ("<tr><td><th>2023<th>2024<tr><th>Cod<td>1<td>2", ["Cod; 2023: 1; 2024: 2"]),
+        ("<tr><td><td>1-5<td>6-9<tr><td>Cod<td>1<td>2", ["Cod; 1-5: 1; 6-9: 2"]),
+        (
+            "<tr><th rowspan=2>Fish<th colspan=2>Catch<tr><th>May<th>June"
+            "<tr><td>Cod<td colspan=2>0",
+            ["Fish: Cod; Catch May: 0; Catch June: 0"],
+        ),
+        (
+            "<caption>Fish</caption><tr><th>A<th>B<tr><td colspan=2>Sea<tr><td>x<td>1<br>2",
+            ["Fish", "Sea", "A: x; B: 1 2"],
+        ),
+        ("<tr><th>A<th>B<tr><td>x<td>1<tr><th>C<th>D<tr><td>y<td>2", ["A: x; B: 1", "C: y; D: 2"]),
+        ("<tr><th>A<th>B<tr><th>x<th>y<tr><th>v<th>w", ["A: x; B: y", "A: v; B: w"]),
+        ("<tr><td><b>A</b><td><b>B</b><tr><td>x<td>y", ["A: x; B: y"]),
+        ("<tr><th>Tenant<td>Ida<tr><th>Rent<td>5", ["Tenant: Ida", "Rent: 5"]),
+        ("<tr><td>Tenant<td>Ida<tr><td>Rent:<td>5", ["Tenant: Ida", "Rent: 5"]),
+        ("<tr><td>Cod<td>1<td>2<tr><td>Eel<td><td>3", ["Cod | 1 | 2", "Eel | | 3"]),
+        ("<tr><th>A<th>B", ["A: B"]),
+        ("<tr><td><p>One.<p>Two.<td>Three.", ["One.", "Two.", "Three."]),
+        (
+            "<tr><td>Top<td>Left<td>Right<tr><td><table><tr><th>A<th>B<tr><td>x<td>1</table>",
+            ["Top", "Left", "Right", "A: x; B: 1"],
+        ),
+    ],
+)
+def test_a_tables_values_stay_with_their_headings(read, rows, lines):
+    assert read("a.html", f"<p>{STORY}</p><table>{rows}</table>").split("\n\n") == [STORY, *lines]
+
+
+def test_a_markdown_table_and_its_struck_words(read):
+    text = "| Fish | May | June |\n|-|-|-|\n| Cod | | ~~3~~ 4 |"
+    assert read("a.md", text) == "Fish: Cod; June: 4"
+
+
+@pytest.mark.parametrize(
+    "mention",
+    ["Move the <script> tag.", "<style> is a tag.", "<!-- opens a note.", "A List<Item>, or <s>."],
+)
+def test_a_tag_that_markdown_only_mentions_swallows_nothing(read, mention):
+    assert read("a.md", f"{mention}\n\nEnd it with `</script>`.") == (
+        f"{mention}\n\nEnd it with </script>."
+    )
+
+
+def test_all_of_a_pages_own_text_is_read(tmp_path):
+    (tmp_path / "a.html").write_text(
+        f"<html><body><nav><a href=/>Home page</a></nav><h2>Lido</h2><p>{STORY}</p>Loose."
+        "<ul><li>Towels</ul><div class=note>Mind the step.</div><dl><dt>Fee<dd>None</dl>"
+        f"{'<div><p>Deep.</p>' * 300}</body></html><p>Last.</p>"
+    )
+    text, line = described_document(tmp_path / "a.html")
+    parts = ["Lido", STORY, "Loose.", "Towels", "Mind the step.", "Fee", "None", *["Deep."] * 300]
+    assert text.split("\n\n") == [*parts, "Last."]
+    assert "skipped 2 words of menus and boxes" in line

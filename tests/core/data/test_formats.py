@@ -19,6 +19,8 @@ def texts(records):
 def test_a_column_of_names_is_not_taken_for_the_text():
     (record,) = read_records([{"source": "Daily Post", "title": "Mill", "story_text": STORY}])
     assert record.document == STORY
+    (record,) = read_records([{"title": "A mill is to reopen soon", "description": STORY}])
+    assert record.document == STORY
     row = {"system": "bart", "model_output": SUMMARY, "reference": SUMMARY}
     assert core.score_file([row]).rows[0]["rouge1"] == 100
 

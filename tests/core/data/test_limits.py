@@ -4,6 +4,7 @@ import json
 import zipfile
 from contextlib import nullcontext
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -19,7 +20,10 @@ def test_small_files_that_unpack_to_too_much_are_refused(tmp_path, monkeypatch):
         with zipfile.ZipFile(tmp_path / name, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("part.xml", "a" * 2_000_000)
     pd.DataFrame({"text": ["a" * 10_000] * 200}).to_parquet(tmp_path / "a.parquet")
-    for name in ("a.csv.gz", "a.xlsx", "a.docx", "a.parquet"):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["AZ9000"] = "text", "far away"
+    book.save(tmp_path / "sparse.xlsx")
+    for name in ("a.csv.gz", "a.xlsx", "a.docx", "a.parquet", "sparse.xlsx"):
         with pytest.raises(core.InputError, match="unpacks to more than 1 MB"):
             read_table(tmp_path / name)
 

@@ -1,8 +1,10 @@
 import csv
+import datetime
 import gzip
 import io
 import json
 
+import datasets
 import openpyxl
 import pandas as pd
 import pytest
@@ -88,6 +90,14 @@ def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
         ("text\nOne, two, three.\nFour; five.\n", ["One, two, three.", "Four; five."]),
         ('id\ttext\n1\t"Yes," she said.\n2\tNext.\n', ['"Yes," she said.', "Next."]),
         ('id,text\n1,"Never closed\n2,Next.\n', ['"Never closed', "Next."]),
+        ('id,text\n1,"Go now\n2,Next.\n3,A pipe of 5"\n', ['"Go now', "Next.", 'A pipe of 5"']),
+        ('id,text\n1,"Say \\"hi\\", Bo."\n2,Next.\n', ['Say "hi", Bo.', "Next."]),
+        ('id,text\n1,"Say "hi"\nand go."\n2,Next.\n', [None, "Next."]),
+        ('id,text\n1,"Say "hi" now"\n2,One, two.\n3,Next.\n', ['"Say "hi" now"', None, "Next."]),
+        ('id,text\n1,Whole.\n2,"Cut sho', ["Whole.", None]),
+        ('id,text\n7,"Prize:\n1,000 pounds"\n', ["Prize:\n1,000 pounds"]),
+        ("# Exported today\ntext\nOne.\n", ["One."]),
+        ("Source,Helpdesk\nBy,Ann\nid,text\n1,One.\n", ["One."]),
         ("id,text\n1,One, two.\n2,Next.\n", [None, "Next."]),
     ],
 )
@@ -150,6 +160,12 @@ def test_a_data_set_through_the_datasets_library(tmp_path, monkeypatch, limit):
     ("text", "encoding"),
     [
         ("Both cafés† close early.", "cp1252"),
+        ("She was naïve.", "cp1252"),
+        ("The naïve café owner paid £4.", "cp1252"),
+        ("The piñata broke.", "cp1252"),
+        ("Zażółć gęślą jaźń", "cp1250"),
+        ("Teşekkür ederim.", "cp1254"),
+        ("Dome nolēma slēgt tiltu uz remontu līdz jūnijam.", "cp1257"),
         ("The ticket costs £5.", "cp1252"),
         ("Rada miasta ogłosiła, że żłobek będzie otwarty w środę.", "cp1250"),
         ("Совет решил закрыть мост на ремонт.", "cp1251"),
@@ -230,3 +246,29 @@ def test_exported_text_never_runs_as_a_formula(tmp_path):
     ]
     cell = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"]
     assert (cell.value, cell.data_type) == ("=1+1", "s")
+
+
+def test_a_workbooks_cells_read_as_excel_shows_them(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "text", "day", "length"])
+    book.active.append([1, "One.", datetime.datetime(2024, 3, 1), "=LEN(B2)"])
+    book.active.append([2, '=B2&" Two."', datetime.datetime(2024, 3, 1, 9, 30), 0.1 + 0.2])
+    book.save(tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx")
+    first, second = table.rows
+    assert (list(first.values.values()), first.problem) == (["1", "One.", "2024-03-01", ""], None)
+    assert (second.values["day"], second.values["length"]) == ("2024-03-01 09:30:00", "0.3")
+    assert second.problem.startswith("Cell B3 has a formula with no stored value")
+    assert table.notes[0].startswith("'length' has a formula with no stored value")
+
+
+@pytest.mark.parametrize("form", ["memory", "stream", "parquet", "hub", "streamed hub"])
+def test_a_class_label_gives_its_names(tmp_path, monkeypatch, form):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    rows = datasets.Dataset.from_dict({"text": ["Good.", "Bad.", "Odd."], "label": [1, 0, -1]})
+    rows = rows.cast_column("label", datasets.ClassLabel(names=["negative", "positive"]))
+    rows.to_parquet(path := tmp_path / "set" / "test.parquet")
+    sources = {"memory": rows, "stream": rows.to_iterable_dataset(), "parquet": path}
+    source = sources.get(form, f"hf:{path.parent}:test")
+    table = read_table(source, limit=3 if form == "streamed hub" else None)
+    assert [row.values["label"] for row in table.rows] == ["positive", "negative", -1]

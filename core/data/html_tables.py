@@ -1,0 +1,135 @@
+"""A document's tables as lines of text, in which each value stays with its heading."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from core.data.table import ReadContext
+
+Cell = Any  # a td or th element of lxml
+
+_VALUE = re.compile(r"(?!(19|20)\d\d\b)\W*\d")  # a year may be a heading
+_PLAIN_TEXT = (
+    "self::td[not(../parent::thead)]//text()[normalize-space()][not(ancestor::b|ancestor::strong"
+    "|ancestor::*[contains(@style, 'bold') or contains(@style, 'weight: 700')])]"
+)
+_MOST_SPANNED = 1000
+_LONGEST_HEADING = 80
+_LONG_CELL = 500
+
+
+def write_rows_as_lines(table: Any, reading: ReadContext) -> None:
+    """Turn each row into the paragraph "Heading: value; Heading: value".
+
+    A table that only lays out the page keeps its cells as paragraphs.
+    """
+    table.extend(table.findall("tfoot"))  # it is shown last, wherever it is written
+    for block in table.iter("p", "div", "li", "br"):  # their words must not run together
+        block.text, block.tail = f" {block.text or ''}", f" {block.tail or ''}"
+    rows = list(table.iter("tr"))
+    grid = _grid(rows)
+    if not _is_layout(table, grid):
+        for row, line in zip(rows, _lines(grid, reading), strict=True):
+            row[:], row.text, row.tag = [], line, "p"
+    for element in list(table.iter("caption", "tr", "td", "th")):
+        element.tag = "div"
+    table.tag = "section"
+
+
+def _grid(rows: Sequence[Any]) -> list[list[Cell | None]]:
+    """Return the cells as they are drawn: a merged cell stands in each place that it covers."""
+    grid: list[dict[int, Cell]] = [{} for _ in rows]
+    for top, row in enumerate(rows):
+        column = 0
+        for cell in row.iter("td", "th"):
+            while column in grid[top]:
+                column += 1
+            for covered in grid[top : top + _span(cell, "rowspan")]:
+                covered.update(dict.fromkeys(range(column, column + _span(cell, "colspan")), cell))
+    return [[cells.get(n) for n in range(max(cells, default=-1) + 1)] for cells in grid]
+
+
+def _span(cell: Cell, direction: str) -> int:
+    given = re.match(r"\s*(\d{1,4})", cell.get(direction, ""))
+    return min(int(given[1]) or 1, _MOST_SPANNED) if given else 1
+
+
+def _is_layout(table: Any, grid: Sequence[Sequence[Cell]]) -> bool:
+    if table.get("role") in ("presentation", "none") or max(map(len, grid), default=0) < 2:
+        return True
+    if any(map(_is_marked, grid)):
+        return False
+    lengths = [len(_text(cell)) for cell in table.iter("td", "th")]
+    is_one_text = max(lengths) > max(_LONG_CELL, sum(lengths) / 2)
+    return is_one_text or len(grid) == 1 or bool(table.xpath(".//h1 | .//h2 | .//section"))
+
+
+def _lines(grid: Sequence[Sequence[Cell]], reading: ReadContext) -> list[str]:
+    lines: list[str] = []
+    header: list[Sequence[Cell]] = []
+    has_values = False
+    width = max(map(len, grid))
+    for number, cells in enumerate(grid):
+        texts = list(map(_text, cells))
+        if not any(texts) or (len(set(cells)) == 1 and (len(cells) == width or not header)):
+            lines.append(next(iter(texts), ""))  # a title, across the whole table
+            continue
+        if has_values:  # a long table may start again, with other headings
+            is_header = _tags(cells) == {"th"} != _tags(grid[number - 1]) and _are_names(cells)
+        elif header:  # under a merged heading stand the names of its parts
+            is_merged = len(set(header[-1])) < len(header[-1])
+            has_corner = not texts[0] or cells[0] is header[-1][0]
+            is_header = is_merged and (_is_marked(cells) or has_corner)
+        elif not (is_header := _is_marked(cells)):
+            is_header = _seems_a_header(cells, grid[number + 1 :])
+            reading.note("took the first row of {} for its headings", "table", is_header)
+        if is_header and any(_text(cell) for row in grid[number + 1 :] for cell in row):
+            header, has_values = [cells] if has_values else [*header, cells], False
+            lines.append("")
+        else:
+            has_values = True
+            lines.append(_line(cells, header))
+    return lines
+
+
+def _tags(cells: Sequence[Cell | None]) -> set[str]:
+    return {cell.tag for cell in cells if cell is not None}
+
+
+def _is_marked(cells: Sequence[Cell]) -> bool:
+    """Whether the author set a whole row off as headings, by its tags or in bold."""
+    plain = [cell for cell in cells if _text(cell) and cell.xpath(_PLAIN_TEXT)]
+    return not plain and any(_text(cell) for cell in cells if cell is not cells[0])
+
+
+def _are_names(cells: Sequence[Cell]) -> bool:
+    return not any(_VALUE.match(text) or len(text) > _LONGEST_HEADING for text in map(_text, cells))
+
+
+def _seems_a_header(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:
+    """Whether an unmarked first row has headings. Two columns are more often names and values."""
+    first = _text(cells[0])
+    if not first and all(map(_text, cells[1:])):  # the blank corner above the rows' names
+        return True
+    if not _are_names(cells) or first.endswith(":") or len(_tags(cells)) > 1:
+        return False
+    values = [text for row in below if len(row) > 1 and (text := _text(row[1]))]
+    return bool(below) and (len(cells) > 2 or (len(values) > 1 and all(map(_VALUE.match, values))))
+
+
+def _line(cells: Sequence[Cell], header: Sequence[Sequence[Cell]]) -> str:
+    texts = list(map(_text, cells))
+    if not header:
+        is_pair = len(texts) == 2 and all(texts) and cells[0] is not cells[1]
+        return f"{texts[0].rstrip(':')}: {texts[1]}" if is_pair else " | ".join(texts)
+    pairs = {}
+    for column, (cell, text) in enumerate(zip(cells, texts, strict=True)):
+        above = dict.fromkeys(_text(row[column]) for row in header if column < len(row))
+        heading = " ".join(filter(None, above)).rstrip(":")
+        if text:
+            pairs[cell, heading] = f"{heading}: {text}" if heading else text
+    return "; ".join(pairs.values())
+
+
+def _text(cell: Cell | None) -> str:
+    return "" if cell is None else " ".join(cell.text_content().split())
