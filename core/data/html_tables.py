@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from core.data.table import ReadContext
+from core.data.table import ReadContext, check_columns
 
 Cell = Any  # a td or th element of lxml
 
@@ -13,7 +13,6 @@ _PLAIN_TEXT = (
     "self::td[not(../parent::thead)]//text()[normalize-space()][not(ancestor::b|ancestor::strong"
     "|ancestor::*[contains(@style, 'bold') or contains(@style, 'weight: 700')])]"
 )
-_MOST_SPANNED = 1000
 _LONGEST_HEADING = 80
 _LONG_CELL = 500
 
@@ -27,7 +26,7 @@ def write_rows_as_lines(table: Any, reading: ReadContext) -> None:
     for block in table.iter("p", "div", "li", "br"):  # their words must not run together
         block.text, block.tail = f" {block.text or ''}", f" {block.tail or ''}"
     rows = list(table.iter("tr"))
-    grid = _grid(rows)
+    grid = _grid(rows, reading.name)
     if not _is_layout(table, grid):
         for row, line in zip(rows, _lines(grid, reading), strict=True):
             row[:], row.text, row.tag = [], line, "p"
@@ -36,7 +35,7 @@ def write_rows_as_lines(table: Any, reading: ReadContext) -> None:
     table.tag = "section"
 
 
-def _grid(rows: Sequence[Any]) -> list[list[Cell | None]]:
+def _grid(rows: Sequence[Any], name: str) -> list[list[Cell | None]]:
     """Return the cells as they are drawn: a merged cell stands in each place that it covers."""
     grid: list[dict[int, Cell]] = [{} for _ in rows]
     for top, row in enumerate(rows):
@@ -44,6 +43,7 @@ def _grid(rows: Sequence[Any]) -> list[list[Cell | None]]:
         for cell in row.iter("td", "th"):
             while column in grid[top]:
                 column += 1
+            check_columns(column + _span(cell, "colspan"), f"A table in {name}")
             for covered in grid[top : top + _span(cell, "rowspan")]:
                 covered.update(dict.fromkeys(range(column, column + _span(cell, "colspan")), cell))
     return [[cells.get(n) for n in range(max(cells, default=-1) + 1)] for cells in grid]
@@ -51,7 +51,7 @@ def _grid(rows: Sequence[Any]) -> list[list[Cell | None]]:
 
 def _span(cell: Cell, direction: str) -> int:
     given = re.match(r"\s*(\d{1,4})", cell.get(direction, ""))
-    return min(int(given[1]) or 1, _MOST_SPANNED) if given else 1
+    return max(int(given[1]), 1) if given else 1
 
 
 def _is_layout(table: Any, grid: Sequence[Sequence[Cell]]) -> bool:
@@ -68,10 +68,9 @@ def _lines(grid: Sequence[Sequence[Cell]], reading: ReadContext) -> list[str]:
     lines: list[str] = []
     header: list[Sequence[Cell]] = []
     has_values = False
-    width = max(map(len, grid))
     for number, cells in enumerate(grid):
         texts = list(map(_text, cells))
-        if not any(texts) or (len(set(cells)) == 1 and (len(cells) == width or not header)):
+        if not any(texts) or (len(set(cells)) == 1 and (len(cells) > 1 or not header)):
             lines.append(next(iter(texts), ""))  # a title, across the whole table
             continue
         if has_values:  # a long table may start again, with other headings
@@ -111,10 +110,11 @@ def _seems_a_header(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> b
     first = _text(cells[0])
     if not first and all(map(_text, cells[1:])):  # the blank corner above the rows' names
         return True
-    if not _are_names(cells) or first.endswith(":") or len(_tags(cells)) > 1:
+    if not below or not _are_names(cells) or first.endswith(":"):
         return False
     values = [text for row in below if len(row) > 1 and (text := _text(row[1]))]
-    return bool(below) and (len(cells) > 2 or (len(values) > 1 and all(map(_VALUE.match, values))))
+    heads_numbers = len(values) > 1 and all(map(_VALUE.match, values))
+    return len(cells) > 2 or (heads_numbers and bool(first and cells[0].xpath(_PLAIN_TEXT)))
 
 
 def _line(cells: Sequence[Cell], header: Sequence[Sequence[Cell]]) -> str:

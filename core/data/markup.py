@@ -18,9 +18,7 @@ _BLOCKS = (
 _NEVER_SHOWN = "//title | //script | //style | //template | //noscript | //iframe | //svg"
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _HIDDEN = re.compile(r"(^|;)display:none")
-_BLANKED = re.compile(
-    r"(^|;)(text-decoration[\w-]*:[^;]*line-through|visibility:hidden|font-size:0[a-z]*(;|$))"
-)
+_BLANKED = re.compile(r"(^|;)(text-decoration[\w-]*:[^;]*line-through|visibility:hidden)")
 _ORDINAL_OR_SIGN = re.compile(r"st|nd|rd|th|er|re|e|ème|[^\w(+−-].*|", re.DOTALL)
 _BOXES = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]", "🗹": "[x]", "🗷": "[x]"})
 _BREAK, _PARAGRAPH = "\u2028", "\u2029"
@@ -61,7 +59,9 @@ def visible_page(html: str, reading: ReadContext) -> Element:
 def _write_out(element: Element, reading: ReadContext) -> None:
     tag, style = element.tag, "".join(element.get("style", "").lower().split())
     is_hidden = element.get("hidden") is not None or _HIDDEN.search(style)
-    if is_hidden or tag in ("s", "strike", "del") or _BLANKED.search(style):
+    # Around other elements, a size of 0 only closes the gaps between them.
+    is_tiny = not len(element) and re.search("font-size:0[a-z]*(;|$)", style)
+    if is_hidden or is_tiny or tag in ("s", "strike", "del") or _BLANKED.search(style):
         reading.skip("word", len(element.text_content().split()), "struck out or hidden")
         element.text = None
         for inner in list(element.iterdescendants()):

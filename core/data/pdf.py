@@ -27,7 +27,7 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _UNMAPPED = re.compile(r"\(cid:\d+\)")
 _BROKEN = re.compile(r"([^\W\d_]+)([-\u2010\xad])$")
 _BULLET = re.compile(r"[•▪◦‣●■]|[-–*] ")
-_LONGEST_STAMP = 25  # words
+_LONGEST_STAMP = 12  # words
 _FULL_LINE = 7  # words; a heading has fewer
 
 
@@ -109,11 +109,12 @@ def _leaves(item: Any) -> list[Any]:
 
 
 def _is_scan(page: Any, blocks: Sequence[_Block]) -> bool:
-    """Whether pictures cover most of a page, whose only text is as short as a scanner's stamp."""
+    """Whether pictures cover most of a page, which has at most a stamp between its margins."""
     from pdfminer.layout import LTImage
 
     covered = sum(item.width * item.height for item in _leaves(page) if isinstance(item, LTImage))
-    words = sum(len(block.text.split()) for block in blocks)
+    body = (block for block in blocks if block.bottom < 1 - _MARGIN and block.top > _MARGIN)
+    words = sum(len(block.text.split()) for block in body)
     return 2 * covered > page.width * page.height and words <= _LONGEST_STAMP
 
 

@@ -232,6 +232,7 @@ def test_a_word_table_keeps_values_under_their_headings(tmp_path):
         ),
         ('<p>In 1990<a href="#n"><sup>4</sup></a>, 11<sub>2</sub></p>', "In 1990[4], 11_2"),
         ("<form><input type=checkbox>Tea<input type=radio checked>Jam</form>", "[ ] Tea [x] Jam"),
+        ('<div style="font-size:0"><p>Go<i style="font-size:0"> not</i>.</p></div>', "Go."),
         ("<p>Size <select><option>S<option selected>M</select>.</p>", "Size M."),
     ],
 )
@@ -261,6 +262,7 @@ def test_a_page_reads_as_it_is_shown(read, name, html, text):
         ("<tr><th>Tenant<td>Ida<tr><th>Rent<td>5", ["Tenant: Ida", "Rent: 5"]),
         ("<tr><td>Tenant<td>Ida<tr><td>Rent:<td>5", ["Tenant: Ida", "Rent: 5"]),
         ("<tr><td>Cod<td>1<td>2<tr><td>Eel<td><td>3", ["Cod | 1 | 2", "Eel | | 3"]),
+        ("<tr><th>A<td>x<td>y<tr><th>B<td><td>2", ["A: B; y: 2"]),
         ("<tr><th>A<th>B", ["A: B"]),
         ("<tr><td><p>One.<p>Two.<td>Three.", ["One.", "Two.", "Three."]),
         (
