@@ -3,16 +3,19 @@
 Run it in a checkout of the release: `python -m tests.release.record FOLDER`.
 """
 
+import contextlib
 import dataclasses
 import inspect
 import json
 import os
 import shutil
 import sys
+import zlib
 from pathlib import Path
 
 import transformers
 import typer
+from accelerate.state import AcceleratorState
 
 import core
 from demo import cli
@@ -43,6 +46,14 @@ RUNS = {
     "absa": f"absa aspects.jsonl --out=absa {HEAD}",
     "study": "matrix study.toml --out=study --device=cpu",
 }
+WRITER = "--model=writer --precision=fp32 --device=cpu"
+JUDGE = "def judge(pairs):\n    return [0.9 if len(claim) % 2 else 0.1 for _, claim in pairs]\n"
+COMPARE = f"compare articles.jsonl --model=lead-1 {WRITER} --metrics=rouge,novelty"
+# The judge of this comparison also chose the writer's sentences.
+MENDED = (
+    f"compare articles.jsonl --model=lead-1 {WRITER} --prefer-supported --checker=judge.py:judge "
+    "--metrics=faithfulness --faithfulness-model=judge.py:judge"
+)
 STUDY = """train_rows = 4
 validation_rows = 2
 test_rows = 2
@@ -131,6 +142,7 @@ def write_inputs():
 def write_results():
     def run(command, line):
         command(line.split(), standalone_mode=False)
+        AcceleratorState._reset_state(reset_partial_state=True)
 
     run(cli.command, "probe generate aspects.jsonl --limit=2 --out=probes.jsonl")
     Path("unfinished").mkdir()
@@ -144,6 +156,31 @@ def write_results():
     run(training_cli.command, f"{RUNS['study']} --train-on=one")
     for name in ("classifier", "absa"):
         train_one_epoch(lambda name=name: run(training_cli.command, RUNS[name]))
+
+
+def write_comparisons():
+    """A finished folder with a vote, one that was stopped, and the figures of two commands."""
+    Path("judge.py").write_text(JUDGE)
+    cli.command(f"{COMPARE} --out=comparison".split(), standalone_mode=False)
+    cli.command(f"{MENDED} --out=mended".split(), standalone_mode=False)
+    first = {name: rows[0] for name, rows in core.load_comparison("comparison").rows.items()}
+    digests = {n: f"{zlib.crc32(ascii(r['prediction']).encode()):08x}" for n, r in first.items()}
+    vote = {"format": 1, "id": str(first["writer"]["id"]), "summaries": digests, "winner": "writer"}
+    write_rows("vote.jsonl", [{**vote, "time": "2026-01-01T00:00:00Z"}])
+    core.load_comparison("comparison", votes="vote.jsonl")
+    done = []
+    with contextlib.suppress(core.Stopped):
+        core.compare_systems(
+            "articles.jsonl",
+            "stopped",
+            models=["lead-1", "writer"],
+            metrics="rouge,novelty",
+            precision="fp32",
+            on_row=lambda row, _total: done.append(row),
+            should_stop=lambda: len(done) >= 12,
+        )
+    figures = core.score_file("finished/lead.jsonl").to_dict()
+    Path("figures.json").write_text(json.dumps(figures))
 
 
 def train_one_epoch(train):
@@ -160,6 +197,7 @@ def train_one_epoch(train):
 
     with mock.patch.object(RunFolder, "finish_checkpoint", finish_and_stop):
         train()
+    AcceleratorState._reset_state(reset_partial_state=True)
 
 
 if __name__ == "__main__":
@@ -175,7 +213,9 @@ if __name__ == "__main__":
     os.chdir(folder / "files")
     write_inputs()
     write_results()
-    Path("run/curves.html").unlink()  # it holds all of Plotly
+    write_comparisons()
+    for page in list(Path().rglob("*.html")):  # pages are large, and are never opened again
+        page.unlink()
     # Relative paths let the folder move.
     for config in (*Path().rglob("*_config.json"), *Path("study").rglob("*.json*")):
         config.write_text(config.read_text().replace(f"{Path.cwd()}/", ""))
