@@ -262,7 +262,7 @@
       const [low, high] = wilson(wins[top], n);
       const share = `${((100 * wins[top]) / n).toFixed(0)}% [${low.toFixed(0)}, ${high.toFixed(0)}]`;
       const verdict =
-        n < 10 ? "Too few votes to tell." : `With ${share}, ${low > 50 ? `${names[top]} is preferred` : "they are tied"}.`;
+        n < 10 || low <= 50 ? "Too few votes to tell." : `With ${share}, ${names[top]} is preferred.`;
       const beside = metric && n ? ` ${metric.textContent} agrees with ${agreed} of ${n}.` : "";
       return make("p", `${names[0]} ${wins[0]}, ${names[1]} ${wins[1]}, equal ${draws}. ${verdict}${beside}`);
     });

@@ -17,12 +17,12 @@ from benchmarks.report import ratio_of_sums, save_report
 from core.console import prepare_process
 from core.data.export import export_rows
 from core.data.journal import read_journal
-from core.data.runner import ResultRow
 from core.metrics.intervals import percentage
 from core.probe.aspects import OPPOSITE
 from core.probe.checks import AWKWARD, UNSURE
 from core.probe.generation import completed_aspects
 from core.probe.reading import aspects_by_sentence, read_targets
+from core.runs.rows import ResultRow
 
 _JUDGED = {"products": 60, "hotels_and_apps": 30}
 _PRODUCT_TARGETS = 600

@@ -10,6 +10,12 @@ from .attack.summarizers import attack_summarizer as attack_summarizer
 from .attack.victims import Victim as Victim
 from .attack.victims import load_victim as load_victim
 from .comparison.folder import load_comparison as load_comparison
+from .comparison.result import Comparison as Comparison
+from .comparison.saving import save_report as save_report
+from .comparison.score_files import score_file as score_file
+from .comparison.scores import Scores as Scores
+from .comparison.scores import compare as compare
+from .comparison.scores import score as score
 from .comparison.systems import compare_systems as compare_systems
 from .cross_dataset.loading import load_study as load_study
 from .cross_dataset.matrix import Matrix as Matrix
@@ -24,13 +30,9 @@ from .faithfulness.results import Faithfulness as Faithfulness
 from .faithfulness.results import SentenceSupport as SentenceSupport
 from .metrics.faithfulness import check_faithfulness as check_faithfulness
 from .metrics.faithfulness import find_omissions as find_omissions
-from .metrics.files import score_file as score_file
 from .metrics.intervals import Estimate as Estimate
 from .metrics.omissions import Omissions as Omissions
 from .metrics.registry import ScoreOptions as ScoreOptions
-from .metrics.scoring import Scores as Scores
-from .metrics.scoring import compare as compare
-from .metrics.scoring import score as score
 from .probe.aspects import Aspect as Aspect
 from .probe.files import generate_probes as generate_probes
 from .probe.files import score_probes as score_probes
@@ -42,8 +44,6 @@ from .probe.report import ProbeReport as ProbeReport
 from .probe.rules.strategies import Probe as Probe
 from .probe.rules.strategies import ProbeOptions as ProbeOptions
 from .probe.rules.strategies import ProbeSet as ProbeSet
-from .report.comparison import Comparison as Comparison
-from .report.saving import save_report as save_report
 from .summarize.candidates import CandidateRanking as CandidateRanking
 from .summarize.candidates import rank_candidates as rank_candidates
 from .summarize.files import summarize_file as summarize_file

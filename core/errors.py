@@ -23,6 +23,10 @@ class ModelError(SummLabError):
     """A model cannot be found, loaded or run."""
 
 
+class FunctionFailed(ModelError):
+    """A user's function raised an exception. Other rows may still get an answer."""
+
+
 class Unreachable(ModelError):
     """A model is out of reach or answered nothing, so there is no verdict."""
 

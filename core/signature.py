@@ -1,15 +1,8 @@
 """The settings behind a result: fields that print on one line, as in sacreBLEU (Post, 2018)."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 Fields = Mapping[str, str | None]  # a tag, such as "fp32", is a field without a value
-
-# The half of a folder's revision that format 1 did not have at first. See `loading.revision`.
-_FULL_DIGEST = re.compile(r"(?<=[@+][0-9a-f]{8})\.[0-9a-f]{8}")
-# The second way to read a long document. Runs of the first resume, and their rows say which.
-SECTIONS = "sections+opening"
-_REVISION = re.compile(r"@[0-9a-f]{8}\b")
 
 
 class Signature(str):
@@ -37,12 +30,31 @@ class Signature(str):
         """Return a model's signature as an attack records it."""
         return Signature({"victim" if k == "model" else k: v for k, v in self.fields.items()})
 
-    def accepts(self, stored: object, any_revision: bool = False) -> bool:
-        """Whether work that was stored under that signature was done with these settings."""
-        if any_revision:
-            return _REVISION.sub("", str(stored)) == _REVISION.sub("", self)
-        own, stored = (text.replace(SECTIONS, "sections") for text in (self, str(stored)))
-        return stored in (own, _FULL_DIGEST.sub("", own))
+    @classmethod
+    def of_metrics(cls, metrics: Iterable["Signature"]) -> "Signature":
+        """Join several metrics' signatures. Each one's first tag sets its fields apart."""
+        signature = super().__new__(cls, " ".join(metrics := list(metrics)))
+        signature.fields = {
+            name if name == tag else f"{tag}.{name}": value
+            for metric in metrics
+            for tag in list(metric.fields)[:1]
+            for name, value in metric.fields.items()
+        }
+        return signature
+
+
+def differences(old: Fields, new: Fields, ignored: Collection[str] = ()) -> str:
+    """Say which fields differ, as in "was beams:4, is now beams:2". It is empty if none does."""
+
+    def apart(fields: Fields, other: Fields) -> str:
+        return ", ".join(
+            name if value is None else f"{name}:{value}"
+            for name, value in fields.items()
+            if (name, value) not in other.items() and name.rpartition(".")[2] not in ignored
+        )
+
+    before, after = apart(old, new), apart(new, old)
+    return (before or after) and f"was {before or 'unset'}, is now {after or 'unset'}"
 
 
 def _printed(fields: Fields) -> str:

@@ -60,12 +60,13 @@ def summarize(
 def attack(
     text: str,
     victim: str = "sentiment",
-    preset: str = "guarded",
+    preset: str = core.AttackOptions.preset,
     label: str = "",
     text_pair: str = "",
     max_queries: int = 0,
     labels: str = "",
     prompt: str = "",
+    task: str = "auto",
 ) -> Iterator[Answer]:
     """Change a few words until a classifier or a summarizer changes its answer.
 
@@ -79,14 +80,15 @@ def attack(
         max_queries: The most texts to ask the victim about. 0 sets no limit.
         labels: The classes of a victim that names none, with commas between them.
         prompt: The instruction for a chat model.
+        task: classify or summarize, for a victim that could do both.
 
     Returns:
         The `status`, the changed text as `adversarial`, its edits and the victim's answers.
     """
     with shown_errors(as_html=False):
         _check_texts(text=text, victim=victim, preset=preset, label=label, text_pair=text_pair)
-        _check_texts(labels=labels, prompt=prompt)
-        about = {"labels": parse_labels(labels), "prompt": prompt}
+        _check_texts(labels=labels, prompt=prompt, task=task)
+        about = {"labels": parse_labels(labels), "prompt": prompt, "task": task}
         options = core.AttackOptions(preset=preset, max_queries=max_queries or None)
         (name,) = hosting.VICTIMS.allowed([require_text(victim, "victim")])
         job = Search(name, options, require_text(text), text_pair, label, "", about)

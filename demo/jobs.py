@@ -41,6 +41,8 @@ _STALLED_SECONDS = 30
 _BOXES = {
     "label-map": "the box “Label mapping”:",
     "labels": "the box “Its classes”",
+    "task": "the choice “Its task”",
+    "no-prefer-supported": "another model, such as BART",
     "model": "the menu of models",
     "predictions": "the box for columns of predictions",
     "encoding": "the box “Encoding”",

@@ -17,8 +17,6 @@ from core.data.export import export_rows
 from core.report.document import Report, read_asset
 from core.report.markup import draw_busy, draw_line, tag
 
-_MOST_CHARACTERS = 15_000_000  # of rows in the page; a downloaded report has them all
-
 _STORED = "This is an example, stored from a real run."
 _FORMATS = {"report": ".html", "CSV": ".csv", "JSONL": ".jsonl"}
 
@@ -28,18 +26,13 @@ class Result:
     report: Report
     rows: Sequence[Mapping[str, Any]] = ()
     made_from: str | None = None  # the text that it belongs to
-    whole: Callable[[], Report] | None = None  # for the download, if `report` leaves rows out
 
     def drawn(self, remark: str = "") -> str:
         return in_page(draw_line(remark, "stored"), self.report.content(), made_from=self.made_from)
 
 
-def file_result(
-    draw: Callable[..., Report], rows: Sequence[Mapping[str, Any]], command: str
-) -> Result:
-    """`draw` takes the most characters that its rows may have, or else draws them all."""
-    shown = replace(draw(_MOST_CHARACTERS), command=command)
-    return Result(shown, rows, whole=lambda: replace(draw(), command=command))
+def file_result(report: Report, rows: Sequence[Mapping[str, Any]], command: str) -> Result:
+    return Result(replace(report, command=command), rows)
 
 
 def in_page(*parts: Any, made_from: str | None = None) -> str:
@@ -110,8 +103,7 @@ class ResultView:
 
     def _files(self, result: Result) -> dict[str, str]:
         """Only files in Gradio's cache are served, and they expire with it."""
-        report = result.whole() if result.whole else result.report
-        writers: dict[str, Callable[[Path], None]] = {"report": report.save}
+        writers: dict[str, Callable[[Path], None]] = {"report": result.report.save}
         if result.rows:
             writers |= dict.fromkeys(("CSV", "JSONL"), partial(export_rows, result.rows))
         with tempfile.TemporaryDirectory() as folder:

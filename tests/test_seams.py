@@ -24,7 +24,6 @@ def extended(monkeypatch):
     tables = {n: getattr(module, n) for n in ("RECIPES", "METRICS", "KINDS", "WRITERS")}
     vars(module).update({name: {} for name in tables})
     page = (Path(__file__).parents[1] / "docs/architecture.md").read_text()
-    page = page.replace("= Recipe(", "= AttackRecipe(")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), vars(module))
     for name, table in tables.items():
         for key, row in getattr(module, name).items():

@@ -1,7 +1,7 @@
 """Attacking every row of a file."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +15,13 @@ from core.attack.victims import Victim, load_any_victim, refuse_single_text, vic
 from core.data.export import output_path
 from core.data.reader import Source, require_source
 from core.data.records import Record, read_records
-from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.errors import InputError, StopCheck
-from core.models.language_model import RequestFailed, or_failure
 from core.models.names import ModelName
 from core.models.processes import process_device
+from core.runs.rows import OnRow, ResultRow
+from core.runs.run import Basis, OnStart
+from core.runs.runner import run_task
+from core.runs.task import Task, column_names
 from core.settings import with_seed
 from core.summarize.summarizer import Summarizer
 from core.text.cleaning import require_text
@@ -56,6 +58,7 @@ def attack_file(
     device: str = "auto",
     on_row: OnRow | None = None,
     should_stop: StopCheck | None = None,
+    on_start: OnStart | None = None,
 ) -> AttackReport:
     """Attack every row of a table, as `summlab attack` does. Call it again to resume.
 
@@ -86,16 +89,21 @@ def attack_file(
     records = [
         replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in read
     ]
+    texts = ((r.text, r.text_pair, r.label, r.reference) for r in records)
+    basis = Basis.of(texts, {"attack": chosen.signature()})
+    if on_start:
+        on_start(basis)
     given = {plain_label(r.label): r.label.strip() for r in records if r.label and r.label.strip()}
     if not given.keys() <= {"-1", "1"}:
         given.pop("-1", None)  # it marks an unlabelled row
-    first_text = next(record.text or "" for record in records if not record.problem)
+    first = next(record for record in records if not record.problem)
     target = load_any_victim(
         victim,
-        first_text,
+        first.text or "",
         task,
         labels,
         sorted(given.values()),
+        text_pair=first.text_pair or None,
         precision=precision,
         device=device,
         prompt=prompt,
@@ -124,11 +132,9 @@ def attack_file(
         )
         return {**attack_fields(flipped), "label_given": record.label is not None}
 
-    def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
+    def announce(wanted: Sequence[Record]) -> None:
         if target.language_model:
-            target.language_model.announce(len(usable) * most_queries(chosen), always=True)
-        for row in map(or_failure(attack), usable):
-            yield row.fields() if isinstance(row, RequestFailed) else row
+            target.language_model.announce(len(wanted) * most_queries(chosen), always=True)
 
     seen: list[ResultRow] = []
 
@@ -141,11 +147,18 @@ def attack_file(
             on_row(row, total)
 
     job = Task(
-        records=records, signature=signature, work=work,
-        failure=invalid_fields, is_text=TEXT_FIELDS.__contains__, model=target.ref, limit=limit,
+        records=records,
+        signature=signature,
+        work=lambda batch: map(attack, batch),
+        failure=invalid_fields,
+        is_text=TEXT_FIELDS.__contains__,
+        announce=announce,
+        model=target.ref,
+        limit=limit,
         sharded=True,
-    )  # fmt: skip
-    return build_report(run_task(job, path, overwrite, resume, watch, should_stop), chosen.seed)
+    )
+    rows = run_task(job, path, overwrite, resume, watch, should_stop)
+    return build_report(rows, chosen.seed, basis, column_names(records))
 
 
 def _checked(records: Sequence[Record], victim: Victim) -> list[Record]:

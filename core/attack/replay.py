@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.attack.victims import Context, Victim, load_any_victim
+from core.attack.base_victim import Context, Victim, is_right
+from core.attack.victims import load_any_victim
 from core.data.reader import Source, announce, read_table
 from core.errors import InputError
 from core.metrics.intervals import Estimate, percentage
 from core.models.names import ModelName
-from core.text.labels import find_label, map_label, require_label, unlabelled_note
+from core.text.labels import map_label, unlabelled_note
 
 log = logging.getLogger(__name__)
 
@@ -98,20 +99,18 @@ def replay_attacks(
         model.language_model.announce(sum(1 + bool(a.success) for a in attacks), always=True)
     unlabelled = []
 
-    def is_right(texts: tuple[str, str | None], label: str) -> bool:
+    def answers_rightly(texts: tuple[str, str | None], label: str) -> bool:
         (verdict,) = model.query([texts[0]], Context(texts[1], "premise"), exact=True)
-        scores, label = verdict.probabilities, map_label(label, label_map or {})
         if verdict.unlabelled_reply is not None:
             unlabelled.append(verdict.unlabelled_reply)
-            return False
-        if len(scores) == 1:  # a bare label, from a function whose classes nobody has listed
-            return find_label(label, list(scores)) is not None
-        return list(scores.values())[require_label(label, list(scores))] == max(scores.values())
+        return is_right(verdict, map_label(label, label_map or {}))
 
     clean, attacked, fooled = [], [], []
     for attack in attacks:
-        clean.append(is_right(attack.original, attack.label))
-        attacked.append(is_right(attack.success, attack.label) if attack.success else clean[-1])
+        clean.append(answers_rightly(attack.original, attack.label))
+        attacked.append(
+            answers_rightly(attack.success, attack.label) if attack.success else clean[-1]
+        )
         if attack.success and clean[-1]:
             fooled.append(not attacked[-1])
     if unlabelled:

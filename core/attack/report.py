@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from core.attack.results import ALL_KINDS, STATUSES
 from core.attack.summary_changes import CHANGES
-from core.data.runner import ResultRow, Rows
-from core.metrics.intervals import Estimate, estimate, percentage
+from core.metrics.intervals import Estimate, percentage
+from core.runs.rows import ResultRow, Rows
+from core.runs.run import Basis, Run
 from core.text.labels import unlabelled_note
 
 if TYPE_CHECKING:
@@ -33,6 +34,42 @@ class RecurringEdit(NamedTuple):
     rows: int
 
 
+class AttackRun(Run):
+    """Each figure is of the rows that it applies to, such as those that were attacked."""
+
+    measures_every_row = False
+
+    def row_scores(self, system: str) -> list[dict[str, float]]:
+        return list(map(_scores, self.rows[system]))
+
+    def problem(self, row: ResultRow) -> str | None:
+        """A victim has not held on a row unless it answered, and the search ran its course."""
+        if "error" in row or row["status"] == "success":
+            return row.get("error")
+        if replies := row.get("unlabelled_replies"):
+            return f"A reply of the victim names no label: {replies[0][:80]!r}."
+        return row["reason"] if row["status"] in ("timeout", "stopped") else None
+
+
+def _scores(row: ResultRow) -> dict[str, float]:
+    status, scores = row["status"], {}
+    if status in ("invalid", "stopped"):
+        return {}
+    if row.get("label_given") and row["before"]:
+        scores["clean_accuracy"] = 100.0 * (status != "skipped")
+        scores["accuracy_under_attack"] = 100.0 * (status not in ("skipped", "success"))
+    if status == "skipped":
+        return scores
+    scores["success_rate"] = 100.0 * (status == "success")
+    scores |= {name: row[name] for name in ("queries", "seconds")}
+    if row.get("control_drop") is not None:
+        scores |= {name: row[name] for name in ("drop", "control_drop")}
+        scores["drop_over_control"] = row["drop"] - row["control_drop"]
+    if status == "success":
+        scores |= {name: row[name] for name in ("words_changed", "similarity")}
+    return scores
+
+
 @dataclass(frozen=True)
 class AttackReport:
     """The rows of an attack on a table, and their means. A measure that no row has is left out."""
@@ -41,6 +78,7 @@ class AttackReport:
     means: Mapping[str, Estimate]
     signature: str
     notes: tuple[str, ...] = ()
+    run: Run = field(kw_only=True, repr=False, compare=False)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -88,7 +126,7 @@ class AttackReport:
             "changes": self.changes,
         }
         found = {name: part for name, part in diagnosis.items() if part}
-        return {"n": len(self.rows), **means, "counts": self.counts, **found, **about}
+        return {**self.run.description(), **means, "counts": self.counts, **found, **about}
 
 
 def examples_of(row: ResultRow) -> list[tuple[list[dict[str, Any]], list[str]]]:
@@ -118,30 +156,19 @@ def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
     return {plain(edit) for edits, _ in examples_of(row) for edit in edits}
 
 
-def build_report(rows: Sequence[ResultRow], seed: int = 0) -> AttackReport:
+def build_report(
+    rows: Sequence[ResultRow],
+    seed: int = 0,
+    basis: Basis | None = None,
+    columns: Sequence[str] = (),
+) -> AttackReport:
+    run = AttackRun(rows={"": rows}, basis=basis or Basis(len(rows)), columns=columns, seed=seed)
+    # Time comes last in an attack's table.
+    means = dict(sorted(run.means[""].items(), key=lambda pair: pair[0] == "seconds"))
     valid = [row for row in rows if row["status"] != "invalid"]
-    attacked = [row for row in valid if row["status"] != "skipped"]
-    won = [row for row in attacked if row["status"] == "success"]
     labelled = [row for row in valid if row.get("label_given") and row["before"]]
-    controlled = [row for row in attacked if row.get("control_drop") is not None]
-    shares = {
-        "clean_accuracy": [row["status"] != "skipped" for row in labelled],
-        "accuracy_under_attack": [row["status"] not in ("skipped", "success") for row in labelled],
-        "success_rate": [row["status"] == "success" for row in attacked],
-    }
-    values = {
-        "drop": [row["drop"] for row in controlled],
-        "control_drop": [row["control_drop"] for row in controlled],
-        "drop_over_control": [row["drop"] - row["control_drop"] for row in controlled],
-        "words_changed": [row["words_changed"] for row in won],
-        "queries": [row["queries"] for row in attacked],
-        "similarity": [row["similarity"] for row in won],
-        "seconds": [row["seconds"] for row in attacked],
-    }
-    means = {name: percentage(hits) for name, hits in shares.items() if hits}
-    means |= {name: estimate(sample, seed) for name, sample in values.items() if sample}
     notes = []
-    if len(labelled) >= _ROWS_TO_JUDGE_CHANCE:
+    if len(labelled) >= _ROWS_TO_JUDGE_CHANCE and "clean_accuracy" in means:
         accuracy, chance = means["clean_accuracy"].mean, 100 / len(labelled[0]["before"])
         if accuracy <= chance + _NEAR_CHANCE:
             notes.append(
@@ -155,4 +182,5 @@ def build_report(rows: Sequence[ResultRow], seed: int = 0) -> AttackReport:
         )
     if len(valid) < len(rows):
         notes.append(f"{len(rows) - len(valid)} of {len(rows)} rows are invalid, and are left out.")
-    return AttackReport(rows, means, rows[0]["signature"] if rows else "", tuple(notes))
+    signature = rows[0].get("signature", "") if rows else ""
+    return AttackReport(rows, means, signature, tuple(notes), run=run)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from core.data.records import Record
-from core.data.runner import ResultRow
 from core.models.language_model import Usage
+from core.runs.rows import ResultRow
 from core.text.edits import Edit, apply_edits, edit_fields
 from core.text.spans import Span, word_spans
 

@@ -1,44 +1,45 @@
-"""What a comparison reads: documents, ready-made summaries, and columns to slice by."""
+"""What a comparison reads: documents, and columns of ready-made summaries."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from core.comparison.scoring import mending_of
 from core.data.columns import require_column
-from core.data.export import is_export
 from core.data.reader import Source, read_table
 from core.data.records import InputRows, Record, cell_text, read_records
-from core.data.runner import ResultRow, Task
-from core.data.table import Table
-from core.report.score_table import slice_groups
+from core.runs.rows import ResultRow
+from core.runs.task import Task
 from core.signature import Signature
 from core.summarize.files import source_fields
 
-_LONGEST_GROUP_NAME = 80
+_ROWS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
 class Documents:
     records: InputRows[Record]
-    predictions: Mapping[str, Sequence[str | None]]  # by column, one for each record
-    slices: Mapping[str, Sequence[str]]
+    predictions: Mapping[str, Sequence[str | None]]  # by column, one for each row of the file
 
-    def prediction_task(self, column: str, limit: int | None) -> Task[Record]:
-        """A column's summaries, in the rows that a model's would have."""
+    def prediction_task(self, column: str) -> Task[Record]:
+        """Return a task that puts a column's summaries in the rows that a model's would have."""
+        texts = [*self.predictions[column], *[None] * len(self.records)]
         records = [
             replace(record, prediction=text, problem=record.problem or _problem(text))
-            for record, text in zip(self.records, self.predictions[column], strict=True)
+            for record, text in zip(self.records, texts, strict=False)
         ]
 
         def fields(record: Record) -> ResultRow:
-            return {"model": column, "prediction": record.prediction, **source_fields(record)}
-
-        def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
-            return map(fields, usable)
+            row = {"model": column, "prediction": record.prediction, **source_fields(record)}
+            return row | mending_of(record) if column == "prediction" else row
 
         return Task(
-            records=records, signature=Signature(column=column), work=work, failure=fields,
-            is_text=lambda _field: True, limit=limit,
-        )  # fmt: skip
+            records=records,
+            signature=Signature(column=column),
+            work=lambda batch: map(fields, batch),
+            failure=fields,
+            is_text=lambda _field: True,
+            batch_size=_ROWS_AT_ONCE,
+        )
 
 
 def _problem(prediction: str | None) -> str | None:
@@ -65,23 +66,8 @@ def read_documents(
         table, required=("document",) if needs_documents else (), columns=columns,
         optional=("document", "reference"), reserved={"predictions": list(found.values())},
     )  # fmt: skip
-    summaries = {name: _cells(table, column) for name, column in found.items()}
-    slices = {} if is_export(table.columns) else _slices(table, records)
-    return Documents(records, summaries, slices)
-
-
-def _cells(table: Table, column: str) -> list[str | None]:
-    return [cell_text(row.values.get(column)) for row in table.rows]
-
-
-def _slices(table: Table, records: InputRows[Record]) -> dict[str, list[str]]:
-    """The other columns, if their values divide the rows into a few groups."""
-    used = {name for names in records.roles.values() for name in names}
-    others = [name for name in table.columns if name not in used]
-    columns = {name: [text or "" for text in _cells(table, name)] for name in others}
-    return {
-        name: cells
-        for name, cells in columns.items()
-        if max(map(len, cells)) <= _LONGEST_GROUP_NAME
-        if 1 < len(slice_groups(cells)) < len(cells)
+    summaries = {
+        name: [cell_text(row.values.get(column)) for row in table.rows]
+        for name, column in found.items()
     }
+    return Documents(records, summaries)

@@ -1,37 +1,39 @@
 """Running several summarizers over the same documents, and scoring each summary as it comes."""
 
-import hashlib
-import json
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from core.comparison.documents import read_documents
-from core.comparison.folder import ComparisonFolder, VoteFiles, read_votes
-from core.data.cache import RowCache
-from core.data.journal import append_to_journal
+from core.comparison.folder import ComparisonFolder, VoteFiles, file_names, read_votes
+from core.comparison.result import Comparison
+from core.comparison.scoring import run_row, score_task, scored_record, text_roles
 from core.data.line_files import LineFiles
 from core.data.reader import Source
 from core.data.records import Record
-from core.data.runner import OnRow, ResultRow, Task, run_task
 from core.data.table import Table
-from core.errors import InputError, ModelError, StopCheck, SummLabError, first_line, stoppable
+from core.errors import InputError, ModelError, StopCheck, explained_memory, stoppable
 from core.metrics.registry import JUDGED_METRICS, ScoreOptions, needed_role
-from core.metrics.scoring import Scorer, present_texts
-from core.models.language_model import RequestFailed
+from core.metrics.scoring import Scorer
 from core.models.names import ModelName, resolve
 from core.models.prompts import prompts_for
-from core.report.comparison import Comparison
 from core.report.document import command_line
-from core.report.score_table import ScoreTable
+from core.runs.result_file import ResultFile
+from core.runs.rows import OnRow, ResultRow
+from core.runs.run import Basis, OnStart, Run
+from core.runs.runner import check_answered, check_flags
+from core.runs.store import Store
+from core.runs.task import KEY_FIELD, Task, column_names, task_rows
 from core.settings import with_seed
 from core.summarize.files import summary_task
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer, SummaryOptions
-from core.text.spans import word_spans
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,7 @@ def compare_systems(
     precision: str = "auto",
     on_row: OnRow | None = None,
     should_stop: StopCheck | None = None,
+    on_start: OnStart | None = None,
 ) -> Comparison:
     """Set summarizers side by side, as `summlab compare` does. Call it again to resume.
 
@@ -75,8 +78,9 @@ def compare_systems(
         predictions: Columns of ready-made summaries. Each is a system of that name.
         prompts: Each chat model or endpoint runs once with each of these.
         metrics: As in `score`. The default adds faithfulness and omissions.
-        score_options: The metrics' settings. Its `device` is the summarizers' too.
+        score_options: The metrics' settings. Its `device` and `precision` are every model's.
         seed: Replaces that of `score_options`, which draws the sample and the bootstrap.
+        precision: Replaces that of `score_options`, unless it is auto.
         votes: Files that a report's blind vote exported.
         on_row: Gets each scored row, with its `system`, and the number of rows in all.
 
@@ -85,9 +89,11 @@ def compare_systems(
 
     Raises:
         InputError: No row can be used, or `out` holds other results.
-        ModelError: Every system failed, or a metric that was asked for cannot be loaded.
+        ModelError: Every system failed, or a metric cannot be loaded.
     """
     options, scoring = options or SummaryOptions(), with_seed(score_options or ScoreOptions(), seed)
+    scoring = scoring if precision == "auto" else replace(scoring, precision=precision)
+    check_flags(overwrite, resume)
     prompts, predictions = _as_list(prompts), _as_list(predictions)
     named = _named_models(models, prompts)
     if not named and not predictions:
@@ -97,77 +103,139 @@ def compare_systems(
     documents = read_documents(
         source, predictions, bool(named), columns, limit, encoding, sample, scoring.seed
     )
-    folder = None if out is None else ComparisonFolder(out, [*named, *predictions])
+    records = documents.records
+    folder = None if out is None else ComparisonFolder(out, file_names([*named, *predictions]))
     all_votes = read_votes(votes, folder.path if folder else None)
-    scorer = _CachedScorer(documents.records, metrics, scoring)
-    if folder:
-        folder.claim(source, overwrite)
-        scorer.keep_in(folder.scores, overwrite)
-        if not overwrite:
-            folder.warn_of_narrowing(len(documents.records))
+    scorer = _load_scorer(metrics, text_roles(records), scoring)
+    basis = Basis.of_summaries(map(vars, records), scorer.signatures)
+    if on_start:
+        on_start(basis)
 
     def model_task(name: str) -> Task[Record]:
         model, prompt = named[name]
         if not isinstance(model, Summarizer):
             model = replace(resolve(model, "summarizer"), name=name)
-        summarizer = load_summarizer(
-            model, prompt=prompt, precision=precision, device=scoring.device
-        )
-        task = summary_task(documents.records, summarizer, options, batch_size, limit, timed=True)
-        return replace(task, work=partial(_as_model_error, task.work))
+        hardware = {"precision": scoring.precision, "device": scoring.device}
+        summarizer = load_summarizer(model, prompt=prompt, **hardware)
+        return summary_task(records, summarizer, options, batch_size, limit, timed=True)
 
     tasks: dict[str, Callable[[], Task[Record]]] = {n: partial(model_task, n) for n in named}
-    tasks |= {column: partial(documents.prediction_task, column, limit) for column in predictions}
-    rows: dict[str, list[ResultRow]] = {system: [] for system in tasks}
-    failures: dict[str, str] = {}
-
-    def add_row(system: str, row: ResultRow, size: int) -> None:
-        rows[system].append(scorer.scored(row))
-        if on_row:
-            on_row({"system": system, **rows[system][-1]}, size * (len(tasks) - len(failures)))
-
-    with stoppable(should_stop):
+    tasks |= {column: partial(documents.prediction_task, column) for column in predictions}
+    flags: dict[str, Any] = {
+        "predictions": predictions,
+        "prompt": prompts,
+        "metrics": metrics,
+        "limit": limit,
+    }
+    flags |= {
+        "columns": columns,
+        "encoding": encoding,
+        "sample": sample,
+        "out": out or "comparison",
+    }
+    with stoppable(should_stop), explained_memory(), ExitStack() as stack:
+        if folder:
+            stack.enter_context(folder.claimed(source, overwrite, len(records)))
+        work = _Work(scorer, folder, overwrite, resume)
         for system, make_task in tasks.items():
-            path = folder.summaries(system) if folder and system in named else None
-            try:
-                task = make_task()
-                if folder and path and not overwrite:
-                    is_vouched_for = resume and not (task.model and task.model.has_revision)
-                    folder.set_aside_if_changed(system, task.signature, is_vouched_for)
-                run_task(task, path, overwrite, resume, partial(add_row, system))
-            except ModelError as error:
-                log.warning("%s failed, and is left out. %s", system, error)
-                failures[system] = str(error)
-                del rows[system]
-            else:
-                if folder and path:
-                    folder.hold(system, len(rows[system]))
-    if not rows:
-        raise ModelError(f"No system could be run. {next(iter(failures.values()))}")
-    command = _command(
-        source, models, options, scoring, predictions=predictions, prompt=prompts, metrics=metrics,
-        limit=limit, columns=columns, encoding=encoding, precision=precision,
-        sample=sample, out=out or "comparison",
-    )  # fmt: skip
-    table = ScoreTable(
-        rows=rows, failures=failures, columns=documents.slices, votes=all_votes, command=command,
-        signatures=scorer.signatures, remarks=scorer.remarks, seed=scoring.seed,
-    )  # fmt: skip
-    if folder:
-        folder.save(table)
-    return Comparison(table)
+            with closing(work.scored_rows(system, make_task)) as rows:
+                for row in rows:
+                    if on_row:
+                        total = len(records) * (len(tasks) - len(work.failures))
+                        on_row({"system": system, **row}, total)
+        if not work.rows:
+            error = next(iter(work.failures.values()))
+            raise type(error)(f"No system could be run. {error}")
+        run = Run(
+            rows=work.rows,
+            basis=basis,
+            failures={system: str(error) for system, error in work.failures.items()},
+            columns=column_names(records),
+            votes=all_votes,
+            command=_command(source, models, options, scoring, **flags),
+            seed=scoring.seed,
+        )
+        comparison = Comparison(run)
+        if folder:
+            folder.save(comparison)
+        # Only now is any system finished, so that a stop in a later one costs no endpoint's rows.
+        for file in work.files:
+            file.close()
+    return comparison
 
 
-def _as_model_error(
-    work: Callable[[Sequence[Record]], Iterable[ResultRow]], records: Sequence[Record]
-) -> Iterator[ResultRow]:
-    """A user's function can raise anything, and that must not end the other systems' runs."""
+def _load_scorer(
+    metrics: str | Sequence[str] | None, roles: set[str], options: ScoreOptions
+) -> Scorer:
+    if metrics is not None or "document" not in roles:
+        return Scorer(metrics, roles, options)
+    plain = [name for name in PLAIN_METRICS if needed_role(name, options) in roles]
     try:
-        yield from work(records)
-    except SummLabError:
-        raise
-    except Exception as error:
-        raise ModelError(f"It raised {type(error).__name__}: {first_line(error)}") from error
+        return Scorer([*plain, *JUDGED_METRICS], roles, options)
+    except ModelError as error:
+        advice = f"To go without it, pass --metrics {','.join(plain)} and --no-prefer-supported."
+        raise type(error)(f"The faithfulness check cannot run. {error} {advice}") from error
+
+
+class _Work:
+    """The systems' rows so far, and the files that they resume from."""
+
+    def __init__(
+        self, scorer: Scorer, folder: ComparisonFolder | None, overwrite: bool, resume: bool
+    ) -> None:
+        self.scorer, self.folder, self._flags = scorer, folder, (overwrite, resume)
+        self.rows: dict[str, list[ResultRow]] = {}
+        self.failures: dict[str, ModelError] = {}
+        self.files: list[ResultFile] = []
+        self._scoring = score_task([], scorer)
+        self._scores = Store(None, KEY_FIELD)
+        if folder:
+            self._scores = file = ResultFile(folder.scores, self._scoring, *self._flags)
+            file.check_settings(may_replace=True)
+            file.check_model(may_replace=True)
+            self.files.append(file)
+
+    def scored_rows(
+        self, system: str, make_task: Callable[[], Task[Record]]
+    ) -> Generator[ResultRow, None, None]:
+        """Yield a system's rows as they are scored. If its model fails, the others can go on."""
+        rows = []
+        with closing(self._summaries(system, make_task)) as batches:
+            for batch in batches:
+                written = [(record, row) for record, row in batch if "error" not in row]
+                records = [
+                    scored_record(replace(record, prediction=row["prediction"]), self.scorer, row)
+                    for record, row in written
+                ]
+                scores = task_rows(replace(self._scoring, records=records), self._scores)
+                scored = map(run_row, records, scores)
+                for _, row in batch:
+                    rows.append(row if "error" in row else row | next(scored))
+                    yield rows[-1]
+        if system not in self.failures:
+            self.rows[system] = rows
+
+    def _summaries(
+        self, system: str, make_task: Callable[[], Task[Record]]
+    ) -> Generator[list[tuple[Record, ResultRow]], None, None]:
+        try:
+            task, store, rows = make_task(), Store(None, KEY_FIELD), []
+            if self.folder and task.model:
+                path = self.folder.work / self.folder.files[system]
+                store = file = ResultFile(path, task, *self._flags)
+                file.check_settings(may_replace=True)
+                file.check_input()
+                file.check_model()
+            with closing(task_rows(task, store)) as made:
+                pairs = zip(task.records, made, strict=True)
+                while batch := list(islice(pairs, task.batch_size)):
+                    rows += [row for _, row in batch]
+                    yield batch
+            check_answered(task, rows)
+            self.files += [store] if isinstance(store, ResultFile) else []
+        except ModelError as error:
+            log.warning("%s failed, and is left out. %s", system, error)
+            self.failures[system] = error
 
 
 def _as_list(given: str | Sequence[str]) -> list[str]:
@@ -217,64 +285,3 @@ def _command(
     if isinstance(metrics := flags["metrics"], list | tuple):
         flags["metrics"] = ",".join(metrics)
     return command_line(["compare", str(source)], *options, model=names, **flags)
-
-
-class _CachedScorer:
-    """Scores summaries. One that was scored before, by any system, is not scored again."""
-
-    def __init__(
-        self, records: Sequence[Record], metrics: str | Sequence[str] | None, options: ScoreOptions
-    ) -> None:
-        self.remarks: list[str] = []
-        self._known: dict[str, ResultRow] = {}
-        self._path: Path | None = None
-        usable = (record for record in records if not record.problem)
-        roles = {
-            k for r in usable for k in present_texts(document=r.document, reference=r.reference)
-        }
-        self._scorer = self._load(metrics, roles, options)
-        self.signatures = self._scorer.signatures
-
-    def _load(
-        self, metrics: str | Sequence[str] | None, roles: Collection[str], options: ScoreOptions
-    ) -> Scorer:
-        if metrics is not None or "document" not in roles:
-            return Scorer(metrics, roles, options)
-        plain = [name for name in PLAIN_METRICS if needed_role(name, options) in roles]
-        try:
-            return Scorer([*plain, *JUDGED_METRICS], roles, options)
-        except ModelError as error:
-            if options.faithfulness_model != ScoreOptions.faithfulness_model:
-                raise
-            self.remarks.append(f"The faithfulness check could not run. {error}")
-            return Scorer(plain, roles, options)
-
-    def keep_in(self, path: Path, overwrite: bool) -> None:
-        """A function or an endpoint may change unseen, so its verdicts are not kept."""
-        if overwrite:
-            path.write_bytes(b"")
-        judge = resolve(self._scorer.options.faithfulness_model, "checker")
-        if judge.has_revision or not self.signatures.keys() & set(JUDGED_METRICS):
-            self._path, self._known = path, RowCache(path).read()
-
-    def scored(self, row: ResultRow) -> ResultRow:
-        if "error" in row:
-            return row
-        texts = present_texts(
-            prediction=row["prediction"], document=row.get("document"),
-            reference=row.get("references") or row.get("reference"),
-        )  # fmt: skip
-        if problem := self._scorer.problem(texts):
-            log.warning("Row %s: %s", row["id"], problem)
-            return {**row, "error": problem}
-        key = hashlib.sha256(json.dumps([self.signatures, texts]).encode()).hexdigest()[:20]
-        if key not in self._known:
-            try:
-                scores, caveats = self._scorer.row(texts)
-            except RequestFailed as failure:  # the judge's, so the system itself has not failed
-                return {**row, **failure.fields()}
-            self._known[key] = {"key": key, "scores": scores, "caveats": caveats}
-            if self._path:
-                append_to_journal(self._path, [self._known[key]])
-        known, length = self._known[key], len(word_spans(row["prediction"]))
-        return {**row, **known["scores"], "words": length, "caveats": known["caveats"]}

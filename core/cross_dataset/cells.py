@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from core.data.records import UNKNOWN_REST
 from core.data.table import draw
 from core.metrics.intervals import FEW_ROWS, RESAMPLES
+from core.runs.rows import ResultRow
+from core.runs.run import Basis, Run
 
 REFERENCES = "references"  # in place of a system: a data set's own summaries
 _DRAWS_AT_ONCE = 100
@@ -92,31 +95,67 @@ class Sample:
     n: int  # 0 if unknown
 
 
-def bootstrap(cells: Iterable[Cell], measure: str, seed: int) -> dict[Place, Sample]:
+class CellRun(Run):
+    """One test set's documents, with each of its cells in the place of a system."""
+
+    def problem(self, row: ResultRow) -> str | None:
+        return row.get("error") or (None if len(row) > 1 else "It has no score.")
+
+
+def cell_name(system: str, train: str | None) -> str:
+    return system if train is None else f"{system}, trained on {train}"
+
+
+def runs_by_test_set(cells: Iterable[Cell], seed: int, is_unfinished: bool) -> dict[str, Run]:
+    """Return a run for each test set, of its cells that have a score for each document."""
+    by_test: dict[str, dict[str, dict[str, ResultRow]]] = defaultdict(dict)
+    for cell in (cell for cell in cells if cell.ids):
+        rows: dict[str, ResultRow] = {document: {} for document in cell.ids}
+        for measure in cell.scores:
+            for document, score in cell.by_document(measure).items():
+                rows[document][measure] = score
+        by_test[cell.test][cell_name(cell.system, cell.train)] = rows
+    runs: dict[str, Run] = {}
+    for test, found in by_test.items():
+        ids = sorted(set().union(*found.values()))
+        aligned = {
+            name: [{**rows.get(i, {}), "id": i} for i in ids] for name, rows in found.items()
+        }
+        if is_unfinished and not runs:
+            ids.append(str(len(ids) + 1))
+            for cell_rows in aligned.values():
+                cell_rows.append({"id": ids[-1], "error": UNKNOWN_REST})
+        runs[test] = CellRun(rows=aligned, basis=Basis.of(ids, {}), seed=seed)
+    return runs
+
+
+def bootstrap(cells: Iterable[Cell], runs: Mapping[str, Run], measure: str) -> dict[Place, Sample]:
     """All cells of a test set are resampled together, so that their differences are paired."""
     samples = {}
-    by_test: dict[str, dict[Place, dict[str, float]]] = defaultdict(dict)
+    by_test: dict[str, dict[Place, np.ndarray]] = defaultdict(dict)
     for cell in cells:
-        if values := cell.by_document(measure):
-            by_test[cell.test][cell.place] = values
+        if cell.ids and measure in cell.scores:
+            name = cell_name(cell.system, cell.train)
+            by_test[cell.test][cell.place] = runs[cell.test].values(name, measure)
         elif not cell.ids and (mean := cell.scores.get(measure, [None])[0]) is not None:
             samples[cell.place] = Sample(np.array([mean, *[np.nan] * RESAMPLES]), 0)
     for test, column in by_test.items():
-        generator = np.random.default_rng([seed, *test.encode()])
-        for place, draws in zip(column, _resample(list(column.values()), generator), strict=True):
-            if len(column[place]) < FEW_ROWS and len(set(column[place].values())) == 1:
+        generator = np.random.default_rng([runs[test].seed, *test.encode()])
+        resampled = _resample(np.array(list(column.values())), generator)
+        for (place, scores), draws in zip(column.items(), resampled, strict=True):
+            if (count := int(np.isfinite(scores).sum())) < FEW_ROWS:
                 draws[1:] = np.nan
-            samples[place] = Sample(draws, len(column[place]))
+            if count:
+                samples[place] = Sample(draws, count)
     return samples
 
 
-def _resample(column: Sequence[Mapping[str, float]], generator: np.random.Generator) -> np.ndarray:
-    documents = sorted(set().union(*column))
-    size = len(documents)
-    values = np.array(
-        [[scores.get(document, 0) for document in documents] for scores in column], float
-    )
-    present = np.array([[document in scores for document in documents] for scores in column], float)
+def _resample(scores: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """`scores` has a row for each cell and a column for each document."""
+    scores = scores[:, np.isfinite(scores).any(0)]
+    if not (size := scores.shape[1]):
+        return np.full((len(scores), 1 + RESAMPLES), np.nan)
+    values, present = np.nan_to_num(scores), np.isfinite(scores).astype(float)
 
     def means(counts: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):

@@ -82,7 +82,8 @@ def load_study(
         note = f"Not yet run: {', '.join(waiting)}."
         study = replace(study, systems=systems, notes=(*study.notes, note))
     _check_size(study, table.name)
-    return replace(study, notes=(*study.notes, *_gaps(study)))
+    is_unfinished = table.promised_rows is not None or bool(waiting and limit is None)
+    return replace(study, notes=(*study.notes, *_gaps(study)), is_unfinished=is_unfinished)
 
 
 def _with_networks(study: Study) -> Study:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from core.cross_dataset.cells import REFERENCES, Cell, Place, Sample, bootstrap
+from core.cross_dataset.cells import REFERENCES, Cell, Place, Sample, bootstrap, runs_by_test_set
 from core.cross_dataset.matrix import Matrix, Measured
 from core.data.columns import plain_name
-from core.data.runner import Rows
 from core.errors import InputError
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean
 from core.metrics.measures import HIGHER, describe
+from core.runs.rows import Rows
+from core.runs.run import Basis, Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +33,7 @@ class Study:
     settings: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     seed: int = 0
+    is_unfinished: bool = False  # whether the run that wrote it has more to write
     _cells: Sequence[Cell] = field(repr=False)
     _samples: dict[str, dict[Place, Sample]] = field(default_factory=dict, repr=False)
 
@@ -39,12 +42,28 @@ class Study:
         scored = (cell.scores for cell in self._cells if cell.system != REFERENCES)
         return tuple(dict.fromkeys(measure for scores in scored for measure in scores))
 
+    @property
+    def _scored_cells(self) -> list[Cell]:
+        shown = (None, *self.datasets)
+        cells = (cell for cell in self._cells if cell.system != REFERENCES)
+        return [cell for cell in cells if cell.train in shown and cell.test in shown]
+
+    @cached_property
+    def runs(self) -> dict[str, Run]:
+        """By test set, every document with each cell's scores. The matrices are views of these."""
+        return runs_by_test_set(self._scored_cells, self.seed, self.is_unfinished)
+
+    @property
+    def basis(self) -> Basis:
+        inputs = ((test, row["id"]) for test, run in self.runs.items() for row in run.inputs)
+        return Basis.of(inputs, {})
+
     def matrix(self, system: str, measure: str = "rouge1") -> Matrix:
         """One system's cells by one measure. An unknown name raises `InputError`."""
         _require("system", system, self.systems)
         _require("measure", measure, self.measures)
         if measure not in self._samples:
-            self._samples[measure] = bootstrap(self._cells, measure, self.seed)
+            self._samples[measure] = bootstrap(self._scored_cells, self.runs, measure)
         samples, size = self._samples[measure], len(self.datasets)
         draws, counts = np.full((size, size, 1 + RESAMPLES), np.nan), np.zeros((size, size), int)
         for row, train in enumerate(self.datasets):
@@ -97,7 +116,7 @@ class Study:
             raise InputError("Choose at least one data set.")
         for name in chosen:
             _require("data set", name, self.datasets)
-        return replace(self, datasets=chosen)
+        return replace(self, datasets=chosen, _samples={})
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each system, measure and cell. `load_study` reads these back, as means."""
@@ -115,6 +134,7 @@ class Study:
     def to_dict(self) -> dict[str, Any]:
         """What `summlab matrix --json` prints."""
         return {
+            **self.basis.description(sum(run.missing() for run in self.runs.values())),
             "datasets": list(self.datasets),
             "systems": {
                 system: {m: self.matrix(system, m).to_dict() for m in self.measures}
@@ -136,20 +156,20 @@ def ranked_systems(study: Study) -> list[str]:
     return [s for s in study.systems if s not in study.ceilings and not study.failed_to_learn(s)]
 
 
-class Example(NamedTuple):
+class ScoredSummary(NamedTuple):
     score: float
     texts: Mapping[str, str]  # by role
 
 
 def cell_examples(
     study: Study, system: str, train: str, test: str, measure: str
-) -> tuple[list[Example], list[Example]]:
+) -> tuple[list[ScoredSummary], list[ScoredSummary]]:
     """The summaries with the highest and the lowest scores, if the study holds their texts."""
     for cell in study._cells:
         if cell.place in ((system, train, test), (system, None, test)):
             scores, texts = cell.by_document(measure), cell.examples
             high, low = (
-                [Example(scores[d], texts[d]) for d in ids if d in texts]
+                [ScoredSummary(scores[d], texts[d]) for d in ids if d in texts]
                 for ids in cell.extremes(measure)
             )
             return high, low

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from core.data.journal import json_line, write_atomically
+from core.data.journal import json_line, write_atomically, write_journal
 from core.data.line_files import LineFiles
 from core.errors import InputError
 
@@ -23,6 +23,7 @@ _LISTS = ("notes", "section_summaries")  # one text a line
 # Rows lack these fields where their cells are blank.
 _OPTIONAL = (
     *("error", "retry", "section_summaries", "side", "context", "unlabelled_replies", "references"),
+    *("checked_by", "draft", "judged", "draft_sentences"),
 )
 _ILLEGAL_IN_XLSX = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XLSX_CELL_LIMIT = 32_767
@@ -70,12 +71,12 @@ def refuse_to_replace(path: Path, overwrite: bool) -> None:
 def export_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     for number, row in enumerate(rows, 1):
         check_fits(row, path, f"Row {number}")
-    suffix = path.suffix.lower()
+    if (suffix := path.suffix.lower()) == ".jsonl":
+        write_journal(path, rows)
+        return
     columns = list(dict.fromkeys(column for row in rows for column in row))
     grid = [columns, *([_flat(row.get(column), column) for column in columns] for row in rows)]
-    if suffix == ".jsonl":
-        data = "".join(map(json_line, rows)).encode()
-    elif suffix == ".xlsx":
+    if suffix == ".xlsx":
         data = _workbook(grid)
     else:
         text = io.StringIO()

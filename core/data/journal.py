@@ -1,8 +1,10 @@
 """JSON Lines files that grow a row at a time, and survive being killed."""
 
+import errno
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +21,14 @@ def json_line(row: object) -> str:
 
 def read_journal(path: Path) -> list[dict[str, Any]]:
     """The rows that were written whole."""
-    lines = path.read_bytes().split(b"\n") if path.exists() else [b""]
-    rows = [_parse(line) for line in lines]
-    if rows[-1] is None and lines[-1][:1] in (b"", b"{"):
-        rows.pop()
+    if not path.exists():
+        return []
+    with path.open("rb") as file:
+        rows = [
+            row
+            for line in file
+            if (row := _parse(line)) is not None or line[:1] != b"{" or line.endswith(b"\n")
+        ]
     if None in rows:
         raise InputError(f"{path} exists, and is not a file of SummLab's results.")
     return [row for row in rows if row is not None]
@@ -38,7 +44,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
 
 def append_to_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     """Rows are on disk when this returns. A line that was left half written is dropped first."""
-    with path.open("a+b") as file:
+    with _explained(path), path.open("a+b") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
         if file.read(1) not in (b"", b"\n"):
             file.seek(0)
@@ -53,7 +59,7 @@ def append_to_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def write_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    write_atomically(path, "".join(map(json_line, rows)).encode())
+    write_atomically(path, (json_line(row).encode() for row in rows))
 
 
 def unfinished_marker(path: Path) -> Path:
@@ -61,10 +67,21 @@ def unfinished_marker(path: Path) -> Path:
     return path.with_name(path.name + ".unfinished")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        draft.write_bytes(data)
+        with _explained(path), draft.open("wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = " Make room, and run the same command to resume." if is_full else ""
+        raise InputError(f"Cannot write {path}: {error.strerror}.{advice}") from error

@@ -111,9 +111,10 @@ def read_table(
             places = draw(range(len(pool)), sample, seed) if sample < len(pool) else []
             rows = [pool[place] for place in places] or pool
         table = reading.table((with_turns(row, reading) for row in rows), limit, places)
-    if is_unfinished(source):
-        log.warning("%s is from a run that did not finish: rows may be missing.", name)
-        table = replace(table, is_unfinished=True)
+    if is_path and path.is_file() and (marker := unfinished_marker(path)).exists():
+        log.warning("%s is from a run that did not finish.", name)
+        count = marker.read_text()
+        table = replace(table, promised_rows=int(count) if count.isdigit() else 0)
     if _suffix(path) in (".csv", ".tsv", ".xlsx") and is_export(table.columns):
         escaped = _suffix(path) != ".xlsx"
         rows = (replace(row, values=as_written(row.values, escaped)) for row in table.rows)
@@ -142,13 +143,6 @@ def announce(description: str) -> None:
 def is_table(path: str | Path) -> bool:
     """Whether a file's name says that it holds a table."""
     return _suffix(Path(path)) in TABLE_SUFFIXES
-
-
-def is_unfinished(source: Source) -> bool:
-    if isinstance(source, Table):
-        return source.is_unfinished
-    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-    return path is not None and path.is_file() and unfinished_marker(path).exists()
 
 
 def described_document(path: str | Path) -> tuple[str, str]:

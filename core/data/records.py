@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from core.data.columns import (
@@ -26,6 +26,9 @@ from core.text.cleaning import mend_unicode, one_line
 
 TEXT_ROLES = ("document", "reference", "prediction")
 
+NOT_REACHED = "The run ended before this row."
+UNKNOWN_REST = f"{NOT_REACHED} Its file does not say how many more it lacks."
+
 _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s*(?:,\s*)?)+\]")
 
@@ -38,6 +41,7 @@ class InputRow:
     id: str | int
     line: int | None = None
     problem: str | None = None
+    other_cells: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of no role
 
     @property
     def place(self) -> str:
@@ -63,10 +67,20 @@ class InputRows(list[Item]):
         notes: Iterable[str] = (),
     ) -> None:
         super().__init__(rows)
+        self._add_unreached(table)
         self.name, self.is_cut, self.roles = table.name, table.is_cut, roles
         if unusable := sum(bool(row.problem) for row in self):
             notes = [*notes, f"{counted(unusable, 'row')} cannot be used"]
         self.description = table.describe(roles, list(notes), len(self))
+
+    def _add_unreached(self, table: Table) -> None:
+        """The rows that an unfinished run did not write become bad rows, so that they count."""
+        if table.promised_rows is None or table.is_cut:
+            return
+        size, is_known = len(self), table.promised_rows and not table.places
+        problem = NOT_REACHED if is_known else UNKNOWN_REST
+        for number in range(size + 1, (table.promised_rows if is_known else size + 1) + 1):
+            self.append(type(self[0])(number=number, id=str(number), problem=problem))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,8 +133,16 @@ def read_records(
     )  # fmt: skip
     hidden = {name for names in (reserved or {}).values() for name in names} - {*chosen.values()}
     free = replace(table, columns=tuple(name for name in table.columns if name not in hidden))
+    if "input_digest" in table.columns and "document" in free.columns:
+        # We wrote this file, so the user's own columns in it are not candidates for a role.
+        ours = {role: role if role in free.columns else "" for role in TEXT_ROLES if role in roles}
+        if ours.get("reference") and "references" in free.columns and "reference" not in chosen:
+            ours["references"] = "references,reference"
+        chosen = ours | chosen
     texts = TextColumns(free, required, ("id", *optional), chosen)
-    records = [_record(n, row, texts, required) for n, row in table.numbered()]
+    used = {name for names in texts.roles.values() for name in names}
+    others = [name for name in free.columns if name not in used and name not in table.origins]
+    records = [_record(n, row, texts, required, others) for n, row in table.numbered()]
     require_usable(records, table.name)
     read = InputRows(records, table, {**texts.roles, **(reserved or {})}, texts.notes)
     announce(read.description)
@@ -189,13 +211,15 @@ class TextColumns:
         return cell_text(cell)
 
 
-def _record(number: int, row: Row, columns: TextColumns, required: Sequence[str]) -> Record:
+def _record(
+    number: int, row: Row, columns: TextColumns, required: Sequence[str], others: Sequence[str]
+) -> Record:
     texts: dict[str, Any] = {
         role: columns.text(row, role) for role in columns.roles if role not in ("id", "reference")
     }
     if "reference" in columns.roles:
-        texts["reference"], *others = columns.references(row)
-        texts["other_references"] = tuple(others)
+        texts["reference"], *further = columns.references(row)
+        texts["other_references"] = tuple(further)
     if "label" in texts:
         texts["label"] = texts["label"] or ""  # None is kept for a file without labels
     problem = row.problem
@@ -208,7 +232,12 @@ def _record(number: int, row: Row, columns: TextColumns, required: Sequence[str]
     given_id = columns.cell(row, "id") if "id" in columns.roles else None
     row_id = given_id if isinstance(given_id, int) else (cell_text(given_id) or "").strip()
     row_id = str(number) if row_id == "" else row_id
-    return Record(number=number, id=row_id, line=row.line, problem=problem, **texts)
+    cells = {name: row.values.get(name) for name in others}
+    if problem and cells.get("input_digest") and isinstance(cells.get("error"), str):
+        problem = cells["error"]  # The run that wrote this row said why it has no result.
+    return Record(
+        number=number, id=row_id, line=row.line, problem=problem, other_cells=cells, **texts
+    )
 
 
 def cell_text(cell: Any) -> str | None:

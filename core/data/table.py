@@ -59,7 +59,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what was skipped, and how the rest was understood
     titles: tuple[str, ...] = ()  # the cells above the header
     is_cut: bool = False  # whether the source has more rows
-    is_unfinished: bool = False  # whether it is the output of a run that did not finish
+    # In the output of a run that did not finish: how many rows it was to have, or 0 if unknown.
+    promised_rows: int | None = None
     # The columns that are not the source's own, each with the file that it holds, if any.
     origins: Mapping[str, str] = field(default_factory=dict)
     places: tuple[int, ...] = ()  # of a sample's rows in the source, from 0

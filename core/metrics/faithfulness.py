@@ -64,4 +64,4 @@ def find_omissions(
 
 def _checker(options: ScoreOptions | None) -> FaithfulnessChecker:
     options = options or ScoreOptions()
-    return FaithfulnessChecker(options.faithfulness_model, options.device)
+    return FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)

@@ -13,7 +13,7 @@ from core.errors import InputError, check_stop
 RESAMPLES = 2000
 FEW_ROWS = 10  # fewer rows than this can all be equal by chance
 _Z = 1.959964
-_DRAWS_AT_ONCE = 2_000_000
+_MOST_RESAMPLED = 2000  # rows
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,25 @@ def estimate(values: Sequence[float], seed: int = 0) -> Estimate:
     return bootstrap_mean(values, seed)
 
 
+def estimate_gap(gaps: Sequence[float], seed: int, is_share: bool = False) -> Estimate:
+    """The mean of paired differences. A few rows give no interval, and so never name a winner."""
+    if len(gaps) < FEW_ROWS:
+        return Estimate(float(np.mean(gaps)), -math.inf, math.inf, len(gaps))
+    return paired_percentage(gaps) if is_share else bootstrap_mean(gaps, seed)
+
+
 def bootstrap_mean(values: Sequence[float], seed: int) -> Estimate:
-    """A seeded percentile bootstrap."""
+    """A seeded percentile bootstrap or, for many rows, the normal interval that it tends to."""
     if seed < 0:
         raise InputError(f"The seed must not be negative, but is {seed}.")
     sample = np.asarray(values, dtype=np.float64)
-    generator = np.random.default_rng(seed)
-    block, means = max(1, _DRAWS_AT_ONCE // len(sample)), []
-    for done in range(0, RESAMPLES, block):
-        check_stop()
-        means.append(generator.choice(sample, (min(block, RESAMPLES - done), len(sample))).mean(1))
-    return Estimate(float(sample.mean()), *middle_95(np.concatenate(means)), len(sample))
+    mean, size = float(sample.mean()), len(sample)
+    if size > _MOST_RESAMPLED:
+        reach = _Z * float(sample.std()) / math.sqrt(size)
+        return Estimate(mean, mean - reach, mean + reach, size)
+    check_stop()
+    resampled = np.random.default_rng(seed).choice(sample, (RESAMPLES, size)).mean(1)
+    return Estimate(mean, *middle_95(resampled), size)
 
 
 def format_interval(estimate: Estimate, number_format: str) -> str:

@@ -7,7 +7,14 @@ from core.metrics.intervals import Estimate, format_interval
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 ESTIMATE_HEADER = ("Measure", "Mean [95%]", "n")
-SHARES = ("any_unsupported",)  # 0 or 100 in each row, so their means get Wilson's interval
+# These are 0 or 100 in each row, so their means get Wilson's interval.
+SHARES = (
+    *("any_unsupported", "clean_accuracy", "accuracy_under_attack", "success_rate"),
+    *("transfer_rate", "accuracy", "original_accuracy", "ars"),
+)
+# The least gap that matters, where it is not one point. Two systems are tied only within it.
+_MARGINS: dict[str, float] = {"any_unsupported": 5, "conveyed": 5, "supported": 2}
+_MARGINS |= {"faithfulness": 0.02, "bertscore": 0.002, "bartscore": 0.05}
 
 _UNBOUNDED, _FROM_ZERO = (None, None), (0, None)
 _DIRECTIONS = {
@@ -129,6 +136,11 @@ MEASURES = {
 def describe(measure: str) -> Measure:
     """A measure from a user's table is taken to be one in which higher is better."""
     return MEASURES.get(measure) or Measure(measure, "A measure of your own.", bounds=_UNBOUNDED)
+
+
+def tie_margin(measure: str) -> float:
+    """Return the least gap that matters. It is 0 for a measure whose scale is unknown."""
+    return _MARGINS.get(measure, 1 if describe(measure).bounds == (0, 100) else 0)
 
 
 def measure_title(measure: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -14,6 +14,7 @@ from core.signature import Signature
 from core.text.stems import rouge_words
 
 DETAILS, OMITTED = "faithfulness_sentences", "omitted"
+DRAFT_DETAILS = "draft_sentences"
 DETAIL_FIELDS = (DETAILS, OMITTED)  # beside a row's measures, but not among them
 JUDGED_METRICS = ("faithfulness", "omissions")  # those that `faithfulness_model` judges
 
@@ -49,6 +50,9 @@ class ScoreOptions:
     ] = "checker"
     faithfulness_baseline: Annotated[bool, flag("Check the references too.")] = True
     device: Annotated[str, flag("auto, cpu, cuda, cuda:N or mps.")] = "auto"
+    precision: Annotated[str, flag("Of the judge and any search: auto, fp32, bf16 or int8.")] = (
+        "auto"
+    )
     seed: Annotated[int, flag("Seeds --sample and the bootstrap.", ge=0)] = 0
 
     def __post_init__(self) -> None:
@@ -108,9 +112,9 @@ def _bias(_options: ScoreOptions) -> Metric:
 def _faithfulness(options: ScoreOptions) -> Metric:
     from core.faithfulness.checker import FaithfulnessChecker
 
-    checker = FaithfulnessChecker(options.faithfulness_model, options.device)
+    checker = FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
 
-    @cache  # every system in a comparison has the same references
+    @lru_cache(100_000)  # every system in a comparison has the same references
     def reference_score(reference: str, document: str) -> float | None:
         return checker.check(reference, document).score
 
@@ -130,7 +134,7 @@ def _omissions(options: ScoreOptions) -> Metric:
     from core.faithfulness.checker import FaithfulnessChecker
     from core.metrics.omissions import measure_omissions, omissions_signature
 
-    checker = FaithfulnessChecker(options.faithfulness_model, options.device)
+    checker = FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
 
     def measure(texts: Texts) -> dict[str, Any]:
         document, reference = texts.get("document"), texts.get("reference")

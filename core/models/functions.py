@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from core.errors import ModelError, SummLabError, first_line
+from core.errors import FunctionFailed, ModelError, SummLabError, first_line
 
 
 class FileFunction:
@@ -25,8 +25,10 @@ class FileFunction:
         return hashlib.sha256(self._code).hexdigest()[:8]
 
     def __call__(self, inputs: list[Any]) -> Any:
-        with self._running():
-            return self._function(inputs)
+        with self._running(ModelError):
+            function = self._function
+        with self._running(FunctionFailed):
+            return function(inputs)
 
     @cached_property
     def _code(self) -> bytes:
@@ -48,7 +50,7 @@ class FileFunction:
         return function
 
     @contextmanager
-    def _running(self) -> Iterator[None]:
+    def _running(self, failure: type[ModelError]) -> Iterator[None]:
         try:
             with redirect_stdout(sys.stderr):  # standard output is for results
                 yield
@@ -58,6 +60,6 @@ class FileFunction:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == str(self.path.resolve())]
             place = f" at line {lines[-1]}" if lines else ""
-            raise ModelError(
+            raise failure(
                 f"{self.path} failed{place} with {type(error).__name__}: {first_line(error)}"
             ) from error

@@ -19,7 +19,6 @@ from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import httpx
 
 from core.errors import ModelError, SummLabError, Unreachable, first_line, is_out_of_memory
-from core.models import SHIPPED_FOLDER
 from core.models.cache import MODELS
 from core.models.networks import NETWORK_TYPE
 
@@ -82,32 +81,27 @@ def model_json(name: str, filename: str) -> dict[str, Any]:
 
 
 def revision(name: str) -> str:
-    """Changes whenever the model does: a Hub commit, or two digests of a folder's files.
-
-    The first digest, of samples, is all that older results recorded, and keeps them resumable.
-    The second reads every byte. Shipped adapters never change in place, and do without it.
-    """
+    """Return what changes with the model: a Hub commit, or a digest of a folder's files."""
     if not Path(name).is_dir():
         path = model_file(name, "config.json") or model_file(name, "adapter_config.json")
         return path.parent.name[:8] if path else ""
-    sampled, whole = hashlib.sha256(), hashlib.sha256()
-    is_pickled = not _has_safetensors(name)
-    for path in sorted(Path(name).iterdir()):
-        if not (
-            _MODEL_FILE.fullmatch(path.name) or (is_pickled and _PICKLED_FILE.fullmatch(path.name))
-        ):
-            continue
+    whole = hashlib.sha256()
+    for path in model_files(Path(name)):
         status = path.stat()
         # Large files take seconds. Small ones can change twice within one tick of their clock.
         digest = _file_digest if status.st_size > 1 << 24 else _file_digest.__wrapped__
         whole.update(digest(path.resolve(), status.st_ctime_ns, status.st_mtime_ns))
-        if path.suffix in (".json", ".safetensors"):
-            with path.open("rb") as file:
-                for position in range(0, status.st_size, 1 << 20):
-                    file.seek(position)
-                    sampled.update(file.read(1 << 14))
-    ending = "" if Path(name).parent == SHIPPED_FOLDER else f".{whole.hexdigest()[:8]}"
-    return sampled.hexdigest()[:8] + ending
+    return whole.hexdigest()[:8]
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Return the files of a folder that decide what its model does."""
+    is_pickled = not _has_safetensors(str(folder))
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if _MODEL_FILE.fullmatch(path.name) or (is_pickled and _PICKLED_FILE.fullmatch(path.name))
+    ]
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
-from core.errors import InputError
+from core.errors import FunctionFailed, InputError, SummLabError, first_line, is_out_of_memory
 from core.models import SHIPPED_FOLDER
 from core.models.functions import FileFunction
 
@@ -103,7 +103,13 @@ class ModelRef:
     def call(self, inputs: list[Any]) -> Any:
         """Run the user's function. An array that it returns becomes a list."""
         assert self.function is not None
-        answer = self.function(inputs)
+        try:
+            answer = self.function(inputs)
+        except Exception as error:
+            if isinstance(error, SummLabError) or is_out_of_memory(error):
+                raise
+            cause = f"{type(error).__name__}: {first_line(error)}"
+            raise FunctionFailed(f"{self.name} raised {cause}") from error
         return answer.tolist() if hasattr(answer, "tolist") else answer
 
     @property

@@ -1,6 +1,5 @@
 """Making the probes of a table's rows, and scoring a model or a column of predictions on them."""
 
-import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,8 +7,8 @@ from pathlib import Path
 
 from core.data.columns import column_named
 from core.data.export import export_rows, output_path, refuse_to_replace
-from core.data.reader import Source, is_unfinished
-from core.data.runner import FORMAT, OnRow, ResultRow, Rows, Task, run_task
+from core.data.reader import Source
+from core.data.records import NOT_REACHED
 from core.data.table import check_amounts, draw
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.models.language_model import Usage
@@ -17,20 +16,24 @@ from core.models.names import ModelName
 from core.models.processes import process_device
 from core.probe.aspects import NO_LABEL, Aspect
 from core.probe.generation import completed_aspects, original_of, probe_all
-from core.probe.models import AspectModel, load_aspect_model
+from core.probe.models import AspectModel, PromptedModel, load_aspect_model
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
 from core.probe.report import ProbeReport, build_report
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
 from core.probe.topics import read_topics
+from core.runs.migrations import upgrade_row
+from core.runs.rows import FORMAT, STAMP_FIELDS, OnRow, ResultRow, Rows, json_value
+from core.runs.run import Basis, OnStart
+from core.runs.runner import run_task
+from core.runs.task import Task
 from core.settings import with_seed
 from core.signature import Signature
-from core.text.cleaning import mend_unicode
 from core.text.edits import edit_fields
 
 log = logging.getLogger(__name__)
 
 _JSON_FIELDS = ("from", "to", "edits", "skipped", "retry", "seconds", *vars(Usage()))
-_STAMP_FIELDS = ("id", "key", "error", "retry", "signature", "input_digest", "format")
+_QUESTIONS_AT_ONCE = 256
 
 
 def generate_probes(
@@ -148,6 +151,7 @@ def probe_rows(source_id: str, made: ProbeSet, labelled_by: str) -> list[ResultR
             "edits": edit_fields(probe.edits),
             "skipped": dict(made.skipped) if probe.strategy == "original" else {},
             "signature": made.signature,
+            "settings": made.signature.fields,
             "format": FORMAT,
         }
         for probe in made.probes
@@ -173,6 +177,7 @@ def score_probes(
     device: str = "auto",
     on_row: OnRow | None = None,
     should_stop: StopCheck | None = None,
+    on_start: OnStart | None = None,
 ) -> ProbeReport:
     """Score a model on a table of probes, as `summlab probe score` does. Call it again to resume.
 
@@ -195,38 +200,61 @@ def score_probes(
     )  # fmt: skip
     targets, judge = every[:limit], None
     partial = {target.source_id for target in every[len(targets) :]}
-    partial |= {every[-1].source_id} if is_unfinished(source) else set()
+    unreached = [target for target in every if (target.problem or "").startswith(NOT_REACHED)]
+    if unreached:  # The run that wrote the file may have ended inside its last unit.
+        partial.add(every[-len(unreached) - 1].source_id)
     if sample:
         units = dict.fromkeys(t.source_id for t in targets if t.source_id not in partial)
         drawn = set(draw(list(units), sample, seed))
-        targets = [target for target in targets if target.source_id in drawn]
+        targets = [target for target in targets if target.source_id in drawn or target in unreached]
+    basis = Basis.of(((t.sentence, t.term, t.polarity) for t in targets), {})
+    if on_start:
+        on_start(basis)
     if model is None:
         targets = _with_predictions(targets, predictions or "", label_map or {})
     else:
         judge = load_aspect_model(
             model, labels=model_labels, prompt=prompt, device=process_device(device)
         )
-        made_with = {part for t in targets for part in str(t.cells.get("signature")).split("|")}
-        if made_with & {f"label_model:{judge.name}", f"writer:{judge.name}"}:
+        settings = upgrade_row(dict(targets[0].cells)).get("settings")
+        if isinstance(settings, dict) and judge.name in map(
+            settings.get, ("label_model", "writer")
+        ):
             log.warning(
                 "%s helped to make these probes, which flatters its score: make them again with "
                 "another --label-model or --writer.", judge.name,
             )  # fmt: skip
 
-    def work(wanted: Sequence[Target]) -> Iterator[ResultRow]:
-        questions = [(t.sentence, *t.aspect.span) for t in wanted if t.aspect]
-        answers = (
-            judge.stream(questions) if judge else ({"prediction": t.prediction} for t in wanted)
-        )
-        return (_fields(t) | answer for t, answer in zip(wanted, answers, strict=True))
+    prompted = judge if isinstance(judge, PromptedModel) else None
+
+    def work(batch: Sequence[Target]) -> Iterator[ResultRow]:
+        questions = [(t.sentence, *t.aspect.span) for t in batch if t.aspect]
+        if prompted:
+            answers = list(map(prompted._ask, questions))
+        else:
+            labels = judge.predict(questions) if judge else [t.prediction for t in batch]
+            answers = [{"prediction": label} for label in labels]
+        return (_fields(t) | answer for t, answer in zip(batch, answers, strict=True))
+
+    def announce(wanted: Sequence[Target]) -> None:
+        if prompted:
+            prompted.model.announce(len(wanted), always=True)
 
     task = Task(
-        records=targets, signature=judge.signature if judge else Signature(predictions=predictions),
-        work=work, failure=_fields, model=judge.ref if judge else None,
-        is_text=lambda name: name not in _JSON_FIELDS, limit=limit, sharded=True,
-    )  # fmt: skip
+        records=targets,
+        signature=judge.signature if judge else Signature(predictions=predictions),
+        work=work,
+        failure=_fields,
+        is_text=lambda name: name not in _JSON_FIELDS,
+        batch_size=1 if prompted else _QUESTIONS_AT_ONCE,
+        announce=announce,
+        model=judge.ref if judge else None,
+        language_model=prompted.model if prompted else None,
+        limit=limit,
+        sharded=True,
+    )
     rows = run_task(task, path, overwrite, resume, on_row, should_stop)
-    if (report := build_report(rows, seed, partial)) is None:
+    if (report := build_report(rows, seed, partial, basis)) is None:
         raise InputError("No original is there whose own row and probes are all valid.")
     return report
 
@@ -254,11 +282,10 @@ def _with_predictions(
 
 def _fields(target: Target) -> ResultRow:
     """The input row, with what was read from it under our own names."""
-    text = json.dumps(dict(target.cells), ensure_ascii=False, default=str)
-    cells = json.loads(mend_unicode(text), parse_constant=lambda _: None)
+    cells = json_value(dict(target.cells))
     place = {"from": target.aspect.start, "to": target.aspect.end} if target.aspect else {}
     return {
-        **{name: cell for name, cell in cells.items() if name not in _STAMP_FIELDS},
+        **{name: cell for name, cell in cells.items() if name not in (*STAMP_FIELDS, "key")},
         **{
             "source_id": target.source_id,
             "strategy": target.strategy,

@@ -6,8 +6,6 @@ from dataclasses import astuple
 from itertools import islice
 from pathlib import Path
 
-from core.data.cache import CachedRow, RowCache
-from core.data.runner import FORMAT
 from core.errors import InputError, check_stop
 from core.probe.aspects import Aspect, check_aspect, locate_term, nearest, require_sentence
 from core.probe.checks import checked
@@ -15,6 +13,8 @@ from core.probe.rules.phrases import build_phrase_book
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet, apply_strategies
 from core.probe.topics import Embed
 from core.probe.writer import edits_between, written_probes
+from core.runs.rows import FORMAT, ResultRow
+from core.runs.store import Store
 from core.text.spans import Span
 
 _SENTENCES_AT_ONCE = 128
@@ -117,11 +117,11 @@ def completed_aspects(
     keys = (hashlib.sha256(question.encode()).hexdigest()[:24] for question in questions)
     by_key = dict(zip(keys, lacking, strict=True))
 
-    def tag(batch: Sequence[str]) -> list[CachedRow]:
+    def tag(batch: Sequence[str]) -> list[ResultRow]:
         found = model.complete({by_key[key]: result[by_key[key]] for key in batch}).values()
         return [{"aspects": list(map(astuple, aspects)), "format": FORMAT} for aspects in found]
 
-    rows = RowCache(cache).fill(by_key, tag, _SENTENCES_AT_ONCE, on_progress)
+    rows = Store(cache).fill(by_key, tag, _SENTENCES_AT_ONCE, on_progress)
     for key, sentence in by_key.items():
         result[sentence] = [
             Aspect(start, end, polarity, tuple(Span(*opinion) for opinion in opinions))

@@ -3,13 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from core.data.runner import ResultRow, Rows
-from core.metrics.intervals import Estimate, estimate, percentage
+from core.metrics.intervals import Estimate, estimate_gap
 from core.probe.aspects import NO_LABEL
 from core.probe.rules.strategies import STRATEGIES
+from core.runs.rows import ResultRow, Rows
+from core.runs.run import Basis, Run
 from core.text.labels import unlabelled_note
 
 if TYPE_CHECKING:
@@ -27,6 +29,60 @@ class StrategyScores:
     p_value: float  # of the drop, by Welch's t-test
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ProbeRun(Run):
+    """A row is scored beside its unit's original.
+
+    Attributes:
+        cut_units: The units that lack some of their probes, and so would pass too easily.
+    """
+
+    cut_units: Collection[str] = ()
+    measures_every_row = False
+
+    @cached_property
+    def units(self) -> dict[str, list[ResultRow]]:
+        """The units that are whole, by id."""
+        units = {unit[0]["source_id"]: unit for unit in group_units(self.inputs)}
+        return {name: unit for name, unit in units.items() if name not in self.cut_units}
+
+    def row_scores(self, system: str) -> list[dict[str, float]]:
+        """An original's `ars` is that of its whole unit, and a probe's that of the two together."""
+
+        def scores(row: ResultRow) -> dict[str, float]:
+            if not (unit := self.units.get(row["source_id"])):
+                return {}
+            together = unit if row is unit[0] else (unit[0], row)
+            return {
+                "accuracy": 100.0 * is_right(row),
+                "original_accuracy": 100.0 * is_right(unit[0]),
+                "ars": 100.0 * all(map(is_right, together)),
+            }
+
+        return list(map(scores, self.rows[system]))
+
+    def problem(self, row: ResultRow) -> str | None:
+        if "error" in row:
+            return str(row["error"])
+        if str(row["prediction"]).startswith(NO_LABEL.strip()):
+            return f"The answer has {row['prediction'][:80]}"
+        is_counted = row["source_id"] in self.units or row["source_id"] in self.cut_units
+        return None if is_counted else "Its original, or another row of its unit, has no result."
+
+    def indices(self, strategy: str) -> list[int]:
+        """Return where the scored rows of a strategy are."""
+        return [
+            index
+            for index, row in enumerate(self.inputs)
+            if row["strategy"] == strategy and row["source_id"] in self.units
+        ]
+
+    def share(self, measure: str, among: Sequence[int]) -> Estimate:
+        mean = self.mean("", measure, list(among))
+        assert mean is not None
+        return mean
+
+
 @dataclass(frozen=True)
 class ProbeReport:
     """`accuracy` is on the originals. `ars` counts those right together with all their probes."""
@@ -39,6 +95,7 @@ class ProbeReport:
     other_aspects: Mapping[str, Estimate]  # accuracy by none, agree, differ or mixed
     signature: str
     notes: tuple[str, ...] = ()
+    run: ProbeRun = field(kw_only=True, repr=False, compare=False)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A DataFrame of `rows`."""
@@ -47,7 +104,7 @@ class ProbeReport:
     def to_dict(self) -> dict[str, Any]:
         """What `summlab probe score --json` prints."""
         return {
-            "n": len(self.rows),
+            **self.run.description(),
             "accuracy": asdict(self.accuracy),
             "ars": asdict(self.ars),
             "p_value": self.p_value,
@@ -80,20 +137,17 @@ def group_units(rows: Sequence[ResultRow]) -> list[list[ResultRow]]:
 
 
 def build_report(
-    rows: Sequence[ResultRow], seed: int = 0, partial: Collection[str] = ()
+    rows: Sequence[ResultRow], seed: int, cut_units: Collection[str], basis: Basis
 ) -> ProbeReport | None:
-    """None if no unit is whole. Units in `partial` lack probes, and would pass too easily."""
-    if not (units := [unit for unit in group_units(rows) if unit[0]["source_id"] not in partial]):
+    """Return None if no unit is whole."""
+    run = ProbeRun(rows={"": rows}, basis=basis, seed=seed, cut_units=cut_units)
+    if not (units := list(run.units.values())):
         return None
-    right = [is_right(unit[0]) for unit in units]
-    passed = [all(map(is_right, unit)) for unit in units]
-    strategies = {}
-    for strategy in STRATEGIES[1:]:
-        pairs = [
-            (is_right(u[0]), is_right(r)) for u in units for r in u if r["strategy"] == strategy
-        ]
-        if pairs:
-            strategies[strategy] = _strategy_scores(pairs, seed)
+    by_strategy = {name: run.indices(name) for name in STRATEGIES}
+    originals = by_strategy.pop("original")
+    strategies = {
+        name: _strategy_scores(run, among) for name, among in by_strategy.items() if among
+    }
     notes = []
     if left_out := len(rows) - sum(map(len, units)):
         notes.append(
@@ -107,45 +161,55 @@ def build_report(
         notes.append("There are no probes, so ARS is plain accuracy: run `probe generate` first.")
     if guessed := sum(unit[0].get("labelled_by") == "tagger" for unit in units):
         notes.append(f"The polarities of {guessed} originals are model-labelled, by the tagger.")
+    accuracy, ars = run.share("accuracy", originals), run.share("ars", originals)
     return ProbeReport(
-        rows, percentage(right), percentage(passed), welch_p_value(right, passed), strategies,
-        _by_other_aspects([unit[0] for unit in units]), rows[0]["signature"], tuple(notes),
-    )  # fmt: skip
+        rows=rows,
+        accuracy=accuracy,
+        ars=ars,
+        p_value=welch_p_value(accuracy, ars),
+        strategies=strategies,
+        other_aspects=_by_other_aspects(run, originals),
+        signature=rows[0]["signature"],
+        notes=tuple(notes),
+        run=run,
+    )
 
 
-def welch_p_value(first: Sequence[bool], second: Sequence[bool]) -> float:
+def welch_p_value(first: Estimate, second: Estimate) -> float:
+    """Test the difference between two percentages."""
     from scipy import stats  # slow to import
 
     moments = []
-    for hits in (first, second):
-        n, share = len(hits), sum(hits) / len(hits)
+    for mean in (first, second):
+        n, share = mean.n, mean.mean / 100
         moments += [share, math.sqrt(share * (1 - share) * n / max(1, n - 1)), n]
-    if len(first) < 2 or moments[0] == moments[3]:
+    if first.n < 2 or moments[0] == moments[3]:
         return 1.0
     if moments[1] == moments[4] == 0:
         return 0.0
     return float(stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue)
 
 
-def _strategy_scores(pairs: Sequence[tuple[bool, bool]], seed: int) -> StrategyScores:
-    before, after = zip(*pairs, strict=True)
+def _strategy_scores(run: ProbeRun, among: Sequence[int]) -> StrategyScores:
+    before, after = run.share("original_accuracy", among), run.share("accuracy", among)
+    drops = (run.values("", "original_accuracy") - run.values("", "accuracy"))[list(among)]
     return StrategyScores(
-        original_accuracy=percentage(before),
-        accuracy=percentage(after),
-        ars=percentage(list(map(all, pairs))),
-        drop=estimate([100 * (first - second) for first, second in pairs], seed),
+        original_accuracy=before,
+        accuracy=after,
+        ars=run.share("ars", among),
+        drop=estimate_gap(drops.tolist(), run.seed),
         p_value=welch_p_value(before, after),
     )
 
 
-def _by_other_aspects(originals: Sequence[ResultRow]) -> dict[str, Estimate]:
-    by_sentence = defaultdict(list)
-    for row in originals:
-        by_sentence[row["sentence"]].append(row)
-    hits: dict[str, list[bool]] = {"none": [], "agree": [], "differ": [], "mixed": []}
-    for group in by_sentence.values():
-        for row in group:
-            same = sum(other["polarity"] == row["polarity"] for other in group) - 1
-            kind = "agree" if same == len(group) - 1 else "mixed" if same else "differ"
-            hits[kind if len(group) > 1 else "none"].append(is_right(row))
-    return {kind: percentage(group) for kind, group in hits.items() if group}
+def _by_other_aspects(run: ProbeRun, originals: Sequence[int]) -> dict[str, Estimate]:
+    by_sentence: dict[str, dict[int, str]] = defaultdict(dict)
+    for index in originals:
+        by_sentence[run.inputs[index]["sentence"]][index] = run.inputs[index]["polarity"]
+    kinds: dict[str, list[int]] = {"none": [], "agree": [], "differ": [], "mixed": []}
+    for polarities in by_sentence.values():
+        for index, polarity in polarities.items():
+            same, others = list(polarities.values()).count(polarity) - 1, len(polarities) - 1
+            kind = "agree" if same == others else "mixed" if same else "differ"
+            kinds[kind if others else "none"].append(index)
+    return {kind: run.share("accuracy", among) for kind, among in kinds.items() if among}

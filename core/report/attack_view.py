@@ -6,7 +6,6 @@ from markupsafe import Markup
 
 from core.attack.report import examples_of
 from core.attack.results import ALL_KINDS
-from core.data.runner import ResultRow
 from core.metrics.measures import format_score
 from core.report.document import Report
 from core.report.markup import (
@@ -20,6 +19,7 @@ from core.report.markup import (
     join,
     tag,
 )
+from core.runs.rows import ResultRow
 from core.text.alignment import align
 from core.text.edits import Edit, apply_edits
 from core.text.labels import unlabelled_note
@@ -31,6 +31,7 @@ _SHOWN_LABELS = 6
 _KEPT_FIELDS = ("id", "status", "text", "label", "side", "context")
 STATUS_NAMES = {
     "success": "The answer changed",
+    "stopped": "Stopped",
     "failed": "The victim held",
     "budget": "The queries ran out",
     "timeout": "The time ran out",
@@ -124,12 +125,14 @@ def outcome_in_words(row: ResultRow) -> str:
     if row["status"] != "success":
         return STATUS_NAMES[row["status"]]
     if after := row.get("after"):
-        return f"Success: {row['label']} became {max(after, key=after.get)}"
+        rival = max((label for label in after if label != row["label"]), key=after.get)
+        verb = "tied with" if after[rival] == after.get(row["label"]) else "became"
+        return f"Success: {row['label']} {verb} {rival}"
     return "Success: the summary changed"
 
 
 def _verdict(row: ResultRow) -> Markup:
-    if row["reason"] == "Stopped.":
+    if row["status"] == "stopped":
         return draw_line("Stopped. This is the best so far.", "verdict")
     if row["status"] == "success":
         kinds = ", ".join(dict.fromkeys(filter(None, (e.get("kind") for e in row["edits"]))))

@@ -1,6 +1,5 @@
 """The report on a file's attacks: its means, kinds of edit and rows."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -10,7 +9,6 @@ from markupsafe import Markup
 
 from core.attack.report import AttackReport, examples_of
 from core.attack.results import ALL_KINDS
-from core.data.runner import ResultRow
 from core.metrics.intervals import Estimate
 from core.metrics.measures import ESTIMATE_HEADER, format_estimate, format_score
 from core.report.attack_view import (
@@ -24,6 +22,7 @@ from core.report.browser import BrowserRow, draw_browser, draw_opener
 from core.report.document import Report
 from core.report.findings import attack_findings, counted, edit_in_words
 from core.report.markup import (
+    draw_columns,
     draw_glossary,
     draw_line,
     draw_measure,
@@ -34,6 +33,7 @@ from core.report.markup import (
     tag,
 )
 from core.report.plots import Value, draw_bars
+from core.runs.rows import ResultRow
 
 KINDS_HEADER = ("Kind of edit", "Flips % [95%]", "At random % [95%]", "n")
 
@@ -49,7 +49,7 @@ _OPENS = {
 }
 
 
-def attack_report(report: AttackReport, most_characters: float = math.inf) -> Report:
+def attack_report(report: AttackReport) -> Report:
     means = report.means
 
     def line(measure: str) -> list[Markup | str]:
@@ -69,7 +69,7 @@ def attack_report(report: AttackReport, most_characters: float = math.inf) -> Re
     body = join(
         _means(plots, draw_table(ESTIMATE_HEADER, map(line, means), "means")),
         _diagnosis(report),
-        _rows({"": report}, most_characters),
+        _rows({"": report}),
     )
     title = f"An attack on {counted(len(report.rows), 'text')}"
     return Report(title, body, attack_findings(report), report.notes, [report.signature])
@@ -90,7 +90,7 @@ def presets_report(reports: Mapping[str, AttackReport]) -> Report:
     body = join(
         _means(plot, draw_table(["Measure", *reports], lines, "means")),
         (_diagnosis(report, name) for name, report in reports.items()),
-        _rows(reports, math.inf),
+        _rows(reports),
     )
     rows = len(next(iter(reports.values())).rows)
     return Report(
@@ -174,21 +174,25 @@ def _diagnosis(report: AttackReport, group: str = "") -> Iterator[Markup]:
         )
 
 
-def _rows(reports: Mapping[str, AttackReport], most_characters: float) -> Markup:
+def _rows(reports: Mapping[str, AttackReport]) -> Markup:
     every = [(group, row) for group, report in reports.items() for row in report.rows]
     measures = attack_terms([row for _, row in every])
 
     def tags(row: ResultRow) -> list[str]:
         return [row["status"], *(_KIND + k for _, kinds in examples_of(row) for k in kinds)]
 
-    rows = (
-        BrowserRow(
-            f"{row['id']} {group}".strip(), row.get("error") or outcome_in_words(row),
-            draw_text(draw_edited(row, {}), "attacked"), draw_attack(row, group=group),
-            {measure: [row.get(measure)] for measure in measures}, [*tags(row), group],
+    def draw_row(index: int) -> BrowserRow:
+        group, row = every[index]
+        return BrowserRow(
+            f"{row['id']} {group}".strip(),
+            row.get("error") or outcome_in_words(row),
+            draw_text(draw_edited(row, {}), "attacked"),
+            [draw_attack(row, group=group), draw_columns(row, reports[group].run.columns)],
+            {measure: [row.get(measure)] for measure in measures},
+            [*tags(row), group],
         )
-        for group, row in sorted(every, key=lambda pair: pair[1]["status"] != "success")
-    )  # fmt: skip
+
+    every.sort(key=lambda pair: pair[1]["status"] != "success")
     counts = Counter(name for _, row in every for name in tags(row))
     by_kind = {k: f"Flipped by: {k.removeprefix(_KIND)}" for k in sorted(counts) if _KIND in k}
     filters = {
@@ -201,7 +205,7 @@ def _rows(reports: Mapping[str, AttackReport], most_characters: float) -> Markup
         tag("button.keep", "Download the examples that stand"),
     )
     return join(
-        draw_browser(rows, measures, filters, slices, most_characters=most_characters),
+        draw_browser(draw_row, range(len(every)), measures, filters, slices),
         keeping if counts["success"] else None,
         draw_glossary(measures),
     )

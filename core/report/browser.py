@@ -1,6 +1,6 @@
 """Rows to sort, filter, search and open. assets/report.js does that, with no server."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 from markupsafe import Markup
 
 from core.metrics.measures import HIGHER, NEITHER, describe
-from core.report.markup import draw_later, draw_line, draw_section, tag
+from core.report.markup import draw_later, draw_line, draw_section, join, tag
 
 PAGE = 20  # rows on show at first; report.js adds as many at a time
+MOST_BYTES = 6_000_000  # of the rows' texts, so that a report can be sent by e-mail
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,26 @@ def draw_opener(text: Any, measure: str = "", series: str = "0", **choices: str)
 
 
 def draw_browser(
-    rows: Iterable[BrowserRow],
+    draw_row: Callable[[int], BrowserRow],
+    worst_first: Sequence[int],
     measures: Sequence[str] = (),
     filters: Mapping[str, str] | None = None,
     slices: Mapping[str, str] | None = None,
     series: Sequence[str] = (),
-    most_characters: float = float("inf"),
 ) -> Markup:
-    """`filters` and `slices` have a title for each tag. `series` names the systems of `values`."""
-    drawn: list[Markup] = []
-    size, is_cut = 0, False
-    for row in rows:
-        if is_cut := size > most_characters:
+    """Draw rows by their indices, the worst first, until the report is full. They stand in order.
+
+    `filters` and `slices` have a title for each tag. `series` names the systems of `values`.
+    """
+    kept: dict[int, tuple[BrowserRow, Markup]] = {}
+    size = 0
+    for index in worst_first:
+        row = draw_row(index)
+        kept[index] = row, (content := _content(row))
+        if (size := size + len(content.encode(errors="replace"))) > MOST_BYTES:
             break
-        drawn.append(_row(row, len(drawn)))
-        size += len(drawn[-1])
+    drawn = [_row(*kept[index], position) for position, index in enumerate(sorted(kept))]
+    is_cut = len(kept) < len(worst_first)
     names = {str(number): name for number, name in enumerate(series)}
     gaps = {f"{a}-{b}": f"{names[a]} minus {names[b]}" for a, b in combinations(names, 2)}
     sorts = (
@@ -62,7 +68,10 @@ def draw_browser(
         _select("Show", "filter", {"": "All rows", **filters}) if filters else None,
         _select("Slice", "slice", {"": "All", **slices}) if slices else None,
     ]
-    cut = f"Only the first {len(drawn):,} rows are here. The downloads have them all."
+    cut = (
+        f"Only the {len(drawn):,} worst of {len(worst_first):,} rows are here. The figures above "
+        "are of all the rows, and so are the result files."
+    )
     browser = tag(
         "div.browser",
         tag("div.controls", controls),
@@ -80,15 +89,21 @@ def _select(title: str, name: str, options: Mapping[str, str], *more: Any) -> Ma
     return tag("label", title, tag("select", drawn, more, name=name))
 
 
-def _row(row: BrowserRow, place: int) -> Markup:
+def _content(row: BrowserRow) -> Markup:
+    heading = tag("span.heading", tag("b", row.id), tag("span.title", row.title), tag("span.gap"))
+    return join(tag("summary", heading, tag("div.preview", row.preview)), draw_later(row.detail))
+
+
+def _row(row: BrowserRow, content: Markup, place: int) -> Markup:
     values = {
         measure: [value and round(value, 4) for value in scores]
         for measure, scores in row.values.items()
     }
-    heading = tag("span.heading", tag("b", row.id), tag("span.title", row.title), tag("span.gap"))
     return tag(
-        "details.row" + ".beyond" * (place >= PAGE),
-        tag("summary", heading, tag("div.preview", row.preview)),
-        draw_later(row.detail),
-        data_id=row.id, data_place=place, data_values=values, data_tags=" ".join(row.tags),
-    )  # fmt: skip
+        "details.row.beyond" if place >= PAGE else "details.row",
+        content,
+        data_id=row.id,
+        data_place=place,
+        data_values=values,
+        data_tags=" ".join(row.tags),
+    )

@@ -16,6 +16,7 @@ import core
 from core.data.journal import write_atomically
 from core.errors import InputError
 from core.report.markup import draw_findings, draw_folded, draw_line, draw_section, join, tag
+from core.runs.gates import Ruling
 from core.text.cleaning import mend_unicode
 
 
@@ -27,7 +28,7 @@ class Report:
     notes: Sequence[str] = ()
     signatures: Sequence[str] = ()
     command: str = ""  # that repeats it
-    requirements: Sequence[tuple[bool, str]] = ()  # whether each is met, and what was found
+    requirements: Sequence[Ruling] = ()
 
     def content(self) -> Markup:
         """For the inside of a `div.report`, in a page that has the style and the script."""
@@ -52,8 +53,10 @@ class Report:
 
     def _content(self) -> Markup:
         outcomes = [
-            tag("li.right" if is_met else "li.wrong", "✓ " if is_met else "✗ ", text)
-            for is_met, text in self.requirements
+            tag("li.right", "✓ ", text)
+            if status == "Met"
+            else tag("li.wrong", f"✗ {status}: ", text)
+            for status, text in self.requirements
         ]
         return join(
             draw_findings(self.findings) if self.findings else None,

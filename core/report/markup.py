@@ -113,6 +113,13 @@ def draw_figures(figures: Mapping[str, str]) -> Markup:
     return tag("dl.figures", (figure(*pair) for pair in figures.items()))
 
 
+def draw_columns(row: Mapping[str, Any], names: Sequence[str]) -> Markup:
+    """The cells of the user's own columns in one row."""
+    cells = [(name, row[name]) for name in names if row.get(name) not in (None, "")]
+    lines = (tag("p.caption", tag("b", f"{name}: "), str(cell)[:200]) for name, cell in cells)
+    return join(lines)
+
+
 def draw_glossary(measures: Iterable[str]) -> Markup:
     entries = [
         (tag("dt", describe(name).title), tag("dd", describe(name).explanation, data_defines=name))

@@ -1,16 +1,14 @@
 """Probes as HTML: one sentence's, and the report on a file."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from markupsafe import Markup
 
-from core.data.runner import ResultRow
 from core.metrics.intervals import Estimate
 from core.metrics.measures import ESTIMATE_HEADER, describe, format_estimate, format_score
-from core.probe.report import ProbeReport, group_units, is_right
+from core.probe.report import ProbeReport, is_right
 from core.report.browser import BrowserRow, draw_browser, draw_opener
 from core.report.document import Report
 from core.report.findings import counted, listed, probe_findings
@@ -26,6 +24,7 @@ from core.report.markup import (
     tag,
 )
 from core.report.plots import draw_bars
+from core.runs.rows import ResultRow
 from core.text.spans import Span
 
 # The paper's name for each strategy, a plain one, and what a sound model does.
@@ -136,7 +135,7 @@ def _verdict(text: str, right: bool) -> Markup:
     return tag("span.right", f"✓ {text}") if right else tag("span.wrong", f"✗ {text}")
 
 
-def probe_report(report: ProbeReport, most_characters: float = math.inf) -> Report:
+def probe_report(report: ProbeReport) -> Report:
     def opener(mean: Estimate, shown: str) -> Markup:
         return draw_opener(format_estimate("", mean, brief=True), filter=shown)
 
@@ -170,7 +169,7 @@ def probe_report(report: ProbeReport, most_characters: float = math.inf) -> Repo
         "Right throughout, %", "On an original and on that probe of it. Higher is better.",
         bars, partial(format_score, ""),
     )  # fmt: skip
-    units = sorted(group_units(report.rows), key=lambda unit: all(map(is_right, unit)))
+    units = sorted(report.run.units.values(), key=lambda unit: all(map(is_right, unit)))
     filters = {"fails": "Wrong anywhere", "original": "Wrong on the original"}
     filters |= {name: f"Wrong on {STRATEGY_NAMES[name][0]}" for name in report.strategies}
     body = join(
@@ -181,7 +180,7 @@ def probe_report(report: ProbeReport, most_characters: float = math.inf) -> Repo
             draw_table(ESTIMATE_HEADER, overall, "means"),
             draw_table(header, by_strategy, "means") if by_strategy else None,
         ),
-        draw_browser(map(_unit_row, units), filters=filters, most_characters=most_characters),
+        draw_browser(lambda index: _unit_row(units[index]), range(len(units)), filters=filters),
     )
     title = f"{describe('ars').title} on {counted(report.ars.n, 'sentence')}"
     return Report(title, body, probe_findings(report), report.notes, [report.signature])

@@ -1,19 +1,19 @@
 """A cross-dataset study as HTML: its finding, heatmaps, standings and the summaries in a cell."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from markupsafe import Markup
 
-from core.cross_dataset.study import RANKINGS, Example, Study, cell_examples
+from core.cross_dataset.study import RANKINGS, ScoredSummary, Study, cell_examples
 from core.metrics import bias
 from core.metrics.intervals import FEW_ROWS
 from core.metrics.measures import HIGHER, LOWER, NEITHER, describe, format_score
 from core.report import published_study
 from core.report.document import Report, read_asset
-from core.report.findings import counted, listed
+from core.report.findings import counted, listed, lost_rows
 from core.report.markup import (
     NOTHING,
     draw_card,
@@ -28,7 +28,9 @@ from core.report.markup import (
 )
 from core.report.plots import draw_bars, draw_heatmap, draw_heatmaps, with_interval
 from core.report.study_view import FAILED, View, cell_table, formatter, standings_table
+from core.runs.gaps import gap_outcome
 
+_TIE_SHARE = 0.025  # A user's scores may have any scale, so a tie is within this share of the best.
 _GUIDE = (
     "Each row is a model trained on one data set, and each column a test set. Outlined cells are "
     "at home. A * marks a gap whose 95% interval leaves out 0. Select a cell for its interval and "
@@ -63,7 +65,7 @@ def study_findings(view: View) -> list[str]:
         means = listed(show(mean.mean) for s in leaders[by] if (mean := view.mean(s, by)))
         means += " percent" * (by == "stableness")
         if tied:
-            findings.append(f"{listed(leaders[by])} are tied {_PLACES[by]}, at {means}.")
+            findings.append(f"{listed(leaders[by])} {_level(view, by, first, tied)}, at {means}.")
         else:
             second = list(ranks)[1]
             pair = (second, first) if about.better == LOWER else (first, second)
@@ -81,7 +83,19 @@ def study_findings(view: View) -> list[str]:
         findings.insert(
             0, f"In {about.title}, the best system at home is not the best away from it."
         )
-    return [*findings, *_weakest_transfer(view), *_failures(view), *_caveats(view)]
+    lost = [
+        f"On {test}: {said}" for test, run in view.study.runs.items() if (said := lost_rows(run))
+    ]
+    return [*lost[:1], *findings, *_weakest_transfer(view), *_failures(view), *_caveats(view)]
+
+
+def _level(view: View, by: str, first: str, others: Sequence[str]) -> str:
+    """Say whether systems that share the first rank are tied, or only too close to call."""
+    best, gaps = view.mean(first, by), [view.gap(first, other, by) for other in others]
+    margin = _TIE_SHARE * abs(best.mean) if best else 0
+    if all(gap and (not gap.n or gap_outcome(gap.low, gap.high, margin) == "tied") for gap in gaps):
+        return f"are tied {_PLACES[by]}"
+    return f"need more test documents to be told apart {_PLACES[by]}"
 
 
 def _weakest_transfer(view: View) -> Iterator[str]:
@@ -177,7 +191,7 @@ def _examples(view: View, train: str, test: str) -> Markup:
     about = describe(view.measure)
     titles = {HIGHER: ("Best", "Worst"), LOWER: ("Worst", "Best"), NEITHER: ("Highest", "Lowest")}
 
-    def draw(example: Example) -> Markup:
+    def draw(example: ScoredSummary) -> Markup:
         texts = example.texts
         return tag(
             "li",

@@ -147,7 +147,7 @@ def standings_table(view: View) -> Table:
         text = with_interval(view.mean(system, by), formatter(view, by))
         if (rank := ranks[by].get(system)) is None:
             return text
-        return f"#{rank}{' tied' * (list(ranks[by].values()).count(rank) > 1)} · {text}"
+        return f"#{rank}{' shared' * (list(ranks[by].values()).count(rank) > 1)} · {text}"
 
     def size(value: Measured | None) -> str:
         return str((value and value.n) or "n/a")

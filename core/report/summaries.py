@@ -8,10 +8,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from core.data.runner import ResultRow
 from core.faithfulness.results import PASS_MARK
 from core.metrics.measures import format_score
-from core.metrics.registry import DETAILS, OMITTED
+from core.metrics.registry import DETAILS, DRAFT_DETAILS, OMITTED
 from core.report.document import Report
 from core.report.findings import counted, listed
 from core.report.markup import (
@@ -26,6 +25,7 @@ from core.report.markup import (
     join,
     tag,
 )
+from core.runs.rows import ResultRow
 from core.text.alignment import Mark, align
 from core.text.function_words import STOP_WORDS
 from core.text.spans import Span, sentence_spans, words
@@ -111,8 +111,8 @@ def _contrasts(cards: Sequence[Card]) -> Iterator[str]:
         yield f"The check doubts part of what {listed(doubted)} wrote."
 
 
-def _doubted(row: ResultRow) -> list[dict[str, Any]]:
-    return [sentence for sentence in row.get(DETAILS) or () if sentence["support"] < PASS_MARK]
+def _doubted(row: ResultRow, field: str = DETAILS) -> list[dict[str, Any]]:
+    return [sentence for sentence in row.get(field) or () if sentence["support"] < PASS_MARK]
 
 
 def _unused(
@@ -160,6 +160,9 @@ def _card(card: Card, marks: Sequence[Mark], colour: Colour) -> Markup:
     sections = [tag("li", text) for text in row.get("section_summaries") or ()]
     missed = [tag("li", part["text"]) for part in (row.get(OMITTED) or {}).get("reference", ())]
     figures = {m: format_score(m, row[m]) for m in CARD_MEASURES if row.get(m) is not None}
+    if row.get("judged"):  # The figure would be the draft's, and this card is about the summary.
+        figures.pop("faithfulness", None)
+    mended = [_sentence(s, "Doubtful") for s in _doubted(row, DRAFT_DETAILS)]
     return tag(
         "section.card",
         tag("header", tag("h3", card.title), tag("button.copy", "Copy")),
@@ -167,6 +170,7 @@ def _card(card: Card, marks: Sequence[Mark], colour: Colour) -> Markup:
         (draw_line(note, "note") for note in row.get("notes") or ()),
         status,
         _evidence(row),
+        draw_folded("Doubts before mending", tag("ul.evidence", mended)) if mended else None,
         draw_folded("What it misses of the reference", tag("ul", missed)) if missed else None,
         draw_folded("Section by section", tag("ol", sections)) if sections else None,
         draw_figures(figures),

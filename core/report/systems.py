@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 
+import numpy as np
 from markupsafe import Markup
 
 from core.metrics.measures import NEITHER, describe, format_estimate, format_score
 from core.report.browser import BrowserRow, draw_browser, draw_opener
 from core.report.document import Report
-from core.report.findings import RANKED, comparison_findings, counted, listed
+from core.report.findings import counted, listed
 from core.report.markup import (
     NOTHING,
+    draw_columns,
     draw_folded,
     draw_glossary,
     draw_line,
@@ -23,55 +25,70 @@ from core.report.markup import (
     join,
     tag,
 )
-from core.report.plots import draw_bars, side_of_zero
-from core.report.score_table import ScoreTable, summary_digest
+from core.report.plots import draw_bars
+from core.report.slices import Slices, run_slices
 from core.report.summaries import CARD_MEASURES, Card, draw_side_by_side, draw_summary
+from core.report.system_findings import (
+    RANKED,
+    comparison_findings,
+    comparison_notes,
+    ranked_systems,
+)
+from core.runs.run import Run
+from core.runs.summaries import judged_text, summary_digest
 
 _MINOR = ("rougeL", "novel1", "novel3", "novel4", "supported", "reference_faithfulness")
 _PLOTTED = ("rouge1", "any_unsupported", "conveyed", "bertscore", "bartscore", "novel2", "words")
 _OPENING = 160  # characters of a document, as its row's title
+_MOST_LOST = 100  # rows without a result that a full report keeps before all others
+_JUDGED = {"draft": "before mending", "own choice": "by the judge that mended it"}
 _GUIDE = (
-    "Brackets hold 95% intervals. Select any mean to see its rows, the worst first. Systems "
-    "share a rank if their gap may be chance."
+    "Brackets hold 95% intervals. Select any mean to see its rows, the worst first. Each is "
+    "marked by its gap to the best: behind, tied, or unsettled if the gap may be chance."
 )
 
 
-def comparison_report(table: ScoreTable, most_characters: float = math.inf) -> Report:
-    """`most_characters` bounds the HTML of the rows."""
-    plotted = [measure for measure in _PLOTTED if measure in table.scores]
-    major = [measure for measure in table.scores if measure not in _MINOR]
-    minor = [measure for measure in table.scores if measure in _MINOR]
+def comparison_report(run: Run) -> Report:
+    slices = run_slices(run)
+    plotted = [measure for measure in _PLOTTED if measure in run.measures]
+    major = [measure for measure in run.measures if measure not in _MINOR]
+    minor = [measure for measure in run.measures if measure in _MINOR]
     figures = draw_section(
         "Means",
-        tag("div.plots", (_plot(table, measure) for measure in plotted[:3])),
+        tag("div.plots", (_plot(run, measure) for measure in plotted[:3])),
         draw_line(_GUIDE),
-        _means(table, major),
-        draw_folded("More measures", _means(table, minor)) if minor else None,
-        _gaps(table, major),
-        _slices(table, [measure for measure in plotted if measure in RANKED][:2] or plotted[:1]),
+        _means(run, major),
+        draw_folded("More measures", _means(run, minor)) if minor else None,
+        _gaps(run, major),
+        _slices(
+            run, slices, [measure for measure in plotted if measure in RANKED][:2] or plotted[:1]
+        ),
     )
-    terms = [measure for measure in CARD_MEASURES if measure in table.scores]
-    own = {s: rows[0].get("signature") for s, rows in table.rows.items() if rows}
+    terms = [measure for measure in CARD_MEASURES if measure in run.measures]
+    own = {s: rows[0].get("signature") for s, rows in run.rows.items() if rows}
     return Report(
-        title=f"{listed(table.rows)} on {counted(len(table.inputs), 'document')}",
-        body=join(figures, _browser(table, most_characters), _vote(table), draw_glossary(terms)),
-        findings=comparison_findings(table),
-        notes=table.notes,
+        title=f"{listed(run.rows)} on {counted(run.size, 'document')}",
+        body=join(figures, _browser(run, slices), _vote(run), draw_glossary(terms)),
+        findings=comparison_findings(run),
+        notes=comparison_notes(run),
         signatures=[
             *(f"{s}: {line}" for s, line in own.items() if line),
-            *table.signatures.values(),
+            *run.basis.signatures.values(),
         ],
-        command=table.command,
+        command=run.command,
     )
 
 
-def _plot(table: ScoreTable, measure: str) -> Markup:
-    about, means = describe(measure), {s: found.get(measure) for s, found in table.means.items()}
+def _plot(run: Run, measure: str) -> Markup:
+    about, means = describe(measure), {}
+    for system, found in run.means.items():
+        judged = _JUDGED.get(judged_text(run, system, measure) or "")
+        means[f"{system} ({judged})" if judged else system] = found.get(measure)
     return draw_bars(about.title, about.explanation, means, partial(format_score, measure))
 
 
-def _opener(table: ScoreTable, text: str, measure: str, system: str, **choices: str) -> Markup:
-    place = list(table.rows).index(system)
+def _opener(run: Run, text: str, measure: str, system: str, **choices: str) -> Markup:
+    place = list(run.rows).index(system)
     if measure == "any_unsupported":
         return draw_opener(
             text, "faithfulness", str(place), filter=f"unsupported-{place}", **choices
@@ -79,117 +96,141 @@ def _opener(table: ScoreTable, text: str, measure: str, system: str, **choices: 
     return draw_opener(text, measure, str(place), **choices)
 
 
-def _means(table: ScoreTable, measures: list[str]) -> Markup:
+def _means(run: Run, measures: list[str]) -> Markup:
     def line(measure: str) -> Iterator[Markup | str]:
-        ranks = table.ranks(measure)
         yield draw_measure(measure)
-        for system, means in table.means.items():
+        standings = _standings(run, measure)
+        for system, means in run.means.items():
             if not (mean := means.get(measure)):
                 yield "n/a"
                 continue
-            marks = [f"n = {mean.n:,}"]
-            # Times depend on the machine's load, so they get no rank.
-            if len(ranks) > 1 and describe(measure).better != NEITHER and measure != "seconds":
-                is_tied = list(ranks.values()).count(ranks[system]) > 1
-                marks.insert(0, f"rank {ranks[system]}" + ", tied" * is_tied)
-            text = _opener(table, format_estimate(measure, mean, brief=True), measure, system)
-            is_best = marks[0] == "rank 1"
+            judged = _JUDGED.get(judged_text(run, system, measure) or "")
+            marks = filter(None, [standings.get(system), judged, f"n = {mean.n:,}"])
+            text = _opener(run, format_estimate(measure, mean, brief=True), measure, system)
+            is_best = standings.get(system) == "best"
             yield join(
                 tag("span.best", text) if is_best else text, " ", tag("small", " · ".join(marks))
             )
 
-    return draw_table(["Measure", *table.rows], (list(line(m)) for m in measures), "means")
+    return draw_table(["Measure", *run.rows], (list(line(m)) for m in measures), "means")
 
 
-def _gaps(table: ScoreTable, measures: list[str]) -> Markup:
-    systems = list(table.rows)
+def _standings(run: Run, measure: str) -> dict[str, str]:
+    """Return a word for each system's place. Times depend on the machine's load, and get none."""
+    systems = ranked_systems(run, measure)
+    if len(systems) < 2 or describe(measure).better == NEITHER or measure == "seconds":
+        return {}
+    gaps = {other: run.gap(systems[0], other, measure) for other in systems[1:]}
+    outcomes = {other: gap.outcome if gap else "unsettled" for other, gap in gaps.items()}
+    words = {other: "behind" if word == "sure" else word for other, word in outcomes.items()}
+    closest = next((word for word in ("unsettled", "tied") if word in words.values()), "best")
+    return {systems[0]: closest, **words}
+
+
+def _gaps(run: Run, measures: list[str]) -> Markup:
+    systems = list(run.rows)
     if not (pairs := list(combinations(range(len(systems)), 2))):
         return NOTHING
 
     def cell(measure: str, first: int, second: int) -> Markup | str:
-        if not (gap := table.difference(systems[first], systems[second], measure)):
+        if not (gap := run.gap(systems[first], systems[second], measure)):
             return "n/a"
-        text = draw_opener(format_estimate(measure, gap, brief=True), measure, f"{first}-{second}")
-        return join(text, " ", tag("small", f"n = {gap.n:,}" + " · tie" * (not side_of_zero(gap))))
+        figure = format_estimate(measure, gap.estimate, brief=True)
+        marks = tag("small", f"n = {gap.estimate.n:,} · {gap.outcome}")
+        return join(draw_opener(figure, measure, f"{first}-{second}"), " ", marks)
 
     header = ["Measure", *(f"{systems[a]} minus {systems[b]}" for a, b in pairs)]
     lines = ([describe(m).title, *(cell(m, *pair) for pair in pairs)] for m in measures)
     return draw_folded("The gap between each two systems", draw_table(header, lines, "means"))
 
 
-def _slices(table: ScoreTable, measures: list[str]) -> Markup:
+def _slices(run: Run, slices: Slices, measures: list[str]) -> Markup:
     def cell(measure: str, system: str, places: list[int], name: str) -> Markup | str:
-        if not (mean := table.mean(system, measure, places)):
+        if not (mean := run.mean(system, measure, places)):
             return "n/a"
-        return _opener(
-            table, format_estimate(measure, mean, brief=True), measure, system, slice=name
-        )
+        return _opener(run, format_estimate(measure, mean, brief=True), measure, system, slice=name)
 
     def lines(number: int, groups: dict[str, list[int]]) -> Iterator[list[Markup | str]]:
         for measure in measures:
             for part, (group, places) in enumerate(groups.items()):
-                cells = (cell(measure, s, places, f"slice-{number}-{part}") for s in table.rows)
+                cells = (cell(measure, s, places, f"slice-{number}-{part}") for s in run.rows)
                 yield [describe(measure).title, group, f"{len(places):,}", *cells]
 
     return join(
         draw_folded(
             f"Sliced by: {name}",
-            draw_table(["Measure", name, "Rows", *table.rows], lines(number, groups), "means"),
+            draw_table(["Measure", name, "Rows", *run.rows], lines(number, groups), "means"),
         )
-        for number, (name, groups) in enumerate(table.slices.items())
+        for number, (name, groups) in enumerate(slices.items())
     )
 
 
-def _browser(table: ScoreTable, most_characters: float) -> Markup:
-    systems, filters, slices = list(table.rows), {}, {}
-    tags: list[list[str]] = [[] for _ in table.inputs]
-    for number, (name, groups) in enumerate(table.slices.items()):
-        for part, (group, places) in enumerate(groups.items()):
-            slices[key := f"slice-{number}-{part}"] = f"{name}: {group}"
-            for place in places:
-                tags[place].append(key)
-    if "any_unsupported" in table.scores:
+def _browser(run: Run, slices: Slices) -> Markup:
+    systems, filters, titles = list(run.rows), {}, {}
+    tags: list[list[str]] = [[] for _ in run.inputs]
+    for number, (name, groups) in enumerate(slices.items()):
+        for part, (group, indices) in enumerate(groups.items()):
+            titles[key := f"slice-{number}-{part}"] = f"{name}: {group}"
+            for index in indices:
+                tags[index].append(key)
+    if "any_unsupported" in run.measures:
         filters["unsupported"] = "With an unsupported sentence"
-        filters |= {f"unsupported-{n}": f"Unsupported by {s}" for n, s in enumerate(systems)}
-    for number, rows in enumerate(table.rows.values()):
-        for place, row in enumerate(rows):
-            if row.get("any_unsupported"):
-                tags[place] += ["unsupported", f"unsupported-{number}"]
-            if "error" in row:
-                filters["error"] = "With an error"
-                tags[place].append("error")
-    drawn = (_row(table, place, found) for place, found in enumerate(tags))
-    return draw_browser(drawn, list(table.scores), filters, slices, systems, most_characters)
+        for number, system in enumerate(systems):
+            filters[f"unsupported-{number}"] = f"Unsupported by {system}"
+            for index in np.flatnonzero(run.values(system, "any_unsupported") > 0).tolist():
+                tags[index] += ["unsupported", f"unsupported-{number}"]
+    for lost in run.lost():
+        filters["error"] = "Without a result"
+        tags[lost.row_index].append("error")
+
+    def draw_row(index: int) -> BrowserRow:
+        return _row(run, index, tags[index])
+
+    return draw_browser(draw_row, _worst_first(run), run.measures, filters, titles, systems)
 
 
-def _row(table: ScoreTable, place: int, tags: list[str]) -> BrowserRow:
-    given = table.inputs[place]
+def _worst_first(run: Run) -> list[int]:
+    """Order the rows by the worst place that each takes, for any system and by any measure."""
+    worst = np.full(run.size, float(run.size))
+    for measure in (measure for measure in RANKED if measure in run.measures):
+        for system in run.rows:
+            scores = describe(measure).better * run.values(system, measure)
+            places = np.argsort(np.argsort(scores, kind="stable"))
+            # A row that shares the best score is not among the worst, whatever its place.
+            worst = np.where(scores < np.fmax.reduce(scores), np.minimum(worst, places), worst)
+    worst[[lost.row_index for lost in run.lost()][:_MOST_LOST]] = -1
+    return list(np.argsort(worst, kind="stable").tolist())
+
+
+def _row(run: Run, index: int, tags: list[str]) -> BrowserRow:
+    cards = [Card(system, rows[index]) for system, rows in run.rows.items()]
+    given = run.inputs[index]
     document, reference = given.get("document") or "", given.get("reference") or ""
-    cards = [
-        Card(system, rows[place]) if place < len(rows) else Card(system, status="Not run.")
-        for system, rows in table.rows.items()
-    ]
 
     def preview(card: Card) -> Markup:
         row = card.row or {}
         name = tag("b", card.title), tag("span.score")
         if card.text is None:
-            return tag("div", name, draw_line(row.get("error", card.status), "note"))
+            return tag("div", name, draw_line(row.get("error", ""), "note"))
         return tag("div", name, draw_text(draw_summary(row)), data_digest=summary_digest(row))
 
-    values = {
-        measure: [None if math.isnan(of[place]) else float(of[place]) for of in scores.values()]
-        for measure, scores in table.scores.items()
-    }
+    def score(system: str, measure: str) -> float | None:
+        value = float(run.values(system, measure)[index])
+        return None if math.isnan(value) else value
+
     return BrowserRow(
-        str(given["id"]), (document or reference)[:_OPENING], list(map(preview, cards)),
-        draw_side_by_side(document, reference, cards), values, tags,
-    )  # fmt: skip
+        str(given["id"]),
+        (document or reference)[:_OPENING],
+        list(map(preview, cards)),
+        [draw_columns(given, run.columns), draw_side_by_side(document, reference, cards)],
+        {measure: [score(system, measure) for system in run.rows] for measure in run.measures},
+        tags,
+    )
 
 
-def _vote(table: ScoreTable) -> Markup:
+def _vote(run: Run) -> Markup:
     """report.js fills it in, and keeps the votes in the browser."""
-    if len(table.rows) < 2:
+    if len(run.rows) < 2:
         return NOTHING
     choices = {"0": "A is better", "1": "B is better", "draw": "About equal", "skip": "Skip"}
     summaries = (

@@ -1,22 +1,20 @@
 """Summaries written by an encoder-decoder, for documents of any length."""
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from core.errors import InputError, ModelError
-from core.faithfulness.checker import load_judge
+from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.facts import known_forms
-from core.faithfulness.judges import Judge
 from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
-from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate
-from core.signature import SECTIONS, Signature
-from core.summarize.engine.model import GUARDS, Seq2Seq, load_model
+from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate, resolve
+from core.signature import Signature
+from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
 from core.summarize.guards import (
     Guard,
@@ -30,8 +28,6 @@ from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
 from core.text.spans import ends_a_sentence, sentences, word_spans
-
-log = logging.getLogger(__name__)
 
 _SECTIONS_AT_ONCE = {"cpu": 2, "gpu": 8}  # each holds 100 MB of keys and values in BART
 _MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
@@ -56,10 +52,7 @@ class AbstractiveSummarizer(Summarizer):
         self.model = load_model(ref.location, choose_hardware(device, precision))
         self._precision = precision
         self._remarks: tuple[str, ...] = ()
-        self._guards, shipped = self.model.guards, Path(ref.location)
-        self._unchecked: tuple[str, ...] = ()  # why, if the checker could not be loaded
-        if shipped == SHIPPED_FOLDER / "simmcs":
-            self._guards = GUARDS  # not in its folder, whose digest names it in stored results
+        shipped = Path(ref.location)
         if shipped.parent == SHIPPED_FOLDER and shipped.name in DOMAIN_MODELS:
             self._remarks = (
                 f"This model often invents: the check doubted {invention_rate(shipped.name)} of "
@@ -67,7 +60,7 @@ class AbstractiveSummarizer(Summarizer):
             )
 
     def signature(self, options: SummaryOptions) -> Signature:
-        rules, hardware, judge = self.rules(options), self.model.hardware, self._judge(options)
+        rules, hardware, checker = self.rules(options), self.model.hardware, self._checker(options)
         return Signature(
             Signature(model=self.name, revision=self.model.revision),
             str(hardware),
@@ -75,30 +68,27 @@ class AbstractiveSummarizer(Summarizer):
             tokens=f"{rules.min_length}-{rules.max_length}",
             length_penalty=rules.length_penalty,
             no_repeat_ngram=rules.no_repeat_ngram,
-            long_documents=SECTIONS if options.long_documents == "sections" else "cut",
+            long_documents=options.long_documents,
             keep_to_source="yes" if self._uses("keep_to_source", options) else None,
-            prefer_supported=judge.signature.partition(":")[2] if judge else None,
-            choice="expected_rouge" if judge else None,
+            prefer_supported=f"({checker.settings})" if checker else None,
+            choice="expected_rouge" if checker else None,
         )
 
     def _uses(self, guard: str, options: SummaryOptions) -> bool:
         chosen = getattr(options, guard)
-        return guard in self._guards if chosen is None else chosen
+        return guard in self.model.guards if chosen is None else chosen
 
-    def _judge(self, options: SummaryOptions) -> Judge | None:
-        is_asked_for = options.prefer_supported or options.checker
-        if not self._uses("prefer_supported", options) or (self._unchecked and not is_asked_for):
+    def _checker(self, options: SummaryOptions) -> FaithfulnessChecker | None:
+        if not self._uses("prefer_supported", options):
             return None
         try:
-            name = options.checker or ScoreOptions.faithfulness_model
-            return load_judge(name, self.model.hardware.device, self._precision)
+            name, device = _checker_model(options), self.model.hardware.device
+            return FaithfulnessChecker(name, device, self._precision)
         except ModelError as error:
-            if is_asked_for:
-                raise
-            # A machine that is offline may have the summarizer alone.
-            self._unchecked = (f"Its sentences were not checked. {error}",)
-            log.warning("Summaries will not be checked against their sources. %s", error)
-            return None
+            raise type(error)(
+                f"{self.name} checks its sentences, but the checker cannot run. {error} To go "
+                "without it, pass --no-prefer-supported."
+            ) from error
 
     def rules(self, options: SummaryOptions) -> SearchRules:
         """The model's own rules, with the user's choices in their place."""
@@ -133,31 +123,42 @@ class AbstractiveSummarizer(Summarizer):
             if summary.reading != "too_short":
                 searches[place] = tokens, self._rules_for(documents[place], summary, options)
         for place, drafts in zip(searches, self._drafts(list(searches.values())), strict=True):
-            chosen, remarks = self._choose(drafts, documents[place], searches[place], options)
-            remarks = [*self._remarks, *self._unchecked, *remarks]
-            summaries[place] = replace(summaries[place], **chosen._asdict(), remarks=tuple(remarks))
+            chosen = self._choose(drafts, documents[place], searches[place], options)
+            remarks = (*self._remarks, *chosen.pop("remarks", ()))
+            summaries[place] = replace(summaries[place], **chosen, remarks=remarks)
         return summaries
 
     def _choose(
         self, drafts: list[Draft], document: str, search: Search, options: SummaryOptions
-    ) -> tuple[Draft, list[str]]:
-        """One of the finished beams, perhaps mended, and what a reader should know of it."""
-        keeps_to_source, judge = self._uses("keep_to_source", options), self._judge(options)
-        if judge and word_spans(document):
-            report(Progress("Checking its sentences", tentative=drafts[0].text))
-            limit = search[1].max_length - 1  # the start token counts
+    ) -> dict[str, Any]:
+        """Return the fields of a `Summary`: one of the finished beams, perhaps mended."""
+        keeps_to_source, checker = self._uses("keep_to_source", options), self._checker(options)
+        if not (checker and word_spans(document)):
+            if keeps_to_source:
+                drafts = self._without_inventions(drafts, document, *search)
+            return drafts[0]._asdict()
+        report(Progress("Checking its sentences", tentative=drafts[0].text))
+        limit = search[1].max_length - 1  # the start token counts
 
-            def fits(text: str) -> bool:
-                return len(self.model.tokenizer.frame(self.model.encode(text.strip()))) <= limit
+        def fits(text: str) -> bool:
+            return len(self.model.tokenizer.frame(self.model.encode(text.strip()))) <= limit
 
-            guard = Guard(document, judge, keeps_to_source)
-            mended = Mender(guard, [draft.text for draft in drafts], fits).best()
-            ending: Ending = "complete" if ends_a_sentence(mended.text) else "unfinished"
-            is_whole = mended.text == drafts[mended.draft].text
-            return drafts[mended.draft] if is_whole else Draft(mended.text, ending), mended.remarks
-        if keeps_to_source:
-            drafts = self._without_inventions(drafts, document, *search)
-        return drafts[0], []
+        guard = Guard(document, checker.judge, keeps_to_source)
+        mender = Mender(guard, [draft.text for draft in drafts], fits)
+        mended = mender.best()
+        ending: Ending = "complete" if ends_a_sentence(mended.text) else "unfinished"
+        is_whole = mended.text == drafts[mended.draft].text
+        remarks = mended.remarks
+        # Mending screens more strictly than the check does, so only the check may voice a doubt.
+        if not mended.passes and checker.check(mended.text, document).any_unsupported:
+            remarks = ["The check doubts this summary, and it could not be mended."]
+        return {
+            "text": mended.text,
+            "ending": drafts[mended.draft].ending if is_whole else ending,
+            "remarks": remarks,
+            "checked_by": resolve(_checker_model(options), "checker").name,
+            "draft": drafts[mender.order[0]].text,
+        }
 
     def _rules_for(self, document: str, summary: Summary, options: SummaryOptions) -> SearchRules:
         """A document of several windows gets a longer summary, unless the user set a length."""
@@ -270,6 +271,10 @@ class AbstractiveSummarizer(Summarizer):
             [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]
             for beams, used in zip(found, fitted, strict=True)
         ]
+
+
+def _checker_model(options: SummaryOptions) -> str:
+    return options.checker or ScoreOptions.faithfulness_model
 
 
 def fit_to_source(rules: SearchRules, source_tokens: int) -> SearchRules:

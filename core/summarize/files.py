@@ -1,19 +1,30 @@
 """Summarizing every row of a file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from core.data.export import output_path
 from core.data.reader import Source
 from core.data.records import Record, read_records
-from core.data.runner import OnRow, ResultRow, Rows, Task, run_task
+from core.data.table import check_amounts
 from core.errors import StopCheck
-from core.models.language_model import RequestFailed
 from core.models.names import ModelName
+from core.runs.rows import OnRow, ResultRow, Rows
+from core.runs.runner import run_task
+from core.runs.task import Task
 from core.summarize.loading import DEFAULT_MODEL, load_summarizer
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 
-_TEXT_FIELDS = ("model", "prediction", "document", "reference", "reading", "ending")
+_TEXT_FIELDS = (
+    "model",
+    "prediction",
+    "document",
+    "reference",
+    "reading",
+    "ending",
+    "checked_by",
+    "draft",
+)
 
 
 def summarize_file(
@@ -78,19 +89,27 @@ def summary_task(
 ) -> Task[Record]:
     """Without `timed`, only the rows of chat models and endpoints have their seconds."""
 
-    def work(usable: Sequence[Record]) -> Iterator[ResultRow]:
-        summaries = summarizer.stream([r.document or "" for r in usable], options, batch_size)
-        for record, summary in zip(usable, summaries, strict=True):
-            if isinstance(summary, RequestFailed):
-                yield summary.fields()
-            else:
-                yield summary_fields(record, summary, timed)
+    check_amounts(batch_size=batch_size)
+
+    def work(batch: Sequence[Record]) -> list[ResultRow]:
+        summaries = summarizer.timed_batch([record.document or "" for record in batch], options)
+        return [summary_fields(*pair, timed) for pair in zip(batch, summaries, strict=True)]
+
+    def announce(wanted: Sequence[Record]) -> None:
+        summarizer.stream([record.document or "" for record in wanted], options)
 
     return Task(
-        records=records, signature=summarizer.signature(options), work=work, model=summarizer.ref,
+        records=records,
+        signature=summarizer.signature(options),
+        work=work,
         failure=lambda row: {"model": summarizer.name, "prediction": None, **source_fields(row)},
-        is_text=_TEXT_FIELDS.__contains__, limit=limit,
-    )  # fmt: skip
+        is_text=_TEXT_FIELDS.__contains__,
+        batch_size=1 if summarizer.language_model else batch_size,
+        announce=announce,
+        model=summarizer.ref,
+        language_model=summarizer.language_model,
+        limit=limit,
+    )
 
 
 def summary_fields(record: Record, summary: Summary, timed: bool = False) -> ResultRow:
@@ -102,6 +121,9 @@ def summary_fields(record: Record, summary: Summary, timed: bool = False) -> Res
         "reading": summary.reading,
         "ending": summary.ending,
         "notes": summary.notes,
+        **(
+            {"checked_by": summary.checked_by, "draft": summary.draft} if summary.checked_by else {}
+        ),
         **({"section_summaries": sections} if sections else {}),
         **({**usage, "seconds": round(summary.seconds, 3)} if usage or timed else {}),
     }

@@ -45,11 +45,9 @@ class Mended(NamedTuple):
 
     @property
     def remarks(self) -> list[str]:
-        if not self.passes:
-            return ["The check doubts every sentence of this summary."]
         counts = {"replaced": self.replaced, "left out": self.dropped}
         done = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
-        return [f"Sentences that the check doubted: {done}."] if done else []
+        return [f"Sentences of the draft that were mended: {done}."] if done else []
 
 
 class Splice(NamedTuple):
@@ -103,17 +101,24 @@ class Mender:
         self.score = Salience(guard.source.text, drafts).expected_rouge
         self._used: set[str] = set()
 
+    @cached_property
+    def order(self) -> list[int]:
+        """The drafts' indices, from the highest expected ROUGE down. The check has no say in it."""
+        return sorted(range(len(self.drafts)), key=lambda index: -self._draft_score(index))
+
+    def _draft_score(self, index: int) -> float:
+        return self.score(_without_links(self.drafts[index]))
+
     def best(self) -> Mended:
         """The best draft, mended, unless another one passes as it is and scores higher."""
-        scores = [self.score(_without_links(draft)) for draft in self.drafts]
-        first, *others = sorted(range(len(scores)), key=lambda place: -scores[place])
+        first, *others = self.order
         mended = self._mend(first)
         if mended.passes and mended.text == self.drafts[first]:
             return mended
         least = self.score(mended.text) if mended.passes else 0
         for place in others:
             claims = find_claims(self.drafts[place])
-            if claims and scores[place] >= least and self._pass(claims):
+            if claims and self._draft_score(place) >= least and self._pass(claims):
                 return Mended(self.drafts[place], place)
         return mended
 

@@ -4,14 +4,15 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 
 from core.data.records import read_records
-from core.data.runner import Rows
+from core.data.table import check_amounts
 from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.models.language_model import LanguageModel, RequestFailed, Usage
 from core.models.names import ModelRef
+from core.runs.rows import Rows
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 from core.text.cleaning import require_text
@@ -51,10 +52,6 @@ class SummaryOptions:
                 f"The minimum length ({self.min_tokens}) is above the maximum ({self.max_tokens})."
             )
 
-    def signature(self) -> Signature:
-        """The settings that are given, on one line."""
-        return Signature(**asdict(self))
-
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
@@ -71,6 +68,8 @@ class Summary:
     seconds: float = 0.0
     usage: Usage = Usage()  # a chat model's or an endpoint's requests and tokens
     remarks: tuple[str, ...] = ()  # the summarizer's own notes
+    checked_by: str | None = None  # the checker that chose its sentences, if one did
+    draft: str | None = None  # the summary before that checker mended it
 
     @property
     def notes(self) -> list[str]:
@@ -149,14 +148,17 @@ class Summarizer(ABC):
         self, documents: Sequence[str], options: SummaryOptions, batch_size: int = 4
     ) -> Iterator[Summary | RequestFailed]:
         """The summaries in order, each as soon as it is ready, or the error that took its place."""
-        if batch_size < 1:
-            raise InputError(f"batch_size must be at least 1, not {batch_size}.")
+        check_amounts(batch_size=batch_size)
         for first in range(0, len(documents), batch_size):
             check_stop()
-            began, batch = time.perf_counter(), documents[first : first + batch_size]
-            done = self._summarize_batch(batch, options)
-            seconds = (time.perf_counter() - began) / len(batch)
-            yield from (replace(summary, seconds=seconds) for summary in done)
+            yield from self.timed_batch(documents[first : first + batch_size], options)
+
+    def timed_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
+        """Summarize the documents together, and share the time out among them."""
+        began = time.perf_counter()
+        summaries = self._summarize_batch(documents, options)
+        seconds = (time.perf_counter() - began) / len(documents)
+        return [replace(summary, seconds=seconds) for summary in summaries]
 
     @abstractmethod
     def signature(self, options: SummaryOptions) -> Signature:

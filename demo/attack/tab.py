@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -240,7 +239,7 @@ def _add_whole_file(controls: AttackControls) -> None:
         command = command_line(
             ["attack", job.file.name], job.options, victim=job.victim, **flags, **job.flags
         )
-        return file_result(partial(attack_report, found), found.rows, command)
+        return file_result(attack_report(found), found.rows, command)
 
     def describe(table: Table, reading: dict[str, Any], _values: Values) -> str:
         return read_records(

@@ -91,15 +91,27 @@ def attack(
     if several and source == "-":
         raise InputError("Several presets need a file, since standard input can be read only once.")
     reports = {}
+    check_basis = None if several else reporting.gate.check_basis
     for name, chosen in presets.items():
         out = _with_preset(files.out, name) if several and files.out else files.out
         with row_reporter(f"Attacking with {name}" if several else "Attacking", echo) as on_row:
             reports[name] = report = core.attack_file(
-                table, victim=victim, options=chosen, label_map=parse_label_map(label_map),
-                columns=columns, resume=resume, precision=precision, device=device, on_row=on_row,
-                task=task, labels=parse_labels(labels), prompt=prompt, sample=sample,
+                table,
+                victim=victim,
+                options=chosen,
+                label_map=parse_label_map(label_map),
+                columns=columns,
+                resume=resume,
+                precision=precision,
+                device=device,
+                on_row=on_row,
+                task=task,
+                labels=parse_labels(labels),
+                prompt=prompt,
+                sample=sample,
+                on_start=check_basis,
                 **vars(replace(files, out=out)),
-            )  # fmt: skip
+            )
     if several:
         _conclude_several(reports, as_json, reporting)
         return
@@ -108,7 +120,7 @@ def attack(
         print_table(ESTIMATE_HEADER, estimate_lines(report.means), stream)
         _print_kinds(report, stream)
         print("", format_counts(report.counts), report.signature, sep="\n", file=stream)
-    reporting.conclude(report.to_dict, lambda: attack_report(report))
+    reporting.conclude(report.to_dict, [report.run], lambda: attack_report(report))
 
 
 def _with_preset(out: Path, preset: str) -> Path:
@@ -134,8 +146,13 @@ def _conclude_several(
         mean = report.means.get(measure)
         return format_estimate(measure, mean, brief=True) if mean else ""
 
+    runs = [report.run for report in reports.values()]
+    settings = {name: report.run.basis.signatures["attack"] for name, report in reports.items()}
+    basis = replace(runs[0].basis, signatures=settings)
+    reporting.gate.check_basis(basis)
     figures = {
-        "n": len(next(iter(reports.values())).rows),
+        "n": basis.size,
+        **basis.description(sum(run.missing() for run in runs)),
         "presets": {name: report.to_dict() for name, report in reports.items()},
     }
     if as_json and is_main_process():
@@ -150,7 +167,7 @@ def _conclude_several(
             print("", f"{name}: {format_counts(report.counts)}", report.signature, sep="\n")
         for note in dict.fromkeys(note for report in reports.values() for note in report.notes):
             log.warning("%s", note)
-    reporting.conclude(lambda: figures, lambda: presets_report(reports))
+    reporting.conclude(lambda: figures, runs, lambda: presets_report(reports))
 
 
 @with_flags

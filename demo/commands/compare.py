@@ -13,14 +13,13 @@ from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
 from core.models.names import SHIPPED
-from core.report.systems import comparison_report
+from core.runs.summaries import judged_text
 from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
     Input,
     PairedLineFlags,
-    Precision,
     Resume,
     print_table,
     read_prompt,
@@ -60,17 +59,18 @@ def compare(
     reporting: ReportFlags,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
     options: core.SummaryOptions,
-    precision: Precision = "auto",
     score_options: ScoreOptions,
     columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
     """Say which summarizer is better on your documents. INPUT can also be a finished --out."""
+    reporting.protect_baseline(Path(source) if is_comparison(source) else out)
     if is_comparison(source):
         if model or predictions or out:
             raise core.InputError(
                 f"{source} holds a comparison. To add to it, give the documents and --out."
             )
         result = core.load_comparison(source, votes=votes or ())
+        reporting.gate.check_basis(result.run.basis)
     else:
         prompts = [text for given in prompt or () if (text := read_prompt(given))]
         documents = lines.source(source)
@@ -78,29 +78,42 @@ def compare(
             documents = core.LineFiles(source, lines.references, systems=files)
         with row_reporter("Comparing", echo=False) as on_row:
             result = core.compare_systems(
-                documents, out, models=model or (), predictions=predictions or (), prompts=prompts,
-                metrics=metrics, options=options, score_options=score_options, votes=votes or (),
-                batch_size=batch_size, limit=limit, sample=sample, columns=columns,
-                encoding=encoding, overwrite=overwrite, resume=resume, precision=precision,
+                documents,
+                out,
+                models=model or (),
+                predictions=predictions or (),
+                prompts=prompts,
+                metrics=metrics,
+                options=options,
+                score_options=score_options,
+                votes=votes or (),
+                batch_size=batch_size,
+                limit=limit,
+                sample=sample,
+                columns=columns,
+                encoding=encoding,
+                overwrite=overwrite,
+                resume=resume,
                 on_row=on_row,
-            )  # fmt: skip
+                on_start=reporting.gate.check_basis,
+            )
     if wants_tables(result, as_json):
         _print_comparison(result)
-    if out:
-        reporting.paths.append(out.expanduser() / REPORT_FILE)
-    reporting.conclude(result.to_dict, lambda: comparison_report(result._table))
+    saved = out.expanduser() / REPORT_FILE if out else None
+    reporting.conclude(result.to_dict, [result.run], lambda: result.report, saved)
 
 
 def _print_comparison(result: "core.Comparison") -> None:
     print(*(f"- {finding}" for finding in result.findings), "", sep="\n")
-    size = len(result._table.inputs)
+    run = result.run
 
-    def cell(measure: str, mean: "core.Estimate | None") -> str:
-        fewer = f" (n = {mean.n})" if mean and mean.n != size else ""
-        return format_estimate(measure, mean, brief=True) + fewer
+    def cell(system: str, measure: str) -> str:
+        mean = result.means[system].get(measure)
+        fewer = f" (n = {mean.n})" if mean and mean.n != run.size else ""
+        judged = judged_text(run, system, measure)
+        return (
+            format_estimate(measure, mean, brief=True) + fewer + (f" ({judged})" if judged else "")
+        )
 
-    lines = [
-        [measure_title(m), *(cell(m, means.get(m)) for means in result.means.values())]
-        for m in result._table.scores
-    ]
-    print_table([f"Mean [95%], n = {size}", *result.means], lines, sys.stdout)
+    lines = [[measure_title(m), *(cell(system, m) for system in run.rows)] for m in run.measures]
+    print_table([f"Mean [95%], n = {run.size}", *run.rows], lines, sys.stdout)

@@ -61,6 +61,7 @@ def matrix(
     )  # fmt: skip
     if datasets:
         study = study.only(name.strip() for name in datasets.split(","))
+    reporting.gate.check_basis(study.basis)
     names = [system] if system else study.systems
     views = [View(study, measure or study.measures[0], name, against, normalised) for name in names]
     matrices = [view.difference or view.matrix for view in views]
@@ -88,4 +89,6 @@ def matrix(
             if lines:
                 print()
                 print_table(header, lines, sys.stdout)
-    reporting.conclude(figures, lambda: study_report(shown, every_system=not system))
+    reporting.conclude(
+        figures, list(study.runs.values()), lambda: study_report(shown, every_system=not system)
+    )

@@ -99,14 +99,24 @@ def score(
     """Give accuracy, the Aspect Robustness Score and each strategy's drop."""
     with row_reporter("Scoring", echo=False) as on_row:
         report = core.score_probes(
-            source, model=model, predictions=predictions, seed=seed, columns=columns,
-            model_labels=model_labels.replace(",", " ").split(), resume=resume, device=device,
-            label_map=parse_label_map(label_map), prompt=prompt, on_row=on_row, sample=sample,
+            source,
+            model=model,
+            predictions=predictions,
+            seed=seed,
+            columns=columns,
+            model_labels=model_labels.replace(",", " ").split(),
+            resume=resume,
+            device=device,
+            label_map=parse_label_map(label_map),
+            prompt=prompt,
+            on_row=on_row,
+            sample=sample,
+            on_start=reporting.gate.check_basis,
             **vars(files),
-        )  # fmt: skip
+        )
     if wants_tables(report, as_json):
         for header, lines in report_tables(report):
             print_table(header, lines, sys.stdout)
             print()
         print(report.signature)
-    reporting.conclude(report.to_dict, lambda: probe_report(report))
+    reporting.conclude(report.to_dict, [report.run], lambda: probe_report(report))

@@ -10,7 +10,7 @@ from core.console import Columns, Sample, with_flags
 from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
-from core.report.saving import scores_report
+from core.report.systems import comparison_report
 from demo.commands.reports import ReportFlags
 from demo.commands.shared import (
     AsJson,
@@ -51,12 +51,20 @@ def score(
     others = [name if is_table(name) else lines.source(name) for name in against or ()]
     with row_reporter("Scoring", echo=False) as on_row:
         scores = core.score_file(
-            lines.source(source), metrics=metrics, against=others, options=options, columns=columns,
-            resume=resume, on_row=on_row, sample=sample, **vars(files),
-        )  # fmt: skip
+            lines.source(source),
+            metrics=metrics,
+            against=others,
+            options=options,
+            columns=columns,
+            resume=resume,
+            on_row=on_row,
+            on_start=reporting.gate.check_basis,
+            sample=sample,
+            **vars(files),
+        )
     if wants_tables(scores, as_json):
         _print_scores(scores)
-    reporting.conclude(scores.to_dict, lambda: scores_report(scores, source, options.seed))
+    reporting.conclude(scores.to_dict, [scores.run], lambda: comparison_report(scores.run))
 
 
 def _print_scores(scores: "core.Scores") -> None:

@@ -20,9 +20,9 @@ from core.console import Encoding, Limit, progress_bar
 from core.data.decoding import decode
 from core.data.journal import json_line
 from core.data.line_files import LineFiles
-from core.data.runner import OnRow, ResultRow
 from core.errors import InputError
 from core.models.processes import is_main_process
+from core.runs.rows import OnRow, ResultRow
 from core.settings import flag
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,6 @@ from typing import Any
 import gradio as gr
 
 import core
-from core.data.runner import ResultRow
 from core.data.table import Table
 from core.errors import InputError
 from core.models.names import SHIPPED
@@ -22,6 +21,7 @@ from core.probe.topics import DOMAINS
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
 from core.report.probes import STRATEGY_NAMES, Verdicts, probe_report, strategy_title, unit_report
+from core.runs.rows import ResultRow
 from demo import hosting
 from demo.address import Choices
 from demo.hosting import check_length
@@ -300,7 +300,7 @@ def _add_whole_file(controls: Controls) -> None:
         if not job.report:
             unfinished = Report("An unfinished run", NOTHING, notes=job.ended_early())
             return Result(unfinished, list(job.rows))
-        return file_result(partial(probe_report, job.report), job.rows, job.command())
+        return file_result(probe_report(job.report), job.rows, job.command())
 
     def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
         named = [values[predictions]] if values[predictions] else []

@@ -7,18 +7,20 @@ from typing import Any
 
 import core
 from core.comparison.documents import read_documents
+from core.comparison.scoring import scored_row, text_roles
 from core.data.records import Record
-from core.data.runner import ResultRow
 from core.data.table import Table
 from core.metrics.registry import JUDGED_METRICS
+from core.metrics.scoring import Scorer
 from core.models.names import model_title
 from core.models.prompts import System
-from core.report.score_table import ScoreTable
 from core.report.summaries import Card
+from core.runs.rows import ResultRow, missing_rows
+from core.runs.run import Basis, Run
+from core.runs.task import column_names
 from core.summarize.files import summary_fields
 from core.summarize.progress import Progress, watching
 from core.summarize.summarizer import SummaryOptions
-from core.text.spans import word_spans
 from demo.inputs import systems
 from demo.jobs import Job, in_page_words, runs_a_model
 from demo.uploads import FileJob
@@ -48,7 +50,14 @@ class Request:
     @property
     def score_options(self) -> core.ScoreOptions:
         checker = self.checker or core.ScoreOptions.faithfulness_model
-        return core.ScoreOptions(faithfulness_model=checker, faithfulness_baseline=False)
+        return core.ScoreOptions(
+            faithfulness_model=checker, faithfulness_baseline=False, precision=self.precision
+        )
+
+    @property
+    def summary_options(self) -> SummaryOptions:
+        """The checker that was chosen also mends."""
+        return replace(self.options, checker=self.checker or None)
 
     @property
     def needs_model(self) -> bool:
@@ -89,7 +98,7 @@ class SideBySide(Job):
                 summarizer = request.load(system)
                 self._update(index, status="Summarizing")
                 with watching(partial(self._follow, index)):
-                    self._show(index, summarizer.summarize(self.document, request.options))
+                    self._show(index, summarizer.summarize(self.document, request.summary_options))
             except (core.InputError, core.ModelError) as error:
                 self._update(index, row={"error": in_page_words(error)}, status="", busy=False)
         written = [index for index, card in enumerate(self.cards) if card.text]
@@ -114,30 +123,35 @@ class SideBySide(Job):
         self._update(index, status=progress.stage, draft=(progress.settled, progress.tentative))
 
     def _show(self, index: int, summary: core.Summary) -> None:
-        record = Record(number=1, id="1", document=self.document, reference=self.reference or None)
-        row = {
-            **summary_fields(record, summary, timed=bool(summary.signature)),
-            **self._scores(summary.text, None),
-            "words": len(word_spans(summary.text)),
-            "signature": summary.signature,
-        }
+        row = summary_fields(self._record, summary, timed=bool(summary.signature))
+        row = {**self._scored(row, None), "signature": summary.signature}
         waits = bool(self.request.checker and summary.text)
         self._update(index, row=row, status="Waiting for the check" * waits, busy=waits)
 
     def _try_to_score(self, index: int, metrics: Sequence[str], otherwise: str) -> None:
         row = self.cards[index].row or {}
         try:
-            self._update(index, row={**row, **self._scores(row["prediction"], metrics)})
+            self._update(index, row=self._scored(row, metrics))
         except (core.InputError, core.ModelError) as error:
             note = f"{otherwise} {in_page_words(error)}"
             self._update(index, row={**row, "notes": [*row["notes"], note]})
         self._update(index, status="", busy=False)
 
-    def _scores(self, text: str, metrics: Sequence[str] | None) -> ResultRow:
-        options = self.request.score_options
-        scores = core.score(text, self.reference, self.document, metrics=metrics, options=options)
-        self.signatures |= {k: v for k, v in scores.signatures.items() if k != "intervals"}
-        return {**scores.rows[0], **scores._details[0]}
+    def _scored(self, row: ResultRow, metrics: Sequence[str] | None) -> ResultRow:
+        """Return a summary's row with these metrics' scores added."""
+        record = replace(self._record, prediction=row["prediction"])
+        scorer = Scorer(metrics, text_roles([record]), self.request.score_options)
+        self.signatures |= scorer.signatures
+        scored = scored_row(record, scorer, row)
+        if "error" in scored:
+            raise core.InputError(scored["error"])
+        return row | {
+            name: value for name, value in scored.items() if name not in ("id", "caveats")
+        }
+
+    @property
+    def _record(self) -> Record:
+        return Record(number=1, id="1", document=self.document, reference=self.reference or None)
 
     def _update(self, index: int, **changes: Any) -> None:
         self.cards[index] = replace(self.cards[index], **changes)
@@ -164,7 +178,9 @@ class Ranking(Job):
 class FileSummaries(FileJob):
     request: Request
     predictions: Sequence[str] = ()
-    finished: ScoreTable | None = None
+    basis: Basis | None = None
+    columns: Sequence[str] = ()
+    finished: Run | None = None
 
     def needs_model(self) -> bool:
         return self.request.needs_model
@@ -174,28 +190,36 @@ class FileSummaries(FileJob):
         records = read_documents(
             table, self.predictions, bool(request.models), columns, None, None
         ).records
-        metrics = []
+        metrics, self.columns = [], column_names(records)
         if any((record.reference or "").strip() for record in records):
             metrics += ["rouge", *request.extra_metrics]
         if any(record.document for record in records):
             metrics += ["novelty", *JUDGED_METRICS * bool(request.checker)]
         self.finished = core.compare_systems(
-            table, models={model_title(name): name for name in request.models},
-            predictions=self.predictions, metrics=metrics or None,
+            table,
+            models={model_title(name): name for name in request.models},
+            predictions=self.predictions,
+            metrics=metrics or None,
             prompts=[system.prompt for system in request.systems if system.prompt],
-            options=request.options, score_options=request.score_options,
-            precision=request.precision, on_row=self.on_row, **self.reading,
-        )._table  # fmt: skip
+            options=request.summary_options,
+            score_options=request.score_options,
+            on_row=self.on_row,
+            on_start=partial(setattr, self, "basis"),
+            **self.reading,
+        ).run
 
     def on_row(self, row: ResultRow, total: int) -> None:
         super().on_row(row, total)
         self.status = f"{row['system']}: {self.status} in all"
 
-    def table(self) -> ScoreTable:
-        """All of it, or else the rows that were done when it stopped."""
+    def result(self) -> Run:
+        """Return the whole run, or else the rows that were done when it stopped."""
         if self.finished:
             return self.finished
+        assert self.basis is not None
         rows: dict[str, list[ResultRow]] = {}
         for row in list(self.rows):
             rows.setdefault(row["system"], []).append(row)
-        return ScoreTable(rows=rows, remarks=self.ended_early())
+        for done in rows.values():
+            done += missing_rows(len(done), self.basis.size)
+        return Run(rows=rows, basis=self.basis, columns=self.columns, remarks=self.ended_early())

@@ -1,7 +1,6 @@
 """The Summarize tab's inputs, layout and events."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -316,9 +315,9 @@ def _add_whole_file(controls: Controls) -> None:
         )  # fmt: skip
 
     def result(job: FileSummaries) -> Result:
-        table = job.table()
+        run = job.result()
         flags = command_line([], **job.file.flags).removeprefix("summlab")
-        command = table.command and table.command + flags
-        return file_result(partial(comparison_report, table), table.all_rows(), command)
+        command = run.command and run.command + flags
+        return file_result(comparison_report(run), run.all_rows(), command)
 
     panel.connect(start, result, controls.inputs, describe)

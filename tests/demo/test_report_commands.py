@@ -134,7 +134,7 @@ def test_a_gate_is_not_passed_by_writing_nothing_or_on_other_rows(run, write_row
     source, flags = write_rows(rows), ("--metrics=novelty", "--require", "novel1<=10")
     for command in (["score"], ["compare", "--predictions=prediction"]):
         done = run(main, *command, source, *flags)
-        assert done.status == 1 and "leaves out 11 rows with no summary" in done.err
+        assert done.status == 3 and "no result for 11 of 12 rows" in done.err
     (baseline := tmp_path / "before.json").write_text(run(main, "score", source, "--json").out)
     done = run(main, "score", source, "--limit=1", "--baseline", baseline, "--require=change.n<=0")
     assert done.status == 2 and "has 12 rows and this run has 1" in done.err

@@ -14,7 +14,6 @@ from filelock import FileLock
 from core.console import progress_bar
 from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure
 from core.cross_dataset.loading import FORMAT, MARK, RESULTS_FILE, cell_row, header_row
-from core.data.cache import RowCache
 from core.data.journal import (
     append_to_journal,
     read_journal,
@@ -22,6 +21,7 @@ from core.data.journal import (
 )
 from core.errors import InputError
 from core.models.names import resolve
+from core.runs.store import Store
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
 from training.matrix.judge import CellScorer, failed_to_learn
@@ -149,7 +149,7 @@ class Runner:
 
     def _cached(self, folder: Path, count: int, work: Any, title: str) -> list[dict[str, Any]]:
         with progress_bar(title, self.accelerator.is_main_process) as progress:
-            rows = RowCache(folder, "row").fill(range(count), work, 10, progress, self.accelerator)
+            rows = Store(folder, "row").fill(range(count), work, 10, progress, self.accelerator)
         return [{k: v for k, v in rows[number].items() if k != "row"} for number in range(count)]
 
     def _record(self, rows: Sequence[dict[str, Any]] = ()) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 from accelerate import Accelerator
 
 from core.console import progress_bar
-from core.data.cache import RowCache
 from core.data.journal import write_atomically
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions, load_metric
@@ -20,7 +19,8 @@ from core.metrics.rouge import rouge
 from core.models.hardware import Hardware, choose_hardware
 from core.models.loading import revision
 from core.models.names import weights_of
-from core.signature import Signature
+from core.runs.migrations import upgrade_revision
+from core.runs.store import Store
 from core.summarize.candidates import diverse_candidates
 from core.summarize.engine.model import load_model
 from training.memory import Batcher
@@ -65,7 +65,7 @@ def ensure_candidates(
     with accelerator.main_process_first():
         claim_folder(folder, recipe)
     by_key = {example.key: example for example in examples}
-    missing = by_key.keys() - RowCache(folder).read().keys()
+    missing = by_key.keys() - Store(folder).read().keys()
 
     def make(keys: Sequence[str]) -> list[dict[str, Any]]:
         hardware = choose_hardware(str(accelerator.device), recipe.precision)
@@ -83,7 +83,7 @@ def ensure_candidates(
     batcher = Batcher(_DOCUMENTS_AT_ONCE.get(accelerator.device.type, _DOCUMENTS_AT_ONCE["cpu"]))
     with progress_bar("Candidates", accelerator.is_main_process) as progress:
         work = partial(batcher.map, make)
-        RowCache(folder).fill(by_key, work, batcher.size, progress, accelerator)
+        Store(folder).fill(by_key, work, batcher.size, progress, accelerator)
     cached = read_candidates(folder)
     ranked = [cached[example.key] for example in examples]
     log.info(
@@ -100,7 +100,7 @@ def ensure_candidates(
 def read_candidates(folder: Path) -> dict[str, list[Candidate]]:
     return {
         key: [Candidate(**candidate) for candidate in row["candidates"]]
-        for key, row in RowCache(folder).read().items()
+        for key, row in Store(folder).read().items()
     }
 
 
@@ -114,8 +114,9 @@ def claim_folder(folder: Path, recipe: Recipe) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(path, json.dumps({"model": recipe.model, **settings}, indent=2).encode())
     stored = json.loads(path.read_text()) if path.exists() else {}
+    stored["revision"] = upgrade_revision(stored.get("revision", ""), recipe.model)
     for name, value in settings.items():
-        if not Signature(f"@{value}").accepts(f"@{stored.get(name)}"):
+        if value != stored.get(name):
             raise InputError(
                 f"The candidates in {folder} were made with {name} {stored.get(name)}, "
                 f"not {value}: choose another folder."

@@ -11,8 +11,8 @@ from typing import Any
 from accelerate import Accelerator
 
 from core.console import progress_bar
-from core.data.cache import RowCache
 from core.faithfulness.checker import FaithfulnessChecker
+from core.runs.store import Store
 from core.text.spans import word_spans
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example
@@ -45,7 +45,7 @@ def rank_by_support(
         ]
 
     with progress_bar("Checking candidates", accelerator.is_main_process) as progress:
-        cache = RowCache(folder / f"support-{digest}")
+        cache = Store(folder / f"support-{digest}")
         verdicts = cache.fill(documents, check, 1, progress, accelerator)
     passes = {key: verdicts[key]["supported"] for key in documents}
     log.info(

@@ -96,7 +96,7 @@ class ProbeSet:
 
     probes: tuple[Probe, ...]
     skipped: Mapping[str, str]
-    signature: str
+    signature: Signature
 
 
 def apply_strategies(original: Probe, book: PhraseBook, options: ProbeOptions) -> ProbeSet:

@@ -58,7 +58,7 @@ def read_sentences(document: str, most_words: int, encoder: str, device: str) ->
     return SentenceFeatures(sentences, embeddings, lengths, torch.stack(features, 1))
 
 
-class Scorer(nn.Module):
+class ExtractorNetwork(nn.Module):
     """A network whose `forward` gives each sentence's log-odds of being in the oracle."""
 
     def loss(self, reading: Any, oracle: Sequence[int]) -> Tensor:
@@ -71,7 +71,7 @@ class Scorer(nn.Module):
         return self(reading).argsort(descending=True, stable=True).tolist()
 
 
-class SentenceScorer(Scorer):
+class SentenceScorer(ExtractorNetwork):
     """A small document Transformer over frozen sentence embeddings."""
 
     def __init__(self, embedding_width: int) -> None:

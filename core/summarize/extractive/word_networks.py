@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from core.models.networks.layers import BiLSTM, transformer_encoder, with_positions
 from core.models.networks.vectors import load_word_vectors
-from core.summarize.extractive.networks import Scorer
+from core.summarize.extractive.networks import ExtractorNetwork
 from core.summarize.scratch.vocabulary import split_words
 from core.text.spans import opening_sentences
 
@@ -42,7 +42,7 @@ def read_words(document: str, most_words: int, vectors: str) -> SentenceWords:
     return SentenceWords(opening_sentences(document, most_words), vectors)
 
 
-class WordScorer(Scorer):
+class WordScorer(ExtractorNetwork):
     """A convolution makes each sentence a vector, and an LSTM or a Transformer reads those."""
 
     def __init__(self, embedding_width: int, is_recurrent: bool) -> None:
@@ -98,7 +98,7 @@ class WordPointer(WordScorer):
         return scores.masked_fill(taken, -1e4)
 
 
-WORD_NETWORKS: dict[str, Callable[[int], Scorer]] = {
+WORD_NETWORKS: dict[str, Callable[[int], ExtractorNetwork]] = {
     "lstm-non": lambda width: WordScorer(width, is_recurrent=True),
     "trans-non": lambda width: WordScorer(width, is_recurrent=False),
     "trans-auto": WordPointer,

@@ -6,6 +6,8 @@ import pytest
 
 import core
 from core.data.journal import read_journal
+from core.report.slices import run_slices
+from core.runs.summaries import summary_digest
 from tests.tiny_models import invented_rows
 
 PLAIN = {"metrics": "rouge,novelty"}
@@ -29,9 +31,9 @@ def test_means_and_gaps_are_those_of_score_and_compare(source, tmp_path):
     gap = core.compare(scores["lead-2"], scores["mine"]).means["rouge1"]
     assert found.difference("lead-2", "mine") == gap
     assert found.difference("mine", "lead-2").low == -gap.high
-    assert found.findings[0].startswith("mine is ahead on ROUGE-1, at 100.0. It beats lead-2 by")
+    assert found.findings[0].startswith("mine is ahead on ROUGE-1: 100.0 for mine and 61.1")
     assert list(found.to_pandas()["system"]) == ["lead-2"] * 12 + ["mine"] * 12
-    assert found._table.slices["desk"] == {"a": [0, 2, 4, 6, 8, 10], "b": [1, 3, 5, 7, 9, 11]}
+    assert run_slices(found.run)["desk"] == {"a": [0, 2, 4, 6, 8, 10], "b": [1, 3, 5, 7, 9, 11]}
     assert core.load_comparison(out).to_dict() == found.to_dict()
 
 
@@ -83,9 +85,10 @@ def test_a_column_called_summary_can_be_a_system_and_references_are_optional():
     )
     assert found.means["summary"]["novel1"].mean == pytest.approx(100 / 3)
     assert found.rows["b"][0]["error"] == "The summary is missing."
-    assert found.findings[0].startswith("b has no summary for 1 of 2 rows")
+    assert found.findings[0] == (
+        "From b there is no result for 1 of 2 rows. Row 1: The summary is missing."
+    )
     assert "too few rows" in found.findings[1] and "no references" in found.findings[2]
-    assert found.notes == ["b: 1 of 2 rows are left out. Row 1: The summary is missing."]
 
 
 def test_each_prompt_is_a_system_and_names_become_safe_files(source, serve, tmp_path):
@@ -120,7 +123,7 @@ def test_a_damaged_folder_names_its_fault(source, tmp_path):
     (out / "lead.jsonl").unlink()
     with pytest.raises(core.InputError, match=r"lead\.jsonl is missing"):
         core.load_comparison(out)
-    (out / "comparison.json").write_text('{"format": 2}')
+    (out / "comparison.json").write_text('{"format": 3}')
     with pytest.raises(core.InputError, match="needs a newer SummLab"):
         core.load_comparison(out)
     with pytest.raises(core.InputError, match="no finished comparison"):
@@ -128,8 +131,6 @@ def test_a_damaged_folder_names_its_fault(source, tmp_path):
 
 
 def test_votes_are_kept_counted_once_and_tied_to_their_summaries(source, write_rows, tmp_path):
-    from core.report.score_table import summary_digest
-
     out = tmp_path / "out"
     rows = core.compare_systems(source, out, models="lead", predictions="mine", **PLAIN).rows
     votes = [
@@ -143,7 +144,7 @@ def test_votes_are_kept_counted_once_and_tied_to_their_summaries(source, write_r
     file = write_rows([*votes, stale], "votes.jsonl")
     core.load_comparison(out, votes=[file, file])
     found = core.compare_systems(source, out, models="lead", predictions="mine", **PLAIN)
-    assert found.findings[-1] == (
+    assert found.findings[1] == (
         "In blind votes, lead beat mine 11 times, lost 0 and drew 1. With 100.0% [74.1, 100.0] of "
         "the wins, lead is preferred."
     )

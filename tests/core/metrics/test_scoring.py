@@ -11,6 +11,7 @@ from core.data.journal import read_journal
 from core.metrics.intervals import estimate
 from core.metrics.registry import METRICS, OMITTED, Metric
 from core.metrics.rouge import MEASURES, rouge
+from core.signature import Signature
 from core.summarize.loading import load_summarizer
 from tests.tiny_models import SENTENCES
 
@@ -97,7 +98,8 @@ def test_two_files_are_paired_by_id(write_rows, tmp_path):
     source = write_rows([*ours, {"id": 3, "prediction": None}])
     scores = core.score_file(source, tmp_path / "out.jsonl", against=write_rows(theirs, "b.jsonl"))
     assert [row["rouge1"] for row in scores.difference.rows] == [50, 0]
-    assert scores.to_dict()["difference"]["rouge1"] == {"mean": 25, "low": 0, "high": 50, "n": 2}
+    gap = {"mean": 25, "low": -100, "high": 100, "n": 2, "too_few_rows": True, "missing": 2}
+    assert scores.to_dict()["difference"]["rouge1"] == gap
     assert [row.get("rouge1") for row in read_journal(tmp_path / "out.jsonl")] == [100] * 3 + [None]
     assert core.score_file(source, tmp_path / "out.jsonl").means == scores.means
 
@@ -179,9 +181,11 @@ def test_details_are_those_of_the_best_reference(monkeypatch):
     def measure(texts):
         return {"size": len(texts["reference"]), OMITTED: texts["reference"]}
 
-    monkeypatch.setitem(METRICS, "size", ("reference", lambda _: Metric("size", measure)))
+    monkeypatch.setitem(
+        METRICS, "size", ("reference", lambda _: Metric(Signature("size"), measure))
+    )
     scores = core.score(["a"], [["bb", "cccc", "d"]], metrics="size")
-    assert (scores.rows[0], scores._details[0]) == ({"size": 4}, {OMITTED: "cccc"})
+    assert (scores.rows[0], scores.run.inputs[0][OMITTED]) == ({"size": 4}, "cccc")
 
 
 def test_a_text_too_long_for_rouge_is_a_bad_row():

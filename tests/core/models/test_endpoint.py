@@ -165,7 +165,7 @@ def test_a_key_that_a_server_repeats_is_never_shown(run, serve, write_rows, monk
     serve(lambda _: f"Hello {KEY}." if status == 200 else error(status, f"{'x' * 190} {KEY}"))
     monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
     done = run(main, "summarize", write_rows(ROWS), "--model=openai:m")
-    assert done.status == (0 if status == 200 else 2)
+    assert done.status == {200: 0, 401: 2}.get(status, 3)
     assert KEY[:8] not in done.out + done.err
 
 

@@ -4,6 +4,7 @@ import pytest
 import transformers
 
 import core
+from core.metrics.intervals import percentage
 from core.probe.aspects import locate_term
 from core.probe.reading import read_targets
 from core.probe.report import welch_p_value
@@ -137,7 +138,7 @@ def test_welch_agrees_with_scipy():
 
     first, second = [True] * 18 + [False] * 2, [True] * 11 + [False] * 9
     expected = stats.ttest_ind([*map(float, first)], [*map(float, second)], equal_var=False)
-    assert welch_p_value(first, second) == pytest.approx(expected.pvalue)
+    assert welch_p_value(percentage(first), percentage(second)) == pytest.approx(expected.pvalue)
     assert welch_p_value(first, first) == 1
 
 

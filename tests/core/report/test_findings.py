@@ -4,60 +4,130 @@ import core
 from core.attack.report import build_report
 from core.cross_dataset.study import beside, cell_examples
 from core.report.attack_view import draw_attack
-from core.report.findings import attack_findings, comparison_findings, probe_findings
-from core.report.score_table import ScoreTable, slice_groups
+from core.report.findings import attack_findings, probe_findings
+from core.report.slices import slice_groups
 from core.report.studies import study_findings, study_report
 from core.report.study_view import View, first_view, standings_table
+from core.report.system_findings import comparison_findings
+from core.report.systems import comparison_report
+from core.runs.run import Basis, Run
 
 SPREAD = [10 + 6 * n for n in range(12)]
 
 
-def findings(measure="rouge1", **scores):
-    def rows(values):
+def run_of(**scores):
+    """`scores` has, by system, each measure's values."""
+
+    def rows(measures):
         return [
-            {"id": n, "prediction": "A.", "reference": "A b.", measure: value}
-            for n, value in enumerate(values)
+            {
+                "id": n,
+                "prediction": "A.",
+                "reference": "A b.",
+                **dict(zip(measures, row, strict=True)),
+            }
+            for n, row in enumerate(zip(*measures.values(), strict=True))
         ]
 
-    return comparison_findings(ScoreTable(rows={s: rows(values) for s, values in scores.items()}))
+    by_system = {system: rows(measures) for system, measures in scores.items()}
+    return Run(rows=by_system, basis=Basis(len(next(iter(by_system.values())))))
+
+
+def findings(measure="rouge1", **scores):
+    return comparison_findings(run_of(**{system: {measure: v} for system, v in scores.items()}))
 
 
 def test_a_small_steady_gap_wins_although_the_means_intervals_overlap():
     ahead = [score + 1 + n % 2 for n, score in enumerate(SPREAD)]
     assert findings(a=SPREAD, b=ahead)[0].startswith(
-        "b is ahead on ROUGE-1, at 44.5. It beats a by 1.5 [1."
+        "b is ahead on ROUGE-1: 44.5 for b and 43.0 for a. a is worse on 12 rows and better on "
+        "none, and the gap of 1.5 [1."
     )
 
 
-def test_a_gap_whose_interval_includes_zero_is_a_tie():
+def test_a_gap_whose_interval_includes_zero_is_unsettled_and_not_a_tie():
     noisy = [score + (9, -7)[n % 2] for n, score in enumerate(SPREAD)]
     said = findings(a=SPREAD, b=noisy, c=[0] * 12)[0]
-    assert said.startswith("b and a are tied on ROUGE-1, at 44.0 and 43.0. The gap of 1.0 [-")
-    assert "b beats c by 44.0 [" in said
+    assert said.startswith("b may be ahead on ROUGE-1: 44.0 for b, 43.0 for a and 0.0 for c.")
+    assert "a is worse than b on 6 rows and better on 6; too few to be sure." in said
+    assert "c is worse than b on 12 rows and better on none, and the gap of 44.0 [" in said
+    assert said.endswith("About 600 rows would settle it.") and "tied" not in said
+
+
+def test_systems_are_tied_only_where_a_gap_that_matters_is_ruled_out():
+    close = [score + (0.5, -0.4)[n % 2] for n, score in enumerate(SPREAD)]
+    assert (
+        "a is tied with b: the gap of 0.0 [-0.2, 0.3] is too small"
+        in findings(a=SPREAD, b=close)[0]
+    )
+    few, many = (findings("any_unsupported", a=[0] * n, b=[0] * n)[0] for n in (12, 100))
+    assert "on 12 rows; too few to rule out a gap. About 50 rows" in few and "tied" not in few
+    assert "b is tied with a" in many
 
 
 def test_a_few_rows_name_no_winner():
     (said,) = findings(a=[90, 91, 92], b=[1, 2, 4])
-    assert said.startswith("With 3 rows, there are too few rows")
-    assert findings(a=SPREAD, b=[99, *[None] * 11])[0].startswith("On ROUGE-1, too few rows")
+    assert said.startswith("a may be ahead") and "better on none; too few to be sure" in said
+    assert "too few to be sure" in findings(a=SPREAD, b=[99, *[None] * 11])[0]
+    assert findings(a=[90], b=[1])[0].startswith("With 1 row, there are too few rows")
     few = View(study("rouge1", a=[90, 91, 92], b=[1, 2, 4]), "rouge1", "a")
     assert study_findings(few) == ["No cell has more than 3 rows: too few rows to name a winner."]
     assert few.ranks("stiffness") == {"a": 1, "b": 1}
 
 
-def test_a_system_that_only_a_third_one_beats_is_still_tied_with_the_first():
+def test_a_system_that_only_a_third_one_beats_is_not_behind_the_first():
     noisy = [score + (12, -8)[n % 2] for n, score in enumerate(SPREAD)]
     said = findings(a=noisy, b=[score + 1 for score in SPREAD], c=SPREAD)[0]
-    assert said.startswith("a, b and c are tied") and "beats" not in said
+    assert said.startswith("a may be ahead") and "beyond chance" not in said
 
 
 def test_fewer_unsupported_summaries_are_better():
-    said = findings("any_unsupported", a=[100] * 9 + [0] * 3, b=[0] * 12)
-    assert said[0].startswith("b is ahead on how few summaries") and "beats a by 75.0" in said[0]
-    assert "75.0% [46.8, 91.1] for a and 0.0% [0.0, 24.2] for b" in said[1]
+    said = findings("any_unsupported", a=[100] * 9 + [0] * 3, b=[0] * 12)[0]
+    assert said.startswith("b is ahead on how few summaries state something unsupported: 0.0% for")
+    assert "a is worse on 9 rows and better on none, and the gap of 75.0 [" in said
+
+
+@pytest.mark.parametrize(("size", "needed"), [(10, 20), (5, 10)])
+def test_a_prompt_that_is_false_in_four_rows_is_never_called_tied(size, needed):
+    run = run_of(
+        v1={"any_unsupported": [0] * size}, v2={"any_unsupported": [100] * 4 + [0] * (size - 4)}
+    )
     # Four rows against none would happen by chance one time in eight.
-    said = findings("any_unsupported", a=[100] * 4 + [0] * 8, b=[0] * 12)
-    assert said[0].endswith("The gap of 33.3 [-2.3, 59.4] may be chance.")
+    assert comparison_findings(run)[0].endswith(
+        "v2 is worse on 4 rows and better on none; too few to be sure. "
+        f"About {needed} rows would settle it."
+    )
+    assert "· tied" not in (body := comparison_report(run).body) and "unsettled · n" in body
+
+
+def test_truth_comes_first_then_any_sure_gap_and_there_are_at_most_five():
+    noisy = [score + (9, -7)[n % 2] for n, score in enumerate(SPREAD)]
+    same = {"conveyed": SPREAD, "rouge2": SPREAD, "rougeLsum": SPREAD}
+    said = comparison_findings(
+        run_of(
+            a={
+                "rouge1": SPREAD,
+                "any_unsupported": [100] + [0] * 11,
+                "bertscore": [0.9] * 12,
+                "words": [9] * 12,
+                **same,
+            },
+            b={
+                "rouge1": noisy,
+                "any_unsupported": [0] * 12,
+                "bertscore": [0.8] * 12,
+                "words": [90] * 12,
+                **same,
+            },
+        )
+    )
+    openings = [finding.partition(":")[0] for finding in said]
+    assert openings[:3] == [
+        "b may be ahead on how few summaries state something unsupported",
+        "a is ahead on BERTScore",
+        "b may be ahead on ROUGE-1",
+    ]
+    assert len(said) == 5
 
 
 def test_slices_are_values_or_thirds():
@@ -130,9 +200,11 @@ def test_a_study_shows_ties_and_ranks_the_least_repetition_first():
     noisy = [score + (7, -7.001)[n % 2] for n, score in enumerate(SPREAD)]
     view = View(study("repetition", a=SPREAD, b=noisy, c=[90] * 12), "repetition", "b", "a")
     assert view.ranks("stiffness") == {"b": 1, "a": 1, "c": 3}
-    assert study_findings(view)[0].startswith("b and a are tied at home")
+    assert study_findings(view)[0].startswith(
+        "b and a need more test documents to be told apart at home"
+    )
     lines = standings_table(view)[1]
-    assert lines[0][1].startswith("#1 tied") and lines[-1][1].startswith("0.0 [")
+    assert lines[0][1].startswith("#1 shared") and lines[-1][1].startswith("0.0 [")
 
 
 def test_a_study_of_one_data_set_says_nothing_of_other_data():
@@ -168,14 +240,6 @@ def test_the_rows_of_a_view_are_what_it_shows():
         c.mean for line in view.difference.cells for c in line
     ]
     assert {row["measure"] for row in view.rows()} == {"ROUGE-2, % of in-dataset"}
-
-
-def test_a_system_that_the_check_steered_is_said_to_have_an_advantage():
-    def rows(signature):
-        return [{"id": n, "any_unsupported": 0, "signature": signature} for n in range(12)]
-
-    table = ScoreTable(rows={"a": rows("model:a|prefer_supported:checker"), "b": rows("model:b")})
-    assert any("chose the sentences of a, so" in line for line in comparison_findings(table))
 
 
 def test_a_network_that_failed_to_learn_shows_no_stableness():

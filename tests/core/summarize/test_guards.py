@@ -10,6 +10,7 @@ from core.summarize.engine.model import Seq2Seq
 from core.summarize.engine.rules import allowed_log_probs
 from core.summarize.engine.search import Hypothesis
 from core.summarize.guards import bans_for, pairs_within_words
+from core.summarize.mending import Mended
 from tests.tiny_models import VOCABULARY
 
 DOCUMENT = "Ana Holt sold 3 goats at the fair on the hill. Bo Reed bought two and went home early."
@@ -72,7 +73,7 @@ def test_a_supported_beam_wins_or_else_the_best_is_mended(tiny, beams, judge):
     assert (found.text, found.notes) == (TRUE, []) and "judge.py" in found.signature
     found = summarize(tiny["bart"], prefer_supported=True, checker=judge, max_tokens=60)
     assert found.text == f"{TRUE} Bo Reed bought two and went home early."
-    assert found.notes == ["Sentences that the check doubted: 1 replaced."]
+    assert found.notes == ["Sentences of the draft that were mended: 1 replaced."]
 
 
 def test_mending_keeps_to_the_length_limit(tiny, beams, judge):
@@ -95,16 +96,20 @@ def test_a_long_name_may_be_written_twice(tiny):
     assert [bool(score.isfinite()) for score in scores] == [False, True]
 
 
-def test_a_model_whose_checker_is_missing_says_so_and_goes_on(tiny, beams, monkeypatch):
-    monkeypatch.setattr("core.metrics.registry.ScoreOptions.faithfulness_model", "./nowhere")
-    summarizer = core.load_summarizer(tiny["bart"])
-    summarizer._guards = ("prefer_supported",)
-    beams([FALSE])
-    found = summarizer.summarize(DOCUMENT)
-    assert found.text == FALSE and "not checked" in found.notes[0]
-    assert "prefer_supported" not in found.signature
-    with pytest.raises(core.ModelError):
-        summarizer.summarize(DOCUMENT, core.SummaryOptions(prefer_supported=True))
+def test_a_draft_that_cannot_be_mended_gets_the_checks_own_verdict(tiny, beams, monkeypatch):
+    """Mending's screen is stricter than the check, and must not contradict it on a card."""
+    monkeypatch.setattr(
+        "core.summarize.mending.Mender.best", lambda self: Mended(FALSE, 0, passes=False)
+    )
+    beams([FALSE], [FALSE])
+    passed, doubted = (
+        summarize(
+            tiny["bart"], prefer_supported=True, checker=lambda pairs, s=support: [s] * len(pairs)
+        )
+        for support in (0.6, 0.4)
+    )
+    assert (passed.notes, passed.draft) == ([], FALSE)
+    assert doubted.notes == ["The check doubts this summary, and it could not be mended."]
 
 
 def test_a_model_can_turn_a_guard_on_and_its_user_can_turn_it_off(tiny, beams, tmp_path):

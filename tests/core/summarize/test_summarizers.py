@@ -221,7 +221,7 @@ def test_the_last_search_reads_the_opening_itself_and_writes_more_for_a_long_tex
     assert 4 < rules.min_length <= (4 + model.rules.max_length) // 2
     summarizer.summarize(LONG, core.SummaryOptions(min_tokens=3))
     assert searches[-1][1].min_length == 3
-    assert summary.signature.accepts(summary.signature.replace("sections+opening", "sections"))
+    assert summary.signature.fields["long_documents"] == "sections"
 
 
 def test_a_watcher_sees_each_section_and_words_that_stay(bart):

@@ -81,7 +81,8 @@ def test_every_format_resumes_after_an_overwrite_and_after_a_mended_row(tmp_path
     assert core.summarize_file(rows, out, model="lead-1") == core.summarize_file(
         rows, model="lead-1"
     )
-    assert "2 rows are already" in caplog.text and "4 rows are already" in caplog.text
+    # The whole batch was on disk before its second row interrupted the run.
+    assert "3 rows are already" in caplog.text and "4 rows are already" in caplog.text
     assert (core.score_file(out).means["rouge1"].n, list(tmp_path.iterdir())) == (4, [out])
 
 

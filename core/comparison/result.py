@@ -1,13 +1,16 @@
 """The public result of comparing summarizers."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from core.data.runner import Rows
 from core.errors import InputError
 from core.metrics.intervals import Estimate
-from core.metrics.measures import describe
-from core.report.findings import comparison_findings
-from core.report.score_table import ScoreTable
+from core.report.document import Report
+from core.report.system_findings import comparison_findings, comparison_notes
+from core.report.systems import comparison_report
+from core.runs.rows import Rows
+from core.runs.run import Run
+from core.runs.summaries import summary_figure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,12 +25,17 @@ class Comparison:
         rows: By system, one for each input row: its summary and scores, or else an `error`.
         failures: Why each system that has no rows failed.
         notes: Whatever makes the figures less than they seem.
+        run: The table that all of these are views of.
     """
 
-    def __init__(self, table: ScoreTable) -> None:
-        self._table = table
-        self.findings, self.means, self.notes = comparison_findings(table), table.means, table.notes
-        self.rows, self.failures = table.rows, table.failures
+    def __init__(self, run: Run) -> None:
+        self.run, self.rows, self.means, self.failures = run, run.rows, run.means, run.failures
+        self.findings, self.notes = comparison_findings(run), comparison_notes(run)
+
+    @cached_property
+    def report(self) -> Report:
+        """The HTML report, which is drawn once however often it is saved."""
+        return comparison_report(self.run)
 
     def difference(self, first: str, second: str, measure: str = "rouge1") -> Estimate:
         """The first system minus the second, on the rows that both have, with a paired interval.
@@ -35,36 +43,31 @@ class Comparison:
         Raises:
             InputError: No row has that measure for both.
         """
-        if (found := self._table.difference(first, second, measure)) is None:
+        if (gap := self.run.gap(first, second, measure)) is None:
             raise InputError(f"No row has {measure} for both {first} and {second}.")
-        return found
+        return gap.estimate
 
     def to_pandas(self) -> "pd.DataFrame":
         """A DataFrame of every system's rows, with a column `system`."""
-        return Rows(self._table.all_rows()).to_pandas()
+        return Rows(self.run.all_rows()).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
         """What `summlab compare --json` prints."""
-        table = self._table
+        run = self.run
 
         def gaps(first: str, second: str) -> dict[str, Any]:
-            found = {m: table.difference(first, second, m) for m in table.scores}
-            return {measure: gap.to_dict() for measure, gap in found.items() if gap}
-
-        def figure(system: str, measure: str) -> dict[str, Any]:
-            found = self.means[system][measure].to_dict(describe(measure).bounds)
-            unanswered = table.unanswered(system, measure)
-            return found | ({"unanswered": unanswered} if unanswered else {})
+            shared = (measure for measure in run.measures if run.gap(first, second, measure))
+            return {measure: summary_figure(run, measure, first, second) for measure in shared}
 
         return {
-            "n": len(table.inputs),
+            **run.description(),
             "findings": self.findings,
             "systems": {
-                system: {measure: figure(system, measure) for measure in means}
+                system: {measure: summary_figure(run, measure, system) for measure in means}
                 for system, means in self.means.items()
             },
             "differences": {a: {b: gaps(a, b) for b in self.rows if b != a} for a in self.rows},
             "failures": dict(self.failures),
             "notes": self.notes,
-            "signatures": dict(table.signatures),
+            "signatures": dict(run.basis.signatures),
         }
