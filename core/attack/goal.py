@@ -10,6 +10,7 @@ from core.attack.attacker import Attacker
 from core.attack.constraints import protected_spans, target_words
 from core.attack.meter import LimitReached
 from core.attack.results import Attack, Outcome
+from core.signature import Signature
 from core.text.edits import Edit
 from core.text.spans import Span
 
@@ -92,6 +93,10 @@ class Goal(ABC, Generic[Result]):
         """Until the search ends, the status is the one that a stop at this moment would leave."""
         spent = {"queries": self.meter.queries, "seconds": self.meter.seconds}
         self.result = replace(self.result, **{**changes, **spent})
+        if self.result.usage.sampled_replies:
+            self.result = replace(
+                self.result, signature=Signature(self.result.signature, "sampled")
+            )
         if "status" not in changes:
             self.result = replace(self.result, status="success" if self.succeeded else "stopped")
         if self.on_progress:

@@ -14,6 +14,8 @@ from core.text.spans import Span
 
 Search = Callable[["LabelFlip", Sequence[Span]], Outcome]
 
+_REPEATS = 5  # a victim that tosses a coin passes them all once in a thousand times
+
 
 class LabelFlip(Goal[ClassifierAttack]):
     """The true label must lose its sole lead."""
@@ -21,6 +23,7 @@ class LabelFlip(Goal[ClassifierAttack]):
     victim: Victim
     context: Context
     label: str
+    original: Verdict
     current: Verdict  # of the text as edited so far
 
     @property
@@ -29,7 +32,7 @@ class LabelFlip(Goal[ClassifierAttack]):
 
     def search(self, method: Search, sign: Callable[[Sequence[str]], str]) -> Outcome:
         """`sign` gets the labels, since a function's are known only from its first answer."""
-        self.current = self.confirm([])
+        self.original = self.current = self.confirm([])
         first, given = self.current.probabilities, self.result.label
         labels = list(first)
         is_open = len(labels) < 2  # it gives only a label, and nobody has listed its classes
@@ -72,11 +75,22 @@ class LabelFlip(Goal[ClassifierAttack]):
             )
 
     def confirm(self, edits: Sequence[Edit]) -> Verdict:
-        """The verdict on one text alone, in full precision."""
+        """The verdict on one text alone, in full precision.
+
+        A victim that samples can flip by chance. Its flip must recur each time that it is asked
+        again, while the original stays right. Otherwise the edits count as having changed nothing.
+        """
+        verdict, model = self._ask(edits), self.victim.language_model
+        if edits and model and model.samples and self.is_flipped(verdict):
+            for _ in range(_REPEATS):
+                if not (self.is_flipped(self._ask(edits)) and is_right(self._ask([]), self.label)):
+                    return self.original
+        return verdict
+
+    def _ask(self, edits: Sequence[Edit]) -> Verdict:
         self.meter.step(queries=1)
-        return self._counted(
-            self.victim.query([apply_edits(self.text, edits)], self.context, True)
-        )[0]
+        text = apply_edits(self.text, edits)
+        return self._counted(self.victim.query([text], self.context, exact=True))[0]
 
     def keep(self, edits: Sequence[Edit], verdict: Verdict) -> None:
         similarity, self.current = self.attacker.similarity.cosine(edits), verdict

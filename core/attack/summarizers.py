@@ -32,6 +32,7 @@ _USUAL_EDITS = 5
 _USUAL_TRIALS = 20
 _SUBSTITUTES_A_WORD = 3
 _TRIALS_A_WORD = 2
+_REPEATS = 2
 _ECHO = 0.8  # the share of a text's words that a summary repeats
 _GENERATIONS_AFTER_TRIALS = 3  # two sets of edits, and the control
 
@@ -94,11 +95,19 @@ class RougeDrop(Goal[SummarizerAttack]):
         """A summary that only copies the edits loses ROUGE, but that shows no weakness."""
         return drop > 0 and drop >= (self.result.needed_drop or 0) and change != "copied"
 
+    @property
+    def _repeats(self) -> int:
+        """How often a summary is written again, since the victim samples."""
+        model = self.victim.language_model
+        return _REPEATS if model and model.samples else 0
+
     def search(self) -> Outcome:
         summary = self._write([])
         score = self._rouge(summary, summary)
         self.report(summary=summary, adversarial_summary=summary, rouge=score, drop=0.0)
-        self.report(needed_drop=self.options.min_drop * score)
+        # What a victim loses by chance, on the same text, is not the attack's work.
+        by_chance = max([0, *(self._drop(self._write([])) for _ in range(self._repeats))])
+        self.report(needed_drop=self.options.min_drop * score + by_chance)
         if score == 0:
             return "skipped", "The summary scores 0 already, so there is nothing to attack."
         given = Counter(words(self.text))
@@ -125,10 +134,10 @@ class RougeDrop(Goal[SummarizerAttack]):
 
     def _rank(self, targets: Sequence[Span], summary: str) -> list[Edit]:
         """Single edits that lower the summary's likelihood, the strongest first."""
-        trials = self.meter.left - 1 - _GENERATIONS_AFTER_TRIALS
+        left = most_queries(self.options) - self.meter.queries
+        trials = left - 1 - _GENERATIONS_AFTER_TRIALS - 2 * self._repeats
         if trials < 1:
             raise LimitReached("budget", "The query budget is too small to rank and confirm edits.")
-        trials = trials if self.options.max_queries else _USUAL_TRIALS
         baseline = self._likelihood([], summary)
         drops: dict[Edit, float] = {}
         for word in _near_summary(targets, self.text, summary):
@@ -156,8 +165,8 @@ class RougeDrop(Goal[SummarizerAttack]):
         return edits
 
     def _confirm(self, edits: Sequence[Edit]) -> None:
-        summary, similarity = self._write(edits), self.attacker.similarity.cosine(edits)
-        drop = self._drop(summary)
+        summary = min((self._write(edits) for _ in range(1 + self._repeats)), key=self._drop)
+        drop, similarity = self._drop(summary), self.attacker.similarity.cosine(edits)
         change, in_words = describe_change(self.text, edits, self.result.summary or "", summary)
         best = self.succeeded, self.result.drop or 0
         if not self.result.edits or (self._is_success(drop, change), drop) > best:
