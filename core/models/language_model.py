@@ -104,6 +104,7 @@ class LanguageModel(ABC):
     concurrency = 1
     samples = False  # true once the server has refused to be greedy
     _thinks: bool | None = None  # before it answers; None until a reply has shown it
+    _was_cut = False
 
     def __init__(self, ref: ModelRef) -> None:
         self.ref = ref
@@ -120,11 +121,12 @@ class LanguageModel(ABC):
         A cut reply may be a thought, since some thoughts have no opening mark. So it is asked for
         again with room, unless `may_be_cut` is true and the model is known not to think.
         """
-        has_room = bool(self._thinks)
+        has_room = bool(self._thinks) or (self._was_cut and not may_be_cut)
         reply = self._reply(prompt, max_tokens, log_probs, has_room)
-        if reply.is_cut and not has_room and not (may_be_cut and self._thinks is False):
-            again = self._reply(prompt, max_tokens, log_probs, has_room=True)
-            is_only_wordy = may_be_cut and self._thinks is False
+        is_doubtful = reply.is_cut or not reply.text.strip()
+        if is_doubtful and not has_room and not (may_be_cut and self._thinks is False):
+            again, self._was_cut = self._reply(prompt, max_tokens, log_probs, has_room=True), True
+            is_only_wordy = reply.is_cut and may_be_cut and self._thinks is False
             reply = replace(reply if is_only_wordy else again, usage=reply.usage + again.usage)
         if reply.is_cut and not (may_be_cut and self._thinks is False):
             raise RequestFailed(f"{self.ref.name} reached the limit on its reply's length.", True)
@@ -148,7 +150,7 @@ class LanguageModel(ABC):
         is_stub = reply.is_cut and 2 * len(self.split(reply.text)) < max_tokens
         if is_stub or reply.has_hidden_thought or has_thought(reply.text):
             self._thinks = True
-        elif not (reply.is_cut or self._thinks):
+        elif reply.text.strip() and not (reply.is_cut or self._thinks):
             self._thinks = False
         return reply
 
@@ -187,7 +189,8 @@ class LanguageModel(ABC):
             return Verdict(_normalised(mass), usage=found[1])
         reply = self.answer(prompt, LABEL_TOKENS, log_probs=True)
         label = label_in_reply(reply.text, labels)
-        graded = _first_token_shares(reply.first_tokens, labels)
+        # The first token of a thought says nothing of the label.
+        graded = {} if self._thinks else _first_token_shares(reply.first_tokens, labels)
         if label and graded and graded[label] == max(graded.values()):
             return Verdict(graded, usage=reply.usage)
         one_hot = {name: float(name == label) for name in labels}

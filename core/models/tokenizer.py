@@ -55,24 +55,23 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Every token of the text, however many, with no control tokens around it."""
-        with self._lock:
-            encoded = self.wrapped(
-                mend_unicode(text),
-                add_special_tokens=False,
-                split_special_tokens=True,
-                truncation=False,
-                verbose=False,
-            )
-        return list(encoded["input_ids"])
+        return list(self._tokenize(text)["input_ids"])
 
     def token_starts(self, text: str) -> list[int]:
         """The offset in the text of each token of `encode`."""
+        offsets = self._tokenize(text, return_offsets_mapping=True)["offset_mapping"]
+        return [start for start, _ in offsets]
+
+    def _tokenize(self, text: str, reads_control_tokens: bool = False, **options: bool) -> Any:
         with self._lock:
-            encoded = self.wrapped(
-                mend_unicode(text), add_special_tokens=False, split_special_tokens=True,
-                truncation=False, verbose=False, return_offsets_mapping=True,
-            )  # fmt: skip
-        return [start for start, _ in encoded["offset_mapping"]]
+            return self.wrapped(
+                mend_unicode(text),
+                add_special_tokens=False,
+                split_special_tokens=not reads_control_tokens,
+                truncation=False,
+                verbose=False,
+                **options,
+            )
 
     def encode_chat(self, message: str) -> list[int]:
         """One user message inside the chat template, up to where the reply begins."""
@@ -84,9 +83,7 @@ class Tokenizer:
             return with_thought_closed(str(prompt))
 
         def with_control_tokens(text: str) -> list[int]:
-            with self._lock:
-                options = {"split_special_tokens": False, "truncation": False, "verbose": False}
-                return list(self.wrapped(text, add_special_tokens=False, **options)["input_ids"])
+            return list(self._tokenize(text, reads_control_tokens=True)["input_ids"])
 
         control = (t.content for t in self.wrapped.added_tokens_decoder.values() if t.special)
         if not any(token in message for token in control):

@@ -31,6 +31,7 @@ def verdict():
         (completion(f"[THINK]{THOUGHT}", "length"), f"[THINK]{THOUGHT}[/THINK]Good."),
         (completion("Bad", "length"), "Good."),
         (completion(None, "length"), "Good."),
+        (completion("", completion_tokens_details={"reasoning_tokens": 250}), "Good."),
         (completion(THOUGHT, "length", completion_tokens_details={"reasoning_tokens": 9}), "Good."),
         (completion(THOUGHT, "length", prompt_tokens=9, total_tokens=99), "Good."),
         (error(400, "Could not finish: max_tokens or model output limit was reached."), "Good."),
@@ -111,6 +112,23 @@ def test_a_spent_account_stops_the_run_where_it_can_resume(serve, monkeypatch, t
     server.answer = lambda _: "Later."
     rows = core.summarize_file(ROWS, tmp_path / "out.jsonl", model="openai:m", resume=True)
     assert [row["prediction"] for row in rows] == ["Paid.", "Later.", "Later."]
+
+
+def test_a_wordy_classifier_is_cut_only_once(serve):
+    cut = completion(
+        "It is not good to rush, so let me first go through every word of it", "length"
+    )
+    server = serve(lambda _: "Bad, as I see it." if server.requests[-1]["max_tokens"] > 99 else cut)
+    victim = core.load_victim("openai:m", labels=["good", "bad"])
+    assert [victim.predict(text)["bad"] for text in ("One.", "Two.")] == [1, 1]
+    assert len(server.requests) == 3
+
+
+def test_a_wrong_key_that_gets_status_400_ends_the_run(serve):
+    serve(lambda _: (400, [{"error": {"message": "API key not valid."}}]))
+    with pytest.raises(core.ModelError, match="check its key") as caught:
+        verdict()
+    assert type(caught.value) is core.ModelError
 
 
 def test_labels_are_read_from_text_where_log_probabilities_are_refused(serve):
