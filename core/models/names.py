@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from core.errors import FunctionFailed, InputError, SummLabError, first_line, is_out_of_memory
-from core.models import SHIPPED_FOLDER
 from core.models.functions import FileFunction
 
+SHIPPED_FOLDER = Path(str(resources.files("assets") / "models"))
 EXTRACTOR_FILE = "extractor.json"
 NETWORK_FILE = "network.json"
 
@@ -90,6 +90,16 @@ class ModelRef:
     @property
     def is_language_model(self) -> bool:
         return self.kind in LANGUAGE_MODELS
+
+    @property
+    def takes_prompt(self) -> bool:
+        """Whether it is told its task in words, as chat models and the T5 family are."""
+        if self.kind != "seq2seq":
+            return self.is_language_model
+        from core.models.loading import model_json
+
+        base = model_json(self.location, "adapter_config.json").get("base_model_name_or_path")
+        return "t5" in model_json(base or self.location, "config.json").get("model_type", "")
 
     @property
     def is_remote(self) -> bool:

@@ -81,8 +81,8 @@ JUDGE = TaskPrompt(
 
 def refuse_prompt(ref: ModelRef, prompt: str | None) -> None:
     """For the models that would ignore one."""
-    if prompt:
-        raise InputError(f"{ref.name} takes no prompt: only a chat model or an endpoint does.")
+    if prompt and not ref.takes_prompt:
+        raise InputError(f"{ref.name} takes no prompt: only a chat model, an endpoint or T5 does.")
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class System:
 def prompts_for(model: ModelName, prompts: Sequence[str], *roles: str) -> dict[str, str | None]:
     """The prompts that a model is to run with, by the suffix that each adds to its name."""
     with suppress(SummLabError):  # loading the model will say what is wrong with it
-        if prompts and resolve(model, *roles).is_language_model:
+        if prompts and resolve(model, *roles).takes_prompt:
             suffix = " (prompt {})" if len(prompts) > 1 else ""
             return {suffix.format(n): prompt for n, prompt in enumerate(prompts, 1)}
     return {"": None}

@@ -1,11 +1,11 @@
 """Loading any aspect model by name, and those that are functions or chat models."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from core.errors import ModelError
-from core.models.language_model import RequestFailed, load_language_model, or_failure
+from core.models.language_model import load_language_model
 from core.models.names import ModelName, ModelRef, resolve
 from core.models.prompts import ASPECT, Prompt, refuse_prompt
 from core.probe.aspect_model import AspectModel, Question
@@ -31,11 +31,6 @@ class PromptedModel(AspectModel):
         self.prompt = Prompt(ASPECT.choose(prompt).fill(labels=", ".join(POLARITIES)))
         self.model = load_language_model(ref, device=device)
         super().__init__(ref, Signature(self.model.signature, prompt=self.prompt.signature))
-
-    def stream(self, questions: Sequence[Question]) -> Iterator[dict[str, Any]]:
-        self.model.announce(len(questions), always=True)
-        for row in self.model.map(or_failure(self._ask), questions):
-            yield row.fields() if isinstance(row, RequestFailed) else row
 
     def _predict(self, questions: list[Question]) -> list[str]:
         self.model.announce(len(questions))

@@ -13,6 +13,7 @@ from core.faithfulness.facts import known_forms
 from core.metrics.registry import ScoreOptions
 from core.models.hardware import choose_hardware
 from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate, resolve
+from core.models.prompts import SUMMARIZE, Prompt
 from core.signature import Signature
 from core.summarize.engine.model import Seq2Seq, load_model
 from core.summarize.engine.rules import SearchRules
@@ -47,9 +48,14 @@ class Draft(NamedTuple):
 class AbstractiveSummarizer(Summarizer):
     model: Seq2Seq
 
-    def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
+    def __init__(self, ref: ModelRef, precision: str, device: str, prompt: str | None) -> None:
         super().__init__(ref)
         self.model = load_model(ref.location, choose_hardware(device, precision))
+        if prompt:
+            before, _, after = SUMMARIZE.choose(prompt).template.partition("{document}")
+            self.model = replace(self.model, prompt=before.strip(), prompt_end=after.strip())
+            if self.model.capacity < _SHORTEST_DOCUMENT:
+                raise InputError(f"The prompt leaves no room for the text in {self.name}'s window.")
         self._precision = precision
         self._remarks: tuple[str, ...] = ()
         shipped = Path(ref.location)
@@ -61,9 +67,12 @@ class AbstractiveSummarizer(Summarizer):
 
     def signature(self, options: SummaryOptions) -> Signature:
         rules, hardware, checker = self.rules(options), self.model.hardware, self._checker(options)
+        template = f"{self.model.prompt} {{document}} {self.model.prompt_end}".strip()
         return Signature(
             Signature(model=self.name, revision=self.model.revision),
             str(hardware),
+            prompt=Prompt(template).signature if template != "{document}" else None,
+            lowercase="yes" if self.model.lowercase else None,
             beams=rules.beams,
             tokens=f"{rules.min_length}-{rules.max_length}",
             length_penalty=rules.length_penalty,

@@ -81,7 +81,7 @@ def load_summarizer(
         model: A name from docs/models.md, or a function from a list of documents to summaries.
         precision: auto, fp32, bf16 or int8.
         device: auto, cpu, cuda, cuda:N or mps.
-        prompt: A chat model's instruction, in which {document} stands for the text.
+        prompt: The instruction for a chat model or T5, in which {document} stands for the text.
 
     Raises:
         InputError: The name is empty, or the machine lacks the device or the precision.
@@ -93,16 +93,14 @@ def load_summarizer(
     if ref.is_language_model:
         return PromptedSummarizer(ref, precision, device, prompt)
     refuse_prompt(ref, prompt)
-    return _LOADERS.get(ref.kind, _abstractive)(ref, precision, device)
+    if ref.kind in _LOADERS:
+        return _LOADERS[ref.kind](ref, precision, device)
+    from core.summarize.abstractive import AbstractiveSummarizer  # late, as below
+
+    return AbstractiveSummarizer(ref, precision, device, prompt)
 
 
 # These import their modules late, since torch takes seconds and Lead does not need it.
-def _abstractive(ref: ModelRef, precision: str, device: str) -> Summarizer:
-    from core.summarize.abstractive import AbstractiveSummarizer
-
-    return AbstractiveSummarizer(ref, precision, device)
-
-
 def _extractive(ref: ModelRef, _precision: str, device: str) -> Summarizer:
     from core.summarize.extractive.extractor import ExtractiveSummarizer
 

@@ -89,3 +89,16 @@ def test_t5_is_told_its_task_unless_its_card_says_that_it_has_only_one(
     folder = shutil.copytree(tiny["t5"], tmp_path / "t5")
     (folder / "README.md").write_text(f"---\n{card}\n---\n")
     assert core.load_summarizer(folder).model.prompt == prompt
+
+
+def test_t5_reads_a_prompt_around_the_document_and_signs_it(tiny):
+    summarizer = core.load_summarizer(tiny["t5"], prompt="Text: {document} In short:")
+    model, long = summarizer.model, " ".join(SENTENCES)
+    source = model.source(model.encode(long))
+    read = model.tokenizer.decode(source)
+    assert read.startswith(f"Text:{long[:20]}") and read.endswith("In short:")
+    assert len(source) == model.tokenizer.window
+    assert "In short:" in summarizer.summarize(DOCUMENT).signature.fields["prompt"]
+    assert core.load_summarizer(tiny["t5"]).model.prompt == "summarize:"
+    with pytest.raises(core.InputError, match="takes no prompt"):
+        core.load_summarizer(tiny["bart"], prompt="Be brief.")
