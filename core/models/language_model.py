@@ -42,7 +42,7 @@ class Usage:
     requests: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    sampled_replies: int = 0  # those that chance had a part in
+    sampled_replies: int = field(default=0, repr=False)  # those that chance had a part in
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})

@@ -2,6 +2,7 @@ import json
 import math
 import socket
 import threading
+from contextvars import ContextVar
 from itertools import count
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import core
 from core.data.journal import read_journal, unfinished_marker
 from core.errors import Unreachable
+from core.models.language_model import announcements
 from core.models.names import resolve
 from core.text.spans import words
 from demo.cli import main
@@ -82,6 +84,14 @@ def test_a_passing_error_is_retried_and_announced(serve, caplog, status):
     assert summarize().text == "Fine."
     (retry,) = (record for record in caplog.records if record.name == "core.announcements")
     assert f"answered {status}. Try 2 of 2" in retry.getMessage()
+
+
+def test_a_retry_is_announced_in_the_context_of_its_caller(serve, monkeypatch):
+    answers, job, seen = iter([error(500, "Busy."), "Fine."]), ContextVar("job"), []
+    serve(lambda _: next(answers))
+    monkeypatch.setattr(announcements, "warning", lambda *_: seen.append(job.get(None)))
+    job.set("ours")
+    assert (summarize().text, seen) == ("Fine.", ["ours"])
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv"])
@@ -165,7 +175,7 @@ def test_a_key_that_a_server_repeats_is_never_shown(run, serve, write_rows, monk
     serve(lambda _: f"Hello {KEY}." if status == 200 else error(status, f"{'x' * 190} {KEY}"))
     monkeypatch.setenv("OPENAI_API_KEY", KEY + "\n")
     done = run(main, "summarize", write_rows(ROWS), "--model=openai:m")
-    assert done.status == {200: 0, 401: 2}.get(status, 3)
+    assert done.status == {200: 0, 401: 2, 404: 2}.get(status, 3)
     assert KEY[:8] not in done.out + done.err
 
 
