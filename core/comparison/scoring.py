@@ -25,10 +25,12 @@ class ScoredRecord(Record):
     """A summary to score.
 
     Attributes:
+        texts: What is scored, by role: the answer in the summary's cell, and its sources.
         is_self_judged: Whether the judge that is to score it also chose its sentences.
         draft: If so, the summary as it was before that, unless its file is too old to have one.
     """
 
+    texts: Texts
     is_self_judged: bool = False
     draft: str | None = None
 
@@ -61,8 +63,14 @@ def scored_record(record: Record, scorer: Scorer, written: Mapping[str, Any]) ->
     """Give a record its `problem`, if it cannot be scored. `written` is its summarizer's row."""
     checker, judge = written.get("checked_by"), scorer.options.faithfulness_model
     is_self_judged = bool(checker) and _identity(str(checker)) == _identity(judge)
+    texts: Texts = {}
+    try:
+        problem = record.problem or _problem(texts := record_texts(record), scorer)
+    except NoAnswer as error:
+        problem = str(error)
     return ScoredRecord(
-        **{**vars(record), "problem": record.problem or _problem(record, scorer)},
+        **{**vars(record), "problem": problem},
+        texts=texts,
         is_self_judged=is_self_judged and "faithfulness" in scorer.metrics,
         draft=written.get("draft") or None,
     )
@@ -81,11 +89,7 @@ def _identity(judge: str) -> str:
     return ref.location or ref.name
 
 
-def _problem(record: Record, scorer: Scorer) -> str | None:
-    try:
-        texts = record_texts(record)
-    except NoAnswer as error:
-        return str(error)
+def _problem(texts: Texts, scorer: Scorer) -> str | None:
     is_judged = scorer.metrics.keys() & JUDGED_METRICS
     if is_judged and "document" in texts and not word_spans(texts["document"]):
         return "The document has no words to check a summary against."
@@ -98,14 +102,15 @@ def score_fields(record: ScoredRecord, scorer: Scorer) -> ResultRow:
     A judge's verdict on sentences that it chose is no evidence, so the figures of faithfulness are
     then those of the draft. The evidence for the final sentences stays, for their reader.
     """
-    texts = record_texts(record)
-    scores, notes = scorer.row(texts)
+    scores, notes = scorer.row(record.texts)
     fields = {**scores, "notes": notes}
     if not record.is_self_judged or DETAILS not in scores:
         return fields
     if record.draft is None:
         return {**fields, "judged": "own choice"}
-    draft = dict(scorer.metrics["faithfulness"].measure({**texts, "prediction": record.draft}))
+    draft = dict(
+        scorer.metrics["faithfulness"].measure({**record.texts, "prediction": record.draft})
+    )
     draft[DRAFT_DETAILS] = draft.pop(DETAILS)
     return {**fields, **draft, "judged": "draft"}
 
@@ -134,14 +139,14 @@ def scored_row(record: Record, scorer: Scorer, written: Mapping[str, Any]) -> Re
     )
 
 
-def run_row(record: Record, scored: ResultRow) -> ResultRow:
+def run_row(record: ScoredRecord, scored: ResultRow) -> ResultRow:
     """Return a row of a `Run`: the texts as they were scored, and their scores or the error."""
     given = {"document": record.document, "reference": record.reference}
     row = {"id": record.id, **{role: text for role, text in given.items() if text is not None}}
     row |= user_columns(record.other_cells)
     if "error" in scored:
         return row | {name: scored[name] for name in ("error", "retry") if name in scored}
-    texts = record_texts(record)
+    texts = record.texts
     scores = {name: value for name, value in scored.items() if name not in STAMP_FIELDS}
     scores["caveats"] = scores.pop("notes")
     shown = {role: texts[role] for role in ("prediction", "document") if role in texts}

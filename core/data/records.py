@@ -22,7 +22,7 @@ from core.data.export import is_export
 from core.data.reader import Source, announce, read_table
 from core.data.table import Row, Table, counted
 from core.errors import InputError
-from core.text.cleaning import mend_unicode, one_line
+from core.text.cleaning import is_blank, mend_unicode
 
 TEXT_ROLES = ("document", "reference", "prediction")
 
@@ -196,7 +196,7 @@ class TextColumns:
                 texts += map(cell_text, cell)
             else:
                 texts.append(self._joined(row, column, "reference"))
-        distinct: list[str | None] = [*dict.fromkeys(t for t in texts if t and one_line(t))]
+        distinct: list[str | None] = [*dict.fromkeys(t for t in texts if t and not is_blank(t))]
         if len(distinct) > 1:
             self.notes["a row may have several references"] = None
         return distinct or texts[:1] or [""]
@@ -227,7 +227,7 @@ def _record(
         if (text := texts[role]) is None:
             state = "missing" if columns.cell(row, role) is None else "not text"
             problem = problem or f"The {role} is {state}."
-        elif role != "prediction" and not one_line(text):  # an empty prediction earns its 0
+        elif role != "prediction" and is_blank(text):  # an empty prediction earns its 0
             problem = problem or f"The {role} is empty."
     given_id = columns.cell(row, "id") if "id" in columns.roles else None
     row_id = given_id if isinstance(given_id, int) else (cell_text(given_id) or "").strip()

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from core.errors import InputError, check_stop
 from core.metrics.registry import DETAIL_FIELDS, ScoreOptions, Texts, load_metric, needed_role
 from core.metrics.rouge import length_problem
-from core.text.cleaning import marks_as_lines, mend_unicode, one_line
+from core.text.cleaning import is_blank, marks_as_lines, mend_unicode
 
 RowScores = Mapping[str, float | None]
 
@@ -27,7 +27,7 @@ class Scorer:
         if problem := self.problem(texts):
             raise InputError(problem)
         scores: dict[str, float | None] = {}
-        flags = [] if one_line(texts["prediction"]) else ["empty prediction"]
+        flags = ["empty prediction"] if is_blank(texts["prediction"]) else []
         for name, metric in self.metrics.items():
             role = needed_role(name, self.options, texts)
             if role not in texts:
@@ -61,7 +61,7 @@ def present_texts(**texts: str | Sequence[str | None] | None) -> Texts:
     found = {}
     for role, given in texts.items():
         listed = [given] if isinstance(given, str) else given or ()
-        kept = [t for t in listed if t is not None and (role == "prediction" or one_line(t))]
+        kept = [t for t in listed if t is not None and (role == "prediction" or not is_blank(t))]
         for number, text in enumerate(map(mend_unicode, kept), 1):
             plain = text if role == "document" else marks_as_lines(text)
             found[role if number == 1 else f"{role} {number}"] = plain

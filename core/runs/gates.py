@@ -135,7 +135,9 @@ class Gate:
         bound = f"{wanted.relation} {wanted.bound:g}"
         if now.get(f"{figure}.self_judged") or self._before.get(f"{figure}.self_judged"):
             advice = "Summarize again, or judge with another --faithfulness-model."
-            return Ruling("No verdict", f"{name} is by the judge that chose its sentences. {advice}")
+            return Ruling(
+                "No verdict", f"{name} is by the judge that chose its sentences. {advice}"
+            )
         if name.endswith((".low", ".high")) and now.get(f"{figure}.n", FEW_ROWS) < FEW_ROWS:
             return Ruling("Failed", f"{name} needs at least {FEW_ROWS} rows for its interval.")
         if value is None:
@@ -145,7 +147,9 @@ class Gate:
         if wanted.is_change:
             if (old := self._before.get(name)) is None:
                 raise InputError(f"The baseline has no figure {name}.")
-            found = f"{subject} went from {old:z.6g} to {value:z.6g}, and its change must be {bound}."
+            found = (
+                f"{subject} went from {old:z.6g} to {value:z.6g}, and its change must be {bound}."
+            )
             value -= old
         is_met = _OPERATORS[wanted.relation](round(value, _DECIMALS), wanted.bound)
         return Ruling("Met" if is_met else "Failed", found)

@@ -14,7 +14,6 @@ from core.metrics.measures import MEASURES, SHARES, describe
 from core.runs.gaps import Gap
 from core.runs.rows import FORMAT, ResultRow, RowStatus, digest, row_status
 from core.signature import Signature
-from core.text.cleaning import one_line
 
 _NOT_MEASURES = ("id", "format", "requests")
 _ALL = slice(None)
@@ -45,7 +44,7 @@ class Basis:
     ) -> "Basis":
         """Only the texts' words count, since a spreadsheet may change the spaces between them."""
         roles = ("document", "reference")
-        texts = ([one_line(row.get(role) or "") for role in roles] for row in rows)
+        texts = ([" ".join((row.get(role) or "").split()) for role in roles] for row in rows)
         return cls.of(texts, signatures)
 
     def description(self, missing: int) -> dict[str, Any]:
@@ -178,7 +177,9 @@ class Run:
     def _gaps(self) -> dict[tuple[str, str, str], Gap]:
         found = {}
         for first, second in combinations(self.rows, 2):
-            gaps = {m: _known(self.values(first, m) - self.values(second, m)) for m in self.measures}
+            gaps = {
+                m: _known(self.values(first, m) - self.values(second, m)) for m in self.measures
+            }
             is_same = self.size > 1 and not any(map(any, gaps.values()))
             for measure, known in filter(itemgetter(1), gaps.items()):
                 mean = estimate_gap(known, self.seed, is_share=measure in SHARES)

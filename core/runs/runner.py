@@ -51,7 +51,9 @@ def check_flags(overwrite: bool, resume: bool) -> None:
 
 def check_answered(task: Task, rows: Sequence[ResultRow]) -> None:
     """Name the rows that the model did not answer, or raise an error if it answered none."""
-    asked = [(record, row) for record, row in zip(task.records, rows, strict=True) if not record.problem]
+    asked = [
+        (record, row) for record, row in zip(task.records, rows, strict=True) if not record.problem
+    ]
     if not (failed := [(record, row) for record, row in asked if "error" in row]):
         return
     if len(failed) == len(asked):

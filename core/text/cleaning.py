@@ -8,6 +8,7 @@ from core.errors import InputError
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _SOFT_HYPHEN = re.compile("\xad(?:\r?\n)?|\u2060")
 _INVISIBLE = re.compile("[\\s\x00\u200b\ufeff]+")
+_VISIBLE = re.compile("[^\\s\x00\u200b\ufeff\xad\u2060]")
 _SPACE_BEFORE_FINAL_STOP = re.compile(r" +\.(?= *$)", re.MULTILINE)
 # Between sentences: PEGASUS's <n>, PreSumm's <q>, OpenNMT's <t>, and <S> in PubMed's abstracts.
 _SENTENCE_MARKS = re.compile(r"(?:<(?:n|q|/?[tsS])>\s*)+")
@@ -33,11 +34,16 @@ def one_line(text: str) -> str:
     return unicodedata.normalize("NFC", spaced.strip())
 
 
+def is_blank(text: str) -> bool:
+    """Whether `one_line` would leave nothing. It reads no further than the first visible mark."""
+    return not _VISIBLE.search(text)
+
+
 def require_text(text: object, what: str = "text") -> str:
     if not isinstance(text, str):
         kind = "missing" if text is None else f"a {type(text).__name__}, not a string"
         raise InputError(f"The {what} is {kind}.")
-    if not one_line(text):
+    if is_blank(text):
         raise InputError(f"The {what} is empty.")
     return mend_unicode(text)
 

@@ -218,7 +218,7 @@ def _add_whole_file(controls: AttackControls) -> None:
     panel = UploadPanel(
         "attack",
         "Texts, with or without labels: CSV, xlsx, JSONL, Parquet, or one a line",
-        {"text": "Text", "text_pair": "Second text", "label": "Label"},
+        {"text": "Text", "text_pair": "Second text", "label": "Label", "id": "Id"},
         mapping="0=negative,1=positive",
     )
     panel.add_buttons("Attack the file")

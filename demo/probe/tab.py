@@ -280,7 +280,7 @@ def _add_whole_file(controls: Controls) -> None:
     panel = UploadPanel(
         "probe",
         "Sentences, with or without aspects: a table, or a file of SemEval, ARTS, PyABSA or ASTE",
-        {role: role.title() for role in ("sentence", "term", "polarity")},
+        {role: role.title() for role in ("sentence", "term", "polarity", "id")},
         mapping="0=neg,1=neu,2=pos",
     )
     with panel.preview.column_row:

@@ -289,7 +289,7 @@ def _add_whole_file(controls: Controls) -> None:
     panel = UploadPanel(
         "batch",
         "A table of documents: CSV, xlsx, JSONL, Parquet, or one text a line",
-        {"document": "Document", "reference": "Reference"},
+        {"document": "Document", "reference": "Reference", "id": "Id"},
     )
     with panel.preview.column_row:
         several = panel.preview.menu("Several references", several=True)

@@ -1,0 +1,141 @@
+"""A task's output file as its store, and the rules for which of its rows a later run may keep."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from core.data.export import export_rows, read_export
+from core.data.journal import read_journal, unfinished_marker, write_journal
+from core.errors import InputError
+from core.runs.migrations import upgrade_row
+from core.runs.rows import FORMAT, ResultRow
+from core.runs.store import Store
+from core.runs.task import KEY_FIELD, Task, column_names, record_key
+from core.signature import differences
+
+log = logging.getLogger(__name__)
+
+_ADVICE = "choose another name, or pass --overwrite."
+
+
+class ResultFile(Store):
+    """Rows grow in a .jsonl file. A spreadsheet is written from one at the end.
+
+    Nothing on disk changes until the first new row, in case the run cannot begin.
+    """
+
+    def __init__(self, out: Path, task: Task, overwrite: bool, resume: bool) -> None:
+        is_journal = out.suffix.lower() == ".jsonl"
+        self.journal = out if is_journal else out.with_name(f"{out.name}.partial.jsonl")
+        self.out, self.task, self._overwrite, self._resume = out, task, overwrite, resume
+        self._marker, self._has_begun = unfinished_marker(self.journal), False
+        self._is_unversioned = bool(task.model and not task.model.has_revision)
+        self._was_mended = False
+        super().__init__(self.journal, KEY_FIELD)
+
+    def read(self) -> dict[Any, ResultRow]:
+        stored = []
+        if not self._overwrite and self.journal.exists():
+            stored = read_journal(self.journal)
+        elif not self._overwrite and self.out.exists():
+            stored = read_export(self.out, self._is_text)
+        self._is_older = any(row.get("format", FORMAT) != FORMAT for row in stored)
+        self._stored_keys = [row.get(KEY_FIELD) for row in stored]
+        return dict(zip(self._stored_keys, map(upgrade_row, stored), strict=True))
+
+    def _is_text(self, name: str) -> bool:
+        if name in ("id", "error", "signature", KEY_FIELD, *column_names(self.task.records)):
+            return True
+        return name not in ("retry", "settings", "format") and self.task.is_text(name)
+
+    def check_settings(self, may_replace: bool = False) -> None:
+        """Refuse rows that were made with other settings or, if `may_replace`, set them aside."""
+        # --resume vouches for a function whose file was edited.
+        ignored = ["revision"] if self._resume and self._is_unversioned else []
+        now = self.task.signature.fields
+        changes = (differences(row.get("settings", {}), now, ignored) for row in self.rows.values())
+        if not (change := next(filter(None, changes), None)):
+            return
+        if not (may_replace or (self._is_older and self._marker.exists())):
+            raise InputError(
+                f"{self.out} holds rows not made with these settings or this model ({change}): "
+                + _ADVICE
+            )
+        self._set_aside(f"The method or its settings have changed ({change})")
+
+    def check_input(self) -> None:
+        """Refuse to replace the results of rows that this input lacks."""
+        records, keys = self.task.records, set(map(record_key, self.task.records))
+        others = [key for key, row in self.rows.items() if key not in keys and "error" not in row]
+        has_all = all(record.problem or record_key(record) in self.rows for record in records)
+        if others and not has_all:
+            raise InputError(f"{self.out} holds results for other input: {_ADVICE}")
+        if others and len(records) != self.task.limit:
+            sizes = f"{len(self.rows)} rows, but the input has {len(records)}"
+            raise InputError(f"{self.out} holds {sizes}: {_ADVICE}")
+        # A row that failed and has since been mended is work that the earlier run left undone.
+        self._was_mended = not others and not self.rows.keys() <= keys
+
+    def check_model(self, may_replace: bool = False) -> None:
+        """Nothing shows that a function or an endpoint has changed, so only unfinished work goes on.
+
+        An endpoint's requests may cost money, so they are repeated only if `may_replace`.
+        """
+        if not (self.rows and self.task.model and self._is_unversioned) or self._resume:
+            return
+        name = self.task.model.name
+        if self._marker.exists() or self._was_mended:
+            log.warning("If %s has changed since this run began, pass --overwrite.", name)
+        elif self.task.model.is_remote and not may_replace:
+            raise InputError(
+                f"{self.out} is finished, but {name} may have changed since: pass --resume to "
+                "keep its rows, or --overwrite to ask again."
+            )
+        else:
+            self._set_aside(f"{name} may have changed (--resume says that it has not)")
+
+    def _set_aside(self, reason: str) -> None:
+        source = self.journal if self.journal.exists() else self.out
+        previous = source.replace(source.with_stem(f"{source.stem}.previous"))
+        self._marker.unlink(missing_ok=True)
+        log.warning("%s, so the run starts again. The old rows are in %s.", reason, previous)
+        self.rows, self._stored_keys = {}, []
+
+    def _write(self, rows: Sequence[ResultRow]) -> None:
+        if not self._has_begun:
+            self._marker.write_text(str(max(len(self.task.records), self._promised())))
+            if not self.rows:
+                self.out.unlink(missing_ok=True)
+            write_journal(self.journal, self.rows.values())
+            self._has_begun = True
+        super()._write(rows)
+
+    def _promised(self) -> int:
+        """Return how many rows the unfinished run that this one continues was to write."""
+        if not (self.rows and self._marker.exists()):
+            return 0
+        count = self._marker.read_text()
+        return int(count) if count.isdigit() else len(self.rows) + 1
+
+    def finish(self, rows: Sequence[ResultRow]) -> None:
+        """Write this run's rows in their order, followed by any stored ones past its limit."""
+        is_cut, keys = len(rows) == self.task.limit, {row[KEY_FIELD] for row in rows}
+        rows = [*rows, *(row for key, row in self.rows.items() if is_cut and key not in keys)]
+        total = max(len(rows), self._promised() if is_cut else 0)
+        is_same = [row[KEY_FIELD] for row in rows] == self._stored_keys
+        if self._has_begun or not is_same or self._marker.exists():
+            export_rows(rows, self.out)
+        is_whole = total == len(rows) and not any(row.get("retry") for row in rows)
+        for marker in {self._marker, unfinished_marker(self.out)}:
+            if is_whole:
+                marker.unlink(missing_ok=True)
+            else:
+                marker.write_text(str(total))
+        if is_whole and self.journal != self.out:
+            self.journal.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        """End a store that is no one's output, and so needs no order."""
+        if not any(row.get("retry") for row in self.rows.values()):
+            self._marker.unlink(missing_ok=True)
