@@ -98,10 +98,9 @@ class CheckerNetwork:
         return torch.tensor(values, device=self.hardware.device)
 
     def _buckets(self, size: int) -> Tensor:
-        """For each query and key, the row of their distance in the table of distances."""
+        """Return the row in the table of distances for each distance from 1 - size to size - 1."""
         half, window = self.config.position_buckets, self.config.max_position_embeddings
-        places, near = self._tensor(range(size)), half // 2
-        distances = places[:, None] - places
+        distances, near = self._tensor(range(1 - size, size)), half // 2
         # Beyond `near`, distances share rows on a logarithmic scale.
         growth = (distances.abs() / near).log() / math.log((window - 1) / near)
         far = ((growth * (near - 1)).ceil() + near) * distances.sign()
@@ -120,11 +119,12 @@ class _Layer:
             weights.config.num_attention_heads,
             weights.hardware.attention_dtype,
         )
-        self.distances = [weights.tensor(f"{prefix}{name}.distances") for name in (_QUERY, _KEY)]
-        self.scale = (3 * self.distances[0].shape[1] / self.heads) ** -0.5
+        queries, keys = (weights.tensor(f"{prefix}{name}.distances") for name in (_QUERY, _KEY))
+        self.scale = (3 * keys.shape[1] / self.heads) ** -0.5
+        self.distance_queries, self.distance_keys = map(self._split, (queries * self.scale, keys))
 
     def __call__(self, hidden: Tensor, buckets: Sequence[Tensor], low_rank: LowRank) -> Tensor:
-        sizes = list(map(len, buckets))
+        sizes = [(len(rows) + 1) // 2 for rows in buckets]
         parts = [self._adapted(n, hidden, low_rank).split(sizes) for n in (_QUERY, _KEY, _VALUE)]
         mixed = torch.cat(list(map(self._attend, *parts, buckets))).float()
         hidden = self.norms[0](hidden + self._adapted(_MIX, mixed, low_rank))
@@ -138,18 +138,21 @@ class _Layer:
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, buckets: Tensor) -> Tensor:
         """Disentangled attention: content to content, content to distance, and back."""
         queries, keys, values = map(self._split, (queries * self.scale, keys, values))
-        near = slice(int(buckets.min()), int(buckets.max()) + 1)
-        rows = buckets - near.start
-        to_distance = queries @ self._split(self.distances[1][near]).mT
-        from_distance = keys @ self._split(self.distances[0][near] * self.scale).mT
-        bias = to_distance.gather(2, rows.expand(self.heads, -1, -1))
-        bias = bias + from_distance.gather(2, rows.T.contiguous().expand(self.heads, -1, -1)).mT
+        to_distance = queries @ self.distance_keys.index_select(1, buckets.flip(0)).mT
+        from_distance = keys @ self.distance_queries.index_select(1, buckets).mT
+        bias = _relative_shift(to_distance) + _relative_shift(from_distance).mT.contiguous()
         mixed = torch.baddbmm(bias, queries, keys.mT).softmax(-1) @ values
         return mixed.transpose(0, 1).flatten(1)
 
     def _split(self, rows: Tensor) -> Tensor:
         """[tokens, width] as [heads, tokens, width of a head]."""
         return rows.to(self.dtype).view(len(rows), self.heads, -1).transpose(0, 1).contiguous()
+
+
+def _relative_shift(scores: Tensor) -> Tensor:
+    """View [heads, tokens, distances] as [heads, tokens, tokens], as Transformer-XL does."""
+    heads, size, width = scores.shape
+    return scores.as_strided((heads, size, size), (size * width, width - 1, 1), size - 1)
 
 
 def _affine(weights: Weights, name: str) -> tuple[Tensor, Tensor]:

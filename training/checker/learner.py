@@ -137,10 +137,11 @@ class CheckerLearner(Learner):
 
     def _logits(self, row: Reading) -> tuple[Pair, Tensor]:
         pair = self.network.pair(row.evidence, row.example.text, row.example.before)
-        low_rank = {
-            name: (own.lora_A.default.weight, own.lora_B.default.weight * own.scaling["default"])
-            for name, own in self.adapted.items()
-        }
+        low_rank = {}
+        for name, layer in self.adapted.items():
+            up = layer.lora_B.default.weight * layer.scaling["default"]
+            # In column-major order, its gradient is several times quicker to compute on a CPU.
+            low_rank[name] = layer.lora_A.default.weight, up.T.contiguous().T
         return pair, self.network.logits([pair], low_rank)[0]
 
 
