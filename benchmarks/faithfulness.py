@@ -1,12 +1,11 @@
 """Measure the faithfulness check on claims that people labelled, and time it.
 
-For `measure` and `time`, FOLDER is what faithfulness_split.py wrote. Supports are kept in
-runs/faithfulness, so a run resumes. For `fit`, FOLDER has bump.jsonl.gz.
+FOLDER is what faithfulness_split.py wrote. Supports are kept in runs/faithfulness, so a run
+resumes. `calibrate` fits the multilingual judge's weights anew, on English validation claims.
 """
 
 import argparse
 import hashlib
-import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -24,17 +23,15 @@ from core.console import prepare_process
 from core.data.journal import append_to_journal, read_journal
 from core.data.reader import read_table
 from core.faithfulness.checker import FaithfulnessChecker
-from core.faithfulness.facts import find_missing
-from core.faithfulness.judges import EntailmentJudge, Question
 from core.faithfulness.results import PASS_MARK
-from core.faithfulness.source import Source
+from core.faithfulness.trained import MULTILINGUAL_FOLDER, MultilingualJudge
 from core.metrics.intervals import RESAMPLES, estimate, middle_95, percentage
 from core.text.claims import find_claims
-from core.text.spans import Span, sentences
-from training.checker.calibration import fit_logistic
+from core.text.spans import Span
+from training.checker.calibration import calibrate
+from training.checker.rows import read_labelled
 
-WEIGHTS = Path(__file__).parents[1] / "assets" / "faithfulness.json"
-SETS = ("ragtruth", "diasumfact", "qags_cnndm", "qags_xsum")
+SETS = ("ragtruth", "diasumfact", "qags_cnndm", "qags_xsum", "multilingual")
 
 Record = Mapping[str, Any]
 Statistic = Callable[[np.ndarray], float]  # of the rows with these numbers
@@ -115,7 +112,8 @@ def measure(arguments: argparse.Namespace) -> None:
         results = checked_rows(checker, name, rows)
         scores, true = weakest_supports(results), np.array([bool(row["label"]) for row in rows])
         documents = [row["document"] for row in rows]
-        figures = {"signature": checker.signature, "documents": len(set(documents))}
+        signature = checker.check(rows[0]["claim"], documents[0]).signature  # of the judge it took
+        figures = {"signature": signature, "documents": len(set(documents))}
         figures |= figures_of(scores, true, documents)
         if name == "ragtruth":
             figures["marks_on_the_fault"] = marks_on_the_fault(rows, results)
@@ -173,48 +171,14 @@ def time_summaries(arguments: argparse.Namespace) -> None:
     save_report("faithfulness_speed", figures)
 
 
-def falsified_sentences(rows: Sequence[Record]) -> list[tuple[str, str, str]]:
-    """(document, true sentence, false sentence), where an edit changed exactly one."""
-    references = {row["document"]: sentences(row["claim"]) for row in rows if row["label"]}
-    triples = []
-    for row in (row for row in rows if not row["label"] and row["document"] in references):
-        true, edited = references[row["document"]], sentences(row["claim"])
-        lost, added = ([s for s in a if s not in b] for a, b in ((true, edited), (edited, true)))
-        if len(lost) == len(added) == 1:
-            triples.append((row["document"], lost[0], added[0]))
-    return triples
-
-
-def fit_entailment_weights(arguments: argparse.Namespace) -> None:
-    """The weights that a plain entailment model is used with. A trained checker has its own."""
-    judge = FaithfulnessChecker(arguments.model).judge
-    if not isinstance(judge, EntailmentJudge):
-        raise SystemExit("Give an entailment model: --model cross-encoder/nli-deberta-v3-base.")
-    triples = falsified_sentences(read_claims(arguments.folder / "bump.jsonl.gz"))[
-        : arguments.limit
-    ]
-    found = []
-    for text, *claims in triples:
-        source = Source(text)
-        for claim in claims:
-            question = Question(
-                claim, "", source.evidence(claim), find_missing(claim, source.known)
-            )
-            found.append(judge.signals(source, question))
-    signals = np.array([list(own.values()) for own in found])
-    labels = np.tile([1, 0], len(triples))
-    # Each pair's difference is a row too: there, how freely the reference was worded cancels.
-    gaps = signals[::2] - signals[1::2]
-    fitted = fit_logistic(np.vstack([signals, gaps, -gaps]), np.r_[labels, np.sort(labels)[::-1]])
-    judge.weights = {name: round(weight, 4) for name, weight in zip(found[0], fitted, strict=True)}
-    WEIGHTS.write_text(json.dumps(judge.weights, indent=1) + "\n")
-    area = auc(np.array(list(map(judge.support, found))), labels == 1)
-    documents = [text for text, *_ in triples for _ in range(2)]
-    save_report("faithfulness_bump", {"pairs": len(triples), "auc": by_document(area, documents)})
+def calibrate_multilingual(arguments: argparse.Namespace) -> None:
+    paths = (arguments.folder / "validation" / f"{name}.jsonl" for name in ("bump", "defacto"))
+    documents = [document for path in paths for document in read_labelled(str(path))]
+    calibrate(MultilingualJudge("auto"), documents, MULTILINGUAL_FOLDER)
 
 
 def main() -> None:
-    tasks = {"measure": measure, "time": time_summaries, "fit": fit_entailment_weights}
+    tasks = {"measure": measure, "time": time_summaries, "calibrate": calibrate_multilingual}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("folder", type=Path)

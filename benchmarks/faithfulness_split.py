@@ -2,10 +2,12 @@
 
 FOLDER has bump, diasumfact, qags_cnndm, qags_xsum, and in train/ cg2c, defacto, ragtruth and
 summedits, each as NAME.jsonl.gz with id, document, claim and label. No seed changes the division.
+The claims in benchmarks/claims, which a model wrote and labelled, are added.
 """
 
 import argparse
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +42,28 @@ BUDGETS = {
     "cg2c": Budget("train/cg2c", 0, documents=50),
 }
 TEST_SETS = ("diasumfact", "qags_cnndm", "qags_xsum")
+WRITTEN = Path(__file__).with_name("claims")
+_CHOICE = re.compile(r"\{([^/]*)/([^}]*)\}")
+
+
+def written_claims(path: Path) -> list[Rows]:
+    """Read documents that "====" divides, each with its claims below a line of "--".
+
+    A claim after "+" is true and one after "-" is false. "It is {red/blue}." gives a true claim
+    with the first choice, and a false one with the second.
+    """
+    documents = []
+    for block in path.read_text("utf-8").split("\n====\n"):
+        document, _, claims = block.partition("\n--\n")
+        rows: Rows = []
+        for line in claims.splitlines():
+            if line[0] in "+-":
+                rows.append({"claim": line[2:], "label": int(line[0] == "+")})
+                continue
+            true, false = _CHOICE.sub(r"\1", line), _CHOICE.sub(r"\2", line)
+            rows += [{"claim": true, "label": 1}, {"claim": false, "label": 0, "original": true}]
+        documents.append([{"document": document, **row} for row in rows])
+    return documents
 
 
 def by_document(path: Path, prefix: str = "") -> list[Rows]:
@@ -82,6 +106,7 @@ def main() -> None:
     }
     sets["ragtruth"] = given["ragtruth"][: len(given["ragtruth"]) // 3]
     parts = {f"test/{name}": documents for name, documents in sets.items()}
+    parts["test/multilingual"] = written_claims(WRITTEN / "multilingual.txt")
     reserved = {run for documents in sets.values() for own in documents for run in word_runs(own)}
     for name, budget in BUDGETS.items():
         held_out = without(given[name], reserved)[: budget.held_out]

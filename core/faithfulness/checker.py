@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 from core.errors import InputError, StopCheck, check_stop, stoppable
-from core.faithfulness.facts import MissingFact, find_missing, respellings
+from core.faithfulness.facts import MissingFact, Rewrite, find_missing, respellings
 from core.faithfulness.judges import (
     ChatJudge,
     EntailmentJudge,
@@ -18,20 +18,19 @@ from core.faithfulness.judges import (
 from core.faithfulness.pronouns import changed_referent
 from core.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
 from core.faithfulness.source import Source
-from core.faithfulness.trained import CALIBRATION_FILE, TrainedJudge
+from core.faithfulness.trained import CALIBRATION_FILE, MultilingualJudge, TrainedJudge
 from core.models.adapters import find_adapter
 from core.models.loading import model_file
-from core.models.names import ModelName, resolve
+from core.models.names import SHIPPED_FOLDER, ModelName, resolve
 from core.signature import Signature
 from core.text.claims import Claim, find_claims
 from core.text.function_words import STOP_WORDS
+from core.text.language import ENGLISH, language_of, language_of_summary
 from core.text.spans import Span, word_spans, words
 
-RULES = 2  # the version of the rules for claims, evidence and numbers, for signatures
+RULES = 3  # the version of the rules for claims, evidence and numbers, for signatures
 
-_CONFLICT = 0.1  # the most support for a sum in the wrong currency or magnitude
-
-Rewrite = tuple[Span, str]
+_CONFLICT = 0.1  # the most support for the wrong currency, magnitude or half of the day
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,7 @@ class FaithfulnessChecker:
 
     Args:
         model: A trained checker, an entailment classifier, a chat model, an endpoint or a function.
+            Our own checker hands what is not English to a multilingual model.
         device: Where a local model runs.
         precision: What a local model computes in.
         kept_sources: It keeps the index and the verdicts of so many of the latest sources.
@@ -80,7 +80,9 @@ class FaithfulnessChecker:
         self.judge = load_judge(model, device, precision)
         self.settings = Signature(self.judge.signature, rules=RULES)
         self.signature = Signature("faithfulness", self.settings)
-        self._indexed = lru_cache(kept_sources)(partial(Source, embed=self.judge.embed))
+        self._device = device
+        self._is_ours = resolve(model, "checker").location == str(SHIPPED_FOLDER / "checker")
+        self._indexed = lru_cache(kept_sources)(Source)
         # By claim, for as long as its source is kept. Beams and candidates share many sentences.
         self._verdicts: WeakKeyDictionary[Source, dict[tuple[str, str], Verdict]]
         self._verdicts = WeakKeyDictionary()
@@ -94,7 +96,8 @@ class FaithfulnessChecker:
             InputError: The document has no words.
             Stopped: `should_stop` returned True.
         """
-        source, claims, size = self.index(document), find_claims(summary), self.judge.at_once
+        judge, source, language = self._choose(summary, document)
+        claims, size = find_claims(summary, language), judge.at_once
         checked, known = [], self._verdicts.setdefault(source, {})
         with stoppable(should_stop):
             for first in range(0, len(claims), size):
@@ -106,19 +109,32 @@ class FaithfulnessChecker:
                     for key, case in zip(keys, cases, strict=True)
                     if case.question and key not in known
                 }
-                verdicts = self.judge.verdicts(source, list(asked.values())) if asked else ()
+                verdicts = judge.verdicts(source, list(asked.values())) if asked else ()
                 known |= dict(zip(asked, verdicts, strict=True))
                 for key, case in zip(keys, cases, strict=True):
                     verdict = known[key] if case.question else Verdict(1.0)
                     checked.append(_result(case, verdict, summary, source))
-        return Faithfulness(sentences=tuple(checked), signature=self.signature)
+        signature = Signature("faithfulness", judge.signature, rules=RULES)
+        return Faithfulness(sentences=tuple(checked), signature=signature)
 
-    def index(self, document: str) -> Source:
-        """The document as a `Source`. Raises InputError if it has no words."""
-        source = self._indexed(document)
+    def index(self, document: str, summary: str = "") -> Source:
+        """Return the document as `check` searches it. Raises InputError if it has no words."""
+        return self._choose(summary, document)[1]
+
+    def _choose(self, summary: str, document: str) -> tuple[Judge, Source, str]:
+        """Return the judge of these texts, the indexed document and the summary's language."""
+        document_language = language_of(document)
+        language = language_of_summary(summary, document_language)
+        is_english = language == document_language == ENGLISH
+        judge = self._multilingual if self._is_ours and not is_english else self.judge
+        source = self._indexed(document, judge.embed, document_language)
         if not source.sentences:
             raise InputError("The document has no words to check a summary against.")
-        return source
+        return judge, source, language
+
+    @cached_property
+    def _multilingual(self) -> Judge:
+        return MultilingualJudge(self._device)
 
 
 def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
@@ -139,8 +155,11 @@ def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
 
 def prepare(claim: Claim, source: Source) -> Case:
     """Finds a claim's evidence, and words it so that a judge reads it as a person would."""
-    missing = find_missing(claim.text, source.known)
-    rewrites = respellings(claim.text, source.known)
+    missing = find_missing(claim.text, source.known, claim.language)
+    rewrites = respellings(claim.text, source.known, claim.language)
+    if rewrites:  # Where the claim's evidence lies tells which figure it has rounded.
+        middle = sum(source.evidence(claim.text).nearest) // 2
+        rewrites = respellings(claim.text, source.known, claim.language, middle)
     text, before = _rewritten(claim.text, rewrites), claim.before
     copied = source.copy_of(text)
     evidence = None if copied else source.evidence(text)

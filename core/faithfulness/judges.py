@@ -1,18 +1,15 @@
 """What a judge of claims is, and the judges that need no training of ours."""
 
-import hashlib
-import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
 from numbers import Real
 from typing import NamedTuple
 
 from core.errors import ModelError
 from core.faithfulness.facts import MissingFact
-from core.faithfulness.source import Embed, Evidence, Source, word_pairs
+from core.faithfulness.source import Embed, Evidence, Source
 from core.models.hardware import choose_device
 from core.models.language_model import LABEL_TOKENS, RequestFailed, load_language_model
 from core.models.names import ModelRef
@@ -21,10 +18,7 @@ from core.signature import Signature
 from core.text.cleaning import as_prose
 from core.text.spans import Span
 
-_ENTAILMENT_WEIGHTS = resources.files("assets") / "faithfulness.json"  # by benchmarks/faithfulness
-_REJECTED = -3  # below these log-odds of entailment, shared words cannot make a sentence pass
 _SETTLED = 0.99
-_SURE = 1e-4  # nearer to 0 or 1 than this, a probability says nothing more
 _ANSWERS = ("yes", "no")
 
 
@@ -62,45 +56,31 @@ class Judge(ABC):
 
 
 class EntailmentJudge(Judge):
-    """Any classifier with a label named entailment, as it is, in fp32."""
+    """Any classifier with a label named entailment, in fp32. Its probability is the support."""
 
     at_once = 1
 
-    def __init__(self, name: str, place: str, device: str) -> None:
+    def __init__(self, name: str, location: str, device: str) -> None:
         from core.models.classifier import load_entailment  # it imports transformers
 
-        self.entailment = load_entailment(place, choose_device(device))
-        self.weights: Mapping[str, float] = json.loads(_ENTAILMENT_WEIGHTS.read_bytes())
+        self.entailment = load_entailment(location, choose_device(device))
         model = Signature(model=name, revision=self.entailment.classifier.revision)
-        self.signature = Signature(model, "fp32", weights=weights_digest())
+        self.signature = Signature(model, "fp32")
 
     def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
-        return [Verdict(self.support(self.signals(source, own))) for own in questions]
+        return [Verdict(self.probability(source, question)) for question in questions]
 
-    def signals(self, source: Source, question: Question) -> dict[str, float]:
-        """The values that `weights` are applied to."""
+    def probability(self, source: Source, question: Question) -> float:
+        """Return the highest probability that a part of the evidence entails the claim."""
         evidence, claim = question.evidence, as_prose(question.claim)
         readings = (evidence.sentences[:1], evidence.sentences[:2], evidence.context)
-        premises = [source.prose(own) for own in readings]
-        entailed = _SURE
+        highest = 0.0
         # Inference models learn from single sentences, and can miss even a copy in a long premise.
-        for premise in dict.fromkeys(filter(None, premises)):
-            (probability,) = self.entailment.probabilities([premise], [claim])
-            entailed = max(entailed, min(probability, 1 - _SURE))
-            if entailed > _SETTLED:
+        for premise in dict.fromkeys(filter(None, map(source.prose, readings))):
+            highest = max(highest, *self.entailment.probabilities([premise], [claim]))
+            if highest > _SETTLED:
                 break
-        return {
-            "constant": 1.0,
-            "entailment": math.log(entailed / (1 - entailed)),
-            "new_pairs": _new_pairs(claim, premises[-1]),
-            "missing_facts": float(bool(question.missing)),
-        }
-
-    def support(self, signals: Mapping[str, float]) -> float:
-        odds = weighted(self.weights, signals)
-        if (doubt := signals["entailment"] - _REJECTED) < 0:
-            odds = min(odds, self.weights["entailment"] * doubt)
-        return sigmoid(odds)
+        return highest
 
 
 class ChatJudge(Judge):
@@ -153,18 +133,6 @@ class FunctionJudge(Judge):
                 f"{self.ref.name} must return a number from 0 to 1 for each (evidence, claim) pair."
             )
         return [Verdict(float(support)) for support in supports]
-
-
-def weights_digest() -> str:
-    """Changes with the weights that an entailment model's answer is joined by."""
-    weights = json.dumps(json.loads(_ENTAILMENT_WEIGHTS.read_bytes()))
-    return hashlib.sha256(weights.encode()).hexdigest()[:8]
-
-
-def _new_pairs(claim: str, evidence: str) -> float:
-    """The log of the share of the claim's word pairs that are new. The first few say the most."""
-    pairs = word_pairs(claim)
-    return math.log(len(pairs - word_pairs(evidence)) / max(1, len(pairs)) + 0.05)
 
 
 def weighted(weights: Mapping[str, float], signals: Mapping[str, float]) -> float:

@@ -9,10 +9,12 @@ from itertools import pairwise
 from typing import Any
 
 from core.faithfulness.facts import KnownForms, known_forms
+from core.faithfulness.tables import table_rows
 from core.text.claims import unquoted
 from core.text.cleaning import as_prose, one_line
+from core.text.language import language_of
 from core.text.spans import Span, ends_a_sentence, word_spans
-from core.text.speakers import is_mail_header, spoken_sentences
+from core.text.speakers import Sentence, is_mail_header, spoken_sentences
 from core.text.stems import content_stems, rouge_words
 
 _MOST_SENTENCES = 5
@@ -41,22 +43,27 @@ class Source:
     Args:
         text: The document, of any length.
         embed: Finds evidence by meaning too. Without it, only shared words do.
+        language: The document's language, if it is already known.
     """
 
-    def __init__(self, text: str, embed: Embed | None = None) -> None:
-        self.text, self._embed = text, embed
-        spoken = (own for own in spoken_sentences(text) if word_spans(own.span.of(text)))
-        self._spoken = {own.span: own for own in spoken}
+    def __init__(self, text: str, embed: Embed | None = None, language: str | None = None) -> None:
+        self.text, self._embed, self.language = text, embed, language or language_of(text)
+        self._rows, prose = table_rows(text), list(text)
+        for start, end in self._rows:
+            prose[start:end] = " " * (end - start)
+        rows = [Sentence(span, "", False) for span, row in self._rows.items() if row]
+        spoken = sorted([*spoken_sentences("".join(prose), self.language), *rows])
+        self._spoken = {unit.span: unit for unit in spoken if word_spans(unit.span.of(text))}
         self.sentences = list(self._spoken)
         self._terms = [_terms(self.quote(span)) for span in self.sentences]
-        self._sizes = [len(word_spans(span.of(text))) for span in self.sentences]
+        self._sizes = [len(word_spans(self._said(span))) for span in self.sentences]
         self._counts = Counter(term for terms in self._terms for term in terms)
         self._wordings = {_wording(span.of(text)): span for span in reversed(self.sentences)}
         self._vectors: dict[int, Any] = {}
 
     @cached_property
     def known(self) -> KnownForms:
-        return known_forms(self.text)
+        return known_forms("\n".join([self.text, *self._rows.values()]), self.language)
 
     def speaker(self, sentence: Span) -> str:
         return self._spoken[sentence].speaker
@@ -66,7 +73,7 @@ class Source:
 
     def quote(self, sentence: Span) -> str:
         """A sentence on one line, after its speaker's name."""
-        own, said = self._spoken[sentence], one_line(sentence.of(self.text))
+        own, said = self._spoken[sentence], self._said(sentence)
         return f"{own.speaker}: {said}" if own.speaker and not own.labelled else said
 
     def prose(self, sentences: Iterable[Span]) -> str:
@@ -74,7 +81,7 @@ class Source:
         parts, speaker = [], ""
         for span in sentences:
             same = self.speaker(span) == speaker
-            said = as_prose(one_line(span.of(self.text)) if same else self.quote(span))
+            said = as_prose(self._said(span) if same else self.quote(span))
             parts.append(said if ends_a_sentence(said) or said.endswith((",", ":")) else f"{said}.")
             speaker = self.speaker(span)
         return " ".join(parts)
@@ -130,6 +137,9 @@ class Source:
         worths = [math.fsum(weights[term] for term in terms) for terms in shared]
         return {self.sentences[n]: own for n, own in self._cosines(claim, worths).items()}
 
+    def _said(self, sentence: Span) -> str:
+        return one_line(self._rows.get(sentence) or sentence.of(self.text))
+
     def _shared_terms(self, claim: str) -> tuple[dict[str, float], list[set[str]]]:
         """The weights of the claim's terms, and which of them each sentence has."""
         weights = {term: self._weight(term) for term in _terms(claim) if term in self._counts}
@@ -160,12 +170,9 @@ class Source:
         return sorted(kept)
 
 
-def word_pairs(text: str) -> set[str]:
-    return {" ".join(pair) for pair in pairwise(rouge_words(text, accents=True))}
-
-
 def _terms(text: str) -> set[str]:
-    return {*content_stems(text), *word_pairs(text)}
+    """Return the stems of a text's content words, and its pairs of neighbouring words."""
+    return {*content_stems(text), *map(" ".join, pairwise(rouge_words(text, accents=True)))}
 
 
 def _wording(text: str) -> str:

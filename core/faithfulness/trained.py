@@ -1,6 +1,8 @@
-"""The judge that `summlab-train checker` makes: an adapter, and the calibration of its answers."""
+"""The calibrated judges: one that `summlab-train checker` makes, and one for other languages."""
 
 import json
+import math
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,11 +12,11 @@ import torch
 
 from core.data.journal import write_atomically
 from core.errors import ModelError
-from core.faithfulness.judges import Judge, Question, Verdict, sigmoid, weighted
+from core.faithfulness.judges import EntailmentJudge, Judge, Question, Verdict, sigmoid, weighted
 from core.faithfulness.network import CheckerNetwork, LowRank, extra_tensors, weakest
 from core.faithfulness.source import Source
 from core.models.adapters import find_adapter
-from core.models.hardware import Hardware, choose_hardware
+from core.models.hardware import Hardware, choose_device, choose_hardware
 from core.models.loading import (
     cached_model,
     explained,
@@ -22,12 +24,17 @@ from core.models.loading import (
     model_json,
     revision,
 )
+from core.models.names import SHIPPED_FOLDER
 from core.models.weights import open_weights
 from core.signature import Signature
 from core.text.spans import Span
 
 CALIBRATION_FILE = "checker.json"  # it also marks an adapter as a checker's
 FORMAT = 1
+MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+MULTILINGUAL_FOLDER = SHIPPED_FOLDER / "multilingual"
+
+_SURE = 1e-4  # Nearer to 0 or 1 than this, a probability says nothing more.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +43,7 @@ class Calibration:
 
     Attributes:
         embedder: The sentence encoder that finds evidence by meaning.
-        weights: Of the signals that `TrainedJudge.read` gives. Their sum is the log-odds.
+        weights: Of the signals that `CalibratedJudge.read` gives. Their sum is the log-odds.
     """
 
     embedder: str
@@ -62,21 +69,20 @@ class Assessment(NamedTuple):
     doubtful: tuple[Span, ...]
 
 
-class TrainedJudge(Judge):
-    """DeBERTa with our adapter. It reads each claim with its evidence."""
+class CalibratedJudge(Judge):
+    """A judge whose support is a logistic model of the signals that it reads."""
 
-    at_once = 4
+    def __init__(self, location: str, device: str) -> None:
+        self.calibration, self.device, self.embed = Calibration.load(location), device, self._embed
 
-    def __init__(self, name: str, place: str, device: str, precision: str = "auto") -> None:
-        self.calibration, hardware = Calibration.load(place), choose_hardware(device, precision)
-        self.network, self.low_rank = _load(place, hardware)
-        self.embed = self._embed
-        self.signature = Signature(Signature(model=name, revision=revision(place)), str(hardware))
+    @abstractmethod
+    def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
+        """Return each claim's signals, and its least supported words."""
 
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
         from core.models.encoders import load_embedder  # it imports transformers
 
-        return load_embedder(self.calibration.embedder, self.network.hardware.device).embed(texts)
+        return load_embedder(self.calibration.embedder, self.device).embed(texts)
 
     def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
         return [
@@ -84,9 +90,42 @@ class TrainedJudge(Judge):
             for signals, doubtful in self.read(source, questions)
         ]
 
+
+class MultilingualJudge(CalibratedJudge):
+    """An entailment model of many languages, with a calibration on English claims."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(str(MULTILINGUAL_FOLDER), choose_device(device))
+        self.model = EntailmentJudge(MULTILINGUAL_MODEL, MULTILINGUAL_MODEL, device)
+        self.signature = self.model.signature
+
+    def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
+        assessments = []
+        for question in questions:
+            entailed = min(max(self.model.probability(source, question), _SURE), 1 - _SURE)
+            signals = {
+                "constant": 1.0,
+                "claim": math.log(entailed / (1 - entailed)),
+                "missing_numbers": float(any(fact.is_number for fact in question.missing)),
+            }
+            assessments.append(Assessment(signals, ()))
+        return assessments
+
+
+class TrainedJudge(CalibratedJudge):
+    """DeBERTa with our adapter. It reads each claim with its evidence."""
+
+    at_once = 4
+
+    def __init__(self, name: str, location: str, device: str, precision: str = "auto") -> None:
+        hardware = choose_hardware(device, precision)
+        super().__init__(location, hardware.device)
+        self.network, self.low_rank = _load(location, hardware)
+        model = Signature(model=name, revision=revision(location))
+        self.signature = Signature(model, str(hardware))
+
     @torch.inference_mode()
     def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
-        """For each claim, the signals that calibration weighs, and its least supported words."""
         pairs = [
             self.network.pair(source.prose(own.evidence.wide), own.claim, own.before)
             for own in questions

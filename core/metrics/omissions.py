@@ -33,10 +33,13 @@ class Omission:
     Attributes:
         text: A sentence of the reference, or a run of the source's after its speaker's name.
         span: Where it lies in the reference or the source.
+        is_refusal: Whether it is a turn of a conversation that refuses or calls off something
+            that the summary tells of. Leaving it out may mislead.
     """
 
     text: str
     span: Span
+    is_refusal: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,11 @@ class Omissions:
     def to_dict(self) -> dict[str, Any]:
         """What was left out, as a result row holds it."""
         return {
-            name: [{"text": part.text, "span": list(part.span)} for part in parts]
+            name: [
+                {"text": part.text, "span": list(part.span)}
+                | ({"is_refusal": True} if part.is_refusal else {})
+                for part in parts
+            ]
             for name, parts in (("reference", self.reference), ("source", self.source))
         }
 
@@ -75,7 +82,7 @@ def measure_omissions(
     """
     found = Omissions(signature=omissions_signature(checker))
     if document:
-        share, parts = _untouched(summary, checker.index(document))
+        share, parts = _untouched(summary, checker.index(document, summary))
         found = replace(found, untouched=share, source=parts)
     if reference and (claims := find_claims(reference)):
         missed = [claim.span for claim in claims]
@@ -99,8 +106,18 @@ def _untouched(summary: str, source: Source) -> tuple[float, tuple[Omission, ...
     sentences = [span for span in source.sentences if not source.is_header(span)]
     left = set(sentences) - _touched(summary, sentences, source)
     groups = groupby(source.sentences, lambda span: (span in left, source.speaker(span)))
-    runs = [list(run) for (is_left, _), run in groups if is_left]
-    parts = (Omission(text=source.prose(run), span=Span(run[0].start, run[-1].end)) for run in runs)
+    parts, told, is_reply = [], set(content_stems(summary)), False
+    tells_of_one = not (_REFUSALS - NEGATORS).isdisjoint(words(summary))
+    for (is_left, speaker), group in groups:
+        run = list(group)
+        text, said = source.prose(run), " ".join(span.of(source.text) for span in run)
+        if is_left:
+            is_on_topic = is_reply or len(told.intersection(content_stems(said))) > 1
+            is_refusal = bool(speaker) and is_on_topic and _refuses(said) and not tells_of_one
+            span = Span(run[0].start, run[-1].end)
+            parts.append(Omission(text=text, span=span, is_refusal=is_refusal))
+        if not source.is_header(run[0]):
+            is_reply = not is_left
     return 100 * size(left) / max(1, size(sentences)), tuple(parts)
 
 

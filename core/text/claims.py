@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from core.text.function_words import word_set
+from core.text.language import ENGLISH, language_of
 from core.text.spans import Span, passages, word_spans, words
 
 _QUOTE = re.compile(r"""["“”«»`]|(?<!\w)['‘’]|['‘’](?!\w)""")
 _EMPHASIS = re.compile(r"\*\*|__")
+_CITED = r"(?:(?:source|doc(?:ument)?|ref|passage|chunk|cite|para(?:graph)?|pp?\.)s?[ _:#]{0,2})"
+_NUMBERS = rf"\d{{1,3}}(?:(?:[,;–-]| and) ?{_CITED}?\d{{1,3}})*"
+_CITATION = re.compile(
+    rf"\[\^?{_CITED}?{_NUMBERS}\](?:\([^\s)]+\))?|\({_CITED}{_NUMBERS}\)|【\d[^】]{{0,60}}】"
+    r"|(?<=[.,;])[⁰¹²³⁴-⁹]+",
+    re.IGNORECASE,
+)
 _LIST_MARK = re.compile(
     r"^[ \t>]*(?:[-*+•–—](?:[ \t]+\[[ xX]\])?|\(?(?:\d{1,2}|[a-z])[.)]|#{1,6})(?=[ \t]+\S)"
     r"|^[ \t]*•",
@@ -44,24 +52,26 @@ class Claim:
 
     Attributes:
         span: Where it lies in the summary.
-        text: Its text, with spaces in place of emphasis marks, so that offsets still hold.
+        text: Its text, with spaces in place of emphasis and citations, so that offsets still hold.
         before: The sentence before it, if it opens with a word such as "he" or "this".
+        language: The summary's language.
     """
 
     span: Span
     text: str
     before: str = ""
+    language: str = ENGLISH
 
 
-def find_claims(summary: str) -> list[Claim]:
+def find_claims(summary: str, language: str | None = None) -> list[Claim]:
     """A summary's sentences, without list marks, titles or a chat model's courtesies."""
-    plain = _without_layout(summary)
+    plain, language = _without_layout(summary), language or language_of(summary)
     lines = list(_LINE.finditer(summary))
     # A line break ends a claim, unless the text is wrapped in mid-sentence.
     wrapped = any(line[0].lstrip()[:1].islower() for line in lines[1:])
     cuts = list_items(summary) if wrapped else [line.start() for line in lines]
     claims: list[Claim] = []
-    for span in sentence_units(plain, cuts):
+    for span in sentence_units(plain, cuts, language):
         span = _after_lead_in(plain, span)
         text = span.of(plain)
         if not word_spans(text) or _COURTESY.match(text) or _announces_summary(text):
@@ -73,7 +83,7 @@ def find_claims(summary: str) -> list[Claim]:
             before = (
                 last.before if last.before and words(last.text)[0] in _POINTS_BACK else last.text
             )
-        claims.append(Claim(span, text, before))
+        claims.append(Claim(span, text, before, language))
     return claims
 
 
@@ -82,14 +92,14 @@ def points_back(sentence: str) -> bool:
     return not _POINTS_BACK.isdisjoint(words(sentence[:80])[:_OPENING_WORDS])
 
 
-def sentence_units(text: str, cuts: list[int] | None = None) -> list[Span]:
+def sentence_units(text: str, cuts: list[int], language: str) -> list[Span]:
     """Sentences of bounded length. One also begins at each of the offsets in `cuts`."""
     # Quotation marks are passed over, or a sentence would split one way here and another there.
     plain = unquoted(text)
     return [
         Span(start + span.start, start + span.end)
-        for start, end in pairwise(sorted({0, *(cuts or ()), len(text)}))
-        for span in passages(plain[start:end])
+        for start, end in pairwise(sorted({0, *cuts, len(text)}))
+        for span in passages(plain[start:end], language=language)
     ]
 
 
@@ -120,7 +130,8 @@ def _without_layout(summary: str) -> str:
         is_title = short and line.end() < end and _TITLE.fullmatch(line[0])
         return _blank(line) if is_title else line[0]
 
-    return without_list_marks(_EMPHASIS.sub(_blank, _LINE.sub(untitled, summary)))
+    plain = _EMPHASIS.sub(_blank, _LINE.sub(untitled, summary))
+    return without_list_marks(_CITATION.sub(_blank, plain))
 
 
 def _after_lead_in(text: str, span: Span) -> Span:

@@ -10,6 +10,7 @@ import regex
 import sentencex
 
 from core.text.cleaning import mend_unicode, one_line
+from core.text.language import ENGLISH, language_of
 
 # Scripts written without spaces count a character as a word.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -24,6 +25,8 @@ _MISSED_END = regex.compile(
     r"|(?:art|fed|ill|may|me|miss|ok) \. +(?=\p{L}))"
 )
 _CITATION = regex.compile(r"(?:\bet al\. ?(?:\[[^\]]*\] ?)+|\b(?:Eqn?s?|Refs?|Sec|Tab)\. )$")
+# The splitter ends a sentence at the French "M. Dupont" and the German "der 2. Zug".
+_INITIAL_OR_ORDINAL = regex.compile(r"(?<![\w.,:])(?:\p{Lu}|\d\d?)\. $")
 _SPEAKER = regex.compile(r"\p{Lu}[\w.'’-]*(?: [\p{Lu}\d][\w.'’-]*)?: ")
 _PARAGRAPH = regex.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
 _LONGEST_HEADING = 16  # words
@@ -53,14 +56,14 @@ def words(text: str) -> list[str]:
     return [unicodedata.normalize("NFC", word).casefold() for word in _WORD.findall(text)]
 
 
-def sentence_spans(text: str) -> list[Span]:
+def sentence_spans(text: str, language: str | None = None) -> list[Span]:
     """Sentences without the space around them. Together they hold every other character."""
-    text = mend_unicode(text)
+    text, language = mend_unicode(text), language or language_of(text)
     ends: list[int] = []
     start = 0
     while start < len(text):
         block = text[start : start + _SPLITTER_BLOCK]
-        found = [start + place for place in _sentence_starts(block)]
+        found = [start + offset for offset in _sentence_starts(block, language)]
         # A block's last sentence may go on in the next, so the next begins with it.
         if start + len(block) == len(text) or not found:
             found.append(start + len(block))
@@ -70,15 +73,19 @@ def sentence_spans(text: str) -> list[Span]:
     return [span for span in pieces if span.start < span.end]
 
 
-def _sentence_starts(text: str) -> list[int]:
-    """Of every sentence but the first."""
-    found = {boundary["start_index"] for boundary in sentencex.get_sentence_boundaries("en", text)}
-    found.update(match.end() for match in _MISSED_END.finditer(text))
+def _sentence_starts(text: str, language: str) -> list[int]:
+    """Return where every sentence but the first begins."""
+    boundaries = sentencex.get_sentence_boundaries(language.partition("_")[0], text)
+    found = {boundary["start_index"] for boundary in boundaries}
+    if language == ENGLISH:
+        found.update(match.end() for match in _MISSED_END.finditer(text))
+    else:
+        found -= {n for n in found if _INITIAL_OR_ORDINAL.search(text, max(0, n - 4), n)}
     return sorted(
-        place
-        for place in found
-        if 0 < place < len(text)
-        if text[place].isupper() or not _CITATION.search(text, max(0, place - 60), place)
+        start
+        for start in found
+        if 0 < start < len(text)
+        if text[start].isupper() or not _CITATION.search(text, max(0, start - 60), start)
     )
 
 
@@ -103,10 +110,12 @@ def sentences(text: str) -> list[str]:
     return [span.of(text) for span in sentence_spans(text)]
 
 
-def passages(text: str, most_words: int = LONGEST_SENTENCE) -> list[Span]:
+def passages(
+    text: str, most_words: int = LONGEST_SENTENCE, language: str | None = None
+) -> list[Span]:
     """Sentences, with any that is longer than `most_words` divided evenly."""
     found = []
-    for sentence in sentence_spans(text):
+    for sentence in sentence_spans(text, language):
         starts = [sentence.start + word.start for word in word_spans(sentence.of(text))]
         size = math.ceil(len(starts) / math.ceil(len(starts) / most_words)) if starts else 1
         cuts = [sentence.start, *starts[size::size], sentence.end]

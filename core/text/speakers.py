@@ -8,6 +8,7 @@ import regex
 
 from core.text.claims import list_items, sentence_units, without_list_marks
 from core.text.cleaning import one_line
+from core.text.language import language_of
 from core.text.spans import Span
 
 _TIME = r"[\[(]?\d[\d:./, -]{2,20}(?:[AaPp][Mm])?[\])]?"
@@ -47,13 +48,14 @@ class _Turn(NamedTuple):
     labelled: bool = False
 
 
-def spoken_sentences(text: str) -> list[Sentence]:
+def spoken_sentences(text: str, language: str | None = None) -> list[Sentence]:
     """A text's sentences, each with its speaker or sender. No sentence spans two turns."""
     turns = sorted([_Turn(-1, ""), *(_mail_turns(text) or _dialogue_turns(text))])
     starts = [turn.start for turn in turns]
     found: list[Sentence] = []
     previous = None
-    for span in sentence_units(without_list_marks(text), [*starts[1:], *list_items(text)]):
+    cuts = [*starts[1:], *list_items(text)]
+    for span in sentence_units(without_list_marks(text), cuts, language or language_of(text)):
         turn = turns[bisect_right(starts, span.start) - 1]
         found.append(Sentence(span, turn.speaker, turn.labelled and turn is not previous))
         previous = turn

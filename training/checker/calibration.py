@@ -14,7 +14,7 @@ from core.console import progress_bar
 from core.faithfulness.checker import prepare
 from core.faithfulness.judges import weighted
 from core.faithfulness.source import Source
-from core.faithfulness.trained import TrainedJudge
+from core.faithfulness.trained import CalibratedJudge
 from core.text.claims import Claim, find_claims
 from core.text.spans import Span
 from training.checker.rows import Labelled
@@ -38,15 +38,14 @@ class HeldOut(NamedTuple):
     signals: list[Signals]
 
 
-def calibrate(folder: Path, documents: Sequence[Labelled], device: str) -> None:
-    """Fit the weights of the checker in `folder`, and store them there."""
-    judge = TrainedJudge(folder.name, str(folder), device)
+def calibrate(judge: CalibratedJudge, documents: Sequence[Labelled], folder: Path) -> None:
+    """Fit the weights of the judge's signals, and store them in its folder."""
     weights = fit_weights(*read_held_out(judge, documents))
     replace(judge.calibration, weights=weights).save(folder)
 
 
 def read_held_out(
-    judge: TrainedJudge, documents: Sequence[Labelled]
+    judge: CalibratedJudge, documents: Sequence[Labelled]
 ) -> tuple[list[HeldOut], list[HeldOut]]:
     """The documents' labelled sentences and their labelled summaries, as the check reads them."""
     sentences, summaries = [], []
@@ -85,7 +84,7 @@ def fit_weights(sentences: Sequence[HeldOut], summaries: Sequence[HeldOut]) -> d
 def fit_logistic(
     signals: np.ndarray, labels: np.ndarray, shares: np.ndarray | None = None, ridge: float = _RIDGE
 ) -> list[float]:
-    """Ridge logistic regression. `shares` weigh the rows."""
+    """Return the weights of a ridge logistic regression. `shares` weigh the rows."""
 
     def loss(weights: np.ndarray) -> float:
         losses = -special.log_expit((2 * labels - 1) * (signals @ weights))
@@ -120,7 +119,7 @@ def _key(claim: Claim) -> tuple[str, str]:
 
 
 def _signals(
-    judge: TrainedJudge, source: Source, claims: Sequence[tuple[str, str]]
+    judge: CalibratedJudge, source: Source, claims: Sequence[tuple[str, str]]
 ) -> dict[tuple[str, str], Signals]:
     """By a claim's text and the sentence before it. Copies have none."""
     cases = (prepare(Claim(Span(0, len(c[0])), *c), source) for c in dict.fromkeys(claims))

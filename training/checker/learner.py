@@ -26,7 +26,7 @@ from core.faithfulness.network import (
     require_deberta,
     weakest,
 )
-from core.faithfulness.trained import Calibration
+from core.faithfulness.trained import Calibration, TrainedJudge
 from core.metrics.intervals import format_interval, percentage
 from core.models.hardware import choose_hardware
 from core.models.loading import load_config, load_weights
@@ -70,7 +70,8 @@ def train_checker(
     )  # fmt: skip
     history = fit(learner, schedule, folder)
     if accelerator.is_main_process:
-        calibrate(folder.best, held_out, str(accelerator.device))
+        judge = TrainedJudge(out.name, str(folder.best), str(accelerator.device))
+        calibrate(judge, held_out, folder.best)
     log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
     return history
 

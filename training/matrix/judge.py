@@ -5,7 +5,6 @@ from functools import cached_property
 from statistics import fmean
 
 from core.faithfulness.checker import RULES, FaithfulnessChecker
-from core.faithfulness.judges import weights_digest
 from core.metrics.registry import DETAIL_FIELDS, Metric, ScoreOptions, load_metric, needed_role
 from core.metrics.rouge import rouge
 from core.text.spans import word_spans
@@ -24,7 +23,7 @@ class CellScorer:
         }
         self.checked_rows = config.faithfulness_rows
         self.checked_documents = self.checked_rows * len(config.datasets)
-        checking = (self.checked_rows, config.faithfulness_model, weights_digest(), RULES)
+        checking = (self.checked_rows, config.faithfulness_model, RULES)
         self.key = digest(list(self.roles), checking if self.checked_rows else None)
 
     @property

@@ -27,6 +27,26 @@ def test_a_refusal_that_the_summary_leaves_out_shows(options, summary):
     assert (found.untouched, found.conveyed) == (pytest.approx(100 * 18 / 27), None)
 
 
+CHAT = (
+    "Member: My card does not work at the gate.\nDesk: I can give you two months at half price.\n"
+    "Member: No thanks. Just close it.\nDesk: Understood. Enjoy your evening."
+)
+
+
+@pytest.mark.parametrize(
+    ("document", "summary", "marked"),
+    [
+        (CHAT, "The desk offered two months at half price.", ["Member: No thanks. Just close it."]),
+        (CHAT, "The desk offered two months at half price, which was declined.", []),
+        (THREAD, "Ida offers the warehouse for 900 euros a month.", [f"Raj: {REFUSAL}"]),
+        ("The pier opens in May. It has no cafe.", "The pier opens in May.", []),
+    ],
+)
+def test_a_left_out_refusal_of_what_the_summary_tells_is_marked(options, document, summary, marked):
+    parts = core.find_omissions(summary, document, options=options).to_dict()["source"]
+    assert [part["text"] for part in parts if part.get("is_refusal")] == marked
+
+
 def test_a_whole_copy_leaves_out_nothing(options):
     text = f"{OFFER} {REFUSAL}"
     found = core.find_omissions(text, text, text, options)
