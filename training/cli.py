@@ -1,7 +1,7 @@
 """The `summlab-train` command. Each checks its data first, and only then waits for torch."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,11 +24,11 @@ from core.text.labels import parse_label_map
 from training.absa.rows import AspectSettings, split_sentences
 from training.checker.rows import CheckerSettings, split_documents
 from training.classifier.rows import ClassifierSettings, split_rows
-from training.matrix.config import load_config, study_as_begun
+from training.matrix.config import load_config
 from training.matrix.corpus import read_corpus
 from training.schedule import advise_on_size
 from training.substitutes.rows import JudgeSettings, split_targets
-from training.summarizer.examples import as_begun, read_examples, split_examples
+from training.summarizer.examples import read_examples, split_examples
 from training.summarizer.recipe import VARIANTS, Recipe, load_recipe
 
 command = new_command(
@@ -47,6 +47,9 @@ Data = Annotated[
 RunOut = Annotated[Path, _folder("The run's folder. The model goes in OUT/best.")]
 Validation = Annotated[
     str | None, typer.Option(help="Without it, a tenth of the rows is held out.")
+]
+Validations = Annotated[
+    list[str] | None, typer.Option(help="Repeatable. Without it, a tenth is held out.")
 ]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", help="KEY=VALUE, in place of the file's. Repeatable.")
@@ -74,10 +77,13 @@ class RecipeFlags:
 
 
 @contextmanager
-def _processes(precision: str, device: str) -> Iterator[Any]:
+def _processes(precision: str, device: str, run_folder: Path | None = None) -> Iterator[Any]:
     from training.loop import start_processes
+    from training.processes import one_writer
 
-    yield (accelerator := start_processes(precision, device))
+    accelerator = start_processes(precision, device)
+    with one_writer(run_folder, accelerator) if run_folder else nullcontext():
+        yield accelerator
     accelerator.end_training()
 
 
@@ -117,11 +123,11 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Fine-tune a summarizer, making any candidates that are missing. Run it again to resume."""
-    recipe = as_begun(flags.load(variant, data=data, validation_data=validation), out)
+    recipe = flags.load(variant, data=data, validation_data=validation)
     split = split_examples(recipe)
     from training.summarizer import trainer
 
-    with _processes(recipe.precision, device) as accelerator:
+    with _processes(recipe.precision, device, out) as accelerator:
         trainer.train(recipe, split, out, candidates or out / "candidates", accelerator)
 
 
@@ -142,7 +148,7 @@ def classifier(
     advise_on_size(len(rows), len(held_out))
     from training.classifier.networks import classifier_learner
 
-    with _processes("auto", device) as accelerator:
+    with _processes("auto", device, out) as accelerator:
         learner = classifier_learner(settings, labels, rows, accelerator.device)
         learner.train(rows, held_out, out, accelerator)
 
@@ -153,9 +159,7 @@ def absa(
     data: Annotated[list[str], typer.Argument(help="Files of sentences, terms and polarities.")],
     *,
     out: RunOut,
-    validation: Annotated[
-        list[str] | None, typer.Option(help="Repeatable. Without it, a tenth is held out.")
-    ] = None,
+    validation: Validations = None,
     adversarial: Annotated[
         int, typer.Option(min=0, help="Add up to N of our probes for each training sentence.")
     ] = 0,
@@ -175,7 +179,7 @@ def absa(
     split = split_sentences(settings)
     from training.absa.learner import train_aspect_model
 
-    with _processes("auto", device) as accelerator:
+    with _processes("auto", device, out) as accelerator:
         train_aspect_model(settings, split, out, accelerator)
 
 
@@ -185,9 +189,7 @@ def checker(
     data: Annotated[list[str], typer.Argument(help="Files with document, claim and label.")],
     *,
     out: RunOut,
-    validation: Annotated[
-        list[str] | None, typer.Option(help="Repeatable. Without it, a tenth is held out.")
-    ] = None,
+    validation: Validations = None,
     settings: CheckerSettings,
     device: Device = "auto",
 ) -> None:
@@ -196,7 +198,7 @@ def checker(
     documents, held_out = split_documents(settings)
     from training.checker.learner import train_checker
 
-    with _processes("fp32", device) as accelerator:  # the network casts its own weights
+    with _processes("fp32", device, out) as accelerator:  # the network casts its own weights
         train_checker(settings, documents, held_out, out, accelerator)
 
 
@@ -214,7 +216,7 @@ def substitutes(
     targets, held_out = split_targets(settings)
     from training.substitutes.learner import train_judge
 
-    with _processes("fp32", device) as accelerator:
+    with _processes("fp32", device, out) as accelerator:
         train_judge(settings, targets, held_out, out, accelerator)
 
 
@@ -244,7 +246,7 @@ def matrix(
     resume: Annotated[bool, typer.Option("--resume", help="Keep their finished cells.")] = False,
 ) -> None:
     """Train each system on each data set, and test it on all. Run it again to resume."""
-    settings = study_as_begun(load_config(config, overrides or (), data, limit, seed, sample), out)
+    settings = load_config(config, overrides or (), data, limit, seed, sample)
     corpora = {
         name: read_corpus(name, dataset, settings) for name, dataset in settings.datasets.items()
     }

@@ -5,27 +5,30 @@ A checkpoint is built under another name and renamed when whole, so a kill never
 
 import hashlib
 import json
+import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import peft
 import torch
-from accelerate import Accelerator
 from safetensors.torch import load_file, load_model, save_file
 
 from core.data.journal import write_atomically, write_journal
 from core.errors import InputError
 from core.models.loading import quiet_transformers
 from core.report.curves import curves_report
+from core.runs.migrations import upgrade_training_run
+from core.runs.rows import FORMAT
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
 # These leave each step as it is, so a run may resume with other values.
 _FREE_SETTINGS = (
     *("data", "validation_data", "adversarial", "checkpoint_every", "validate_every", "stop_after"),
-    *("activation_checkpointing", "candidate_batch_size", "sample_hub_data"),
+    *("activation_checkpointing", "candidate_batch_size"),
 )
 _TRAINING_STATE = ("optimizer.safetensors", "history.json")
 _STEP_CURVES = {
@@ -62,27 +65,32 @@ class RunFolder:
         self.draft = path / ".draft"
         self.best = path / "best"
 
-    def claim(
-        self,
-        chosen: Mapping[str, Any],
-        example_keys: Sequence[str],
-        assumed: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Record the settings, or refuse to go on with a run that was begun under others.
-
-        `assumed` has the values of settings that an older run did not record.
-        """
-        digest = hashlib.sha256("".join(example_keys).encode()).hexdigest()
-        settings = json.loads(json.dumps({"format": FORMAT, **chosen, "examples": digest[:16]}))
-        record = self.path / "run.json"
-        if self.checkpoint() is not None and record.exists():
-            stored = {**(assumed or {}), **json.loads(record.read_text())}
-            for name, value in settings.items():
-                if name not in _FREE_SETTINGS and stored.get(name) != value:
-                    raise InputError(
-                        f"The run in {self.path} has {name} {stored.get(name)}, not {value}: "
-                        "choose another --out."
-                    )
+    def claim(self, chosen: Mapping[str, Any], example_keys: Sequence[str]) -> None:
+        """Record the settings, or refuse to go on with a run that was begun under others."""
+        examples, record = "".join(example_keys), self.path / "run.json"
+        digest = hashlib.sha256(examples.encode()).hexdigest()[:16]
+        settings = json.loads(json.dumps({"format": FORMAT, **chosen, "examples": digest}))
+        if (checkpoint := self.checkpoint()) and record.exists():
+            stored = upgrade_training_run(json.loads(record.read_text()), examples)
+            changed = [
+                k for k in settings if k not in _FREE_SETTINGS and stored.get(k) != settings[k]
+            ]
+            if changed == ["examples"] and stored.get("method_changed"):
+                earlier = self.path / "earlier"
+                earlier.mkdir(exist_ok=True)
+                for model in filter(Path.exists, (self.best, checkpoint)):
+                    model.rename(earlier / model.name)
+                log.warning(
+                    "This run began with other held-out rows, so it starts again. "
+                    "Its models so far are in %s.",
+                    earlier,
+                )
+            elif changed:
+                name = changed[0]
+                raise InputError(
+                    f"The run in {self.path} has {name} {stored.get(name)}, not {settings[name]}: "
+                    "choose another --out."
+                )
         elif not record.exists() and (self.best.exists() or self.checkpoint()):
             raise InputError(f"{self.path} holds another program's models: choose another --out.")
         self.path.mkdir(parents=True, exist_ok=True)
@@ -171,14 +179,3 @@ def restore_weights(model: Any, folder: Path) -> None:
         peft.set_peft_model_state_dict(model, load_file(folder / "adapter_model.safetensors"))
     else:
         load_model(model, folder / "model.safetensors", strict=False)
-
-
-def publish(folder: Path, fill: Callable[[Path], None], accelerator: Accelerator) -> None:
-    """The main process fills the folder under another name, so that it exists only when whole."""
-    if accelerator.is_main_process:
-        draft = folder.with_name(f".{folder.name}.draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        fill(draft)
-        draft.rename(folder)
-    accelerator.wait_for_everyone()

@@ -17,13 +17,14 @@ from core.data.journal import read_journal
 from core.data.reader import Source, announce, read_table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
+from core.runs.migrations import is_current
+from core.runs.rows import FORMAT
 from core.settings import with_seed
 
 _MOST_DATASETS = 40
 _MOST_CELLS = 100_000  # over all systems and measures, missing ones too
 _SHIPPED = resources.files("assets") / "results"
 
-FORMAT = 1
 RESULTS_FILE = "results.jsonl"
 MARK = "summlab_study"  # the first row's key, whose value is the format
 
@@ -170,8 +171,7 @@ def cell_row(cell: Cell, key: str, signatures: Sequence[str]) -> dict[str, Any]:
 
 def stored_study(rows: Sequence[Mapping[str, Any]], name: str, seed: int) -> Study:
     header, *cells = rows
-    if header[MARK] != FORMAT:
-        raise InputError(f"{name} has format {header[MARK]}, which needs a newer SummLab.")
+    is_current(header[MARK], name)  # Format 1 differs only in the keys, which are not read here.
     try:
         names = {
             k: tuple(map(str, header[k])) for k in ("datasets", "systems", "ceilings", "notes")

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -145,3 +145,68 @@ def _sampled_digest(folder: Path) -> str:
                     file.seek(position)
                     samples.update(file.read(1 << 14))
     return samples.hexdigest()[:8]
+
+
+# Training runs, candidates and studies.
+
+
+def upgrade_training_run(stored: dict[str, Any], examples: str) -> dict[str, Any]:
+    """Upgrade `run.json`. `examples` is the text of today's rows, of which it holds a digest.
+
+    The result has `method_changed` if today's trainer may hold out other rows than that run did.
+    """
+    if is_current(stored.get("format"), "run.json"):
+        return stored
+    unrecorded = {
+        "sample": 0 if "candidates" in stored else None,
+        "clean_references": False,
+        "support_first": False,
+        "checker": "checker",
+        "consistency": 0.0,
+        "kind": "encoder",
+        "vectors": "sentence-transformers/all-MiniLM-L6-v2",
+    }
+    run = {**unrecorded, **stored, "format": FORMAT}
+    run["unprobed"] = [*filter(None, [run.get("mams")]), *run.get("unprobed", ())]
+    # The digest covers the names of the rows' classes, and two of them have been renamed.
+    renamed = examples.replace("LabelledText(", "Labelled(").replace("RatedWord(", "Target(")
+    old, new = (hashlib.sha256(text.encode()).hexdigest()[:16] for text in (renamed, examples))
+    if run.get("examples") == old:
+        run["examples"] = new
+    # A classifier trained on its validation texts, and a summarizer took the Hub's first rows.
+    validation = str(run.get("validation_data") or "")
+    took_first_rows = validation.startswith("hf:") and not run.get("sample_hub_data")
+    return {**run, "method_changed": took_first_rows or (validation and "adversarial" in run)}
+
+
+def upgrade_candidate_settings(stored: dict[str, Any], model: str) -> dict[str, Any]:
+    if is_current(stored.get("format"), "settings.json") or "revision" not in stored:
+        return stored
+    return {**stored, "format": FORMAT, "revision": upgrade_revision(stored["revision"], model)}
+
+
+def upgrade_study_cells(
+    folder: Path,
+    cells: list[ResultRow],
+    models: Mapping[Any, Path],
+    locate: Callable[[Any, list[str] | None], tuple[Path, str]],
+) -> list[ResultRow]:
+    """Return a format 1 study's cells, with those that it set aside, under today's keys.
+
+    A key covers the revision of a model's folder, which `models` gives by cell. `locate` gives a
+    cell's outputs and key under an earlier revision, or under today's for None.
+    """
+    from core.models.loading import revision
+
+    cells = [*read_journal(folder / "superseded.jsonl"), *cells]
+    keys = {}
+    for cell, model in models.items():
+        (outputs, key), sampled = locate(cell, None), _sampled_digest(model)
+        revisions = [[f"{sampled}.{revision(str(model))}"], [sampled]]
+        if any(f"{sampled}|" in row["signatures"][0] for row in cells if row["system"] == cell[0]):
+            revisions.append([])  # The first release had it only in the signature.
+        for old_outputs, old_key in (locate(cell, earlier) for earlier in revisions):
+            keys[old_key] = key
+            if old_outputs.exists() and not outputs.exists():
+                old_outputs.rename(outputs)
+    return [{**row, "key": keys.get(row["key"], row["key"])} for row in cells]

@@ -40,7 +40,7 @@ def test_a_tagger_learns_aspects_polarities_and_opinions(train, tmp_path):
 
 def test_probes_and_a_second_set_join_the_training_rows(train, write_rows, tmp_path):
     more = write_rows([{**ROWS[0], "sentence": "the good film"}], "mams.jsonl")
-    done = train("--adversarial=2", "--mams", more)
+    done = train("--adversarial=2", "--unprobed", more)
     counts = next(line for line in done.err.split("\n") if "of them probes" in line)
     sentences, probes = (int(word) for word in counts.split() if word.isdigit())
     assert probes > len(ROWS) / 2 and sentences > probes

@@ -62,7 +62,6 @@ class AspectSettings(FineTuning):
     data: Sequence[str] = ()
     kind: Annotated[str, flag(f"One of {', '.join(KINDS)}."), one_of(KINDS)] = "aspect"
     validation_data: Sequence[str] = ()
-    mams: Annotated[str | None, flag("Add this file's sentences, such as MAMS's, unprobed.")] = None
     unprobed: Sequence[str] = ()
     probes: int = 0  # for each training sentence
     tagger: Annotated[str, flag("Finds opinions for the probes.")] = "tagger"
@@ -114,7 +113,7 @@ def training_rows(
         for original, probe in made
         if probe.sentence not in held_out and probe.sentence not in sentences
     }
-    more = _read_sentences([*filter(None, [settings.mams]), *settings.unprobed], settings)
+    more = _read_sentences(settings.unprobed, settings)
     steady = [
         (original, probe)
         for original, probe in probes.values()

@@ -25,7 +25,7 @@ from core.models.heads import LABELS_FILE, Head, auto_class, classifies_tokens
 from core.models.loading import load_config, load_weights, model_json, quiet_transformers
 from core.models.names import weights_of
 from core.models.tokenizer import Tokenizer
-from training.classifier.rows import VECTORS, FineTuning, Labelled, Paired, Row
+from training.classifier.rows import FineTuning, LabelledText, Paired, Row
 from training.frozen import pack_frozen_layers
 from training.loop import Learner, fit
 from training.run_folder import (
@@ -42,14 +42,6 @@ log = logging.getLogger(__name__)
 _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "score")
 
 _WARMUP_SHARE = 0.06
-# As they were in runs that did not record them.
-_ADDED_SETTINGS = {
-    "consistency": 0.0,
-    "unprobed": [],
-    "kind": "encoder",
-    "vectors": VECTORS,
-    "parser": None,
-}
 
 
 class HeadLearner(Learner, Generic[Row]):
@@ -116,7 +108,7 @@ class HeadLearner(Learner, Generic[Row]):
         if self.device.type == "cpu" and accelerator.mixed_precision == "no":
             pack_frozen_layers(self.model)
         with accelerator.main_process_first():
-            folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))), _ADDED_SETTINGS)
+            folder.claim(asdict(settings), list(map(ascii, (*rows, *held_out))))
         epochs = settings.epochs or 1
         steps = epochs * math.ceil(len(rows) / settings.batch_size)
         schedule = Schedule(
@@ -192,10 +184,10 @@ class HeadLearner(Learner, Generic[Row]):
             yield batch, self.model(**self._padded([inputs[i] for i in batch])).logits.float()
 
 
-class ClassifierLearner(HeadLearner[Labelled]):
+class ClassifierLearner(HeadLearner[LabelledText]):
     head = "sequence"
 
-    def logits(self, rows: Sequence[Labelled]) -> Iterator[tuple[Tensor, Tensor]]:
+    def logits(self, rows: Sequence[LabelledText]) -> Iterator[tuple[Tensor, Tensor]]:
         if not rows:
             return
         pairs = None if rows[0].text_pair is None else [row.text_pair or "" for row in rows]

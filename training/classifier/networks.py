@@ -13,7 +13,7 @@ from core.models.loading import load_config
 from core.models.networks.model import network_on_encoder, network_on_words
 from core.models.tokenizer import Tokenizer
 from training.classifier.learner import ClassifierLearner, HeadLearner, freeze
-from training.classifier.rows import ClassifierSettings, Labelled, Paired, Row
+from training.classifier.rows import ClassifierSettings, LabelledText, Paired, Row
 
 
 class NetworkLearner(HeadLearner[Row]):
@@ -57,14 +57,14 @@ class NetworkLearner(HeadLearner[Row]):
         }
 
 
-class _WordClassifierLearner(NetworkLearner[Labelled], ClassifierLearner):
+class _WordClassifierLearner(NetworkLearner[LabelledText], ClassifierLearner):
     pass
 
 
 def classifier_learner(
     settings: ClassifierSettings,
     labels: Sequence[str],
-    rows: Sequence[Labelled | Paired[Labelled]],
+    rows: Sequence[LabelledText | Paired[LabelledText]],
     device: Any,
 ) -> ClassifierLearner:
     if settings.kind == "encoder":

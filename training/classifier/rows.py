@@ -74,7 +74,7 @@ class ClassifierSettings(FineTuning):
         return super().usual_values() if self.kind == "encoder" else ON_WORDS
 
 
-class Labelled(NamedTuple):
+class LabelledText(NamedTuple):
     text: str
     text_pair: str | None
     label: str
@@ -90,7 +90,7 @@ class Paired(NamedTuple, Generic[Row]):
 
 def split_rows(
     settings: ClassifierSettings,
-) -> tuple[list[Labelled | Paired[Labelled]], list[Labelled], list[str]]:
+) -> tuple[list[LabelledText | Paired[LabelledText]], list[LabelledText], list[str]]:
     """Training rows, validation rows and the labels' names."""
     rows = _read_labelled(settings.data, settings, settings.limit, settings.sample)
     rarest_first = reversed(Counter(row.label for row in rows).most_common())
@@ -113,10 +113,10 @@ def split_rows(
     if settings.kind == "esim" and rows[0].text_pair is None:
         raise InputError("ESIM compares two texts, and these rows have one.")
 
-    def renamed(row: Labelled) -> Labelled:
+    def renamed(row: LabelledText) -> LabelledText:
         return row._replace(label=labels[require_label(row.label, labels)])
 
-    added: list[Labelled | Paired[Labelled]] = [
+    added: list[LabelledText | Paired[LabelledText]] = [
         Paired(renamed(original), renamed(copy)) if settings.consistency else renamed(copy)
         for original, copy, _ in edited
     ]
@@ -124,8 +124,8 @@ def split_rows(
 
 
 def _attacked_rows(
-    settings: ClassifierSettings, rows: list[Labelled], held_out: list[Labelled]
-) -> list[Paired[Labelled]]:
+    settings: ClassifierSettings, rows: list[LabelledText], held_out: list[LabelledText]
+) -> list[Paired[LabelledText]]:
     """The successes. A miss moves the logits too, so the consistency loss also learns from it."""
     if not settings.adversarial:
         if settings.consistency:
@@ -138,15 +138,18 @@ def _attacked_rows(
         if attack.original not in unseen
         if attack.success or (settings.consistency and attack.edited != attack.original)
     ]
-    pairs = [Paired(Labelled(*a.original, a.label), Labelled(*a.edited, a.label)) for a in attacks]
+    pairs = [
+        Paired(LabelledText(*a.original, a.label), LabelledText(*a.edited, a.label))
+        for a in attacks
+    ]
     pairs += _counterweights(attacks, rows, random.Random(settings.seed))
     log.info("Adding %d adversarial rows.", len(pairs))
     return pairs
 
 
 def _counterweights(
-    attacks: list[StoredAttack], rows: list[Labelled], chance: random.Random
-) -> Iterator[Paired[Labelled]]:
+    attacks: list[StoredAttack], rows: list[LabelledText], chance: random.Random
+) -> Iterator[Paired[LabelledText]]:
     """Each added sentence, on a row of each other label.
 
     An attack adds a sentence only to the label that it pushes away from. A model that saw it
@@ -165,7 +168,7 @@ def _counterweights(
 
 def _read_labelled(
     source: str, settings: ClassifierSettings, limit: int | None = None, sample: int | None = None
-) -> list[Labelled]:
+) -> list[LabelledText]:
     records = read_records(
         source,
         required=("text", "label"),
@@ -189,5 +192,7 @@ def _read_labelled(
         if problem:
             log.warning("%s: %s", record.place, problem)
         else:
-            rows.append(Labelled(record.text or "", record.text_pair if paired else None, label))
+            rows.append(
+                LabelledText(record.text or "", record.text_pair if paired else None, label)
+            )
     return rows

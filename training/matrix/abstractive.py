@@ -13,7 +13,8 @@ from core.data.journal import write_journal
 from core.text.cleaning import as_prose
 from training.matrix.config import MatrixConfig, SystemConfig
 from training.matrix.corpus import Corpus, Document
-from training.run_folder import RunFolder, copy_model, publish
+from training.processes import publish
+from training.run_folder import RunFolder, copy_model
 from training.summarizer import trainer
 from training.summarizer.examples import split_examples
 

@@ -10,8 +10,6 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, SkipValidation
 
 from core.cross_dataset.cells import REFERENCES
-from core.cross_dataset.loading import RESULTS_FILE
-from core.data.journal import read_journal
 from core.data.reader import HUB_PREFIX
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
@@ -149,14 +147,6 @@ def load_config(
         config = replace(config, **size)
     config = replace(config, seed=config.seed if seed is None else seed)
     _check(config)
-    return config
-
-
-def study_as_begun(config: MatrixConfig, out: Path) -> MatrixConfig:
-    """A study that began with the first rows of Hub data sets, as older ones did, keeps them."""
-    for header in read_journal(out / RESULTS_FILE)[:1] if config.sampled == "hub" else ():
-        if header.get("settings", {}).get("sampled", "none") == "none":
-            return replace(config, sampled="none")
     return config
 
 

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
@@ -13,15 +14,15 @@ from filelock import FileLock
 
 from core.console import progress_bar
 from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure
-from core.cross_dataset.loading import FORMAT, MARK, RESULTS_FILE, cell_row, header_row
+from core.cross_dataset.loading import MARK, RESULTS_FILE, cell_row, header_row
 from core.data.journal import (
-    append_to_journal,
     read_journal,
     write_journal,
 )
 from core.errors import InputError
 from core.models.names import resolve
-from core.runs.store import Store
+from core.runs.migrations import is_current, upgrade_study_cells
+from core.runs.store import Store, locked
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
 from training.matrix.judge import CellScorer, failed_to_learn
@@ -42,12 +43,8 @@ class Runner:
     ) -> None:
         self.config, self.corpora, self.out, self.accelerator = config, corpora, out, accelerator
         self.scorer = CellScorer(config, str(accelerator.device))
-        stored = read_journal(out / RESULTS_FILE)[1:]
-        self.systems = Systems(config, self.corpora, out, accelerator, stored)
-        self.keys = {
-            place: digest(self._writing_key(place), self.scorer.key) for place in self._places()
-        }
-        self.ledger = Ledger(out, self._header(), self.keys)
+        self.systems = Systems(config, self.corpora, out, accelerator)
+        self.keys = {place: self._locate(place)[1] for place in self._places()}
 
     def run(
         self,
@@ -61,10 +58,20 @@ class Runner:
         for chosen, names in zip((systems, training_sets), known, strict=True):
             for name in set(chosen) - set(names):
                 raise InputError(f"The config has no {name!r}, only {', '.join(names)}.")
-        self._record()
-        for name in self._unversioned(systems) if not resume else ():
-            self._distrust(name, overwrite)
-        finished = self.ledger.finished()
+        self.out.mkdir(parents=True, exist_ok=True)
+        filled = sorted(set(training_sets or self.corpora))
+        with ExitStack() as locks:
+            # Each data set's cells have one writer, so that runs can share them out.
+            for name in filled if self.accelerator.is_main_process else ():
+                locks.enter_context(locked(self.out / f"{name}.cells"))
+            self._record()
+            for name in self._unversioned(systems) if not resume else ():
+                self._distrust(name, overwrite)
+            self._fill_missing(systems, training_sets)
+        log.info("`summlab matrix %s` shows the results.", self.out)
+
+    def _fill_missing(self, systems: Collection[str], training_sets: Collection[str]) -> None:
+        finished = self._finished()
         self.accelerator.wait_for_everyone()
         wanted = [
             place
@@ -80,7 +87,6 @@ class Runner:
             writer = self.systems.writer(name, train)
             for place in places:
                 self._record([self._fill(place, writer)])
-        log.info("`summlab matrix %s` shows the results.", self.out)
 
     def _unversioned(self, chosen: Collection[str]) -> Iterator[str]:
         for name, system in self.config.systems.items():
@@ -91,10 +97,9 @@ class Runner:
 
     def _distrust(self, name: str, overwrite: bool) -> None:
         """Nothing shows whether a function or an endpoint has changed since its cells were made."""
-        if overwrite and self.accelerator.is_main_process:
-            shutil.rmtree(self.out / "outputs" / name, ignore_errors=True)
-            self.ledger.forget(name)
-        elif not overwrite and {p for p in self.keys if p[0] == name} <= self.ledger.finished():
+        if overwrite:
+            self._record(forget=name)
+        elif {p for p in self.keys if p[0] == name} <= self._finished():
             raise InputError(
                 f"The cells of {name} are finished, but its model may have changed since: pass "
                 "--resume to keep them, or --overwrite to make them again."
@@ -108,14 +113,17 @@ class Runner:
                 if system.learns == bool(train) and (not system.models or train in system.models):
                     yield from ((name, train, test) for test in self.corpora)
 
-    def _writing_key(self, place: Place) -> str:
+    def _locate(self, place: Place, version: list[str] | None = None) -> tuple[Path, str]:
+        """Return the folder of a cell's summaries, and a digest of all that the cell depends on."""
         name, train, test = place
-        return digest(self.systems.key(name, train), self.corpora[test].test_key)
+        writing = digest(self.systems.key(name, train, version), self.corpora[test].test_key)
+        folder = self.out / "outputs" / name / f"{train or 'any'}-{test}-{writing}"
+        return folder, digest(writing, self.scorer.key)
 
     def _fill(self, place: Place, writer: Writer) -> dict[str, Any]:
         name, train, test = place
         documents, title = self.corpora[test].test, f"{name}, {train or 'untrained'}, on {test}"
-        folder = self.out / "outputs" / name / f"{train or 'any'}-{test}-{self._writing_key(place)}"
+        folder, key = self._locate(place)
 
         def write(numbers: Sequence[int]) -> list[dict[str, Any]]:
             batch = [documents[number] for number in numbers]
@@ -145,17 +153,55 @@ class Runner:
                 for row, d in zip(written, documents, strict=True)
             )
             cell = cell.with_examples(dict(zip(ids, texts, strict=True)))
-        return cell_row(cell, self.keys[place], [writer.signature, *self.scorer.signatures])
+        return cell_row(cell, key, [writer.signature, *self.scorer.signatures])
 
     def _cached(self, folder: Path, count: int, work: Any, title: str) -> list[dict[str, Any]]:
         with progress_bar(title, self.accelerator.is_main_process) as progress:
             rows = Store(folder, "row").fill(range(count), work, 10, progress, self.accelerator)
         return [{k: v for k, v in rows[number].items() if k != "row"} for number in range(count)]
 
-    def _record(self, rows: Sequence[dict[str, Any]] = ()) -> None:
+    def _record(self, new: Sequence[Row] = (), forget: str = "") -> None:
+        """Store new cells, or drop a system's, and write today's cells as the results file.
+
+        The store keeps the cells of other settings, which come back if those settings do.
+        """
         if self.accelerator.is_main_process:
-            self.ledger.record(rows)
+            with FileLock(self.out / f".{RESULTS_FILE}.lock"):
+                store = Store(self.out / "cells.jsonl")
+                # The results file may be all that was brought from another machine.
+                found = {_store_key(_place(c), c["key"]): c for c in self._published()}
+                cells = {key: cell for key, cell in found.items() if key not in store.rows}
+                cells |= {_store_key(_place(cell), cell["key"]): cell for cell in new}
+                store.put([{"key": key, "cell": cell} for key, cell in cells.items()])
+                if forget:
+                    shutil.rmtree(self.out / "outputs" / forget, ignore_errors=True)
+                    store.put([{"key": k} for k in store.rows if k.startswith(f"{forget}/")])
+                wanted = [_store_key(*pair) for pair in self.keys.items()]
+                if outdated := len(found.keys() - wanted):
+                    log.info(
+                        "%d cells are of other settings or methods, and are set aside.", outdated
+                    )
+                current = (store.rows.get(key, {}).get("cell") for key in wanted)
+                write_journal(self.out / RESULTS_FILE, [self._header(), *filter(None, current)])
         self.accelerator.wait_for_everyone()
+
+    def _finished(self) -> set[Place]:
+        return {_place(c) for c in self._published() if self.keys.get(_place(c)) == c["key"]}
+
+    def _published(self) -> list[dict[str, Any]]:
+        """Return the cells of the results file."""
+        rows = read_journal(path := self.out / RESULTS_FILE)
+        if rows and MARK not in rows[0]:
+            raise InputError(f"{path} is not a study of this SummLab's: choose another --out.")
+        if not rows or is_current(rows[0][MARK], path):
+            return rows[1:]
+        folders = {
+            (name, train, test): Path(ref.location)
+            for name, train, test in self.keys
+            if name != REFERENCES and (model := self.config.systems[name].ready_model(train))
+            if not (ref := resolve(model, "summarizer")).named_kind and Path(ref.location).is_dir()
+        }
+        return upgrade_study_cells(self.out, rows[1:], folders, self._locate)
 
     def _header(self) -> dict[str, Any]:
         config = self.config
@@ -184,40 +230,9 @@ class Runner:
         return header_row(list(self.corpora), list(config.systems), ceilings, settings, notes)
 
 
-class Ledger:
-    def __init__(self, folder: Path, header: Row, keys: Mapping[Place, str]) -> None:
-        """`keys` has every cell of the study, in order, with the digest that it must have."""
-        self.path, self.superseded = folder / RESULTS_FILE, folder / "superseded.jsonl"
-        self.header, self.keys = header, keys
-
-    def finished(self) -> set[Place]:
-        return {_place(row) for row in self._read() if self._belongs(row)}
-
-    def record(self, new: Sequence[Row] = ()) -> None:
-        """Cells of other settings are set aside, and come back if those settings do."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_name(f".{RESULTS_FILE}.lock")):
-            current, aside = self._read(), read_journal(self.superseded)
-            if stale := [row for row in current if not self._belongs(row) and row not in aside]:
-                append_to_journal(self.superseded, stale)
-            cells = {_place(row): row for row in (*aside, *current, *new) if self._belongs(row)}
-            rows = [self.header, *(cells[place] for place in self.keys if place in cells)]
-            write_journal(self.path, rows)
-
-    def forget(self, system: str) -> None:
-        with FileLock(self.path.with_name(f".{RESULTS_FILE}.lock")):
-            for path in filter(Path.exists, (self.path, self.superseded)):
-                write_journal(path, [r for r in read_journal(path) if r.get("system") != system])
-
-    def _read(self) -> list[dict[str, Any]]:
-        rows = read_journal(self.path)
-        if rows and rows[0].get(MARK) != FORMAT:
-            raise InputError(f"{self.path} is not a study of this SummLab's: choose another --out.")
-        return rows[1:]
-
-    def _belongs(self, row: Row) -> bool:
-        return bool(self.keys.get(_place(row)) == row["key"])
+def _place(cell: Row) -> Place:
+    return cell["system"], cell["train"], cell["test"]
 
 
-def _place(row: Row) -> Place:
-    return row["system"], row["train"], row["test"]
+def _store_key(place: Place, key: str) -> str:
+    return "/".join(map(str, (*place, key)))

@@ -22,7 +22,8 @@ from core.summarize.scratch.vocabulary import END, Vocabulary, split_words
 from training.loop import Learner, fit
 from training.matrix.config import MatrixConfig, SystemConfig
 from training.matrix.corpus import Corpus, Document
-from training.run_folder import History, RunFolder, copy_model, publish
+from training.processes import publish
+from training.run_folder import History, RunFolder, copy_model
 from training.schedule import Schedule
 
 log = logging.getLogger(__name__)

@@ -4,10 +4,8 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 from accelerate import Accelerator
-from accelerate.utils import gather_object
 
 from core.cross_dataset.cells import REFERENCES
 from core.models.language_model import RequestFailed, load_language_model
@@ -28,13 +26,9 @@ from training.matrix.config import (
 from training.matrix.corpus import Corpus, Document, digest
 from training.matrix.extractive import ExtractorRow, fit_extractor, fit_lead, fit_matcher
 from training.matrix.scratch import fit_network
-from training.run_folder import publish
+from training.processes import publish, shared_map
 
 log = logging.getLogger(__name__)
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 # A system, the folder of the one it starts from, its data, and the folder to fill.
 Fit = Callable[[SystemConfig, Path | None, Corpus, MatrixConfig, Path, Accelerator], None]
@@ -52,15 +46,17 @@ class Systems:
     corpora: Mapping[str, Corpus]
     out: Path
     accelerator: Accelerator
-    stored_cells: Sequence[Mapping[str, Any]] = ()
 
-    def key(self, name: str, train: str | None) -> str:
-        """A digest of all that decides the system's summaries."""
+    def key(self, name: str, train: str | None, version: list[str] | None = None) -> str:
+        """A digest of all that decides the system's summaries.
+
+        `version` takes the place of what a ready model's files or server say about it.
+        """
         if name == REFERENCES:
             return name
         system = self.config.systems[name]
         if model := system.ready_model(train):
-            version = self._revision(name, resolve(model, "summarizer"))
+            version = _version(resolve(model, "summarizer")) if version is None else version
             return digest(model, system.beams, *version, *filter(None, [system.prompt]))
         start = self.key(system.start_from, train) if system.start_from else None
         data = self.corpus(name, train).training_key if train else None
@@ -106,17 +102,14 @@ class Systems:
             fit(system, start, self.corpus(name, train), self.config, folder, self.accelerator)
         return folder
 
-    def _revision(self, name: str, ref: ModelRef) -> list[str]:
-        """What can change under a model's name. Older studies' keys lack a folder's revision."""
-        if ref.is_remote:
-            return [load_language_model(ref).signature]
-        if ref.named_kind == "function":
-            return ["@".join(filter(None, [ref.name, ref.code_revision]))]
-        if ref.named_kind or not Path(ref.location).is_dir():
-            return []
-        now = revision(ref.location)
-        signatures = (cell["signatures"][0] for cell in self.stored_cells if cell["system"] == name)
-        return [] if any(f"{now.partition('.')[0]}|" in line for line in signatures) else [now]
+
+def _version(ref: ModelRef) -> list[str]:
+    """Return what can change under a model's name."""
+    if ref.is_remote:
+        return [load_language_model(ref).signature]
+    if ref.named_kind == "function":
+        return ["@".join(filter(None, [ref.name, ref.code_revision]))]
+    return [revision(ref.location)] if not ref.named_kind and Path(ref.location).is_dir() else []
 
 
 def _fit_extractive(
@@ -193,11 +186,3 @@ WRITERS: Mapping[str, Callable[[Systems, str, str], Writer]] = {
 def _oracle(document: Document) -> str:
     chosen = Overlap(document.sentences, document.reference).oracle()
     return " ".join(document.sentences[number] for number in chosen)
-
-
-def shared_map(
-    work: Callable[[Item], Result], items: Sequence[Item], accelerator: Accelerator
-) -> list[Result]:
-    share = range(accelerator.process_index, len(items), accelerator.num_processes)
-    found = dict(gather_object([(number, work(items[number])) for number in share]))
-    return [found[number] for number in range(len(items))]

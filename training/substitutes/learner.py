@@ -13,15 +13,15 @@ from torch import Tensor
 from core.models.substitute_judge import LABELS, EmbeddingNeighbours, fit_logits
 from training.classifier.learner import HeadLearner
 from training.run_folder import History
-from training.substitutes.rows import JudgeSettings, Target, training_rows
+from training.substitutes.rows import JudgeSettings, RatedWord, training_rows
 
 log = logging.getLogger(__name__)
 
 
 def train_judge(
     settings: JudgeSettings,
-    targets: Sequence[Target],
-    held_out: Sequence[Target],
+    targets: Sequence[RatedWord],
+    held_out: Sequence[RatedWord],
     out: Path,
     accelerator: Accelerator,
 ) -> History:
@@ -35,10 +35,10 @@ def train_judge(
     return learner.train(rows, held_out, out, accelerator)
 
 
-class JudgeLearner(HeadLearner[Target]):
+class JudgeLearner(HeadLearner[RatedWord]):
     head, score_field = "token", "average_precision"
 
-    def logits(self, rows: Sequence[Target]) -> Iterator[tuple[Tensor, Tensor]]:
+    def logits(self, rows: Sequence[RatedWord]) -> Iterator[tuple[Tensor, Tensor]]:
         for text, word, shares, _ in rows:
             odds = fit_logits(self.model, self.tokenizer, text, word, list(shares))
             fit = torch.tensor(list(shares.values()), device=self.device, dtype=odds.dtype)

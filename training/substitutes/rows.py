@@ -37,7 +37,7 @@ class JudgeSettings(FineTuning):
     batch_size: Annotated[int, flag("Words in an update, over all processes.", ge=1)] = 8
 
 
-class Target(NamedTuple):
+class RatedWord(NamedTuple):
     """A word in its text, and the share of people who would use each substitute there."""
 
     text: str
@@ -46,7 +46,7 @@ class Target(NamedTuple):
     is_rated: bool  # if not, people only proposed them, and no bad one is listed
 
 
-def read_targets(source: str, **reading: Any) -> list[Target]:
+def read_targets(source: str, **reading: Any) -> list[RatedWord]:
     """Substitutes of several words, or that the lexicon cannot inflect, are left out."""
     table = read_table(source, expected_columns=_COLUMNS, **reading)
     rows = [row.values for row in table.rows if _is_whole(row.values)]
@@ -72,7 +72,7 @@ def _is_whole(row: Mapping[str, Any]) -> bool:
     )
 
 
-def _target(row: Mapping[str, Any], is_rated: bool) -> Target:
+def _target(row: Mapping[str, Any], is_rated: bool) -> RatedWord:
     lexicon, word, start = load_lexicon(), row["word"], int(row["start"])
     part = _PARTS.get(row["pos"]) or _PARTS.get(row["pos"][:1])
     tags = {tag: n for tag, n in lexicon.tag_shares(word.lower()).items() if tag.part == part}
@@ -82,10 +82,10 @@ def _target(row: Mapping[str, Any], is_rated: bool) -> Target:
         if form and form != word.lower():
             assumed = _PROPOSED_OFTEN if value > 1 else _PROPOSED_ONCE
             shares[match_case(form, word)] = min(1, value) if is_rated else assumed
-    return Target(row["text"], Span(start, start + len(word)), shares, is_rated)
+    return RatedWord(row["text"], Span(start, start + len(word)), shares, is_rated)
 
 
-def split_targets(settings: JudgeSettings) -> tuple[list[Target], list[Target]]:
+def split_targets(settings: JudgeSettings) -> tuple[list[RatedWord], list[RatedWord]]:
     """Only rated words can show a wrong verdict, so they are the ones held out."""
     reading = {name: getattr(settings, name) for name in ("limit", "sample", "seed", "encoding")}
     targets = [target for source in settings.data for target in read_targets(source, **reading)]
@@ -97,8 +97,8 @@ def split_targets(settings: JudgeSettings) -> tuple[list[Target], list[Target]]:
 
 
 def training_rows(
-    targets: Sequence[Target], neighbours: Callable[[str, int], list[str]], seed: int
-) -> Iterator[Target]:
+    targets: Sequence[RatedWord], neighbours: Callable[[str, int], list[str]], seed: int
+) -> Iterator[RatedWord]:
     """Each row has a few good substitutes and a few bad ones."""
     chance = random.Random(seed)
 
@@ -119,7 +119,7 @@ def training_rows(
 
 
 def _not_proposed(
-    target: Target, neighbours: Callable[[str, int], list[str]]
+    target: RatedWord, neighbours: Callable[[str, int], list[str]]
 ) -> tuple[dict[str, float], dict[str, float]]:
     """What an attack would try and nobody proposed: synonyms, and other words that lie near."""
     lexicon, written = load_lexicon(), target.word.of(target.text)

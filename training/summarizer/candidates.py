@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -19,17 +20,18 @@ from core.metrics.rouge import rouge
 from core.models.hardware import Hardware, choose_hardware
 from core.models.loading import revision
 from core.models.names import weights_of
-from core.runs.migrations import upgrade_revision
+from core.runs.migrations import upgrade_candidate_settings
+from core.runs.rows import FORMAT
 from core.runs.store import Store
 from core.summarize.candidates import diverse_candidates
 from core.summarize.engine.model import load_model
 from training.memory import Batcher
+from training.processes import one_writer
 from training.summarizer.examples import Example
 from training.summarizer.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 # A GPU says when it is full, and then gets fewer. Where a CPU is full, the process is killed.
 _DOCUMENTS_AT_ONCE = {"cuda": 32, "cpu": 4}
 
@@ -62,10 +64,9 @@ def ensure_candidates(
     examples: Sequence[Example], recipe: Recipe, folder: Path, accelerator: Accelerator
 ) -> dict[str, list[Candidate]]:
     """Each example's candidates by its key. Only those that the folder lacks are made."""
-    with accelerator.main_process_first():
-        claim_folder(folder, recipe)
-    by_key = {example.key: example for example in examples}
-    missing = by_key.keys() - Store(folder).read().keys()
+    folder.mkdir(parents=True, exist_ok=True)
+    by_key, store = {example.key: example for example in examples}, Store(folder)
+    missing = by_key.keys() - store.rows.keys()
 
     def make(keys: Sequence[str]) -> list[dict[str, Any]]:
         hardware = choose_hardware(str(accelerator.device), recipe.precision)
@@ -81,9 +82,11 @@ def ensure_candidates(
         ]
 
     batcher = Batcher(_DOCUMENTS_AT_ONCE.get(accelerator.device.type, _DOCUMENTS_AT_ONCE["cpu"]))
-    with progress_bar("Candidates", accelerator.is_main_process) as progress:
-        work = partial(batcher.map, make)
-        Store(folder).fill(by_key, work, batcher.size, progress, accelerator)
+    # Any number of runs may read a folder that lacks nothing.
+    with one_writer(folder, accelerator) if missing else nullcontext():
+        claim_folder(folder, recipe)
+        with progress_bar("Candidates", accelerator.is_main_process) as progress:
+            store.fill(by_key, partial(batcher.map, make), batcher.size, progress, accelerator)
     cached = read_candidates(folder)
     ranked = [cached[example.key] for example in examples]
     log.info(
@@ -100,7 +103,7 @@ def ensure_candidates(
 def read_candidates(folder: Path) -> dict[str, list[Candidate]]:
     return {
         key: [Candidate(**candidate) for candidate in row["candidates"]]
-        for key, row in Store(folder).read().items()
+        for key, row in Store(folder).rows.items()
     }
 
 
@@ -111,10 +114,9 @@ def claim_folder(folder: Path, recipe: Recipe) -> None:
     settings.update({name: getattr(recipe, name) for name in names})
     path = folder / "settings.json"
     if not any(folder.glob("shard-*.jsonl")):
-        folder.mkdir(parents=True, exist_ok=True)
         write_atomically(path, json.dumps({"model": recipe.model, **settings}, indent=2).encode())
     stored = json.loads(path.read_text()) if path.exists() else {}
-    stored["revision"] = upgrade_revision(stored.get("revision", ""), recipe.model)
+    stored = upgrade_candidate_settings(stored, recipe.model)
     for name, value in settings.items():
         if value != stored.get(name):
             raise InputError(

@@ -1,14 +1,12 @@
 """The documents and references of a run, and the negatives drawn from them."""
 
 import hashlib
-import json
 import logging
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from core.data.reader import is_on_hub
 from core.data.records import Record, read_records
@@ -80,21 +78,12 @@ def without_boilerplate(reference: str) -> str:
 Split = tuple[list[Example], list[Example]]  # for training, and for validation
 
 
-def as_begun(recipe: Recipe, out: Path) -> Recipe:
-    """A run that began with the first rows of a Hub data set, as older ones did, keeps them."""
-    record = out / "run.json"
-    if not (record.is_file() and any(out.glob("checkpoint-*"))):
-        return recipe
-    stored = json.loads(record.read_text()).get("sample_hub_data", False)
-    return replace(recipe, sample_hub_data=stored)
-
-
 def split_examples(recipe: Recipe) -> Split:
     """With no validation data, a tenth is held out."""
     examples = read_examples(recipe.data, recipe, recipe.limit, recipe.sample)
     validation: list[Example] | int = min(recipe.validation_rows, round(len(examples) * 0.1))
     if recipe.validation_data:
-        is_drawn = recipe.sample or (recipe.sample_hub_data and is_on_hub(recipe.validation_data))
+        is_drawn = recipe.sample or is_on_hub(recipe.validation_data)
         amount = {"sample" if is_drawn else "limit": recipe.validation_rows}
         validation = read_examples(recipe.validation_data, recipe, **amount)
     return hold_out(examples, validation, lambda example: example.document, recipe.seed)

@@ -13,8 +13,6 @@ from training.schedule import Schedule
 from training.settings import check_names, parse_override, read_toml
 
 RANKING_METRICS = ("rouge1", "rouge2", "rougeL", "rougeLsum", "bertscore", "bartscore")
-# Runs that were stored without these settings had their defaults.
-LATER_SETTINGS = ("clean_references", "support_first", "checker", "sample")
 
 VARIANTS: Mapping[str, Mapping[str, float]] = {
     "simmcs": {},
@@ -46,7 +44,6 @@ class Recipe(PairColumns):
     validation_data: str = ""
     limit: Whole = 0
     sample: Whole = 0
-    sample_hub_data: bool = True
     lowercase: bool = False
     clean_references: bool = False
     source_tokens: Annotated[int, Field(ge=8)] = 1024

@@ -14,6 +14,7 @@ from core.console import progress_bar
 from core.faithfulness.checker import FaithfulnessChecker
 from core.runs.store import Store
 from core.text.spans import word_spans
+from training.processes import one_writer
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example
 
@@ -44,9 +45,12 @@ def rank_by_support(
             for k in keys
         ]
 
-    with progress_bar("Checking candidates", accelerator.is_main_process) as progress:
-        cache = Store(folder / f"support-{digest}")
-        verdicts = cache.fill(documents, check, 1, progress, accelerator)
+    folder, title = folder / f"support-{digest}", "Checking candidates"
+    with (
+        one_writer(folder, accelerator),
+        progress_bar(title, accelerator.is_main_process) as progress,
+    ):
+        verdicts = Store(folder).fill(documents, check, 1, progress, accelerator)
     passes = {key: verdicts[key]["supported"] for key in documents}
     log.info(
         "%.0f%% of the candidates pass the check. It changes the order for %d of %d documents.",

@@ -29,7 +29,7 @@ from training.summarizer.candidates import Candidate, ensure_candidates
 from training.summarizer.examples import Split, pick_negatives
 from training.summarizer.model import Seq2SeqModel, set_lora_alpha
 from training.summarizer.objective import TokenizedExample, batch_losses, tokenize_example
-from training.summarizer.recipe import LATER_SETTINGS, Recipe
+from training.summarizer.recipe import Recipe
 from training.summarizer.support import rank_by_support
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,7 @@ def train(
 ) -> History:
     folder, (examples, held_out) = RunFolder(out), split
     with accelerator.main_process_first():
-        assumed = {name: getattr(Recipe, name) for name in LATER_SETTINGS}
-        folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)], assumed)
+        folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)])
     with memory_advice(recipe):
         learner = SummarizerLearner(recipe, folder, split, accelerator)
         if folder.checkpoint() is None:

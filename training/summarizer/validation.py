@@ -16,6 +16,7 @@ from core.models.cache import MODELS
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import SummaryOptions
 from core.text.spans import words
+from training.processes import shared_map
 from training.summarizer.examples import Example
 from training.summarizer.recipe import Recipe
 from training.summarizer.support import is_supported
@@ -41,13 +42,12 @@ def validate(
             summaries = summarizer.summarize(documents, options, batch_size=len(batch))
             written += zip(batch, (summary.text for summary in summaries), strict=True)
             progress(len(written), len(share))
-    passes = None
+    texts, passes = [text for _, text in sorted(gather_object(written))], None
     if recipe.support_first:
         checker = FaithfulnessChecker(recipe.checker, str(accelerator.device))
-        checked = [(n, is_supported(text, examples[n].document, checker)) for n, text in written]
-        passes = [passed for _, passed in sorted(gather_object(checked))]
+        pairs = [(text, example.document) for text, example in zip(texts, examples, strict=True)]
+        passes = shared_map(lambda pair: is_supported(*pair, checker), pairs, accelerator)
     MODELS.clear()  # training needs the memory back
-    texts = [text for _, text in sorted(gather_object(written))]
     return describe(texts, [example.reference for example in examples], passes)
 
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import socket
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import datasets
@@ -16,7 +15,7 @@ import transformers.utils.hub
 from safetensors.torch import load_file
 
 import core
-from core.data.journal import read_journal, write_journal
+from core.data.journal import read_journal
 from core.data.reader import typical_rows
 from core.data.records import read_records
 from core.models.cache import MODELS
@@ -25,7 +24,7 @@ from demo.cli import main
 from tests.mock_servers import MockHub
 from tests.tiny_models import SENTENCES
 from training.cli import main as train
-from training.summarizer.examples import as_begun, split_examples
+from training.summarizer.examples import split_examples
 from training.summarizer.recipe import Recipe
 
 NEWS = "hf:mock/news:test"
@@ -167,18 +166,13 @@ def test_a_parquet_data_set_is_streamed_or_sampled(news):
         read_records("hf:mock/missing:test")
 
 
-def test_a_recipe_samples_its_validation_rows_unless_it_began_before(news, write_rows, tmp_path):
+def test_a_recipe_samples_its_validation_rows(news, write_rows):
     data = write_rows([{"document": f"Text {n}.", "reference": "Text."} for n in range(3)])
     recipe = Recipe(data=str(data), validation_data=NEWS, validation_rows=10)
-    assert outlets(split_examples(as_begun(recipe, tmp_path))[1]) == {"Post", "Mail"}
-    (tmp_path / "checkpoint-1").mkdir()
-    (tmp_path / "run.json").write_text('{"format": 1}')
-    assert outlets(split_examples(as_begun(recipe, tmp_path))[1]) == {"Post"}
-    (tmp_path / "run.json").write_text('{"format": 1, "sample_hub_data": true}')
-    assert as_begun(replace(recipe, sample_hub_data=False), tmp_path) == recipe
+    assert outlets(split_examples(recipe)[1]) == {"Post", "Mail"}
 
 
-def test_a_study_samples_its_rows_unless_it_began_before(news, run, tmp_path):
+def test_a_study_samples_its_rows_and_says_when_it_starts_again(news, run, tmp_path):
     sizes = "train_rows=20\nvalidation_rows=2\ntest_rows=12\nfaithfulness_rows=0\n"
     parts = f"datasets.news.train='{NEWS}'\nsystems.lead.kind='lead'"
     (config := tmp_path / "study.toml").write_text(sizes + parts)
@@ -190,8 +184,6 @@ def test_a_study_samples_its_rows_unless_it_began_before(news, run, tmp_path):
 
     assert tested_on("new")[0] == {"Post", "Mail"}
     assert tested_on("old", "--set=sampled=none")[0] == {"Post"}
-    header, *cells = read_journal(tmp_path / "old" / "results.jsonl")
-    del header["settings"]["sampled"]
-    write_journal(tmp_path / "old" / "results.jsonl", [header, *cells])
     found, said = tested_on("old")
-    assert found == {"Post"} and "0 to do now" in said
+    assert found == {"Post", "Mail"} and "2 cells are of other settings or methods" in said
+    assert "0 to do now" in tested_on("old", "--set=sampled=none")[1]
