@@ -22,6 +22,7 @@ from core.data.journal import (
 from core.errors import InputError
 from core.models.names import resolve
 from core.runs.migrations import is_current, upgrade_study_cells
+from core.runs.rows import ResultRow
 from core.runs.store import Store, locked
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
@@ -29,8 +30,6 @@ from training.matrix.judge import CellScorer, failed_to_learn
 from training.matrix.systems import Systems, Writer
 
 log = logging.getLogger(__name__)
-
-Row = Mapping[str, Any]
 
 
 class Runner:
@@ -160,7 +159,7 @@ class Runner:
             rows = Store(folder, "row").fill(range(count), work, 10, progress, self.accelerator)
         return [{k: v for k, v in rows[number].items() if k != "row"} for number in range(count)]
 
-    def _record(self, new: Sequence[Row] = (), forget: str = "") -> None:
+    def _record(self, new: Sequence[ResultRow] = (), forget: str = "") -> None:
         """Store new cells, or drop a system's, and write today's cells as the results file.
 
         The store keeps the cells of other settings, which come back if those settings do.
@@ -230,7 +229,7 @@ class Runner:
         return header_row(list(self.corpora), list(config.systems), ceilings, settings, notes)
 
 
-def _place(cell: Row) -> Place:
+def _place(cell: ResultRow) -> Place:
     return cell["system"], cell["train"], cell["test"]
 
 

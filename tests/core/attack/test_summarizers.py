@@ -1,6 +1,8 @@
 import pytest
 
 import core
+from core.errors import stoppable
+from demo.attack.jobs import Search
 from tests.tiny_models import SENTENCES
 
 TEXT = "The big movie began. The town had a story to tell. " + " ".join(SENTENCES[:8])
@@ -80,3 +82,11 @@ def test_a_budget_is_never_passed(options, budget):
     attack = core.attack_summarizer(TEXT, victim, options(max_queries=budget))
     assert attack.queries == len(seen) <= budget
     assert attack.status == ("success" if budget == 8 else "budget")
+
+
+@pytest.mark.parametrize(("field", "status"), [("importance", "stopped"), ("edits", "success")])
+def test_the_page_exports_a_stopped_attack_with_that_status(options, field, status):
+    job = Search(fragile, options(), TEXT, "", "", "", {"task": "summarize"})
+    with pytest.raises(core.Stopped), stoppable(lambda: bool(getattr(job.best, field, None))):
+        job.run()
+    assert job.row()["status"] == status
