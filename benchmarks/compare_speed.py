@@ -20,7 +20,7 @@ _SYSTEMS = ("first", "second")
 
 
 def write_rows(data: str, count: int, path: Path) -> None:
-    """Repeat the documents, with three sentences drawn anew as each summary, so that none is cached."""
+    """Repeat the documents, with three sentences drawn anew as each summary, so none is cached."""
     chance = random.Random(0)
     articles = [(r, sentences(r.document or "")) for r in read_records(data) if not r.problem]
     rows = (

@@ -39,7 +39,7 @@ def _read_examples(name: str) -> list[dict[str, str]]:
 
 
 def prompt_box(task: TaskPrompt, elem_id: str, several: bool = True) -> gr.Textbox:
-    info = "Only chat models and endpoints read it. Leave it empty for the one shown."
+    info = "Only chat models, endpoints and T5 read it. Leave it empty for the one shown."
     info += " To compare prompts, put a line of --- between them." * several
     return gr.Textbox(label="Prompt", info=info, placeholder=task.default, lines=4, elem_id=elem_id)
 

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -37,6 +38,9 @@ _GPU_WIND_DOWN_SECONDS = 4
 # ZeroGPU counts each second as 1.5, and a visitor who is not signed in has 120 a day.
 _LONGEST_GPU_CALL = 75
 
+_RUNNING_JOB: ContextVar["Job"] = ContextVar("running_job")
+
+_PATIENT_SECONDS = 20  # after which a job shows its time, so that a wait is not taken for a hang
 _STALLED_SECONDS = 30
 _BOXES = {
     "label-map": "the box “Label mapping”:",
@@ -56,7 +60,12 @@ class Job(ABC):
     """Work that keeps its progress in its own fields. ZeroGPU pickles them, so they are plain."""
 
     notices: tuple[str, ...] = ()  # what the library announced, such as its number of requests
+    clock: str = ""  # its time so far, once that is long, with its latest notice
     problem: str = ""  # the error that ended it, in the page's words
+
+    def timed(self, status: str) -> str:
+        """Return a status with the job's clock, if that has started."""
+        return f"{status}. {self.clock}" if self.clock else status
 
     @abstractmethod
     def run(self) -> None:
@@ -136,6 +145,7 @@ def _heartbeats(
     def run() -> None:
         deadline = time.monotonic() + seconds
         started.set()
+        _RUNNING_JOB.set(job)
         announcements.addHandler(listener := _Listener(job))
         try:
             with stoppable(lambda: stop.is_set() or time.monotonic() > deadline or abandoned()):
@@ -160,14 +170,14 @@ def _heartbeats(
 
 
 class _Listener(logging.Handler):
-    """Gives a job what is announced on the thread that runs it."""
+    """Gives a job what is announced for it, on any thread."""
 
     def __init__(self, job: Job) -> None:
         super().__init__()
-        self.job, self.thread = job, threading.get_ident()
+        self.job = job
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.thread == self.thread:
+        if _RUNNING_JOB.get(None) is self.job:
             self.job.notices += (record.getMessage(),)
 
 
@@ -199,12 +209,14 @@ def connect_job(
         with shown_errors():
             if job := start(values):
                 yield {latest: job}
-                shown, told = None, 0
+                shown, told, began = None, 0, time.monotonic()
                 for waiting in _noting_problem(job):
                     for notice in job.notices[told:]:
                         gr.Info(html.escape(notice, quote=False))
                         told += 1
                     cause = WARMING if _PREPARING.is_set() else WAITING
+                    seconds = time.monotonic() - began
+                    job.clock = _clock(job, seconds) if seconds > _PATIENT_SECONDS else ""
                     drawn = progress(job, cause if waiting else download_status())
                     yield gr.skip() if drawn == shown else drawn
                     shown = drawn
@@ -221,6 +233,10 @@ def connect_job(
     if stop:
         stop(None, cancels=events, **QUICK_EVENT).then(keep_partial, latest, outputs, **QUICK_EVENT)
     return events
+
+
+def _clock(job: Job, seconds: float) -> str:
+    return " ".join([f"{seconds // 5 * 5:.0f} s so far.", *job.notices[-1:]])
 
 
 def _noting_problem(job: Job) -> Iterator[bool]:

@@ -101,11 +101,14 @@ class UploadPanel:
         boxes = [box for box in (self.label_map, self.limit) if box]
         self.preview.connect(lambda table, v: describe(table, self._reading(v), v), boxes)
         connect_job(
-            [self.run.click], {*inputs, *boxes, *self.preview.inputs}, self.results.outputs,
+            [self.run.click],
+            {*inputs, *boxes, *self.preview.inputs},
+            self.results.outputs,
             start=make_job,
-            progress=lambda job, waiting: self.results.busy(waiting or job.status), finish=finish,
+            progress=lambda job, waiting: self.results.busy(waiting or job.timed(job.status)),
+            finish=finish,
             stop=self.stop.click,
-        )  # fmt: skip
+        )
 
     def _reading(self, values: Values) -> dict[str, Any]:
         reading = {"columns": self.preview.columns(values), "limit": values[self.limit] or None}

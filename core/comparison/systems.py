@@ -76,7 +76,7 @@ def compare_systems(
         out: A folder, for report.html and each system's rows with their scores.
         models: Names or functions, as in `load_summarizer`. A dictionary gives them titles.
         predictions: Columns of ready-made summaries. Each is a system of that name.
-        prompts: Each chat model or endpoint runs once with each of these.
+        prompts: Each model that takes a prompt runs once with each of these.
         metrics: As in `score`. The default adds faithfulness and omissions.
         score_options: The metrics' settings. Its `device` and `precision` are every model's.
         seed: Replaces that of `score_options`, which draws the sample and the bootstrap.
@@ -264,7 +264,7 @@ def _named_models(models: Models, prompts: Sequence[str]) -> dict[str, tuple[Mod
         ).items()
     }
     if prompts and not any(prompt for _, prompt in named.values()):
-        raise InputError("No model here takes a prompt: only a chat model or an endpoint does.")
+        raise InputError("No model here takes a prompt: only a chat model, an endpoint or T5 does.")
     return named
 
 

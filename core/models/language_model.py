@@ -226,18 +226,6 @@ def load_language_model(
     return pkgutil.resolve_name(LANGUAGE_MODELS[ref.kind])(ref, precision, device)
 
 
-def or_failure(function: Callable[[Item], Result]) -> Callable[[Item], Result | RequestFailed]:
-    """The function, returning a failed request as a value so that the other rows can go on."""
-
-    def attempt(item: Item) -> Result | RequestFailed:
-        try:
-            return function(item)
-        except RequestFailed as failure:
-            return failure
-
-    return attempt
-
-
 def await_result(future: "Future[Result]") -> Result:
     try:
         while not wait([future], 0.1).done:

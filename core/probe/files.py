@@ -14,9 +14,9 @@ from core.errors import InputError, StopCheck, check_stop, stoppable
 from core.models.language_model import Usage
 from core.models.names import ModelName
 from core.models.processes import process_device
-from core.probe.aspects import NO_LABEL, Aspect
+from core.probe.aspects import NO_LABEL, POLARITIES, Aspect
 from core.probe.generation import completed_aspects, original_of, probe_all
-from core.probe.models import AspectModel, PromptedModel, load_aspect_model
+from core.probe.models import AspectModel, load_aspect_model
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
 from core.probe.report import ProbeReport, build_report
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
@@ -29,6 +29,8 @@ from core.runs.task import Task
 from core.settings import with_seed
 from core.signature import Signature
 from core.text.edits import edit_fields
+from core.text.labels import label_in_reply
+from core.text.replies import NoAnswer, answer_in
 
 log = logging.getLogger(__name__)
 
@@ -225,20 +227,17 @@ def score_probes(
                 "another --label-model or --writer.", judge.name,
             )  # fmt: skip
 
-    prompted = judge if isinstance(judge, PromptedModel) else None
+    prompted = judge.language_model if judge else None
 
     def work(batch: Sequence[Target]) -> Iterator[ResultRow]:
         questions = [(t.sentence, *t.aspect.span) for t in batch if t.aspect]
-        if prompted:
-            answers = list(map(prompted._ask, questions))
-        else:
-            labels = judge.predict(questions) if judge else [t.prediction for t in batch]
-            answers = [{"prediction": label} for label in labels]
+        given = [{"prediction": target.prediction} for target in batch]
+        answers = judge.result_fields(questions) if judge else given
         return (_fields(t) | answer for t, answer in zip(batch, answers, strict=True))
 
     def announce(wanted: Sequence[Target]) -> None:
         if prompted:
-            prompted.model.announce(len(wanted), always=True)
+            prompted.announce(len(wanted), always=True)
 
     task = Task(
         records=targets,
@@ -249,7 +248,7 @@ def score_probes(
         batch_size=1 if prompted else _QUESTIONS_AT_ONCE,
         announce=announce,
         model=judge.ref if judge else None,
-        language_model=prompted.model if prompted else None,
+        language_model=prompted,
         limit=limit,
         sharded=True,
     )
@@ -266,18 +265,28 @@ def _with_predictions(
     if (found := column_named(column, names)) is None:
         listing = ", ".join(map(repr, names))
         raise InputError(f"There is no column {column!r}. The columns are: {listing}.")
-    cells = [target.cells.get(found) for target in targets]
-    given = ["" if cell is None else str(cell).strip() for cell in cells]
+    read = [_with_reply(target, target.cells.get(found)) for target in targets]
+    given = [target.prediction or "" for target in read]
     gold = [target.given_label for target in targets]  # they may show that the numbers are signed
     replies = {label: label for label in given if label.startswith(NO_LABEL.strip())}
     known = replies | polarity_names([*(g for g in given if g not in replies), *gold], label_map)
+    # Leaving out an answer such as "unsure" would raise ARS.
     return [
-        # Leaving out an answer such as "unsure" would raise ARS.
-        replace(target, prediction=known.get(label, NO_LABEL + label))
-        if label
-        else replace(target, problem=target.problem or "The prediction is missing.")
-        for target, label in zip(targets, given, strict=True)
+        replace(target, prediction=known.get(label, NO_LABEL + label)) if label else target
+        for target, label in zip(read, given, strict=True)
     ]
+
+
+def _with_reply(target: Target, cell: object) -> Target:
+    """Read a cell as an endpoint's reply is read."""
+    try:
+        answer = answer_in("" if cell is None else str(cell))
+    except NoAnswer as error:
+        return replace(target, problem=target.problem or str(error))
+    if not answer:
+        return replace(target, problem=target.problem or "The prediction is missing.")
+    label = None if answer.startswith(NO_LABEL.strip()) else label_in_reply(answer, POLARITIES)
+    return replace(target, prediction=label or answer)
 
 
 def _fields(target: Target) -> ResultRow:

@@ -29,12 +29,15 @@ class PromptedModel(AspectModel):
 
     def __init__(self, ref: ModelRef, device: str, prompt: str | None) -> None:
         self.prompt = Prompt(ASPECT.choose(prompt).fill(labels=", ".join(POLARITIES)))
-        self.model = load_language_model(ref, device=device)
+        self.model = self.language_model = load_language_model(ref, device=device)
         super().__init__(ref, Signature(self.model.signature, prompt=self.prompt.signature))
 
     def _predict(self, questions: list[Question]) -> list[str]:
         self.model.announce(len(questions))
         return [row["prediction"] for row in self.model.map(self._ask, questions)]
+
+    def result_fields(self, questions: Sequence[Question]) -> list[dict[str, Any]]:
+        return list(map(self._ask, questions))
 
     def _ask(self, question: Question) -> dict[str, Any]:
         (sentence, start, end), began = question, time.perf_counter()

@@ -17,7 +17,7 @@ _ERRORS_TO_DETECT = 2.8
 
 
 def gap_outcome(low: float | None, high: float | None, margin: float) -> Outcome:
-    """A gap is sure if its interval leaves out 0, and tied if it leaves out any gap that matters."""
+    """A gap is sure if its interval leaves out 0, and tied if it lies within the margin."""
     if low is None or high is None:
         return "unsettled"
     if low > 0 or high < 0:

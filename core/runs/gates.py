@@ -183,7 +183,7 @@ def _paths(name: str, figures: Figures, flat: Figures) -> list[str]:
 
 
 def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, float | None]]:
-    """Yield every number by its path, with dots between the keys. An estimate stands for its mean."""
+    """Yield every number by its path of keys, joined by dots. An estimate stands for its mean."""
     if isinstance(value, Mapping) and "mean" in value:
         yield from _flattened(value["mean"], path)
     if isinstance(value, Mapping | list):

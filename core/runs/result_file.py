@@ -78,7 +78,7 @@ class ResultFile(Store):
         self._was_mended = not others and not self.rows.keys() <= keys
 
     def check_model(self, may_replace: bool = False) -> None:
-        """Nothing shows that a function or an endpoint has changed, so only unfinished work goes on.
+        """A function or an endpoint may change unseen, so only its unfinished work goes on.
 
         An endpoint's requests may cost money, so they are repeated only if `may_replace`.
         """

@@ -28,7 +28,8 @@ _OUR_FIELDS = frozenset(
     section_summaries draft checked_by judged draft_sentences faithfulness_sentences omitted
     requests status reason text adversarial label edits by_kind change change_in_words before
     after label_given side context summary adversarial_summary rouge needed_drop control_edits
-    control_summary unlabelled_replies
+    control_summary unlabelled_replies sampled_replies checks failures repeats corrections
+    uncorrected document_digest change_from_baseline
     """.split()  # noqa: SIM905
 ).union(STAMP_FIELDS, MEASURES)
 

@@ -15,7 +15,7 @@ from core.runs.gaps import Gap
 from core.runs.rows import FORMAT, ResultRow, RowStatus, digest, row_status
 from core.signature import Signature
 
-_NOT_MEASURES = ("id", "format", "requests")
+_NOT_MEASURES = ("id", "format", "requests", "sampled_replies")
 _ALL = slice(None)
 
 

@@ -103,11 +103,13 @@ def _make_and_store(task: Task[Input], store: Store, batch: Sequence[Input]) -> 
 
 
 def _row(task: Task[Input], record: Input, fields: ResultRow) -> ResultRow:
+    is_sampled = fields.get("sampled_replies")
     return {
         "id": record.id,
         **(task.failure(record) if "error" in fields else {}),
         **fields,
-        "signature": task.signature,
+        # Only a reply shows that a server samples, so this is not among the settings to resume by.
+        "signature": Signature(task.signature, "sampled") if is_sampled else task.signature,
         "settings": task.signature.fields,
         KEY_FIELD: record_key(record),
         "format": FORMAT,

@@ -96,7 +96,7 @@ def summary_task(
         return [summary_fields(*pair, timed) for pair in zip(batch, summaries, strict=True)]
 
     def announce(wanted: Sequence[Record]) -> None:
-        summarizer.stream([record.document or "" for record in wanted], options)
+        summarizer.announce([record.document or "" for record in wanted], options)
 
     return Task(
         records=records,

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -14,7 +14,6 @@ from core.models.language_model import (
     RequestFailed,
     Usage,
     load_language_model,
-    or_failure,
 )
 from core.models.names import ModelRef
 from core.models.prompts import SUMMARIZE
@@ -44,15 +43,10 @@ class PromptedSummarizer(Summarizer):
             max_tokens=self._max_tokens(options), long_documents=options.long_documents,
         )  # fmt: skip
 
-    def stream(
-        self, documents: Sequence[str], options: SummaryOptions, batch_size: int = 4
-    ) -> Iterator[Summary | RequestFailed]:
+    def announce(self, documents: Sequence[str], options: SummaryOptions) -> None:
         if unused := [name for name in _BEAM_SETTINGS if getattr(options, name) is not None]:
             log.warning("%s has no beam search, and ignores %s.", self.name, " and ".join(unused))
         self.language_model.announce(sum(self._most_requests(text, options) for text in documents))
-        return self.language_model.map(
-            or_failure(partial(self._summarize, options=options)), documents
-        )
 
     def _most_requests(self, document: str, options: SummaryOptions) -> int:
         """The whole text may be tried first. Each round of sections at least halves it."""

@@ -5,12 +5,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 
 from core.data.records import read_records
 from core.data.table import check_amounts
 from core.errors import InputError, StopCheck, check_stop, stoppable
-from core.models.language_model import LanguageModel, RequestFailed, Usage
+from core.models.language_model import LanguageModel, Usage
 from core.models.names import ModelRef
 from core.runs.rows import Rows
 from core.settings import check_settings, flag, one_of
@@ -136,25 +137,26 @@ class Summarizer(ABC):
             text = require_text(documents, "document")
             return self.summarize([text], options, should_stop=should_stop)[0]
         texts = [require_text(text, "document") for text in _documents_in(documents)]
-        summaries: Rows[Summary] = Rows()
         with stoppable(should_stop):
-            for summary in self.stream(texts, options or SummaryOptions(), batch_size):
-                if isinstance(summary, RequestFailed):
-                    raise summary
-                summaries.append(summary)
-        return summaries
+            return Rows(self.stream(texts, options or SummaryOptions(), batch_size))
 
     def stream(
         self, documents: Sequence[str], options: SummaryOptions, batch_size: int = 4
-    ) -> Iterator[Summary | RequestFailed]:
-        """The summaries in order, each as soon as it is ready, or the error that took its place."""
+    ) -> Iterator[Summary]:
+        """Yield the summaries in order, each as soon as it is ready."""
         check_amounts(batch_size=batch_size)
-        for first in range(0, len(documents), batch_size):
-            check_stop()
-            yield from self.timed_batch(documents[first : first + batch_size], options)
+        self.announce(documents, options)
+        size, run_all = (1, self.language_model.map) if self.language_model else (batch_size, map)
+        batches = (documents[first : first + size] for first in range(0, len(documents), size))
+        for summaries in run_all(partial(self.timed_batch, options=options), batches):
+            yield from summaries
+
+    def announce(self, documents: Sequence[str], options: SummaryOptions) -> None:  # noqa: B027
+        """Tell the user what this work may cost, and which of the options it will ignore."""
 
     def timed_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         """Summarize the documents together, and share the time out among them."""
+        check_stop()
         began = time.perf_counter()
         summaries = self._summarize_batch(documents, options)
         seconds = (time.perf_counter() - began) / len(documents)

@@ -199,8 +199,10 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
 
     def progress(job: Search, waiting: str) -> dict[Any, Any]:
         if job.best is None:
-            return results.busy(waiting or "Loading the models")
-        return results.show_only(draw_attack(job.row(), job.best.importance, job.activity))
+            return results.busy(waiting or job.timed("Loading the models"))
+        return results.show_only(
+            draw_attack(job.row(), job.best.importance, job.timed(job.activity))
+        )
 
     def finish(job: Search, _whole: bool) -> dict[Any, Any]:
         if job.best is None:

@@ -266,7 +266,7 @@ def _add_one_sentence(controls: Controls, example: Values) -> None:
     for step, events in triggers.items():
         connect_job(
             events, inputs, outputs, start=partial(start, step), finish=finish,
-            progress=lambda _, waiting: results.busy(waiting or "Probing"),
+            progress=lambda job, waiting: results.busy(waiting or job.timed("Probing")),
         )  # fmt: skip
 
 

@@ -240,7 +240,7 @@ def _add_side_by_side(controls: Controls, example: Values) -> None:
     def progress(job: SideBySide, waiting: str) -> dict[Any, Any]:
         cards = [
             replace(c, status=waiting) if waiting and c.busy and not any(c.draft) else c
-            for c in job.cards
+            for c in (replace(c, status=job.timed(c.status)) if c.busy else c for c in job.cards)
         ]
         if job.drawn[0] != cards:  # a long source is too slow to draw at every heartbeat
             job.drawn = cards, side_by_side_report(job.document, job.reference, cards).body

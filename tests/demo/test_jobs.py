@@ -170,3 +170,21 @@ def test_the_page_names_its_boxes_in_place_of_flags():
         core.summarize_file([{"--a": "One.", "b": "Two."}], model="lead")
     said = jobs.in_page_words(refusal.value)
     assert "“Document column”" in said and "--document" not in said and "'--a'" in said
+
+
+def test_a_job_hears_of_each_retry_of_its_endpoint(serve):
+    replies = iter([(500, {"error": {"message": "Busy."}}), "It is short."])
+    serve(lambda _prompt: next(replies))
+    job = SideBySide(Request(["openai:m"]), "The ferry is late. The pier is shut.")
+    list(jobs.follow(job))
+    assert job.rows()[0]["prediction"] == "It is short."
+    job.clock = jobs._clock(job, 27)
+    assert (
+        job.timed("Summarizing").startswith("Summarizing. 25 s so far. ") and "Try 2 of 2" in job.clock
+    )
+
+
+def test_the_tabs_checker_both_mends_and_scores():
+    request = Request(["simmcs"], checker="mine", precision="fp32")
+    assert request.summary_options.checker == request.score_options.faithfulness_model == "mine"
+    assert request.score_options.precision == "fp32"

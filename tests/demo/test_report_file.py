@@ -93,7 +93,7 @@ def test_votes_are_blind_survive_a_reload_and_count_in_the_folder(report, folder
     lines = Path(download.value.path()).read_text().splitlines()
     assert [json.loads(line)["winner"] for line in lines] == ["steady", "steady", None]
     download.value.save_as(file := folder.parent / "votes.jsonl")
-    said = core.load_comparison(folder, votes=file).findings[-1]
+    said = core.load_comparison(folder, votes=file).findings[1]
     assert said.startswith("In blind votes, steady beat rising 2 times, lost 0 and drew 1")
 
 

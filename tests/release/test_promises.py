@@ -19,7 +19,13 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interfac
 SHIPPED_DEFAULTS = ("faithfulness_model", "--faithfulness-model")
 # CHANGELOG.md gives the upgrade step for each of these.
 NEW_DEFAULTS = {"guarded": "everyday", "'guarded'": "'everyday'"}
-REMOVED = ("AttackOptions.guarded", "SummaryOptions.signature", "Scores.against", "--mams")
+REMOVED = (
+    "AttackOptions.guarded",
+    "SummaryOptions.signature",
+    "Scores.against",
+    "--mams",
+    "AspectModel.stream",
+)
 # The manual says to get these from a function, so only their attributes are promised.
 RESULTS = (
     "Scores",

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from accelerate import Accelerator
@@ -14,7 +15,7 @@ from core.models.names import ModelRef, resolve
 from core.summarize.extractive.extractor import ExtractorSettings, load_extractor
 from core.summarize.extractive.oracle import Overlap
 from core.summarize.loading import load_summarizer
-from core.summarize.summarizer import Summary, SummaryOptions
+from core.summarize.summarizer import Summarizer, SummaryOptions
 from training.matrix.abstractive import fit_seq2seq
 from training.matrix.config import (
     KINDS,
@@ -82,7 +83,10 @@ class Systems:
 
         def write(documents: Sequence[Document]) -> list[str]:
             texts = [document.opening for document in documents]
-            return list(map(_text_of, summarizer.stream(texts, options, len(texts))))
+            if model := summarizer.language_model:
+                summarizer.announce(texts, options)
+                return list(model.map(partial(_reply_or_nothing, summarizer, options), texts))
+            return [summary.text for summary in summarizer.stream(texts, options, len(texts))]
 
         if summarizer.language_model:
             documents = sum(len(corpus.test) for corpus in self.corpora.values())
@@ -150,13 +154,14 @@ def _absolute(name: str) -> str:
     return str(Path(name).resolve()) if Path(name).exists() else name
 
 
-def _text_of(summary: Summary | RequestFailed) -> str:
+def _reply_or_nothing(summarizer: Summarizer, options: SummaryOptions, document: str) -> str:
     """A refusal scores as an empty summary. Any other failure ends the run, which can resume."""
-    if isinstance(summary, Summary):
-        return summary.text
-    if summary.retry:
-        raise summary
-    log.warning("%s It counts as an empty summary.", summary)
+    try:
+        return summarizer.timed_batch([document], options)[0].text
+    except RequestFailed as failure:
+        if failure.retry:
+            raise
+        log.warning("%s It counts as an empty summary.", failure)
     return ""
 
 
