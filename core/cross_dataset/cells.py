@@ -55,7 +55,7 @@ class Cell:
         return replace(
             self,
             ids=[self.ids[n] for n in kept],
-            scores={m: [own[n] for n in kept if n < len(own)] for m, own in self.scores.items()},
+            scores={m: [v[n] for n in kept if n < len(v)] for m, v in self.scores.items()},
             examples={d: e for d, e in self.examples.items() if (self.test, d) in documents},
         )
 
@@ -74,6 +74,13 @@ class Cell:
         return replace(self, examples=examples)
 
 
+@dataclass(frozen=True, kw_only=True)
+class TableCell(Cell):
+    """A cell of a user's table. `problems` says, by id, why a summary gives no verdict."""
+
+    problems: Mapping[str, str]
+
+
 def draw_documents(
     documents: Iterable[tuple[str, str]], size: int | None, seed: int
 ) -> set[tuple[str, str]]:
@@ -81,7 +88,7 @@ def draw_documents(
     by_test: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for test, name in dict.fromkeys(documents):
         by_test[test].append((test, name))
-    return {document for own in by_test.values() for document in draw(own, size, seed)}
+    return {document for pool in by_test.values() for document in draw(pool, size, seed)}
 
 
 def by_measure(rows: Sequence[Mapping[str, float | None]]) -> dict[str, list[float | None]]:
@@ -99,7 +106,8 @@ class CellRun(Run):
     """One test set's documents, with each of its cells in the place of a system."""
 
     def problem(self, row: ResultRow) -> str | None:
-        return row.get("error") or (None if len(row) > 1 else "It has no score.")
+        known = row.get("error") or row.get("problem")
+        return known or (None if len(row) > 1 else "It has no score.")
 
 
 def cell_name(system: str, train: str | None) -> str:
@@ -110,7 +118,11 @@ def runs_by_test_set(cells: Iterable[Cell], seed: int, is_unfinished: bool) -> d
     """Return a run for each test set, of its cells that have a score for each document."""
     by_test: dict[str, dict[str, dict[str, ResultRow]]] = defaultdict(dict)
     for cell in (cell for cell in cells if cell.ids):
-        rows: dict[str, ResultRow] = {document: {} for document in cell.ids}
+        problems = cell.problems if isinstance(cell, TableCell) else {}
+        rows: dict[str, ResultRow] = {
+            document: {"problem": problems[document]} if document in problems else {}
+            for document in cell.ids
+        }
         for measure in cell.scores:
             for document, score in cell.by_document(measure).items():
                 rows[document][measure] = score

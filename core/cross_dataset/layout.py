@@ -3,11 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
-from core.data.columns import chosen_columns, find_columns, plain_name, require_column
+from core.data.columns import chosen_columns, plain_name, require_column
 from core.data.records import TEXT_ROLES, TextColumns, cell_text
 from core.data.table import Row, Table, listed
 from core.errors import InputError
@@ -22,7 +22,7 @@ COLUMN_NAMES = {
     "id": ("id", "docid", "documentid", "articleid"),
 }
 HEADER_NAMES = tuple(name for names in COLUMN_NAMES.values() for name in names)
-MARGINS = ("avg", "average", "mean", "total")
+MARGINS = ("avg", "average", "mean", "total", "n")
 
 # Numbers that count rows or record a run's settings, in their plain spelling.
 _NOT_A_MEASURE = re.compile(
@@ -32,20 +32,19 @@ _NOT_A_MEASURE = re.compile(
 _KNOWN_MEASURES = (*rouge.MEASURES, *bias.MEASURES, "bertscore", "bartscore", "faithfulness")
 _SPELLINGS = {plain_name(measure): measure for measure in _KNOWN_MEASURES}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_AXIS = re.compile(r"(?i)(?<![a-z])(?:(train)|test|eval)")
-_POINTER = re.compile(r"(?i)(↓|(?<![a-z])rows?\b)|→|(?<![a-z])col(?:umn)?s?\b")
+_AXIS = re.compile(r"(?i)(?<![a-z])(train|test|eval)")
+_CORNER = re.compile(r"(?i)(train|test|eval)[a-z]*([ _]?(on|(data ?)?sets?))?( ?[\\/][a-z _]*)?")
 
 
 class Layout:
     """Which column holds what, and `description`, which says so in one line.
 
     In a matrix, `names` is the column of data sets, and `measures` has the others' columns.
+    In a table of summaries, `texts` has their columns.
 
     Raises:
         InputError: The table is none of the three kinds.
     """
-
-    kind: Literal["scores", "summaries", "matrix"]
 
     def __init__(
         self,
@@ -66,95 +65,89 @@ class Layout:
         self.columns = {r: c for r in COLUMN_NAMES if (c := self._chosen.get(r, usual[r]))}
         self.names, self.is_transposed = "", False
         self.texts: TextColumns | None = None
-        self._notes: dict[str, None] = {}
+        self._notes: list[str] = []
         if {"train", "test"} <= self.columns.keys():
             self._find_measures(must_score or bool(self._chosen.get("prediction")))
         else:
             self._find_matrix()
-        self.rows = self._unmerged(self.table.rows)
 
     @property
     def description(self) -> str:
         roles = {role: [column] for role, column in self.columns.items() if role != "score"}
         roles |= {"data sets": [self.names]} if self.names else {}
         roles |= self.texts.roles if self.texts else {}
-        return self.table.describe({**roles, "scores": self.measures}, list(self._notes))
+        return self.table.describe({**roles, "scores": self.measures}, self._notes)
 
     def text(self, row: Row, role: str) -> str:
-        return _text(row, self.columns[role]) if role in self.columns else ""
+        return (cell_text(row.values.get(self.columns.get(role, ""))) or "").strip()
 
     def _find_measures(self, must_score: bool) -> None:
-        others = [column for column in self.table.columns if column not in self.columns.values()]
+        others = tuple(c for c in self.table.columns if c not in self.columns.values())
         chosen = {role: name for role, name in self._chosen.items() if role in TEXT_ROLES}
-        texts = find_columns(others, (), TEXT_ROLES, chosen, self.table.name, rows=self.table.rows)
-        taken = {*texts.values(), *(c for role, c in self.columns.items() if role != "score")}
-        numeric = [c for c in self.table.columns if c not in taken and self._holds_scores(c)]
-        if {"measure", "score"} <= self.columns.keys():
-            numeric = [self.columns["score"]]
-        self.kind, self.measures = "scores", sorted(numeric, key=lambda c: not self._is_known(c))
-        is_scored = any(map(self._is_known, numeric))
-        can_score = "prediction" in texts and (len(texts) > 1 or not numeric)
-        if (can_score and not is_scored) or (must_score and "prediction" in texts):
-            self.kind = "summaries"
-            self.measures = [column for column in numeric if not self._is_known(column)]
-            free = replace(self.table, columns=tuple(others))
-            self.texts = TextColumns(free, (), TEXT_ROLES, chosen)
-            self._notes["the summaries are scored"] = None
-        elif not numeric:
+        texts = TextColumns(replace(self.table, columns=others), (), TEXT_ROLES, chosen)
+        taken = {column for columns in texts.roles.values() for column in columns}
+        numeric = [c for c in others if c not in taken and self._holds_scores(c)]
+        known = [column for column in numeric if _is_known_measure(column)]
+        unknown = [column for column in numeric if column not in known]
+        if "score" in self.columns:
+            known.insert(0, self.columns["score"])
+        self.measures = (
+            known[:1] if {"measure", "score"} <= self.columns.keys() else known + unknown
+        )
+        can_score = len(texts.roles) > 1 or not numeric
+        if "prediction" in texts.roles and (must_score or (can_score and not known)):
+            self.texts, self.measures = texts, unknown
+            self._notes.append("the summaries are scored")
+        elif not self.measures:
             raise self._unreadable("no column of scores or of predictions")
-
-    def _is_known(self, column: str) -> bool:
-        name = plain_name(column)
-        is_rouge = re.fullmatch(r"r(ouge)?(\d|l|lsum)(f1?|p|r|fmeasure)?", name)
-        return name in _SPELLINGS or bool(is_rouge) or column == self.columns.get("score")
+        elif not self.text(self.table.rows[0], "test"):
+            self._skip_units(self.columns["test"])
 
     def _find_matrix(self) -> None:
-        """The data sets down one column, and the same names across the top."""
+        """The data sets go down one column, and the same names across the top."""
+        axes = {self.columns[role]: role for role in ("train", "test") if role in self.columns}
         self.columns = {r: c for r, c in self.columns.items() if r in ("system", "measure")}
         free = [c for c in self.table.columns if c not in self.columns.values()] or [""]
-        names = {c: {plain_name(row.values.get(c)) for row in self.table.rows} for c in free}
-        self.names = max(free, key=lambda column: len(names[column] & set(map(plain_name, free))))
-        self.kind, down = "matrix", names[self.names]
-        self.measures = [
-            column
-            for column in free
-            if column != self.names and plain_name(column) not in MARGINS
-            if plain_name(column) in down or self._holds_scores(column)
-        ]
+        cells = {c: {plain_name(row.values.get(c)) for row in self.table.rows} for c in free}
+        self.names = max(free, key=lambda column: len(cells[column] & set(map(plain_name, free))))
+        down = cells[self.names]
+        others = [c for c in free if c != self.names and plain_name(c) not in MARGINS]
+        self.measures = [c for c in others if plain_name(c) in down or self._holds_scores(c)]
         if not any(plain_name(column) in down for column in self.measures):
-            has_test = any(plain_name(column) in COLUMN_NAMES["test"] for column in free)
-            raise self._unreadable(f"no {'train' if has_test else 'test'} column")
-        # pandas writes the name of the columns in the corner, and that of the rows below it.
-        labels = [c for c in free[: free.index(self.names) + 1] if c not in self.measures]
-        first = self.table.rows[0]
-        side = [_text(row, column) for row in self.table.rows for column in labels[:-1]]
-        if not any(_text(first, c) for c in self.measures) and _axes(_text(first, self.names)):
-            side.append(_text(first, self.names))
-            self.table = replace(self.table, rows=self.table.rows[1:])
-        axis = _rows_axis([*side, *labels], self.table.titles)
-        self.is_transposed = axis == "test"
+            raise self._unreadable(f"no {'train' if 'test' in axes.values() else 'test'} column")
+        # pandas names the columns in the corner, and the rows in the line below it.
+        if _AXIS.match(skipped := self._skip_units(self.names)):
+            raise self._unclear(skipped)
+        corner = _CORNER.fullmatch(self.names)
+        if not (axis := axes.get(self.names) or (corner and corner[1].lower())):
+            beside = (text for c in others if c not in self.measures for text in cells[c])
+            for label in filter(_AXIS.search, (self.names, *self.table.titles, *beside)):
+                raise self._unclear(label)
+        self.is_transposed = axis in ("test", "eval")
         rows, columns = ("test", "training") if self.is_transposed else ("training", "test")
         verb = "are" if axis else "are not labelled, and are taken as"
-        self._notes[f"its rows {verb} {rows} sets, and its columns {columns} sets"] = None
+        self._notes.append(f"its rows {verb} {rows} sets, and its columns {columns} sets")
 
-    def _unmerged(self, rows: Sequence[Row]) -> list[Row]:
-        """A cell that was merged down several rows is blank in all but the first of a CSV's."""
-        found: list[Row] = []
-        for row in rows:
-            cells = dict(row.values)
-            for role in ("system", "measure", "train") if found else ():
-                above, now = found[-1], Row(cells)
-                # A system that learns nothing has no training set in any of its rows.
-                is_new = role == "train" and self.text(now, "system") != self.text(above, "system")
-                if self.text(above, role) and not self.text(now, role) and not is_new:
-                    cells[self.columns[role]] = self.text(above, role)
-                    self._notes[f"a blank {role} repeats the one above it"] = None
-            found.append(replace(row, values=cells))
-        return found
+    def _skip_units(self, name_column: str) -> str:
+        """Skip a first row that has neither a score nor a data set, and return its label."""
+        first, *rest = self.table.rows
+        name = plain_name(first.values.get(name_column) or "")
+        has_scores = any(parse_number(first.values.get(c)) is not None for c in self.measures)
+        if has_scores or first.problem or name in map(plain_name, self.measures):
+            return ""
+        self._notes.append("skipped the row under the header, which has no scores")
+        self.table = replace(self.table, rows=tuple(rest))
+        return name
 
     def _holds_scores(self, column: str) -> bool:
         numbers = (parse_number(row.values.get(column)) is not None for row in self.table.rows)
         return not _NOT_A_MEASURE.fullmatch(plain_name(column)) and any(numbers)
+
+    def _unclear(self, label: str) -> InputError:
+        return InputError(
+            f"In {self.table.name}, {label[:60]!r} may label the rows or the columns. Give the "
+            "matrix one header row, and write in its corner what the rows are: train or test."
+        )
 
     def _unreadable(self, lack: str) -> InputError:
         return InputError(
@@ -165,26 +158,9 @@ class Layout:
         )
 
 
-def _rows_axis(side: Iterable[str], top: Iterable[str]) -> str | None:
-    """Whether a matrix's rows are "train" or "test", by the labels beside it or else above it."""
-    other = {"train": "test", "test": "train"}
-    for label, is_beside in (*((s, True) for s in side), *((t, False) for t in top)):
-        axes, pointer = _axes(label), _POINTER.search(label)
-        if axes and pointer:  # as in "test → / train ↓" or "rows: test"
-            return axes[0] if pointer[1] else other[axes[0]]
-        if axes and is_beside:  # a corner such as "Test \ Train" names the rows first
-            return axes[0]
-        if len(set(axes)) == 1 and len(label.split()) <= 3:
-            return other[axes[0]]
-    return None
-
-
-def _axes(label: str) -> list[str]:
-    return ["train" if match[1] else "test" for match in _AXIS.finditer(label)]
-
-
-def _text(row: Row, column: str) -> str:
-    return (cell_text(row.values.get(column)) or "").strip()
+def _is_known_measure(column: str) -> bool:
+    name = plain_name(column)
+    return name in _SPELLINGS or bool(re.fullmatch(r"r(ouge)?(\d|l|lsum)(f1?|p|r|fmeasure)?", name))
 
 
 def measure_named(name: str) -> str:

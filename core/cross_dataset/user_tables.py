@@ -5,7 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure, draw_documents
+from core.cross_dataset.cells import (
+    REFERENCES,
+    Cell,
+    Place,
+    TableCell,
+    by_measure,
+    draw_documents,
+)
 from core.cross_dataset.layout import MARGINS, Layout, measure_named, parse_number
 from core.data.columns import plain_name
 from core.data.records import TextColumns, cell_text
@@ -15,9 +22,10 @@ from core.metrics import bias
 from core.metrics.registry import DETAIL_FIELDS, ScoreOptions
 from core.metrics.scoring import Scorer, present_texts
 from core.text.cleaning import one_line
+from core.text.replies import NoAnswer, answer_in
 
-_UNNAMED = "system"
 _BLANK = ("", "na", "nan", "none", "null")
+_FILL_IN = "If its cell was merged with the one above, repeat the name in each row."
 
 
 class _Entry(NamedTuple):
@@ -26,6 +34,7 @@ class _Entry(NamedTuple):
     document: str | None
     scores: Mapping[str, float | None]
     texts: Mapping[str, str] | None = None  # by role
+    problem: str | None = None  # why its summary gives no verdict
 
 
 def table_cells(
@@ -35,30 +44,29 @@ def table_cells(
     reader = _Reader(layout)
     if layout.texts:
         return _gather(reader.outputs(layout.texts, metrics, options, sample))
-    return _gather(reader.printed_matrix() if layout.kind == "matrix" else reader.scores())
+    return _gather(reader.printed_matrix() if layout.names else reader.scores())
 
 
 class _Reader:
     def __init__(self, layout: Layout) -> None:
         self.layout, self._text = layout, layout.text
         self._spellings: dict[tuple[bool, str], str] = {}
+        self._learns: dict[str, bool] = {}  # by system
 
     def scores(self) -> Iterator[_Entry]:
         for where, row in self._rows():
-            scores = self._given_scores(row, where)
-            yield _Entry(where, self._place(row, where), self._text(row, "id") or None, scores)
+            place = self._place(row, where, self._text(row, "train"), self._text(row, "test"))
+            yield _Entry(where, place, self._text(row, "id") or None, self._scores(row, where))
 
     def printed_matrix(self) -> Iterator[_Entry]:
         for where, row in self._rows():
-            down = self._spell(cell_text(row.values.get(self.layout.names)) or "")
+            down = cell_text(row.values.get(self.layout.names)) or ""
+            self._spell(down)
             for column in self.layout.measures if plain_name(down) not in MARGINS else ():
                 measure = measure_named(self._text(row, "measure") or "score")
                 scores = {measure: require_number(row.values.get(column), where, column)}
-                across = self._spell(column)
-                train, test = (across, down) if self.layout.is_transposed else (down, across)
-                if not test:
-                    raise InputError(f"{where} names no test set.")
-                yield _Entry(where, (self._system(row), train or None, test), None, scores)
+                train, test = (column, down) if self.layout.is_transposed else (down, column)
+                yield _Entry(where, self._place(row, where, train, test), None, scores)
 
     def outputs(
         self,
@@ -67,38 +75,45 @@ class _Reader:
         options: ScoreOptions,
         sample: int | None,
     ) -> Iterator[_Entry]:
-        columns = found.roles
-        usual = [
-            name for name, role in (("rouge", "reference"), ("bias", "document")) if role in columns
-        ]
-        scorer = Scorer(metrics or usual or None, columns.keys(), options)
+        needs = {"rouge": "reference", "bias": "document"}
+        usual = [metric for metric, role in needs.items() if role in found.roles]
+        scorer = Scorer(metrics or usual or None, found.roles.keys(), options)
         rows = []
         for where, row in self._rows():
             given: dict[str, Any] = {
-                role: found.references(row) if role == "reference" else found.text(row, role) or ""
-                for role in columns
+                role: found.references(row) if role == "reference" else found.text(row, role)
+                for role in found.roles
             }
-            texts, place = present_texts(**given), self._place(row, where)
+            prediction = given.pop("prediction")
+            texts = present_texts(**given)
+            place = self._place(row, where, self._text(row, "train"), self._text(row, "test"))
             # Without ids, rows are paired across cells by what they summarize.
-            row_id = (
-                self._text(row, "id") or texts.get("document") or texts.get("reference") or where
-            )
-            rows.append((where, row, texts, place, row_id))
+            row_id = self._text(row, "id") or texts.get("document") or texts.get("reference")
+            rows.append((where, row, prediction, texts, place, row_id or where))
         drawn = draw_documents(((at[2], name) for *_, at, name in rows), sample, options.seed)
         profiled: set[tuple[str, str]] = set()
-        for where, row, texts, place, row_id in rows:
+        for where, row, prediction, texts, place, row_id in rows:
             if (place[2], row_id) not in drawn:
                 continue
-            measures = {
-                m: value for m, value in scorer.row(texts)[0].items() if m not in DETAIL_FIELDS
-            }
-            yield _Entry(where, place, row_id, measures | self._given_scores(row, where), texts)
+            try:
+                if prediction is None:
+                    raise NoAnswer("The prediction is missing.")
+                answer = answer_in(prediction, texts.get("document", ""))
+            except NoAnswer as error:
+                yield _Entry(where, place, row_id, {}, problem=str(error))
+            else:
+                texts = {**texts, **present_texts(prediction=answer)}
+                scores = {m: v for m, v in scorer.row(texts)[0].items() if m not in DETAIL_FIELDS}
+                problem = None if one_line(answer) else "The summary is empty."
+                yield _Entry(
+                    where, place, row_id, scores | self._scores(row, where), texts, problem
+                )
             if {"reference", "document"} <= texts.keys() and (place[2], row_id) not in profiled:
                 profiled.add((place[2], row_id))
                 profile = bias.BiasMeter(texts["document"]).measure(texts["reference"])
                 yield _Entry(where, (REFERENCES, None, place[2]), row_id, profile)
 
-    def _given_scores(self, row: Row, where: str) -> dict[str, float | None]:
+    def _scores(self, row: Row, where: str) -> dict[str, float | None]:
         columns = self.layout.measures
         named = self._text(row, "measure") if len(columns) == 1 else ""
         return {
@@ -107,19 +122,24 @@ class _Reader:
 
     def _rows(self) -> Iterator[tuple[str, Row]]:
         """A matrix with a row left out would still look whole, so a bad row is an error."""
-        for number, row in enumerate(self.layout.rows, 1):
+        for number, row in enumerate(self.layout.table.rows, 1):
             where = f"Row {number} of {self.layout.table.name}"
             if row.problem:
                 raise InputError(f"{where}: {row.problem}")
             yield where, row
 
-    def _place(self, row: Row, where: str) -> Place:
-        if not (test := self._spell(self._text(row, "test"))):
+    def _place(self, row: Row, where: str, train: str, test: str) -> Place:
+        if not one_line(test):
             raise InputError(f"{where} names no test set.")
-        return self._system(row), self._spell(self._text(row, "train")) or None, test
-
-    def _system(self, row: Row) -> str:
-        return self._spell(self._text(row, "system") or _UNNAMED, is_system=True)
+        for role in ("system", "measure"):
+            if role in self.layout.columns and not self._text(row, role):
+                raise InputError(f"{where} names no {role}. {_FILL_IN}")
+        system = self._spell(self._text(row, "system") or "system", is_system=True)
+        train = self._spell(train)
+        # A system that learns nothing has no training set in any of its rows.
+        if self._learns.setdefault(system, bool(train)) != bool(train):
+            raise InputError(f"{where}: only some rows of {system} name a training set. {_FILL_IN}")
+        return system, train or None, self._spell(test)
 
     def _spell(self, name: str, is_system: bool = False) -> str:
         """XSum and xsum are one data set, which keeps its first spelling."""
@@ -130,9 +150,12 @@ class _Reader:
 def _gather(entries: Iterator[_Entry]) -> list[Cell]:
     found: dict[Place, dict[str | None, dict[str, float | None]]] = defaultdict(dict)
     examples: dict[Place, dict[str, Mapping[str, str]]] = defaultdict(dict)
-    for where, place, document, scores, texts in entries:
+    problems: dict[Place, dict[str, str]] = defaultdict(dict)
+    for where, place, document, scores, texts, problem in entries:
         if texts and document:
             examples[place][document] = texts
+        if problem and document:
+            problems[place][document] = problem
         gathered = found[place].setdefault(document, {})
         if gathered.keys() & scores.keys():
             raise InputError(
@@ -143,12 +166,13 @@ def _gather(entries: Iterator[_Entry]) -> list[Cell]:
             raise InputError(f"{where}: of one cell's rows, some have an id and some do not.")
         gathered.update(scores)
     return [
-        Cell(
+        TableCell(
             system=system,
             train=train,
             test=test,
             scores=by_measure(list(rows.values())),
             ids=[document for document in rows if document is not None],
+            problems=problems[system, train, test],
         ).with_examples(examples[system, train, test])
         for (system, train, test), rows in found.items()
     ]

@@ -152,10 +152,10 @@ def _marked_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
             yield Row(_aspect("".join(pieces), (start, start + len(pieces[index])), label), number)
 
 
-def _tagged_rows(lines: Lines, reading: ReadContext) -> Iterator[Row]:
+def _tagged_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
     """A word a line, with its tag and polarity. A sentence comes once for each of its aspects."""
     blocks = [list(b) for _, b in groupby(enumerate(lines), lambda pair: pair[1][0] - pair[0])]
-    for block in blocks if reading.is_whole else blocks[:-1]:
+    for block in blocks:
         number, matches = block[0][1][0], [_TAGGED.fullmatch(line) for _, (_, line) in block]
         if len(words := [match.groups() for match in matches if match]) < len(matches):
             yield Row(line=number, problem="A line of it is not a word, a tag and a polarity.")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from core.data.table import Row, listed
 from core.errors import InputError
-from core.text.spans import ends_a_sentence, word_spans
 
 # A role's own name comes first, and wins over the others.
 USUAL_NAMES = {
@@ -15,7 +14,7 @@ USUAL_NAMES = {
         *("document", "article", "text", "source", "content", "body", "input", "doc", "documents"),
         *("dialogue", "description", "story", "report", "src", "fulltext", "articletext"),
         *("sourcetext", "inputtext", "dialog", "transcript", "conversation", "messages"),
-        *("userturn", "prompt"),
+        *("userturn", "prompt", "articlebody", "documenttext"),
     ),
     "reference": (
         *("reference", "summary", "highlights", "abstract", "target", "tldr", "gold", "ref"),
@@ -26,11 +25,11 @@ USUAL_NAMES = {
     "prediction": (
         *("prediction", "candidate", "hypothesis", "output", "generated", "pred", "predictions"),
         *("generatedsummary", "predictedsummary", "modeloutput", "systemoutput", "modelsummary"),
-        *("systemsummary", "generatedtext", "system", "summary"),
+        *("systemsummary", "generatedtext", "summary"),
     ),
     "text": (
         *("text", "sentence", "review", "premise", "sentence1", "text1", "texta", "content"),
-        *("document", "article", "body", "input", "comment", "tweet", "userturn"),
+        *("document", "article", "body", "input", "comment", "tweet", "userturn", "reviewtext"),
     ),
     "text_pair": ("textpair", "hypothesis", "sentence2", "text2", "textb"),
     "term": ("term", "aspect", "aspectterm", "target", "aspectword", "entity", "feature", "span"),
@@ -41,7 +40,7 @@ USUAL_NAMES = {
 KNOWN_NAMES = frozenset(name for names in USUAL_NAMES.values() for name in names)
 
 # These often name a row's origin, blurb or instruction, so they give way to any other match.
-_WEAK_NAMES = ("source", "description", "system", "prompt", "completion", "messages")
+_WEAK_NAMES = ("source", "description", "prompt", "completion", "messages")
 _PROSE_ROLES = ("document", "reference", "prediction", "text")
 _SAMPLE = 50  # rows whose cells show what a column holds
 _NAME_WORDS = 3  # "BBC News" and "bart-large" have no more
@@ -111,17 +110,15 @@ def find_columns(
     """
     found = {role: require_column(n, columns, source) for role, n in chosen.items() if n}
     if "prediction" in required and chosen.get("prediction") is None:
-        found |= _summary_as_prediction([c for c in columns if c not in found.values()], rows)
+        found |= _summary_as_prediction([c for c in columns if c not in found.values()])
     for role in USUAL_NAMES:
         if role in found or role not in (*required, *optional):
             continue
         word = (flags or {}).get(role, role)
         free = [column for column in columns if column not in found.values()]
-        matches = [] if chosen.get(role) == "" else _matches(role, word, free, rows)
-        if not matches and role in required and role in _PROSE_ROLES and chosen.get(role) != "":
-            matches = [c for c in free if _is_compound(c, role) and _is_prose(c, rows)]
-        if matches and role in required and role in ("document", "text"):
-            matches += _rivals(matches[0], word, free, rows)
+        matches = [] if chosen.get(role) == "" else _matches(role, word, free)
+        if matches and role in ("document", "text") and plain_name(matches[0]) != word:
+            matches += _rivals(matches[0], free, rows)
         advice = f"{_listing(columns)} Name one with --{word.replace('_', '-')}-column."
         if len(matches) > 1:
             options = " or ".join(map(repr, matches[:8]))
@@ -133,16 +130,16 @@ def find_columns(
     return found
 
 
-def _summary_as_prediction(columns: Sequence[str], rows: Sequence[Row]) -> dict[str, str]:
+def _summary_as_prediction(columns: Sequence[str]) -> dict[str, str]:
     """Beside another column of references, and none of predictions, `summary` is the prediction."""
     summary = column_named("summary", columns)
     others = [column for column in columns if _stem(column) != "summary"]
-    if not summary or _matches("prediction", "prediction", others, rows):
+    if not summary or _matches("prediction", "prediction", others):
         return {}
-    return {"prediction": summary} if _matches("reference", "reference", others, rows) else {}
+    return {"prediction": summary} if _matches("reference", "reference", others) else {}
 
 
-def _matches(role: str, word: str, columns: Sequence[str], rows: Sequence[Row]) -> list[str]:
+def _matches(role: str, word: str, columns: Sequence[str]) -> list[str]:
     """The columns with the best kind of name for the role."""
     usual = [column for column in columns if plain_name(column) in USUAL_NAMES[role]]
     strong = [column for column in usual if plain_name(column) not in _WEAK_NAMES]
@@ -151,35 +148,17 @@ def _matches(role: str, word: str, columns: Sequence[str], rows: Sequence[Row]) 
         numbered = {_stem(c): c for c in reversed(columns) if _stem(c) in USUAL_NAMES[role]}
         plural = [column for column in usual if plain_name(column) == "references"]
         kinds = [plural, *kinds, list(numbered.values())]
-    prose = [c for c in usual if c not in strong and (len(columns) == 1 or _is_prose(c, rows))]
-    return next(filter(None, [*kinds, prose]), [])
+    return next(filter(None, kinds), usual)
 
 
-def _rivals(match: str, word: str, columns: Sequence[str], rows: Sequence[Row]) -> list[str]:
-    """Return the columns of longer prose, if a match's name or its cells leave room for doubt."""
-    if plain_name(match) == word or (names_a_text(match) and _is_prose(match, rows)):
+def _rivals(match: str, columns: Sequence[str], rows: Sequence[Row]) -> list[str]:
+    """Return the columns of longer texts, if a match has a weak name or only a few words."""
+    sample = rows[:_SAMPLE]
+    words = {c: sum(len(str(row.values.get(c)).split()) for row in sample) for c in columns}
+    few = _NAME_WORDS * len(sample)
+    if names_a_text(match) and words[match] > few:
         return []
-    unknown = [c for c in columns if _stem(c) not in KNOWN_NAMES and _is_prose(c, rows)]
-    sizes = {c: sum(len(str(r.values.get(c))) for r in rows[:_SAMPLE]) for c in (match, *unknown)}
-    return [column for column in unknown if sizes[column] > sizes[match]]
-
-
-def _is_prose(column: str, rows: Sequence[Row]) -> bool:
-    """Whether most of a column's cells are longer than a name, and are no addresses."""
-    texts = [str(cell)[:200] for row in rows[:_SAMPLE] if (cell := row.values.get(column))]
-    return not rows or len(texts) < 2 * sum(
-        (" " in text or not text.isascii())
-        and (len(word_spans(text)) > _NAME_WORDS or ends_a_sentence(text))
-        for text in texts
-    )
-
-
-def _is_compound(column: str, role: str) -> bool:
-    """Whether a name such as article_body ends in a usual one, and holds no other role's."""
-    *first, last = map(str.casefold, re.findall(r"[A-Z]?[^\W_A-Z]+|[A-Z]+", column) or [""])
-    rivals = {"document": "reference prediction", "text": "", "reference": "prediction"}
-    taken = {name for r in rivals.get(role, "reference").split() for name in USUAL_NAMES[r]}
-    return last in USUAL_NAMES[role] and last not in _WEAK_NAMES and not taken.intersection(first)
+    return [c for c in columns if _stem(c) not in KNOWN_NAMES and words[c] > max(words[match], few)]
 
 
 def _stem(column: str) -> str:

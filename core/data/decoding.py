@@ -1,52 +1,58 @@
 """Bytes to text, whatever program saved them."""
 
-import codecs
+import io
 import re
+from collections.abc import Iterator
+from typing import IO
 
 from core.errors import InputError
+
+SAMPLE_BYTES = 1 << 22  # The encoding is found from this much of a file's start.
 
 # A few accents say little: "naïve" fits Czech and Latvian too. So the commoner code page leads.
 _PRIORS = {"Windows-1252": 0.02, "Windows-1257": -0.02}
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
-    """The text, with every kind of line end as a plain newline."""
-    return plain_line_ends(text_and_encoding(data, name, encoding)[0])
+    """Return the text, with every kind of line end as a plain newline."""
+    lines = decoded_lines(io.BytesIO(data), name, encoding or find_encoding(data, name))
+    return plain_line_ends("".join(lines))
 
 
-def text_and_encoding(
-    data: bytes, name: str, encoding: str | None = None, is_whole: bool = True
-) -> tuple[str, str]:
-    """The text, and the encoding that was given or found. Part of a file may end mid-character."""
+def find_encoding(start: bytes, name: str) -> str:
     import chardet
 
     # With the code pages of DOS among the choices, "£5" from Windows is read as Greek.
     era = chardet.EncodingEra
-    likely = era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC
-    if not encoding:
-        guesses = chardet.detect_all(
-            data,
-            ignore_threshold=True,
-            encoding_era=likely,
-            exclude_encodings=("iso8859-4", "iso8859-13"),
-            max_bytes=len(data) + 1,
-            prefer_superset=True,
-        )
-        best = max(guesses, key=lambda g: g["confidence"] + _PRIORS.get(g["encoding"] or "", 0))
-        encoding = best["encoding"]
-    if encoding is None:
+    guesses = chardet.detect_all(
+        start,
+        ignore_threshold=True,
+        encoding_era=era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC,
+        exclude_encodings=("iso8859-4", "iso8859-13"),
+        max_bytes=len(start) + 1,
+        prefer_superset=True,
+    )
+    best = max(guesses, key=lambda g: g["confidence"] + _PRIORS.get(g["encoding"] or "", 0))
+    if best["encoding"] is None:
         raise InputError(f"{name} is not a text file.")
+    return "utf-8" if start.isascii() and best["encoding"] in _PRIORS else best["encoding"]
+
+
+def decoded_lines(stream: IO[bytes], name: str, encoding: str) -> Iterator[str]:
+    """Yield the lines as they are asked for, with their own line ends."""
+    count = 0
     try:
-        b"a".decode(encoding, "ignore")  # refuses codecs that are not for text, such as hex
-        text = codecs.getincrementaldecoder(encoding)().decode(data, is_whole)
+        for line in io.TextIOWrapper(stream, encoding, newline="\n"):
+            count += 1
+            yield line.lstrip("\ufeff").removesuffix("\x1a")
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}.") from None
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        count += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
         raise InputError(
-            f"{name} is not valid {encoding} at line {line}: save it as UTF-8 or name its encoding."
+            f"{name} is not valid {encoding} at line {count + 1}: "
+            "save it as UTF-8 or name its encoding."
         ) from None
-    return text.lstrip("\ufeff").removesuffix("\x1a"), encoding
 
 
 def plain_line_ends(text: str) -> str:

@@ -2,91 +2,89 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, starmap
 
 from core.data.grids import HEAD_ROWS, Cells, filled, find_header, known_count, rows_under_header
 from core.data.table import ReadContext, Row
+from core.errors import InputError
 
-_ONE_COLUMN = "\x1f"  # a separator that no text holds
-_SEPARATORS = (",", "\t", ";", "|", _ONE_COLUMN)
-_QUOTED = r'"((?:\\"|""|[^"])*+)"'  # Spark and MySQL put a backslash before a quotation mark
+_SEPARATORS = (",", "\t", ";", "|", "\x1f")  # No text holds the last, so it gives one column.
+_HEAD_LINES = 200
 
 
-def delimited_rows(text: str, reading: ReadContext) -> Iterator[Row]:
+def delimited_rows(lines: Iterator[str], reading: ReadContext) -> Iterator[Row]:
     """Return the rows, split by the separator that gives the best header."""
     csv.field_size_limit(2**31 - 1)
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    separators: Sequence[str] = _SEPARATORS
-    if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
-        separators, lines[0] = [hint[1]], "\n"
+    start = list(islice(lines, _HEAD_LINES))
 
     def fit(separator: str) -> tuple[int, bool, float]:
-        trial = _split(lines, separator, ReadContext(reading.name, is_whole=reading.is_whole))
-        if not (head := list(islice(filled(trial), HEAD_ROWS))):
+        grid = starmap(Cells, enumerate(csv.reader(start, delimiter=separator)))
+        if not (head := list(islice(filled(grid), HEAD_ROWS))):
             return 0, False, 0
-        position = find_header(head, reading.known)
-        header = head[position].cells
-        alike = sum(len(row.cells) == len(header) for row in head[position:])
+        header = head[find_header(head, reading.known)].cells
+        alike = sum(len(row.cells) == len(header) for row in head)
         is_split = len(header) > 1 or not re.search(r"[,;\t|]", header[0])
         return known_count(header, reading.known) * is_split, len(header) > 1, alike / len(head)
 
-    return rows_under_header(_split(lines, max(separators, key=fit), reading), reading)
+    separator = max(_SEPARATORS, key=fit)
+    return rows_under_header(_split(chain(start, lines), separator, reading), reading)
 
 
-def _split(lines: Sequence[str], separator: str, reading: ReadContext) -> Iterator[Cells]:
-    """Split as the csv module does. A quotation mark that would swallow whole rows is text."""
-    gap = re.escape(separator)
-    cell = re.compile(rf"{gap}(?:{_QUOTED}(?={gap}|$)|([^{gap}]*))")
-    start, width = 0, 0
+def _split(lines: Iterable[str], separator: str, reading: ReadContext) -> Iterator[Cells]:
+    """Split as the csv module does. Where quotes do not match, each line must be a whole row."""
+    taken: list[str] = []  # the lines of the record that is being read
 
-    def alone(number: int) -> list[str]:
-        found = cell.findall(separator + lines[number].rstrip("\n"))
-        return [re.sub(r'[\\"]"', '"', quoted) or plain for quoted, plain in found]
+    def recorded() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
 
-    def is_filled(number: int) -> bool:
-        return number < len(lines) and bool(lines[number].strip())
-
-    def is_row(number: int) -> bool:
-        """Whether a line looks like the next row. In prose, a space follows each comma."""
-        cells, first = alone(number), alone(start)
-        is_spaced = any(cell[:1] == " " for cell in cells) and "".join(first[1:2])[:1] != " "
-        return len(cells) == width and cells[0].isdigit() == first[0].isdigit() and not is_spaced
-
-    def is_stray(later: Iterator[int]) -> bool:
-        """Whether a line with bad quotes is a whole row. A cut download ends inside a cell."""
-        if lines[start].count('"') % 2 == 0 and len(alone(start)) == width:
-            return True
-        may_be_cut = not lines[-1].endswith("\n") and (width == 1 or start + 1 == len(lines))
-        return not may_be_cut and all(map(is_row, islice(later, 5)))
-
-    while start < len(lines):
-        rest = (lines[number] for number in range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=True)
+    source, first, width = recorded(), 1, 0
+    reader = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=True)
+    while True:
+        first += len(taken)
+        taken.clear()
         try:
             cells = next(reader)
+        except StopIteration:
+            return
         except csv.Error:
             cells = None
-        end = start + reader.line_num
-        later = filter(is_filled, range(start + 1, max(end, start + 2)))
-        if cells is not None and end > start + 1 and width > 1:
-            # Two stray marks make one well-formed cell of all the rows between them.
-            ids = [re.fullmatch(r"\D{0,20}(\d{1,18})", alone(n)[0]) for n in (start, start + 1)]
-            counts_on = ids[0] and ids[1] and int(ids[1][1]) == int(ids[0][1]) + 1
-            is_tabbed = separator == "\t" and all(map(str.strip, alone(start + 1)))
-            if (counts_on or is_tabbed) and all(map(is_row, (start, *later))):
-                cells, end = alone(start), start + 1
-        if cells is not None:
+        if cells is not None and (len(taken) == 1 or not _swallows_rows(taken, separator, width)):
             width = len(cells) if any(cells) else width
-            yield Cells(start + 1, cells)
-        elif end == len(lines) and not reading.is_whole:
-            return  # the quotation may close in the part that was not fetched
-        elif not width or is_stray(later):
-            reading.note("{} with a stray quotation mark", "row")
-            yield Cells(start + 1, alone(start))
-            end = start + 1
-        else:
-            end = next(filter(is_row, range(start + 1, len(lines))), len(lines))
-            unread = f"line {end} is" if end == start + 1 else f"lines {start + 1} to {end} are"
-            yield Cells(start + 1, alone(start), f"Its quotes do not match, so {unread} not read.")
-        start = end
+            yield Cells(first, cells)
+            continue
+        while taken[-1].count('"') % 2 and next(source, None):
+            pass  # The cell may go on in the next line, so that one must be a row too.
+        may_be_cut = not taken[-1].endswith("\n") and taken[-1].count('"') % 2
+        if may_be_cut or not _are_rows(taken, separator, width):
+            raise InputError(
+                f"In {reading.name}, the quotation marks from line {first} on do not match. Put "
+                'the whole cell in quotes and write each mark inside it twice, as "5"" wide".'
+            )
+        reading.note("a stray quotation mark is read as text")
+        yield from (Cells(n, _alone(line, separator)) for n, line in enumerate(taken, first))
+
+
+def _alone(line: str, separator: str) -> list[str]:
+    """Split one line. Only the quotation marks around a whole cell are removed."""
+    gap = re.escape(separator)
+    cell = rf'{gap}(?:"((?:\\"|""|[^"])*+)"(?={gap}|$)|([^{gap}]*))'
+    found = re.findall(cell, separator + line.rstrip("\n"))
+    return [re.sub(r'[\\"]"', '"', quoted) or plain for quoted, plain in found]
+
+
+def _are_rows(lines: Sequence[str], separator: str, width: int) -> bool:
+    """Whether each line fills the table. In a line of prose, a space follows each comma."""
+    rows = [_alone(line, separator) for line in lines if line.strip()]
+    is_prose = any(cell.startswith(" ") for cells in rows[1:] for cell in cells)
+    return not is_prose and all(len(cells) == width for cells in rows)
+
+
+def _swallows_rows(lines: Sequence[str], separator: str, width: int) -> bool:
+    """Whether two stray marks have made one well-formed cell of the rows between them."""
+    first, second = (re.match(rf"\D{{0,20}}(\d{{1,18}})[{separator}]", line) for line in lines[:2])
+    counts_on = first and second and int(second[1]) == int(first[1]) + 1
+    is_tabbed = separator == "\t" and all(map(str.strip, lines[1].split("\t")))
+    return width > 1 and bool(counts_on or is_tabbed) and _are_rows(lines, separator, width)

@@ -3,13 +3,14 @@
 import io
 import re
 import warnings
-import zipfile
 from copy import deepcopy
 
+from core.data.decoding import plain_line_ends
 from core.data.markup import Element, page_text, visible_page
 from core.data.pdf import pdf_text
 from core.data.subtitles import SUBTITLE_SUFFIXES, subtitle_text
-from core.data.table import ReadContext
+from core.data.table import ReadContext, archive_bytes
+from core.data.word import word_html
 from core.errors import InputError
 
 PLAIN_SUFFIXES = (".txt", ".text")
@@ -27,7 +28,6 @@ _OPENING_TAG = re.compile(
 )
 _LITERAL_BRACKET = "\ue000"
 _DEEPEST_MARKDOWN = 100
-_ON = {"1", "true", "on"}
 # What a page names, classes or fills with links may be a menu or a box. Plain text is neither.
 _MAY_BE_FURNITURE = (
     "//nav | //aside | //footer | //header | //form | //button | //dialog | //body//*[@role]"
@@ -35,107 +35,23 @@ _MAY_BE_FURNITURE = (
     " | (//div | //ul | //ol | //p)[.//a][not(.//text()[not(ancestor::a)][string-length("
     "normalize-space()) > 3])]"
 )
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
 
-def document_text(data: bytes, suffix: str, reading: ReadContext) -> str:
+def document_text(stream: io.BufferedReader, suffix: str, reading: ReadContext) -> str:
     """Paragraphs with a blank line between them. Plain text stays as it is."""
     if suffix == ".pdf":
-        return pdf_text(data, reading)
+        return pdf_text(stream.read(), reading)
     if suffix == ".docx":
-        return _docx_text(data, reading)
-    text = reading.text(data).strip()
+        html = word_html(archive_bytes(stream, reading.name), reading)
+        return page_text(visible_page(html, reading))
+    text = plain_line_ends("".join(reading.lines(stream))).strip()
     if text and suffix in _HTML_SUFFIXES:
         return _article_text(text, reading)
     if text and suffix in _MARKDOWN_SUFFIXES:
-        return _markdown_text(unfenced(text), reading)
+        # A text that is copied from a chat may come in a fence.
+        fenced = text.count("```") == 2 and re.fullmatch(r"(?s)```\w*(\n.*\n)```", text)
+        return _markdown_text(fenced[1] if fenced else text, reading)
     return subtitle_text(text, reading) if text and suffix in SUBTITLE_SUFFIXES else text
-
-
-def unfenced(text: str) -> str:
-    """Without the Markdown fence that a text gets when it is copied from a chat."""
-    is_fenced = text.lstrip().startswith("```") and text.count("```") == 2
-    fenced = is_fenced and re.fullmatch(r"```\w*(\n.*\n)```", text.strip(), re.DOTALL)
-    return fenced[1] if fenced else text
-
-
-def _docx_text(data: bytes, reading: ReadContext) -> str:
-    """Return the text with every tracked change accepted."""
-    import mammoth
-
-    no_image = mammoth.images.img_element(lambda _image: {})
-    # mammoth would join the words on both sides of a page's or a column's end.
-    breaks = "br[type='page'] => br\nbr[type='column'] => br"
-    converted = mammoth.convert_to_html(
-        _for_mammoth(data), convert_image=no_image, style_map=breaks
-    )
-    ignored = " ".join(message.message for message in converted.messages)
-    if "altChunk" in ignored:
-        raise InputError(f"{reading.name} embeds another file: open it in Word and save it again.")
-    reading.note("skipped its equations", count="oMath" in ignored)
-    html, notes = re.subn(r'<sup><a href="#\w+note-[^>]*>[^<]*</a></sup>', "", converted.value)
-    reading.skip("footnote", notes)
-    return page_text(visible_page(re.split(r'<li id="(?:foot|end)note-', html)[0], reading))
-
-
-def _for_mammoth(data: bytes) -> io.BytesIO:
-    """Return a copy of the file that says in mammoth's terms what it would overlook."""
-    from lxml import etree
-
-    copy, parser = io.BytesIO(), etree.XMLParser(resolve_entities=False)
-    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(copy, "w") as archive:
-        parts = {n: source.read(n) for n in source.namelist() if n.endswith((".xml", ".rels"))}
-        sheet = etree.fromstring(parts.get("word/styles.xml", b"<styles/>"), parser)
-        styles = {style.get(f"{_WORD}styleId"): style for style in sheet.iter(f"{_WORD}style")}
-        for name, part in parts.items():
-            if re.fullmatch(r"word/document\d*\.xml", name):
-                body = etree.fromstring(part, parser)
-                etree.strip_tags(body, "{*}fldSimple", "{*}dir", "{*}bdo")
-                _apply_styles(body, styles)
-                part = etree.tostring(body)
-            archive.writestr(name, part)
-    return copy
-
-
-def _apply_styles(body: Element, styles: dict[str, Element]) -> None:
-    """Strike out hidden text, raise what a style raises, and give rows their left-out cells."""
-
-    def value(element: Element, path: str) -> str | None:
-        found = element.find(path.replace("w:", _WORD))
-        return None if found is None else found.get(f"{_WORD}val", "1")
-
-    def add(parent: Element, tag: str, setting: str = "1") -> None:
-        parent.insert(0, parent.makeelement(_WORD + tag, {f"{_WORD}val": setting}))
-
-    for run in body.iter(f"{_WORD}r"):
-        paragraph = next(run.iterancestors(f"{_WORD}p"), run)
-        sources = [run]
-        for name in (value(run, "w:rPr/w:rStyle"), value(paragraph, "w:pPr/w:pStyle")):
-            while name in styles and styles[name] not in sources:
-                sources.append(styles[name])
-                name = value(styles[name], "w:basedOn")
-        settings = {
-            setting.tag: setting.get(f"{_WORD}val", "1")
-            for source in reversed(sources)
-            for setting in source.iterfind(f"{_WORD}rPr/*")
-        }
-        add(run, "rPr")  # mammoth reads only the first
-        if {settings.get(_WORD + tag) for tag in ("vanish", "strike", "dstrike")} & _ON:
-            add(run[0], "strike")
-        for tag in ("b", "vertAlign"):
-            add(run[0], tag, settings.get(_WORD + tag, "0"))
-    for row in body.iter(f"{_WORD}tr"):
-        for _ in range(min(int(value(row, "w:trPr/w:gridBefore") or 0), 63)):
-            add(row, "tc")
-    for table in body.iter(f"{_WORD}tbl"):  # a style may draw the first row as a header
-        style = styles.get(value(table, "w:tblPr/w:tblStyle") or "", table)
-        is_styled = value(style, "w:tblStylePr[@w:type='firstRow']")
-        if is_styled and value(table, "w:tblPr/w:tblLook[@w:firstRow='1']"):
-            for row in table.findall(f"{_WORD}tr")[:1]:
-                add(row, "trPr")
-                add(row[0], "tblHeader")
-    for line_end in body.iter(f"{_WORD}cr", f"{_WORD}ptab"):
-        line_end.tag = f"{_WORD}br"
 
 
 def _article_text(html: str, reading: ReadContext) -> str:

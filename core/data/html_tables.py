@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from core.data.table import ReadContext, check_columns
@@ -106,15 +107,17 @@ def _are_names(cells: Sequence[Cell]) -> bool:
 
 
 def _seems_a_header(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:
-    """Whether an unmarked first row has headings. Two columns are more often names and values."""
-    first = _text(cells[0])
-    if not first and all(map(_text, cells[1:])):  # the blank corner above the rows' names
-        return True
-    if not below or not _are_names(cells) or first.endswith(":"):
-        return False
-    values = [text for row in below if len(row) > 1 and (text := _text(row[1]))]
-    heads_numbers = len(values) > 1 and all(map(_VALUE.match, values))
-    return len(cells) > 2 or (heads_numbers and bool(first and cells[0].xpath(_PLAIN_TEXT)))
+    """Whether an unmarked first row has different words above two or more columns of numbers."""
+    columns = (filter(None, map(_text, column)) for column in zip_longest(*below))
+    is_numeric = [set(map(bool, map(_VALUE.match, column))) == {True} for column in columns]
+    names = [_text(cell) for cell, numeric in zip(cells, is_numeric, strict=False) if numeric]
+    # Years are headings only beside the blank corner above the rows' names.
+    are_words = all(re.match(r"[^\W\d]{2}|\D\d", name) for name in names)
+    return (
+        _are_names(cells)
+        and len(set(names)) == len(names) > 1
+        and (are_words or not _text(cells[0]))
+    )
 
 
 def _line(cells: Sequence[Cell], header: Sequence[Sequence[Cell]]) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from io import BufferedReader
+from itertools import islice
 from pathlib import Path
 
-from core.data.decoding import plain_line_ends
-from core.data.streams import Bytes, first_items, opened
+from core.data.streams import opened
 from core.data.table import ReadContext, Row, counted
 from core.errors import InputError
 
@@ -80,18 +81,21 @@ def companions(path: Path, roles: Sequence[str]) -> dict[str, Path]:
 
 
 def line_rows(
-    source: Bytes, column: str, others: Mapping[str, Path], reading: ReadContext, limit: int | None
+    stream: BufferedReader,
+    column: str,
+    others: Mapping[str, Path],
+    reading: ReadContext,
+    limit: int | None,
 ) -> list[Row]:
     """A row a line. `others` has, by column, the files whose lines belong with this one's."""
     if column in others:
         raise InputError(f"The lines of {reading.name} are the {column}s already.")
-    names, texts = {column: reading.name}, {column: first_items(source, _lines, reading, limit)}
+    names, texts = {column: reading.name}, {column: _lines(stream, reading, limit)}
     for name, path in others.items():
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
         with opened(path) as other:
-            names[name] = path.name
-            texts[name] = first_items(other, _lines, reading.part(path.name), limit)
+            names[name], texts[name] = path.name, _lines(other, reading.part(path.name), limit)
     reading.origins.update(names)
     reading.note("one text a line")
     # Blank lines at the very end are no rows. Past a limit, the end is not in sight.
@@ -108,11 +112,12 @@ def line_rows(
     return [Row({name: lines[n] for name, lines in texts.items()}, n + 1) for n in range(count)]
 
 
-def _lines(data: bytes, reading: ReadContext) -> list[str]:
-    text = reading.raw_text(data)
-    # CNN/DailyMail has carriage returns inside its articles, which must not shift the rows.
-    lines = (text if "\n" in text else plain_line_ends(text)).removesuffix("\n").split("\n")
-    return [line.replace("\r", " ").strip() for line in lines] if text else []
+def _lines(stream: BufferedReader, reading: ReadContext, limit: int | None) -> list[str]:
+    lines = list(islice(reading.lines(stream), limit and limit + 1))
+    # Articles may hold carriage returns, so those end lines only in a file without newlines.
+    if len(lines) == 1 and not lines[0].endswith("\n"):
+        lines = lines[0].removesuffix("\r").split("\r")
+    return [line.replace("\r", " ").strip() for line in lines]
 
 
 def _filled_length(lines: list[str]) -> int:

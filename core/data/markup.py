@@ -72,6 +72,8 @@ def _write_out(element: Element, reading: ReadContext) -> None:
         element.tag, element.text = "span", " [x] " if element.checked else " [ ] "
     elif tag == "input" and element.type in ("text", "number", "date", "email"):
         element.tag, element.text = "span", element.value
+    elif tag == "ol":
+        _write_numbers(element)
     elif tag == "math":
         parts = element.xpath(".//text()[not(ancestor::annotation)]")
         element[:], element.text = [], element.get("alttext") or " ".join(parts)
@@ -82,6 +84,33 @@ def _write_out(element: Element, reading: ReadContext) -> None:
         is_raised = tag == "sup" or "vertical-align:sup" in style
         element.tag = "span"
         _set_apart(element, is_raised)
+
+
+def _write_numbers(items: Element) -> None:
+    """Write the number that a browser draws before each item of a list."""
+    number, step = _integer(items.get("start"), 1), 1
+    if items.get("reversed") is not None:
+        number, step = _integer(items.get("start"), len(items.findall("li"))), -1
+    for item in items.xpath("li[normalize-space()][not(@hidden)]"):
+        number = _integer(item.get("value"), number)
+        first = next((part for part in item.iter() if (part.text or "").strip()), item)
+        first = first if first.tag == "p" else item
+        first.text = f"{numeral(number, items.get('type', '1'))}. {first.text or ''}"
+        number += step
+
+
+def _integer(text: str | None, default: int) -> int:
+    return int(text) if text and re.fullmatch(r"-?\d{1,4}", text) else default
+
+
+def numeral(number: int, kind: str) -> str:
+    """Write a list's number in the style of `kind`: "1", "a", "A", "i" or "I"."""
+    if kind.lower() not in ("a", "i") or not 0 < number < 100:
+        return str(number)
+    units = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+    roman = units[number // 10].translate(str.maketrans("ivx", "xlc")) + units[number % 10]
+    text = roman if kind.lower() == "i" else chr(97 + (number - 1) % 26) * ((number + 25) // 26)
+    return text.upper() if kind.isupper() else text
 
 
 def _set_apart(element: Element, is_raised: bool) -> None:

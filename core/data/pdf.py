@@ -55,7 +55,7 @@ def pdf_text(data: bytes, reading: ReadContext) -> str:
     try:
         for page in _upright_pages(data):
             check_stop()
-            pages.append(list(_blocks(page, len(pages))))
+            pages.append(list(_blocks(page, len(pages), reading)))
             if _is_scan(page, pages[-1]):
                 scans.append(len(pages))
     except PDFEncryptionError:
@@ -118,7 +118,7 @@ def _is_scan(page: Any, blocks: Sequence[_Block]) -> bool:
     return 2 * covered > page.width * page.height and words <= _LONGEST_STAMP
 
 
-def _blocks(page: Any, number: int) -> Iterator[_Block]:
+def _blocks(page: Any, number: int, reading: ReadContext) -> Iterator[_Block]:
     from pdfminer.layout import LTChar, LTFigure, LTTextBox
 
     def boxes(parent: Any) -> list[Any]:
@@ -126,6 +126,7 @@ def _blocks(page: Any, number: int) -> Iterator[_Block]:
         direct = [item for item in parent if isinstance(item, LTTextBox)]
         inner = [box for item in parent if isinstance(item, LTFigure) for box in boxes(item)]
         is_mostly_inner = sum(map(len, inner)) > 3 * sum(map(len, direct))
+        reading.note("skipped the text inside its figures", count=bool(inner) > is_mostly_inner)
         return direct + inner if is_mostly_inner else direct
 
     for box in boxes(page):

@@ -6,34 +6,26 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from core.data.aspect_formats import ASPECT_SUFFIXES, aspect_rows, semeval_rows
 from core.data.columns import KNOWN_NAMES, plain_name
 from core.data.conversations import with_turns
 from core.data.data_sets import HUB_PREFIX, hub_file, hub_rows, memory_rows, parquet_rows
+from core.data.decoding import plain_line_ends
 from core.data.delimited import delimited_rows
-from core.data.documents import DOCUMENT_SUFFIXES, PLAIN_SUFFIXES, document_text, unfenced
+from core.data.documents import DOCUMENT_SUFFIXES, PLAIN_SUFFIXES, document_text
 from core.data.export import as_written, is_export
 from core.data.grids import known_count
 from core.data.journal import unfinished_marker
 from core.data.json_rows import json_rows
 from core.data.line_files import ROLE_SUFFIXES, LineFiles, companions, line_rows, role_by_name
-from core.data.streams import Bytes, first_items, opened
-from core.data.table import (
-    LazyRows,
-    ReadContext,
-    Row,
-    Table,
-    check_amounts,
-    check_archive,
-    draw,
-)
+from core.data.streams import buffered, opened
+from core.data.table import LazyRows, ReadContext, Row, Table, archive_bytes, check_amounts, draw
 from core.data.workbooks import workbook_rows
 from core.errors import InputError, SummLabError, check_stop, first_line
 
@@ -47,15 +39,11 @@ _UNTYPED = ("", *PLAIN_SUFFIXES, *ASPECT_SUFFIXES)  # only their content tells w
 _BINARY = {".pdf": "PDF", ".docx": "Word", ".xlsx": "Excel", ".parquet": "Parquet"}
 _SAVE_AS = {".xls": ".xlsx", ".ods": ".xlsx", ".doc": ".docx", ".rtf": ".docx", ".odt": ".docx"}
 _JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
+_SNIFFED_LINES = 10
 
 # A path or its like, a table that was read before, or rows in memory: a DataFrame, a Dataset or a
 # list of dictionaries.
 Source = str | Path | LineFiles | Table | Iterable[Any]
-
-
-class _Lines(NamedTuple):
-    column: str  # that the file's own lines fill
-    beside: Mapping[str, Path]
 
 
 def read_table(
@@ -82,9 +70,9 @@ def read_table(
     check_amounts(limit=limit, sample=sample)
     if isinstance(source, Table):
         return source.first(limit).sample(sample, seed)
-    lines = None
+    beside = None
     if isinstance(source, LineFiles):
-        lines, source = _Lines(role, source.beside), source.path
+        source, beside = source.path, source.beside
     is_path = isinstance(source, str | os.PathLike)
     path = Path(source if isinstance(source, str | os.PathLike) else "").expanduser()
     is_hub = is_on_hub(source)
@@ -95,22 +83,22 @@ def read_table(
     with _explained(name, _suffix(path)):
         if not is_path:
             rows = memory_rows(source)
-        elif is_hub and name.count("/") > 1 and name.count(":") == 1:
-            rows = _path_rows(hub_file(name), reading, limit, lines, role)
-        elif is_hub and lines:
+        elif not is_hub:
+            require_source(source)
+            rows = _path_rows(None if source == "-" else path, reading, limit, beside, role)
+        elif name.count("/") > 1 and name.count(":") == 1:
+            rows = _path_rows(hub_file(name), reading, limit, beside, role)
+        elif beside is not None:
             raise InputError(f"{name} is a data set, and only a file has one text a line.")
-        elif is_hub:
-            rows = hub_rows(reading, limit)
-        elif source == "-":
-            rows = _file_rows(Bytes(sys.stdin.buffer, name), "", reading, limit, lines)
         else:
-            rows = _path_rows(path, reading, limit, lines, role)
+            rows = hub_rows(reading, limit)
         places: list[int] = []
         if sample:
             pool = rows if isinstance(rows, LazyRows) and not limit else list(islice(rows, limit))
             places = draw(range(len(pool)), sample, seed) if sample < len(pool) else []
             rows = [pool[place] for place in places] or pool
-        table = reading.table((with_turns(row, reading) for row in rows), limit, places)
+        table = reading.table((with_turns(row, reading) for row in rows), limit)
+    table = replace(table, places=tuple(places))
     if is_path and path.is_file() and (marker := unfinished_marker(path)).exists():
         log.warning("%s is from a run that did not finish.", name)
         count = marker.read_text()
@@ -171,8 +159,8 @@ def _document(path: Path, reading: ReadContext) -> str:
     if (suffix := _suffix(path)) not in DOCUMENT_SUFFIXES:
         advice = f" Save it as {_SAVE_AS[suffix]}." if _SAVE_AS.get(suffix) == ".docx" else ""
         raise InputError(f"{path.name} is not a txt, md, html, pdf, docx, vtt or srt file.{advice}")
-    with _explained(path.name, suffix), opened(path) as source:
-        text = document_text(_all_bytes(source, suffix, path.name), suffix, reading)
+    with _explained(path.name, suffix), opened(path) as stream:
+        text = document_text(stream, suffix, reading)
     if not text:
         raise InputError(f"{path.name} holds no text.")
     return text
@@ -182,78 +170,75 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _all_bytes(source: Bytes, suffix: str, name: str) -> bytes:
-    if not (data := source.first()):
-        raise InputError(f"{name} is empty.")
-    if suffix in (".xlsx", ".docx"):
-        check_archive(data, name)
-    return data
-
-
 def _path_rows(
-    path: Path, reading: ReadContext, limit: int | None, lines: _Lines | None, role: str
+    path: Path | None,
+    reading: ReadContext,
+    limit: int | None,
+    beside: Mapping[str, Path] | None,
+    role: str,
 ) -> Iterable[Row]:
-    require_source(path)
-    if path.is_dir():
-        if lines:
-            raise InputError(f"{reading.name} is a folder, and only a file has one text a line.")
+    """Without a path, read standard input. `beside` has the files that pair with its lines."""
+    name, suffix = reading.name, _suffix(path) if path else ""
+    if path and path.is_dir():
+        if beside is not None:
+            raise InputError(f"{name} is a folder, and only a file has one text a line.")
         return _folder_rows(path, reading)
-    if not lines and _suffix(path) == path.suffix == ".parquet" and path.stat().st_size:
-        return parquet_rows(path, reading.name)
-    if (named := role_by_name(path)) and (not lines or named == role):
-        given = lines.beside if lines else {}
-        taken = {named, *(column.rstrip("0123456789") for column in given)}
+    if path and path.suffix == ".parquet" and beside is None:
+        return parquet_rows(path, name)
+    if path and (named := role_by_name(path)) and (beside is None or named == role):
+        taken = {named, *(column.rstrip("0123456789") for column in beside or ())}
         wanted = ("document", "reference", *["prediction"] * (role == "prediction"))
-        lines = _Lines(named, companions(path, [r for r in wanted if r not in taken]) | dict(given))
-    with opened(path) as source:
-        return _file_rows(source, _suffix(path), reading, limit, lines)
+        others = companions(path, [other for other in wanted if other not in taken])
+        role, beside = named, {**others, **(beside or {})}
+    with opened(path) if path else nullcontext(buffered(sys.stdin.buffer, name)) as stream:
+        if beside is None:
+            return list(islice(_file_rows(stream, suffix, reading), limit and limit + 1))
+        if suffix in _BINARY or (beside and suffix in TABLE_SUFFIXES):
+            raise InputError(f"{name} is a {suffix} file, so it does not have one text a line.")
+        return line_rows(stream, role, beside, reading, limit)
 
 
-def _file_rows(
-    source: Bytes, suffix: str, reading: ReadContext, limit: int | None, lines: _Lines | None
-) -> Iterable[Row]:
+def _file_rows(stream: io.BufferedReader, suffix: str, reading: ReadContext) -> Iterable[Row]:
     name = reading.name
-    if not source.first(1):
-        raise InputError(f"{name} is empty.")
-    if lines and (suffix in _BINARY or (lines.beside and suffix in TABLE_SUFFIXES)):
-        raise InputError(f"{name} is a {suffix} file, so it does not have one text a line.")
-    if lines:
-        return line_rows(source, lines.column, lines.beside, reading, limit)
     if suffix in (*_JSON_LINES, ".json", *_DELIMITED, *_UNTYPED):
-        return first_items(source, partial(_text_rows, suffix), reading, limit)
-    if suffix not in (*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES):
-        kinds = (*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES, *(s[0] for s in ROLE_SUFFIXES.values()))
-        advice = f"These can be read: {', '.join(kinds)}; and with --lines, any text file."
-        advice = f"Save it as {_SAVE_AS[suffix]}." if suffix in _SAVE_AS else advice
-        raise InputError(f"{name} is of an unknown kind. {advice}")
-    data = _all_bytes(source, suffix, name)
+        return _text_rows(_plain_lines(reading.lines(stream)), suffix, reading)
     if suffix == ".parquet":
-        return parquet_rows(io.BytesIO(data), name)
+        return parquet_rows(io.BytesIO(stream.read()), name)
     if suffix == ".xlsx":
-        return workbook_rows(data, reading)
+        return workbook_rows(archive_bytes(stream, name), reading)
     if suffix == ".xml":
-        return semeval_rows(data, name)
-    return [reading.document(name, document_text(data, suffix, reading))]
+        return semeval_rows(stream.read(), name)
+    if suffix in DOCUMENT_SUFFIXES:
+        return [reading.document(name, document_text(stream, suffix, reading))]
+    kinds = (*TABLE_SUFFIXES, *DOCUMENT_SUFFIXES, *(s[0] for s in ROLE_SUFFIXES.values()))
+    advice = f"These can be read: {', '.join(kinds)}; and with --lines, any text file."
+    advice = f"Save it as {_SAVE_AS[suffix]}." if suffix in _SAVE_AS else advice
+    raise InputError(f"{name} is of an unknown kind. {advice}")
 
 
-def _text_rows(suffix: str, data: bytes, reading: ReadContext) -> Iterable[Row]:
+def _plain_lines(lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        yield from io.StringIO(plain_line_ends(line)) if "\r" in line else [line]
+
+
+def _text_rows(lines: Iterator[str], suffix: str, reading: ReadContext) -> Iterable[Row]:
     """By the suffix if it names a format, and else by the first lines."""
-    text = reading.text(data)
-    table = unfenced(text)
+    head = list(islice(lines, _SNIFFED_LINES))
+    start, lines = "".join(head).lstrip("\n"), chain(head, lines)
     if suffix in _DELIMITED:
-        return delimited_rows(table, reading)
-    if suffix not in _UNTYPED or _JSON_START.match(table):
-        return json_rows(table, reading, by_line=suffix != ".json")
-    if (aspects := aspect_rows(text, reading)) is not None:
+        return delimited_rows(lines, reading)
+    if suffix not in _UNTYPED or _JSON_START.match(start):
+        return json_rows(lines, reading, by_line=suffix != ".json")
+    # Excel saves tab-separated tables as .txt, and a table in a pipe has no name at all.
+    header = start.partition("\n")[0]
+    if known_count(re.split("[\t,;]", header), reading.known) > 1 and ", " not in header:
+        return delimited_rows(lines, reading)
+    if (aspects := aspect_rows(text := "".join(lines), reading)) is not None:
         return aspects
     if suffix in ASPECT_SUFFIXES:
         raise InputError(
             f"{reading.name} is in no format of PyABSA or ASTE. For one text a line, use --lines."
         )
-    # Excel saves tab-separated tables as .txt, and a table in a pipe has no name at all.
-    header = table.lstrip("\n").partition("\n")[0]
-    if known_count(re.split("[\t,;]", header), reading.known) > 1 and ", " not in header:
-        return delimited_rows(table, reading)
     if (count := text.strip().count("\n") + 1) > 1 and "\n\n" not in text.strip():
         reading.note(f"its {count:,} lines are one document (for a row a line, use --lines)")
     return [reading.document(reading.name, text.strip())]

@@ -1,70 +1,44 @@
-"""Reading no more of a file than its first rows need."""
+"""A file's bytes, fetched only when they are asked for, and unpacked if it is gzipped."""
 
 import gzip
-from collections.abc import Callable, Iterable, Iterator
+import io
+from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from itertools import islice
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import Any
 
-from core.data.table import ReadContext, check_unpacked
-from core.errors import check_stop
-
-_FIRST_BYTES = 1 << 20
-_GROWTH = 8
-_BLOCK = 1 << 24
-
-Item = TypeVar("Item")
+from core.data.decoding import SAMPLE_BYTES
+from core.data.table import check_unpacked
+from core.errors import InputError, check_stop
 
 
-class Bytes:
-    """A stream's bytes, which are fetched only when they are asked for."""
+class _CheckedStream(io.RawIOBase):
+    """It stops when the job does, or when a gzipped file unpacks to too much."""
 
-    def __init__(self, stream: IO[bytes], name: str, is_packed: bool = False) -> None:
-        self._stream, self._name, self._is_packed = stream, name, is_packed
-        self._data = b""
+    def __init__(self, stream: Any, name: str) -> None:
+        self._stream, self._name = stream, name
 
-    def first(self, count: int | None = None) -> bytes:
-        """So many bytes, or all of them."""
-        blocks, size = [self._data], len(self._data)
-        while count is None or size < count:
-            check_stop()
-            if not (block := self._stream.read(min(_BLOCK, count - size) if count else _BLOCK)):
-                break
-            size += len(block)
-            blocks.append(block)
-            if self._is_packed:
-                check_unpacked(size, self._name)
-        self._data = b"".join(blocks)
-        return self._data[:count]
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> Any:
+        check_stop()
+        count = self._stream.readinto(buffer)
+        if isinstance(self._stream, gzip.GzipFile):
+            check_unpacked(self._stream.tell(), self._name)
+        return count
+
+
+def buffered(stream: Any, name: str) -> io.BufferedReader:
+    """Return a reader whose `peek` shows enough of the start to find the encoding."""
+    reader = io.BufferedReader(_CheckedStream(stream, name), SAMPLE_BYTES)
+    if not reader.peek():
+        raise InputError(f"{name} is empty.")
+    return reader
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Bytes]:
-    """The file's bytes, unpacked if it is gzipped."""
+def opened(path: Path) -> Iterator[io.BufferedReader]:
     with path.open("rb") as file:
         is_packed = file.peek(2).startswith(b"\x1f\x8b")
-        stream = gzip.GzipFile(fileobj=file) if is_packed else file
-        yield Bytes(stream, path.name, is_packed)  # type: ignore[arg-type]
-
-
-def first_items(
-    source: Bytes,
-    parse: Callable[[bytes, ReadContext], Iterable[Item]],
-    reading: ReadContext,
-    limit: int | None,
-) -> list[Item]:
-    """`limit` items and one more, or all, parsed from a start of the file that grows as needed.
-
-    Given only a start, `parse` must stop at the first item that the rest could change.
-    """
-    size = _FIRST_BYTES
-    while limit and len(data := source.first(size)) == size:
-        attempt = deepcopy(reading)
-        attempt.is_whole = False
-        if len(items := list(islice(parse(data, attempt), limit + 1))) > limit:
-            reading.adopt(attempt)
-            return items
-        size *= _GROWTH
-    return list(islice(parse(source.first(), reading), limit and limit + 1))
+        yield buffered(gzip.GzipFile(fileobj=file) if is_packed else file, path.name)

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
-from core.data.decoding import plain_line_ends, text_and_encoding
+from core.data.decoding import decoded_lines, find_encoding
 from core.errors import InputError
 from core.text.spans import word_spans
 
@@ -117,26 +117,19 @@ class ReadContext:
     name: str
     known: Collection[str] = ()  # the plain names that a header is likely to contain
     encoding: str | None = None  # the user's
-    is_whole: bool = True  # false if the parser has only the start of the file
     encodings: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     origins: dict[str, str] = field(default_factory=dict)
     _notes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def raw_text(self, data: bytes) -> str:
-        """The text with its own line ends. Of the start of a file, only whole lines are kept."""
-        text, encoding = text_and_encoding(data, self.name, self.encoding, self.is_whole)
-        is_sure = self.encoding or encoding.lower().startswith("utf") or text.isascii()
-        shown = encoding.upper() if encoding.lower().startswith("utf") else encoding
-        if text.isascii() and not self.encoding and not shown.startswith("UTF"):
-            shown = "UTF-8"
-        self.encodings.append(shown.removesuffix("-SIG") if is_sure else f"probably {shown}")
-        if self.is_whole or text.lstrip().startswith("["):  # a JSON list may be one long line
-            return text
-        return text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
-
-    def text(self, data: bytes) -> str:
-        return plain_line_ends(self.raw_text(data))
+    def lines(self, stream: io.BufferedReader) -> Iterator[str]:
+        """Return the lines with their own line ends. They are read only when asked for."""
+        encoding = self.encoding or find_encoding(stream.peek(), self.name)
+        if encoding.lower().startswith("utf"):
+            self.encodings.append(encoding.upper().removesuffix("-SIG"))
+        else:
+            self.encodings.append(self.encoding or f"probably {encoding}")
+        return decoded_lines(stream, self.name, encoding)
 
     def note(self, text: str, thing: str = "", count: int = 1) -> None:
         """Add to the line on what was read. The number of such things takes the place of {}."""
@@ -148,12 +141,6 @@ class ReadContext:
     def part(self, name: str) -> "ReadContext":
         """For one of several files that make a table together."""
         return replace(self, name=name)
-
-    def adopt(self, other: "ReadContext") -> None:
-        """Take over what a copy of this reading has found."""
-        self.encodings[:], self.titles[:] = other.encodings, other.titles
-        self.origins.update(other.origins)
-        self._notes |= other._notes
 
     def document(self, name: str, text: str) -> Row:
         """The row of a whole file's text."""
@@ -169,7 +156,7 @@ class ReadContext:
             if count
         )
 
-    def table(self, rows: Iterable[Row], limit: int | None, places: Sequence[int] = ()) -> Table:
+    def table(self, rows: Iterable[Row], limit: int | None) -> Table:
         """The first rows. One more is asked for, to know whether there are any."""
         found = tuple(islice(rows, limit and limit + 1))
         kept = found[:limit]
@@ -185,10 +172,8 @@ class ReadContext:
         check_columns(len(columns), self.name)
         encodings = tuple(dict.fromkeys(self.encodings))
         titles, is_cut = tuple(self.titles), len(found) > len(kept)
-        return Table(
-            self.name, columns, kept, encodings, self.notes, titles, is_cut,
-            origins=self.origins, places=tuple(places),
-        )  # fmt: skip
+        notes, origins = self.notes, self.origins
+        return Table(self.name, columns, kept, encodings, notes, titles, is_cut, origins=origins)
 
 
 def draw(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:
@@ -227,11 +212,11 @@ def check_unpacked(size: int, name: str) -> None:
         )
 
 
-def check_archive(data: bytes, name: str) -> None:
-    """xlsx and docx are zip files, whose members are never read past their stated sizes."""
-    if zipfile.is_zipfile(io.BytesIO(data)):
-        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        check_unpacked(sum(member.file_size for member in members), name)
+def archive_bytes(stream: IO[bytes], name: str) -> io.BytesIO:
+    """Read an xlsx or docx file. A zip file's members are never read past their stated sizes."""
+    with zipfile.ZipFile(data := io.BytesIO(stream.read())) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), name)
+    return data
 
 
 def is_too_deep(value: Any) -> bool:

@@ -7,22 +7,24 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from core.data.columns import plain_name
 from core.data.grids import HEAD_ROWS, Cells, filled, find_header, known_count, rows_under_header
 from core.data.table import ReadContext, Row, check_unpacked, listed
+from core.errors import InputError
 
-_FORMULA_WITHOUT_VALUE = re.compile(rb"f>\s*(<(\w+:)?v(\s*/>|></)|</(\w+:)?c>)")
+# Of a formula that gives an empty text, the cell has the type "str".
+_FORMULA_WITHOUT_VALUE = re.compile(
+    rb'<c r="(\w+)"(?![^>]* t="str")[^>]*><f[^>]*(/>|>[^<]*</f>)(<v ?/>|<v></v>)?</c>'
+)
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>')
 _CELL_BYTES = 32  # calamine holds every cell up to the last filled row and column
-_UNCOMPUTED = "\0"  # stands before the address of such a formula's cell
 
 
-def workbook_rows(data: bytes, reading: ReadContext) -> Iterator[Row]:
+def workbook_rows(data: io.BytesIO, reading: ReadContext) -> Iterator[Row]:
     """Return the rows of the visible sheet whose header has the most known names."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    may_lack_values = _check_sheets(data, reading.name)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    _check_sheets(data, reading.name)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data.getvalue()))
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
 
     def fit(sheet: Any) -> tuple[bool, int, int]:
@@ -39,19 +41,12 @@ def workbook_rows(data: bytes, reading: ReadContext) -> Iterator[Row]:
         reading.note(f"from the sheet {name!r}, not {listed(others)}")
     sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     values: Any = sheet.to_python(skip_empty_area=False, empty_as_none=True)
-    for cell in _formulas(data, name) if may_lack_values else ():
-        values += [[] for _ in range(cell.row - len(values))]
-        cells = values[cell.row - 1]
-        cells += [None] * (cell.column - len(cells))
-        if cells[cell.column - 1] is None:
-            cells[cell.column - 1] = _UNCOMPUTED + cell.coordinate
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for cells in values[top + 1 : bottom + 1]:
             if left < len(cells) and any(cell is not None for cell in cells):
                 cells[left] = values[top][left]
                 reading.note("merged cells stand in each of their rows")
-    rows = rows_under_header(_as_text(values), reading, is_ragged=True)
-    return (_with_formulas_named(row, reading) for row in rows)
+    return rows_under_header(_as_text(values), reading)
 
 
 def _as_text(values: Any) -> Iterator[Cells]:
@@ -63,33 +58,16 @@ def _as_text(values: Any) -> Iterator[Cells]:
         yield Cells(line, [text.replace("\r\n", "\n") for text in texts])
 
 
-def _check_sheets(data: bytes, name: str) -> bool:
-    """Refuse a sheet too large to hold, and return whether a formula may lack its value."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+def _check_sheets(data: io.BytesIO, name: str) -> None:
+    """Refuse a sheet too large to hold, and a formula that calamine would read as a blank."""
+    with zipfile.ZipFile(data) as archive:
         parts = [archive.read(part) for part in archive.namelist() if "worksheets/" in part]
     for addresses in filter(None, map(_FILLED_CELL.findall, parts)):
         letters = max({column for column, _ in addresses}, key=lambda c: (len(c), c))
         width = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(letters)))
         check_unpacked(_CELL_BYTES * width * max(int(row) for _, row in addresses), name)
-    return any(map(_FORMULA_WITHOUT_VALUE.search, parts))
-
-
-def _formulas(data: bytes, sheet: str) -> list[Any]:
-    """Return the cells that hold formulas, which calamine does not tell from empty ones."""
-    import openpyxl
-
-    cells = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[sheet]
-    cells.reset_dimensions()  # some programs record a wrong size
-    return [cell for row in cells.iter_rows() for cell in row if cell.data_type == "f"]
-
-
-def _with_formulas_named(row: Row, reading: ReadContext) -> Row:
-    for column, text in row.values.items():
-        if text.startswith(_UNCOMPUTED):
-            lack = "a formula with no stored value: open the file in Excel and save it"
-            reading.note(f"{column!r} has {lack}")
-            problem = (
-                f"Cell {text[1:]} has {lack}." if plain_name(column) in reading.known else None
-            )
-            row = Row({**row.values, column: ""}, row.line, row.problem or problem)
-    return row
+    for formula in filter(None, map(_FORMULA_WITHOUT_VALUE.search, parts)):
+        raise InputError(
+            f"In {name}, cell {formula[1].decode()} has a formula with no stored value: "
+            "open the file in Excel and save it."
+        )

@@ -121,6 +121,14 @@ def test_tables_as_people_write_them(tmp_path, text):
         ("system,test,rouge1\nx,a,4\n", "no train column"),
         ("train,test,remark\na,a,fine\n", "no column of scores"),
         ("id,text\n1,hello\n", "no test column"),
+        ("train → / test ↓,a,b\na,48,41\nb,40,45\n", "write in its corner"),
+        (",,Trained on,\n,,a,b\nTested on,a,48,41\n,b,40,45\n", "write in its corner"),
+        (",,a,b\nTested on,a,48,41\n,b,40,45\n", "write in its corner"),
+        (",Training set,\n,a,b\na,48,41\nb,40,45\n", "write in its corner"),
+        ("test,a,b\ntrain,,\na,48,40\nb,41,45\n", "write in its corner"),
+        ("system,train,a,b\nmine,a,48,40\n,b,41,45\n", "Row 2 .* no system.* merged"),
+        ("train,test,R1\na,a,48\n,b,40\nb,a,41\n,b,45\n", "Row 2 .* training set.* merged"),
+        ("train,a,b\n,100,100\na,48,40\nb,41,45\n", "only some rows"),
     ],
 )
 def test_a_bad_table_is_explained(tmp_path, text, message):
@@ -139,6 +147,27 @@ def test_summaries_are_scored_and_give_the_profiles(write_rows):
     matrix = study.matrix("system")
     assert (means(matrix), matrix.stableness.mean) == ([[100, 50], [50, 100]], 75)
     assert study.profile("x")["coverage"] == core.Estimate(100, 100, 100, 3)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "mean", "problem"),
+    [
+        (None, 100, "is missing"),
+        ("<think>Hm.", 100, "no answer"),
+        ("", 75, "is empty"),
+        ("<think>Hm.</think>cats sat", 100, None),
+    ],
+)
+def test_a_lost_summary_is_not_taken_for_a_measured_one(prediction, mean, problem):
+    rows = [
+        {"train": "a", "test": "a", "id": n, "reference": "cats sat", "prediction": text}
+        for n, text in enumerate([prediction, *["cats sat"] * 3])
+    ]
+    study = core.load_study(rows)
+    assert means(study.matrix("system")) == [[mean]]
+    run = study.runs["a"]
+    first, *others = map(run.problem, run.inputs)
+    assert (problem in first if problem else first is None) and others == [None] * 3
 
 
 def test_a_newer_or_damaged_file_is_refused(write_rows):
@@ -200,14 +229,11 @@ def test_the_published_matrices_agree_with_the_published_means():
     [
         "Test \\ Train,a,b\na,48,41\nb,40,45\n",
         "test,a,b\na,48,41\nb,40,45\n",
-        "train → / test ↓,a,b\na,48,41\nb,40,45\n",
         "Train/Test,a,b\na,48,40\nb,41,45\n",
-        ",,Tested on,\n,,a,b\nTrained on,a,48,40\n,b,41,45\n",
-        ",,Trained on,\n,,a,b\nTested on,a,48,41\n,b,40,45\n",
-        ",Training set,\n,a,b\na,48,41\nb,40,45\n",
-        "test,a,b\ntrain,,\na,48,40\nb,41,45\n",
-        "system,train,a,b\nmine,a,48,40\n,b,41,45\n",
-        "system,train,test,R1\nmine,a,a,48\n,,b,40\n,b,a,41\n,,b,45\n",
+        "Scores on the test sets\nTrained on,a,b\na,48,40\nb,41,45\n",
+        "train,a,b\n,%,%\na,48,40\nb,41,45\n",
+        ",a,b\nunit,F1 (0-100),F1 (0-100)\na,48,40\nb,41,45\nn,100,100\n",
+        "train,test,R1\n,,(%)\na,a,48\na,b,40\nb,a,41\nb,b,45\n",
         "Unnamed: 0,train,test,R1\n0,a,a,48\n1,a,b,40\n2,b,a,41\n3,b,b,45\n",
         "train,test,epoch,lr,meteor\na,a,3,.1,48\na,b,3,.1,40\nb,a,2,.1,41\nb,b,2,.1,45\n",
     ],

@@ -1,3 +1,5 @@
+import zipfile
+
 import docx
 import pytest
 from docx.enum.text import WD_BREAK
@@ -246,7 +248,29 @@ def test_a_page_reads_as_it_is_shown(read, name, html, text):
         ("<tr><th>A<th>B<th>C<tr><td>x<td><td>2", ["A: x; C: 2"]),
         ("<tr><th>A<th>B<th>C<tr><td>x<td><s>1</s><td hidden>0<td>2", ["A: x; C: 2"]),
         ("<tr><td><th>2023<th>2024<tr><th>Cod<td>1<td>2", ["Cod; 2023: 1; 2024: 2"]),
-        ("<tr><td><td>1-5<td>6-9<tr><td>Cod<td>1<td>2", ["Cod; 1-5: 1; 6-9: 2"]),
+        ("<tr><td><td>2023<td>2024<tr><td>Cod<td>1<td>2", ["Cod; 2023: 1; 2024: 2"]),
+        ("<tr><td>Fish<td>Q1<td>Q2<tr><td>Cod<td>1<td>2", ["Fish: Cod; Q1: 1; Q2: 2"]),
+        ("<tr><td><td>7<td>8<tr><td>Cod<td>1<td>2", ["| 7 | 8", "Cod | 1 | 2"]),
+        (
+            "<tr><td>Rent<td>2000<td>1950<tr><td>Fee<td>1<td>2",
+            ["Rent | 2000 | 1950", "Fee | 1 | 2"],
+        ),
+        (
+            "<tr><td>Ida<td>Chair<td>York<tr><td>Bo<td>Clerk<td>Hull",
+            ["Ida | Chair | York", "Bo | Clerk | Hull"],
+        ),
+        (
+            "<tr><td>Ida<td>Chair<td>unpaid<tr><td>Bo<td>Clerk<td>50",
+            ["Ida | Chair | unpaid", "Bo | Clerk | 50"],
+        ),
+        (
+            "<tr><td>Child<td>free<td>free<tr><td>Adult<td>4<td>6",
+            ["Child | free | free", "Adult | 4 | 6"],
+        ),
+        (
+            "<tr><td>Tenant<td>Ida<tr><td>Rent<td>5<tr><td>Fee<td>2",
+            ["Tenant: Ida", "Rent: 5", "Fee: 2"],
+        ),
         (
             "<tr><th rowspan=2>Fish<th colspan=2>Catch<tr><th>May<th>June"
             "<tr><td>Cod<td colspan=2>0",
@@ -262,7 +286,7 @@ def test_a_page_reads_as_it_is_shown(read, name, html, text):
         ("<tr><th>Tenant<td>Ida<tr><th>Rent<td>5", ["Tenant: Ida", "Rent: 5"]),
         ("<tr><td>Tenant<td>Ida<tr><td>Rent:<td>5", ["Tenant: Ida", "Rent: 5"]),
         ("<tr><td>Cod<td>1<td>2<tr><td>Eel<td><td>3", ["Cod | 1 | 2", "Eel | | 3"]),
-        ("<tr><th>A<td>x<td>y<tr><th>B<td><td>2", ["A: B; y: 2"]),
+        ("<tr><th>A<td>x<td>y<tr><th>B<td><td>2", ["A | x | y", "B | | 2"]),
         ("<tr><th>A<th>B", ["A: B"]),
         ("<tr><td><p>One.<p>Two.<td>Three.", ["One.", "Two.", "Three."]),
         (
@@ -273,6 +297,78 @@ def test_a_page_reads_as_it_is_shown(read, name, html, text):
 )
 def test_a_tables_values_stay_with_their_headings(read, rows, lines):
     assert read("a.html", f"<p>{STORY}</p><table>{rows}</table>").split("\n\n") == [STORY, *lines]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "items"),
+    [
+        ("a.md", "3. Pay.\n\n   Soon.\n\n4. Sign.", ["3. Pay.", "Soon.", "4. Sign."]),
+        (
+            "a.md",
+            "1. Pay.\n   1. Cash.\n2. Sign.\n\n- Go.",
+            ["1. Pay.", "1. Cash.", "2. Sign.", "Go."],
+        ),
+        (
+            "a.html",
+            "<ol type=I start=14><li><b>Pay.</b><li value=49>Go.",
+            ["XIV. Pay.", "XLIX. Go."],
+        ),
+        ("a.html", "<ol type=a reversed><li>Pay.<li>Go.", ["b. Pay.", "a. Go."]),
+    ],
+)
+def test_a_pages_lists_keep_their_numbers(read, name, content, items):
+    assert read(name, content).split("\n\n") == items
+
+
+def test_a_word_file_keeps_the_numbers_of_its_clauses(tmp_path):
+    document, w = docx.Document(), nsdecls("w")
+    forms = [("decimal", "%1."), ("decimal", "%1.%2"), ("lowerLetter", "(%3)")]
+    levels = "".join(
+        f'<w:lvl w:ilvl="{n}"><w:start w:val="1"/><w:numFmt w:val="{form}"/>'
+        f'<w:lvlText w:val="{label}"/></w:lvl>'
+        for n, (form, label) in enumerate(forms)
+    )
+    numbering = document.part.numbering_part.element
+    numbering.append(parse_xml(f'<w:abstractNum {w} w:abstractNumId="70">{levels}</w:abstractNum>'))
+    clauses, schedule = numbering.add_num(70), numbering.add_num(70)
+    schedule.add_lvlOverride(0).add_startOverride(1)
+    for item, depths in ((clauses, (0, 1, 2, 2, 1, 2, 0, 1)), (schedule, (0, 0))):
+        for depth in depths:
+            numbered = document.add_paragraph("Pay.")._p.get_or_add_pPr().get_or_add_numPr()
+            numbered.get_or_add_ilvl().val, numbered.get_or_add_numId().val = depth, item.numId
+    for style in ("List Number", "List Bullet", "List Number"):
+        document.add_paragraph("Pay.", style)
+    document.save(tmp_path / "a.docx")
+    text = described_document(tmp_path / "a.docx")[0]
+    assert [paragraph.removesuffix("Pay.").strip() for paragraph in text.split("\n\n")] == [
+        *("1.", "1.1", "(a)", "(b)", "1.2", "(a)", "2.", "2.1"),
+        *("1.", "2."),
+        *("1.", "", "2."),
+    ]
+
+
+@pytest.mark.parametrize("has_fallback", [True, False])
+def test_a_word_file_drops_nothing_in_silence(tmp_path, has_fallback):
+    document, w = docx.Document(), nsdecls("w")
+    box = "<w:txbxContent><w:p><w:r><w:t>Boxed.</w:t></w:r></w:p></w:txbxContent>"
+    shape = f"<w:drawing {w}>{box}</w:drawing>"
+    if has_fallback:
+        shape = (
+            '<AlternateContent xmlns="http://schemas.openxmlformats.org/markup-compatibility/2006">'
+            f"<Choice>{shape}</Choice><Fallback><w:pict {w}>{box}</w:pict></Fallback>"
+            "</AlternateContent>"
+        )
+    paragraph = document.add_paragraph("The mill ")
+    paragraph.add_run()._r.append(parse_xml(shape))
+    paragraph.add_run("opens.")
+    document.sections[0].footer.paragraphs[0].text = "Draft"
+    document.save(tmp_path / "a.docx")
+    with zipfile.ZipFile(tmp_path / "a.docx", "a") as archive:
+        archive.writestr("word/charts/chart1.xml", '<c:v xmlns:c="chart">4</c:v>')
+    assert described_document(tmp_path / "a.docx") == (
+        "The mill opens.\n\nBoxed.",
+        "Read a.docx: skipped its page headers and footers; skipped its charts; 4 words of text.",
+    )
 
 
 def test_a_markdown_table_and_its_struck_words(read):

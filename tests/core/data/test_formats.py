@@ -17,7 +17,7 @@ def texts(records):
 
 
 def test_a_column_of_names_is_not_taken_for_the_text():
-    (record,) = read_records([{"source": "Daily Post", "title": "Mill", "story_text": STORY}])
+    (record,) = read_records([{"source": "Daily Post", "title": "Mill", "content": STORY}])
     assert record.document == STORY
     (record,) = read_records([{"title": "A mill is to reopen soon", "description": STORY}])
     assert record.document == STORY
@@ -28,7 +28,9 @@ def test_a_column_of_names_is_not_taken_for_the_text():
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"source": "Daily Post", "inhalt": STORY}, "no document column"),
+        ({"source": "Daily Post", "inhalt": STORY}, "'source' or 'inhalt'"),
+        ({"content": "news", "inhalt": STORY}, "'content' or 'inhalt'"),
+        ({"title": "Mill", "story_text": STORY}, "no document column"),
         ({"description": "A mill reopens soon.", "inhalt": STORY}, "'description' or 'inhalt'"),
     ],
 )

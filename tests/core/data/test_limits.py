@@ -2,7 +2,6 @@ import gzip
 import io
 import json
 import zipfile
-from contextlib import nullcontext
 
 import openpyxl
 import pandas as pd
@@ -10,7 +9,6 @@ import pytest
 
 import core
 from core.data.reader import read_table
-from core.data.streams import Bytes
 
 
 def test_small_files_that_unpack_to_too_much_are_refused(tmp_path, monkeypatch):
@@ -46,25 +44,32 @@ def test_too_many_keys_are_refused(write_rows):
         read_table(write_rows([{"text": "a", **{f"k{n}": n for n in range(5000)}}]))
 
 
-LONG_ROWS = [{"id": n, "text": f'Line "é" {n}.\n' * 40} for n in range(300)]
+LONG_ROWS = [{"id": n, "text": f'Line "é" {n}.\n' * 40} for n in range(1000)]
 LONG_TABLES = {
     "a.csv": pd.DataFrame(LONG_ROWS).to_csv(index=False).encode(),
     "a.tsv": pd.DataFrame(LONG_ROWS).to_csv(index=False, sep="\t").encode("utf-16"),
     "a.jsonl": "\n".join(json.dumps(row, ensure_ascii=False) for row in LONG_ROWS).encode(),
-    "a.json": json.dumps(LONG_ROWS, ensure_ascii=False).encode(),
 }
 
 
 @pytest.mark.parametrize("name", LONG_TABLES)
-@pytest.mark.parametrize("first_bytes", range(600, 640, 3))
-def test_a_limit_reads_only_the_start_wherever_that_ends(monkeypatch, name, first_bytes):
-    monkeypatch.setattr("core.data.streams._FIRST_BYTES", first_bytes)
-    stream = io.BytesIO(LONG_TABLES[name])
-    monkeypatch.setattr("core.data.reader.opened", lambda _: nullcontext(Bytes(stream, name)))
-    monkeypatch.setattr("core.data.reader.require_source", lambda _: None)
-    table = read_table(name, limit=3)
+@pytest.mark.parametrize("sample_bytes", range(600, 606))
+def test_a_limit_reads_only_the_start_wherever_that_ends(monkeypatch, name, sample_bytes):
+    monkeypatch.setattr("core.data.streams.SAMPLE_BYTES", sample_bytes)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(stream := io.BytesIO(LONG_TABLES[name])))
+    table = read_table("-", limit=3)
     assert [row.values["text"] for row in table.rows] == [row["text"] for row in LONG_ROWS[:3]]
     assert table.is_cut and stream.tell() < len(LONG_TABLES[name]) / 4
+
+
+def test_accents_after_a_long_plain_start_are_never_garbled(tmp_path, monkeypatch):
+    monkeypatch.setattr("core.data.streams.SAMPLE_BYTES", 600)
+    text = "text\n" + "It rained all day.\n" * 2000 + "A café.\n"
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    assert read_table(tmp_path / "a.csv").rows[-1].values == {"text": "A café."}
+    (tmp_path / "a.csv").write_bytes(text.encode("cp1252"))
+    with pytest.raises(core.InputError, match=r"line 2002: .* name its encoding"):
+        read_table(tmp_path / "a.csv")
 
 
 def test_one_file_of_a_hub_data_set(write_rows, monkeypatch):

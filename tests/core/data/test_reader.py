@@ -92,9 +92,8 @@ def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
         ('id,text\n1,"Never closed\n2,Next.\n', ['"Never closed', "Next."]),
         ('id,text\n1,"Go now\n2,Next.\n3,A pipe of 5"\n', ['"Go now', "Next.", 'A pipe of 5"']),
         ('id,text\n1,"Say \\"hi\\", Bo."\n2,Next.\n', ['Say "hi", Bo.', "Next."]),
-        ('id,text\n1,"Say "hi"\nand go."\n2,Next.\n', [None, "Next."]),
         ('id,text\n1,"Say "hi" now"\n2,One, two.\n3,Next.\n', ['"Say "hi" now"', None, "Next."]),
-        ('id,text\n1,Whole.\n2,"Cut sho', ["Whole.", None]),
+        ('id,text\n1,"Go\n2,"One, two."\n3,"Yes" I do', ['"Go', "One, two.", '"Yes" I do']),
         ('id,text\n7,"Prize:\n1,000 pounds"\n', ["Prize:\n1,000 pounds"]),
         ("# Exported today\ntext\nOne.\n", ["One."]),
         ("Source,Helpdesk\nBy,Ann\nid,text\n1,One.\n", ["One."]),
@@ -112,6 +111,11 @@ def test_typed_files_lose_no_row(tmp_path, content, documents):
         ("a.csv", b"a,b\n1,2\n", "no document column. Its columns are: 'a', 'b'"),
         ("a.csv", b"text,article\n1,2\n", "could be 'text' or 'article'"),
         ("a.csv", b"text,text\n1,2\n", "more than one column"),
+        ("a.csv", b'id,text\n1,"Say "hi"\nand go."\n2,Next.\n', "marks from line 2 on"),
+        ("a.csv", b'id,text\n1,"Go\n2,"One.\nTwo."\n', "marks from line 2 on"),
+        ("a.csv", b'id,text\n1,Whole.\n2,"Cut sho', "marks from line 3 on"),
+        ("a.csv", b'id,text\n1,"One.\nTwo."\n2,"Three,\nfour, five\nsix, and', "from line 4 on"),
+        ("a.json", b'// By jq\n{\n"text": "a"\n}\n{\n"text": "b"\n}', "line 5.* one object a line"),
         ("a.csv", b"text\n", "no rows"),
         ("a.csv", b"", "is empty"),
         ("a.csv", "text\nçà éé è ü".encode() + b"\n\xff", "line 3"),
@@ -198,13 +202,6 @@ def test_a_data_row_never_takes_the_headers_place(tmp_path):
     assert [r.document for r in read_records(tmp_path / "a.csv")] == [row[1] for row in rows]
 
 
-def test_a_cut_download_invents_no_row(tmp_path):
-    (tmp_path / "a.csv").write_text('id,text\n1,"One.\nTwo."\n2,"Three,\nfour, five\nsix, and')
-    whole, cut = read_records(tmp_path / "a.csv")
-    assert (whole.document, cut.line, cut.document) == ("One.\nTwo.", 4, None)
-    assert "lines 4 to 6 are not read" in cut.problem
-
-
 def test_stray_quotes_in_a_tsv_swallow_no_row(tmp_path):
     texts = ['"Go, she said.', "Next.", 'A pipe of 5"', "Last."]
     lines = [f"{name}\t{text}\n" for name, text in zip("wxyz", texts, strict=True)]
@@ -251,15 +248,17 @@ def test_exported_text_never_runs_as_a_formula(tmp_path):
 def test_a_workbooks_cells_read_as_excel_shows_them(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["id", "text", "day", "length"])
-    book.active.append([1, "One.", datetime.datetime(2024, 3, 1), "=LEN(B2)"])
-    book.active.append([2, '=B2&" Two."', datetime.datetime(2024, 3, 1, 9, 30), 0.1 + 0.2])
+    book.active.append([1, "One.", datetime.datetime(2024, 3, 1)])
+    book.active.append([2, "Two.", datetime.datetime(2024, 3, 1, 9, 30), 0.1 + 0.2])
     book.save(tmp_path / "a.xlsx")
-    table = read_table(tmp_path / "a.xlsx")
-    first, second = table.rows
-    assert (list(first.values.values()), first.problem) == (["1", "One.", "2024-03-01", ""], None)
-    assert (second.values["day"], second.values["length"]) == ("2024-03-01 09:30:00", "0.3")
-    assert second.problem.startswith("Cell B3 has a formula with no stored value")
-    assert table.notes[0].startswith("'length' has a formula with no stored value")
+    assert [list(row.values.values()) for row in read_table(tmp_path / "a.xlsx").rows] == [
+        ["1", "One.", "2024-03-01", ""],
+        ["2", "Two.", "2024-03-01 09:30:00", "0.3"],
+    ]
+    book.active["B3"] = '=B2&" Two."'
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="cell B3 has a formula with no stored value"):
+        read_table(tmp_path / "a.xlsx")
 
 
 @pytest.mark.parametrize("form", ["memory", "stream", "parquet", "hub", "streamed hub"])
