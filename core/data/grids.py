@@ -35,14 +35,17 @@ def known_count(cells: Sequence[str], known: Collection[str]) -> int:
 def find_header(head: Sequence[Cells], known: Collection[str]) -> int:
     """Return the index of the first row that reaches across the table, as a title does not.
 
-    A later row of nothing but known names is preferred, if it has more of them.
+    A later row is preferred if all its names are known, or if two are and the first has none.
     """
     ends = [max(n for n, cell in enumerate(row.cells) if cell.strip()) for row in head]
     counts = [known_count(row.cells, known) for row in head]
     usual_end = mode(reversed(ends))
     first = next(n for n, end in enumerate(ends) if end >= usual_end or counts[n] > 1)
-    later = range(first + 1, len(head))
-    return next((n for n in later if _width(head[n].cells) == counts[n] > counts[first]), first)
+    for index in range(first + 1, len(head)):
+        enough = _width(head[index].cells) if counts[first] else min(_width(head[index].cells), 2)
+        if counts[index] >= enough and counts[index] > counts[first]:
+            return index
+    return first
 
 
 def _width(cells: Sequence[str]) -> int:

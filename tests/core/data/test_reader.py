@@ -95,6 +95,7 @@ def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
         ('id,text\n1,"Say "hi" now"\n2,One, two.\n3,Next.\n', ['"Say "hi" now"', None, "Next."]),
         ('id,text\n1,"Go\n2,"One, two."\n3,"Yes" I do', ['"Go', "One, two.", '"Yes" I do']),
         ('id,text\n7,"Prize:\n1,000 pounds"\n', ["Prize:\n1,000 pounds"]),
+        ("About,,Form\nid,text,kind\n1,One.,story\n", ["One."]),
         ("# Exported today\ntext\nOne.\n", ["One."]),
         ("Source,Helpdesk\nBy,Ann\nid,text\n1,One.\n", ["One."]),
         ("id,text\n1,One, two.\n2,Next.\n", [None, "Next."]),

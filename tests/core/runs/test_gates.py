@@ -194,7 +194,7 @@ CASES = {
         ("matrix",),
         study_row,
         "systems.mine.rouge1.stiffness>=99",
-        [null("reference"), unreached],
+        [null("reference"), null("prediction"), empty("prediction"), *NO_ANSWERS, unreached],
     ),
 }
 
