@@ -21,6 +21,7 @@ _HIDDEN = re.compile(r"(^|;)display:none")
 _BLANKED = re.compile(r"(^|;)(text-decoration[\w-]*:[^;]*line-through|visibility:hidden)")
 _ORDINAL_OR_SIGN = re.compile(r"st|nd|rd|th|er|re|e|ème|[^\w(+−-].*|", re.DOTALL)
 _BOXES = str.maketrans({"☐": "[ ]", "☑": "[x]", "☒": "[x]", "🗹": "[x]", "🗷": "[x]"})
+_LIST_STYLES = {"lower-alpha": "a", "upper-alpha": "A", "lower-roman": "i", "upper-roman": "I"}
 _BREAK, _PARAGRAPH = "\u2028", "\u2029"
 
 
@@ -72,8 +73,9 @@ def _write_out(element: Element, reading: ReadContext) -> None:
         element.tag, element.text = "span", " [x] " if element.checked else " [ ] "
     elif tag == "input" and element.type in ("text", "number", "date", "email"):
         element.tag, element.text = "span", element.value
-    elif tag == "ol":
-        _write_numbers(element)
+    elif tag == "ol" and not re.search("list-style(-type)?:none", style):
+        kinds = (kind for name, kind in _LIST_STYLES.items() if name in style)
+        _write_numbers(element, next(kinds, element.get("type", "1")))
     elif tag == "math":
         parts = element.xpath(".//text()[not(ancestor::annotation)]")
         element[:], element.text = [], element.get("alttext") or " ".join(parts)
@@ -86,7 +88,7 @@ def _write_out(element: Element, reading: ReadContext) -> None:
         _set_apart(element, is_raised)
 
 
-def _write_numbers(items: Element) -> None:
+def _write_numbers(items: Element, kind: str) -> None:
     """Write the number that a browser draws before each item of a list."""
     number, step = _integer(items.get("start"), 1), 1
     if items.get("reversed") is not None:
@@ -95,7 +97,7 @@ def _write_numbers(items: Element) -> None:
         number = _integer(item.get("value"), number)
         first = next((part for part in item.iter() if (part.text or "").strip()), item)
         first = first if first.tag == "p" else item
-        first.text = f"{numeral(number, items.get('type', '1'))}. {first.text or ''}"
+        first.text = f"{numeral(number, kind)}. {first.text or ''}"
         number += step
 
 

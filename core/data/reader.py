@@ -72,7 +72,7 @@ def read_table(
         return source.first(limit).sample(sample, seed)
     beside = None
     if isinstance(source, LineFiles):
-        source, beside = source.path, source.beside
+        beside, source = source.beside, source.path
     is_path = isinstance(source, str | os.PathLike)
     path = Path(source if isinstance(source, str | os.PathLike) else "").expanduser()
     is_hub = is_on_hub(source)

@@ -31,7 +31,7 @@ class _CheckedStream(io.RawIOBase):
 
 def buffered(stream: Any, name: str) -> io.BufferedReader:
     """Return a reader whose `peek` shows enough of the start to find the encoding."""
-    reader = io.BufferedReader(_CheckedStream(stream, name), SAMPLE_BYTES)
+    reader: io.BufferedReader = io.BufferedReader(_CheckedStream(stream, name), SAMPLE_BYTES)
     if not reader.peek():
         raise InputError(f"{name} is empty.")
     return reader

@@ -106,7 +106,8 @@ def _write_list_numbers(body: Element, styles: Styles, numbering: Element) -> No
             next(filter(None, (_value(s, f"w:pPr/w:numPr/w:{tag}") for s in sources)), "0")
             for tag in ("numId", "ilvl")
         )
-        if list_id not in lists or _value(paragraph, "w:pPr/w:rPr/w:del"):
+        is_removed = any(_value(paragraph, f"w:pPr/w:rPr/w:{tag}") for tag in ("del", "moveFrom"))
+        if list_id not in lists or is_removed:
             continue
         shared, depth = _value(lists[list_id], "w:abstractNumId"), int(indent)
         levels = [_level(numbering, lists[list_id], index) for index in range(depth + 1)]
@@ -119,7 +120,7 @@ def _write_list_numbers(body: Element, styles: Styles, numbering: Element) -> No
             numbers[depth] = int(restart)
         begun.add((list_id, depth))
         counts[shared] = numbers
-        if _value(levels[depth], "w:numFmt") != "bullet" and paragraph.findtext(f".//{_W}t"):
+        if _value(levels[depth], "w:numFmt") != "bullet" and _value(paragraph, ".//w:t"):
             _add(_add(paragraph, "r"), "t").text = f"{_label(levels, numbers)} "
 
 

@@ -313,6 +313,8 @@ def test_a_tables_values_stay_with_their_headings(read, rows, lines):
             "<ol type=I start=14><li><b>Pay.</b><li value=49>Go.",
             ["XIV. Pay.", "XLIX. Go."],
         ),
+        ("a.html", "<style>ol{list-style:lower-alpha}</style><ol><li>Pay.", ["a. Pay."]),
+        ("a.html", "<ol style='list-style: none'><li>Pay.", ["Pay."]),
         ("a.html", "<ol type=a reversed><li>Pay.<li>Go.", ["b. Pay.", "a. Go."]),
     ],
 )
