@@ -13,6 +13,7 @@ _CONTRACTION = re.compile(
 _FULL_FORMS = {"ca": "can", "wo": "will"}
 _PLAIN = {"not": "", "no": "", "never": "always", "without": "with", "nothing": "something"}
 _HALF_NEGATORS = ("hardly", "barely", "rarely", "seldom", "neither", "nor", "none", "ain't")
+_ADVERBS = DEGREE_WORDS | {"always"}
 # These may stand between a negator and its opinion.
 _BETWEEN = DEGREE_WORDS | COPULAS | {"a", "an", "the", "too", "that", "as", "all", "at", "always"}
 _BETWEEN |= {"even", "much", "overly", "exactly", "any", "most", "my"}
@@ -28,9 +29,7 @@ def is_negator(token: str) -> bool:
 
 def find_negator(tokens: Tokens, first: int, last: int) -> int | None:
     """In the opinion or just before it. One that is further off in its clause leaves doubt."""
-    start = first
-    while tokens[start - 1] in _BETWEEN:
-        start -= 1
+    start = tokens.degree_start(first, _BETWEEN)
     near = [place for place in range(start - 1, last + 1) if is_negator(tokens[place])]
     if near:
         return near[-1]
@@ -81,7 +80,7 @@ def is_copula(token: str) -> bool:
 
 
 def is_finite_verb(tokens: Tokens, place: int) -> bool:
-    start = _adverbs_start(tokens, place)
+    start = tokens.degree_start(place, _ADVERBS)
     before = tokens[start - 1 - (tokens[start - 1] in ("also", "still", "actually"))]
     if not tokens.can_be(place, "v") or is_copula(before):
         return False
@@ -97,7 +96,7 @@ def is_finite_verb(tokens: Tokens, place: int) -> bool:
 
 def negate_verb(tokens: Tokens, place: int) -> Edit:
     """After an auxiliary if it has one, and otherwise with "do"."""
-    start = _adverbs_start(tokens, place)
+    start = tokens.degree_start(place, _ADVERBS)
     always = "always" in tokens.lowered[start:place]
     if always or _is_auxiliary(tokens[start - 1]):
         negator = "never" if always else "not"
@@ -112,9 +111,3 @@ def negate_verb(tokens: Tokens, place: int) -> Edit:
 
 def _is_auxiliary(token: str) -> bool:
     return token in AUXILIARIES or token.endswith(("'d", "'ll", "'ve"))
-
-
-def _adverbs_start(tokens: Tokens, place: int) -> int:
-    while tokens[place - 1] in DEGREE_WORDS or tokens[place - 1] == "always":
-        place -= 1
-    return place

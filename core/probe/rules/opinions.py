@@ -236,27 +236,22 @@ def _swap(tokens: Tokens, place: int, opposite: str) -> Edit:
     neutral = ("very", "really", "so", "quite", "pretty", "extremely", "absolutely", "just", "much")
     if all(tokens[p] in neutral for p in range(start, place)):
         very = tokens[place - 1] in ("very", "extremely") and opposite in _UNGRADABLE
-        if very or " " in opposite:
-            return tokens.replace(start, place, opposite)
-        start = place
+        if not very and " " not in opposite:
+            start = place
     return tokens.replace(start, place, opposite)
 
 
 def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
     start = _phrase_start(tokens, tokens.degree_start(first), _HEDGES)
     said, before = tokens.text(first, last), tokens[start - 1]
-    if tokens[first] in ("well", "much") and tokens[first + 1] == "worth":
-        said = tokens.text(first + 1, last)
     if before == "be" and tokens[start - 2] == "to":
         raise Unsound("The opinion is part of an idiom.")
     if tokens[last] in ("issues", "problems", "trouble") and before in _HAVING:
         return tokens.replace(start, last, f"no {said}")
-    if first == last and tokens[first] in STOP_WORDS and before != "always":
+    if first == last and tokens[first] in STOP_WORDS:
         raise Unsound("The opinion has no known opposite, and cannot be negated.")
     if before == "well":
         start, before = start - 1, tokens[start - 2]
-    if before == "always" and negation.is_copula(tokens[start - 2]):
-        return tokens.replace(start - 1, last, f"never {said}")
     if negation.is_copula(before) and before != "its":
         return tokens.replace(start, last, f"not {said}")
     noun = not tokens.can_be(last, "a") or tokens.is_break(last + 1)

@@ -9,7 +9,7 @@ from core.probe.rules.negation import SUBJECTS, is_copula, is_finite_verb, is_ne
 from core.probe.rules.tokens import Tokens, Unsound
 from core.probe.rules.vocabulary import set_phrases, usual_polarity
 from core.text.edits import Edit
-from core.text.function_words import COPULAS, DEGREE_WORDS, STOP_WORDS, word_set
+from core.text.function_words import COPULAS, STOP_WORDS, word_set
 from core.text.spans import Span
 
 # Terms for the whole thing under review. An opinion on any part of it is about it too.
@@ -136,11 +136,7 @@ def require_free_standing(
 def _conjunct(tokens: Tokens, span: Span) -> Span:
     """The stretch around the span that holds no "and" and no punctuation."""
     places = tokens.places(span)
-    first, last = places[0], places[-1]
-    while not tokens.is_break(first - 1) and tokens[first - 1] != "and":
-        first -= 1
-    while not tokens.is_break(last + 1) and tokens[last + 1] != "and":
-        last += 1
+    first, last = tokens.clause(places[0], "and")[0], tokens.clause(places[-1], "and")[-1]
     return Span(tokens.spans[first].start, tokens.spans[last].end)
 
 
@@ -171,9 +167,7 @@ def _is_overall(tokens: Tokens, place: int) -> bool:
 
 def _has_subject(tokens: Tokens, place: int) -> bool:
     """Whether the opinion is plainly on another noun, as in "fast delivery" or "the lid is bad"."""
-    before = place - 1
-    while tokens[before] in DEGREE_WORDS:
-        before -= 1
+    before = tokens.degree_start(place) - 1
     noun = before - 1 if is_copula(tokens[before]) else place + 1
     word = tokens[noun]
     return tokens.can_be(noun, "n") and word not in STOP_WORDS and word not in WHOLES

@@ -1,9 +1,10 @@
 """A sentence's words, and edits to them that keep case and articles right."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 
-from core.text.edits import Edit, article_for
+from core.text.edits import Edit, article_for, match_case
 from core.text.function_words import DEGREE_WORDS
 from core.text.lexicon import Tag, load_lexicon
 from core.text.spans import Span
@@ -40,17 +41,17 @@ class Tokens:
     def is_break(self, place: int) -> bool:
         return not self[place][:1].isalnum() or self[place] in _CLAUSE_WORDS
 
-    def clause(self, place: int) -> range:
+    def clause(self, place: int, also_ends_at: str | None = None) -> range:
         first = last = place
-        while not self.is_break(first - 1):
+        while not self.is_break(first - 1) and self[first - 1] != also_ends_at:
             first -= 1
-        while not self.is_break(last + 1):
+        while not self.is_break(last + 1) and self[last + 1] != also_ends_at:
             last += 1
         return range(first, last + 1)
 
-    def degree_start(self, place: int) -> int:
+    def degree_start(self, place: int, modifiers: Container[str] = DEGREE_WORDS) -> int:
         """Where "really very good" begins, given the place of "good"."""
-        while self[place - 1] in DEGREE_WORDS:
+        while self[place - 1] in modifiers:
             place -= 1
         return place
 
@@ -79,11 +80,7 @@ class Tokens:
     def replace(self, first: int, last: int, new: str) -> Edit:
         """`new` takes the tokens' case, and an article before them is mended."""
         start, end = self.spans[first].start, self.spans[last].end
-        old = self.sentence[start:end]
-        if old.isupper() and len(old) > 1:
-            new = new.upper()
-        elif old[0].isupper():
-            new = new[:1].upper() + new[1:]
+        new = match_case(new, self.sentence[start:end])
         if new and self[first - 1] in ("a", "an") and self[first - 1] != article_for(new):
             before = self.spans[first - 1]
             ending = article_for(new)[1:]
