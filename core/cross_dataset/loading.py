@@ -9,6 +9,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from core.cross_dataset.cells import REFERENCES, Cell, draw_documents
 from core.cross_dataset.layout import HEADER_NAMES, Layout
 from core.cross_dataset.study import Study
@@ -24,6 +26,7 @@ from core.settings import with_seed
 _MOST_DATASETS = 40
 _MOST_CELLS = 100_000  # over all systems and measures, missing ones too
 _SHIPPED = resources.files("assets") / "results"
+_CELLS = TypeAdapter(list[Cell], config=ConfigDict(coerce_numbers_to_str=True))
 
 RESULTS_FILE = "results.jsonl"
 MARK = "summlab_study"  # the first row's key, whose value is the format
@@ -177,22 +180,9 @@ def stored_study(rows: Sequence[Mapping[str, Any]], name: str, seed: int) -> Stu
             k: tuple(map(str, header[k])) for k in ("datasets", "systems", "ceilings", "notes")
         }
         settings = dict(header["settings"])
-        return Study(**names, settings=settings, seed=seed, _cells=list(map(_cell, cells)))  # type: ignore[arg-type]
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        return Study(**names, settings=settings, seed=seed, _cells=_CELLS.validate_python(cells))  # type: ignore[arg-type]
+    except ValidationError as error:
+        number, field = error.errors()[0]["loc"][:2]
+        raise InputError(f"{name} is damaged, at {field!r} of cell {int(number) + 1}.") from error
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{name} is damaged, at {first_line(error)}.") from error
-
-
-def _cell(row: Mapping[str, Any]) -> Cell:
-    scores = {
-        m: [v if v is None else float(v) for v in values] for m, values in row["scores"].items()
-    }
-    train = None if row["train"] is None else str(row["train"])
-    ids = list(map(str, row["ids"]))
-    examples = {
-        document: {role: str(text) for role, text in texts.items()}
-        for document, texts in (row.get("examples") or {}).items()
-    }
-    return Cell(
-        system=str(row["system"]), train=train, test=str(row["test"]), scores=scores, ids=ids,
-        examples=examples, failed_to_learn=bool(row.get("failed_to_learn")),
-    )  # fmt: skip

@@ -1,8 +1,7 @@
 """A study's differences between architectures, beside those of CDEvalSumm's Table 4."""
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -24,44 +23,39 @@ _SCALES = {"stiffness": "raw", "stableness": "normalised"}
 
 @cache
 def published_table() -> dict[str, Any]:
-    return dict(json.loads(read_asset("results/cross_dataset_published.json")))
+    table = json.loads(read_asset("results/cross_dataset_published.json"))
+    by_title = {f"{gap['first']} minus {gap['second']}": gap for gap in table["differences"]}
+    return {**table, "differences": by_title}
 
 
-@dataclass(frozen=True)
-class Pair:
-    published: Mapping[str, Any]
-    view: View  # of our two systems
-
-    @property
-    def title(self) -> str:
-        return f"{self.published['first']} minus {self.published['second']}"
-
-
-def pairs(study: Study) -> Iterator[Pair]:
+def pairs(study: Study) -> Iterator[tuple[str, View]]:
     """Those of the paper's six whose kinds of system the study has, on the paper's data sets."""
     table, settings = published_table(), study.settings.get("systems", {})
     by_kind = {settings.get(system, {}).get("kind"): system for system in reversed(study.systems)}
     datasets = [name for name in study.datasets if name in table["places"]]
-    for entry in table["differences"] if len(datasets) > 1 and "rouge1" in study.measures else ():
+    if len(datasets) < 2 or "rouge1" not in study.measures:
+        return
+    for title, entry in table["differences"].items():
         first, second = (by_kind.get(table["kinds"][entry[role]]) for role in ("first", "second"))
         if first and second:
-            yield Pair(entry, View(study.only(datasets), "rouge1", first, second))
+            yield title, View(study.only(datasets), "rouge1", first, second)
 
 
 def verdicts_table(study: Study) -> Table:
     header = ["What is changed", "By", "Data sets", "The paper's gap", "Ours", "The paper's result"]
-    return header, [line for pair in pairs(study) for line in _lines(pair)]
+    return header, [line for pair in pairs(study) for line in _lines(*pair)]
 
 
-def _lines(pair: Pair) -> Iterator[list[str]]:
-    study, first, second = pair.view.study, pair.view.system, pair.view.against or ""
+def _lines(title: str, pair: View) -> Iterator[list[str]]:
+    study, first, second = pair.study, pair.system, pair.against or ""
+    published = published_table()["differences"][title]
     failed = {*study.failed_to_learn(first), *study.failed_to_learn(second)}
     learned = [name for name in study.datasets if name not in failed]
     datasets = learned if len(learned) > 1 else study.datasets
     view = View(study.only(datasets), "rouge1", first)
     places = [published_table()["places"][name] for name in datasets]
     for by, scale in _SCALES.items():
-        theirs = fmean(pair.published[scale][row][column] for row in places for column in places)
+        theirs = fmean(published[scale][row][column] for row in places for column in places)
         ours = view.gap(first, second, by) if len(learned) > 1 else None
         if ours is None:
             verdict = "Undecided: " + ("too little was learned" if failed else "cells are missing")
@@ -69,7 +63,5 @@ def _lines(pair: Pair) -> Iterator[list[str]]:
             verdict = "Undecided: our gap may be chance"
         else:
             verdict = "Holds" if side * theirs > 0 else "Does not hold"
-        yield [
-            f"{pair.published['change']} ({pair.title})", by, str(len(datasets)),
-            format_percent(theirs), with_interval(ours, format_percent), verdict,
-        ]  # fmt: skip
+        gaps = format_percent(theirs), with_interval(ours, format_percent)
+        yield [f"{published['change']} ({title})", by, str(len(datasets)), *gaps, verdict]

@@ -135,12 +135,7 @@ def _caveats(view: View) -> Iterator[str]:
 
 def study_report(view: View, every_system: bool = False) -> Report:
     study, about = view.study, describe(view.measure)
-    difference = None
-    if gaps := view.difference:
-        title, detail = view.difference_title, partial(_examples, view)
-        difference = draw_heatmap(
-            title, study.datasets, gaps.cells, view.format, True, detail, view.row_names(True)
-        )
+    difference = _heatmap(view, of_difference=True) if view.against else None
     others = [replace(view, system=s) for s in study.systems if s != view.system and every_system]
     header, lines = standings_table(view)
     plots = (
@@ -177,10 +172,12 @@ def study_report(view: View, every_system: bool = False) -> Report:
     return Report(title, body, study_findings(view), study.notes, [", ".join(settings)])
 
 
-def _heatmap(view: View) -> Markup:
-    cells, detail = view.matrix.cells, partial(_examples, view)
+def _heatmap(view: View, of_difference: bool = False) -> Markup:
+    matrix = (of_difference and view.difference) or view.matrix
+    title = view.difference_title if of_difference else view.title
+    detail, names = partial(_examples, view), view.row_names(of_difference)
     return draw_heatmap(
-        view.title, view.study.datasets, cells, view.format, False, detail, view.row_names()
+        title, matrix.datasets, matrix.cells, view.format, of_difference, detail, names
     )
 
 

@@ -133,10 +133,7 @@ def cell_table(view: View, of_difference: bool = False) -> Table:
         for train, row in zip(view.row_names(of_difference), cells, strict=True)
     ]
     counts = [sorted({c.n for c in column if c and c.n}) for column in zip(*cells, strict=True)]
-    sizes = [
-        " to ".join(dict.fromkeys(map(str, column_sizes[:1] + column_sizes[-1:]))) or "n/a"
-        for column_sizes in counts
-    ]
+    sizes = [" to ".join(dict.fromkeys(map(str, n[:1] + n[-1:]))) or "n/a" for n in counts]
     return ["Trained on \\ tested on", *matrix.datasets], [*lines, ["n", *sizes]]
 
 

@@ -14,8 +14,8 @@ from demo.results import html_view, in_page
 
 
 def add_published(study: Study) -> None:
-    table, ours = published_table(), {pair.title: pair.view for pair in pairs(study)}
-    entries = {f"{entry['first']} minus {entry['second']}": entry for entry in table["differences"]}
+    table, ours = published_table(), dict(pairs(study))
+    entries = table["differences"]
 
     def side_by_side(pair: str, key: str, scale: str) -> Markup:
         cells = [list(map(Measured, row)) for row in entries[pair][key]]

@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 import core
+from core.cross_dataset.loading import header_row
 from core.data.journal import read_journal
 from demo.cli import main
 
@@ -175,6 +176,11 @@ def test_a_newer_or_damaged_file_is_refused(write_rows):
         core.load_study(write_rows([{"summlab_study": 2}]))
     with pytest.raises(core.InputError, match="damaged"):
         core.load_study(write_rows([{"summlab_study": 1}]))
+    header = header_row(["x"], ["lead"], [], {}, [])
+    cell = {"system": "lead", "train": None, "test": "x", "ids": [7], "scores": {"rouge1": [40]}}
+    assert core.load_study(write_rows([header, cell])).matrix("lead").stiffness.mean == 40
+    with pytest.raises(core.InputError, match="damaged, at 'scores' of cell 2"):
+        core.load_study(write_rows([header, cell, cell | {"scores": {"rouge1": ["high"]}}]))
 
 
 def test_the_shipped_study_has_its_settings_and_sample_sizes():
