@@ -85,8 +85,7 @@ class Lexicon:
         return bool({tag for _, tag in ours} & {tag for _, tag in theirs})
 
     def inflect(self, verb: str, ending: str) -> str:
-        entry = self._entries.get((verb, "v"))
-        return entry.forms(ending)[0] if entry else _regular_form(verb, ending)
+        return self.form(verb, Tag("v", ending)) or _regular_form(verb, ending)
 
     def _is_compared(self, adjective: str) -> bool:
         """WordNet lists "larger" and its like as lemmas too."""

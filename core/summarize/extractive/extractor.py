@@ -22,9 +22,9 @@ from core.summarize.extractive.networks import (
     candidate_extracts,
     read_sentences,
 )
-from core.summarize.extractive.word_networks import WORD_NETWORKS, SentenceWords, read_words
+from core.summarize.extractive.word_networks import WORD_NETWORKS, SentenceWords
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
-from core.text.spans import word_spans
+from core.text.spans import opening_sentences, word_spans
 
 FORMAT = 1
 
@@ -40,7 +40,7 @@ class ExtractorSettings:
 
     def read(self, document: str, device: str) -> SentenceFeatures | SentenceWords:
         if self.network:
-            return read_words(document, self.document_words, self.encoder)
+            return SentenceWords(opening_sentences(document, self.document_words), self.encoder)
         return read_sentences(document, self.document_words, self.encoder, device)
 
 

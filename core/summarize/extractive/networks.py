@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -37,15 +38,10 @@ class SentenceFeatures:
 def read_sentences(document: str, most_words: int, encoder: str, device: str) -> SentenceFeatures:
     sentences = opening_sentences(document, most_words)
     embeddings = load_embedder(encoder, device).embed(sentences).clone()
-    lengths = torch.tensor(
-        [max(1, len(word_spans(sentence_part))) for sentence_part in sentences]
-    ).float()
+    lengths = torch.tensor([max(1, len(word_spans(sentence))) for sentence in sentences]).float()
     stems = [set(content_stems(sentence)) for sentence in sentences]
-    counts = Counter(stem for sentence_part in stems for stem in sentence_part)
-    recurrence = [
-        math.fsum(math.log(counts[s]) for s in sentence_part) / max(1, len(sentence_part))
-        for sentence_part in stems
-    ]
+    counts = Counter(stem for group in stems for stem in group)
+    recurrence = [fmean([math.log(counts[stem]) for stem in group] or [0]) for group in stems]
     positions = torch.arange(len(sentences))
     features = [
         1 / (1 + positions),
@@ -117,11 +113,7 @@ class ExtractMatcher(nn.Module):
         return self.head(torch.stack(signals, 1))[:, 0]
 
 
-def best_sentences(odds: Tensor, count: int) -> list[int]:
-    return sorted(odds.argsort(descending=True, stable=True)[:count].tolist())
-
-
 def candidate_extracts(odds: Tensor, count: int) -> list[tuple[int, ...]]:
-    pool = best_sentences(odds, count + _SPARE_SENTENCES)
+    pool = sorted(odds.argsort(descending=True, stable=True)[: count + _SPARE_SENTENCES].tolist())
     sizes = {min(max(1, size), len(pool)) for size in (count - 1, count, count + 1)}
     return [extract for size in sorted(sizes) for extract in combinations(pool, size)]

@@ -13,7 +13,6 @@ from core.models.networks.layers import BiLSTM, transformer_encoder, with_positi
 from core.models.networks.vectors import load_word_vectors
 from core.summarize.extractive.networks import ExtractorNetwork
 from core.summarize.scratch.vocabulary import split_words
-from core.text.spans import opening_sentences
 
 MOST_SENTENCES = 10  # in a summary
 
@@ -36,10 +35,6 @@ class SentenceWords:
     def vectors(self) -> Tensor:
         """[words, width]. Looked up each time: a corpus's would fill the memory."""
         return load_word_vectors(self.source).of([word for own in self.words for word in own])
-
-
-def read_words(document: str, most_words: int, vectors: str) -> SentenceWords:
-    return SentenceWords(opening_sentences(document, most_words), vectors)
 
 
 class WordScorer(ExtractorNetwork):

@@ -10,11 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from core.models.encoders import load_embedder, run_unpadded, split_inputs
-from core.models.networks.layers import (
-    BiLSTM,
-    transformer_encoder,
-    with_positions,
-)
+from core.models.networks.layers import BiLSTM, transformer_encoder, with_positions
 from core.summarize.scratch.decoders import LSTMDecoder, Memory, Past, TransformerDecoder
 from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, split_words
 from core.text.spans import opening_sentences
