@@ -61,7 +61,7 @@ def load_study(
         source = str(_SHIPPED / "cross_dataset.jsonl")
     elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
         source = Path(source) / RESULTS_FILE
-    most = None if limit is None else limit + 1  # a study's own first row is not a cell
+    most = None if limit is None else limit + 1  # a stored study's first row is its header
     expected = [*HEADER_NAMES, *filter(None, (columns or {}).values())]
     table = read_table(source, limit=most, encoding=encoding, expected_columns=expected)
     if MARK in table.rows[0].values:

@@ -84,10 +84,10 @@ def _summary_hits(reference: list[list[str]], prediction: list[list[str]]) -> in
     for sentence in reference:
         check_stop()
         masks: dict[str, int] = defaultdict(int)
-        for place, word in enumerate(sentence):
-            masks[word] |= 1 << place
-        places = set().union(*(_subsequence(sentence, masks, other) for other in prediction))
-        matched.update(sentence[place] for place in places)
+        for index, word in enumerate(sentence):
+            masks[word] |= 1 << index
+        indices = set().union(*(_subsequence(sentence, masks, other) for other in prediction))
+        matched.update(sentence[index] for index in indices)
     return (matched & Counter(word for sentence in prediction for word in sentence)).total()
 
 
@@ -99,13 +99,13 @@ def _subsequence(sentence: list[str], masks: dict[str, int], other: list[str]) -
     for word in other:
         matches = columns[-1] & masks.get(word, 0)
         columns.append((columns[-1] + matches | columns[-1] - matches) & full)
-    places, i, j = [], len(sentence), len(other)
+    indices, i, j = [], len(sentence), len(other)
     while i and j and columns[j] != full:
         if sentence[i - 1] == other[j - 1]:
             i, j = i - 1, j - 1
-            places.append(i)
+            indices.append(i)
         elif columns[j] >> (i - 1) & 1:  # the subsequence is as long without this word
             i -= 1
         else:
             j -= 1
-    return places
+    return indices

@@ -14,7 +14,7 @@ NO_LABEL = "no label: "  # a prediction is this and the reply, if that names no 
 OPPOSITE = {"negative": "positive", "positive": "negative"}
 LONGEST_SENTENCE = 2_000  # characters
 
-_LIKENESS_OF_A_TYPO = 0.85
+_TYPO_SIMILARITY = 0.85
 _LETTER = "[a-zà-öø-ž]"
 _POLARITY_NAME = re.compile(r"(?:very.?)?(neg|neu|pos)(?:ative|tral|itive)?")
 
@@ -73,10 +73,10 @@ def occurrences(sentence: str, term: str) -> list[Span]:
     return next(filter(None, found), []) if pattern else []
 
 
-def nearest(sentence: str, phrase: str, place: int) -> Span:
+def nearest(sentence: str, phrase: str, offset: int) -> Span:
     if not (found := occurrences(sentence, phrase)):
         raise InputError(f"{phrase!r} is not in the sentence.")
-    return min(found, key=lambda span: abs(span.start - place))
+    return min(found, key=lambda span: abs(span.start - offset))
 
 
 def locate_term(sentence: str, term: str, start: int | None = None) -> Span:
@@ -91,8 +91,10 @@ def locate_term(sentence: str, term: str, start: int | None = None) -> Span:
     if len(found) > 1 and start is not None:
         found = [span for span in found if abs(span.start - start) <= len(term)] or found
     if len(found) > 1:
-        places = " and ".join(str(span.start) for span in found[:5])
-        raise InputError(f"The term {term!r} stands at {places}: give the offset of the one meant.")
+        offsets = " and ".join(str(span.start) for span in found[:5])
+        raise InputError(
+            f"The term {term!r} stands at {offsets}: give the offset of the one meant."
+        )
     return found[0]
 
 
@@ -101,8 +103,8 @@ def _respelled(sentence: str, term: str, start: int) -> list[Span]:
     ends = (m.end() for m in re.finditer(r"\w+", sentence) if 0 < m.end() - start < 2 * len(term))
     plain = "".join(term.casefold().split())
 
-    def likeness(end: int) -> float:
+    def similarity(end: int) -> float:
         return SequenceMatcher(None, plain, "".join(sentence[start:end].casefold().split())).ratio()
 
-    end = max(ends, key=likeness, default=None)
-    return [Span(start, end)] if end and likeness(end) >= _LIKENESS_OF_A_TYPO else []
+    end = max(ends, key=similarity, default=None)
+    return [Span(start, end)] if end and similarity(end) >= _TYPO_SIMILARITY else []

@@ -35,7 +35,7 @@ def checked(sets: Sequence[ProbeSet], options: ProbeOptions, device: str) -> lis
     faults = dict.fromkeys(_mislabelled(pairs, options, device), UNSURE)
     # Added words always lower a text's probability, so only reversals are compared.
     rest = [p for p in pairs if p not in faults and p[1].strategy in ("revtgt", "revnon")]
-    faults |= dict.fromkeys(_awkward(rest, options.fluency_model, device), AWKWARD)
+    faults |= dict.fromkeys(_disfluent(rest, options.fluency_model, device), AWKWARD)
     results = []
     for made in sets:
         failed = {p.strategy: why for p in made.probes if (why := faults.get((made.probes[0], p)))}
@@ -58,16 +58,16 @@ def _mislabelled(
     labels = [label.strip().casefold() for label in model.classifier.labels]
     if "contradiction" not in labels:
         raise ModelError(f"{options.label_model} cannot check labels: it has no contradiction.")
-    texts = [_as_typed(_about(aspect, probe)) for (_, probe), aspect in claims]
+    texts = [_detokenized(_target_clauses(aspect, probe)) for (_, probe), aspect in claims]
     terms = [aspect.span.of(probe.sentence) for (_, probe), aspect in claims]
     odds = []
     for word in ("good", "bad"):
         check_stop()
         table = model.classifier.classify(texts, [f"The {term} is {word}." for term in terms]).log()
         odds.append(table[:, model.label] - table[:, labels.index("contradiction")])
-    for (pair, aspect), lean in zip(claims, (odds[0] - odds[1]).tolist(), strict=True):
+    for (pair, aspect), margin in zip(claims, (odds[0] - odds[1]).tolist(), strict=True):
         needed = max(_LEAST_MARGIN, min(len(p.sentence.split()) for p in pair) - _SHORT_SENTENCE)
-        if (lean if aspect.polarity == "positive" else -lean) < needed:
+        if (margin if aspect.polarity == "positive" else -margin) < needed:
             yield pair
 
 
@@ -79,11 +79,11 @@ def _claims(original: Probe, probe: Probe, is_written: bool) -> list[Aspect]:
         for aspect in (probe.target, *probe.others)
         if before.get(aspect.start, aspect.polarity) != aspect.polarity
     ]
-    wanted = dict.fromkeys([probe.target] * is_written + changed)
+    wanted = dict.fromkeys([probe.target, *changed] if is_written else changed)
     return [aspect for aspect in wanted if aspect.polarity in OPPOSITE]
 
 
-def _about(aspect: Aspect, probe: Probe) -> str:
+def _target_clauses(aspect: Aspect, probe: Probe) -> str:
     """The probe without other aspects' clauses.
 
     They would sway the judge, which would then drop the very probes that are hard for a model.
@@ -107,7 +107,7 @@ def _about(aspect: Aspect, probe: Probe) -> str:
     return (_CLAUSE_START.sub("", text, 1) if kept[0].start else text).strip()
 
 
-def _awkward(
+def _disfluent(
     pairs: Sequence[tuple[Probe, Probe]], name: str, device: str
 ) -> Iterator[tuple[Probe, Probe]]:
     if not pairs:
@@ -125,12 +125,12 @@ def _awkward(
         near = surroundings(old, Span(edits[0].start, edits[-1].end), _REACH)
         new = apply_edits(old, edits)
         texts += [near.of(old), new[near.start : len(new) - (len(old) - near.end)]]
-    scores = load_causal_lm(name, device).log_probs([_GENRE + _as_typed(text) for text in texts])
+    scores = load_causal_lm(name, device).log_probs([_GENRE + _detokenized(text) for text in texts])
     for pair, before, after in zip(pairs, scores[::2], scores[1::2], strict=True):
         if before - after > _LARGEST_LOSS:
             yield pair
 
 
-def _as_typed(text: str) -> str:
+def _detokenized(text: str) -> str:
     """Without the spaces that tokenizing puts before punctuation."""
     return re.sub(r" (?=[,.!?;:)]|'\w|n't)", "", text)

@@ -11,7 +11,7 @@ from core.models.encoders import Inputs, split_inputs
 from core.models.tokenizer import Tokenizer
 from core.text.spans import Span, tokens_in
 
-Tree = list[tuple[Span, int]]  # each word, and the number of its head; the root is its own
+Tree = list[tuple[Span, int]]  # each word with its head's index; the root heads itself
 
 
 def network_inputs(
@@ -23,10 +23,10 @@ def network_inputs(
     encoded, inputs = tokenizer.encode_inputs(texts), []
     rows = zip(texts, targets, encoded["input_ids"], encoded["offset_mapping"], strict=True)
     for text, target, tokens, offsets in rows:
-        places = tokens_in(offsets, *target)
+        in_target = tokens_in(offsets, *target)
         row = {
             "input_ids": tokens,
-            "token_type_ids": [int(n in places) for n in range(len(tokens))],
+            "token_type_ids": [int(n in in_target) for n in range(len(tokens))],
         }
         if config.parser:
             row["heads"] = _token_heads(load_parser(config.parser)(text), offsets)
@@ -37,10 +37,10 @@ def network_inputs(
 def _token_heads(tree: Tree, offsets: Sequence[tuple[int, int]]) -> list[int]:
     """The parser's words need not be our tokens. A word's first token stands for it."""
     heads = list(range(len(offsets)))
-    places = [tokens_in(offsets, *word) for word, _ in tree]
-    for own, (_, head) in zip(places, tree, strict=True):
-        for place in own:
-            heads[place] = (places[head] or own)[0] if place == own[0] else own[0]
+    tokens = [tokens_in(offsets, *word) for word, _ in tree]
+    for pieces, (_, head) in zip(tokens, tree, strict=True):
+        for token in pieces:
+            heads[token] = (tokens[head] or pieces)[0] if token == pieces[0] else pieces[0]
     return heads
 
 
@@ -79,7 +79,7 @@ def _from_file(path: Path) -> Callable[[str], Tree]:
             trees["".join("".join(word[1].split()) for word in words)], words = words, []
 
     def parse(text: str) -> Tree:
-        letters = [place for place, letter in enumerate(text) if not letter.isspace()]
+        letters = [offset for offset, letter in enumerate(text) if not letter.isspace()]
         if (found := trees.get("".join(text.split()))) is None:
             raise InputError(f"{path.name} has no tree for: {text[:80]}")
         tree, start = [], 0

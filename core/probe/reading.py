@@ -29,7 +29,7 @@ from core.text.spans import Span, sentences
 
 log = logging.getLogger(__name__)
 
-# The user's word for each role, and the table reader's.
+# The name that users give each column's role, and the name that the table reader gives it.
 _ROLES = {"id": "id", "sentence": "text", "polarity": "label"} | {
     role: role for role in ("term", "from", "to")
 }
@@ -39,7 +39,7 @@ _EXTRA_COLUMNS = (
 _SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 _NUMBERS = {"revtgt": "1", "revnon": "2", "adddiff": "3", "combined": "5"}
-# ARTS has no fifth, and calls AddDiff the fourth in places.
+# ARTS has no strategy 5, and some of its files number AddDiff 4.
 _STRATEGIES = {number: strategy for strategy, number in _NUMBERS.items()} | {"4": "adddiff"}
 _PROBE_ID = re.compile(r"(.+)_adv([1-5])")
 
@@ -110,7 +110,7 @@ def read_targets(
     roles["prediction"] = [column for name in also_used if (column := column_named(name, names))]
     table = replace(table, columns=tuple(names), is_cut=table.is_cut or len(every) > len(rows))
     is_prose = table.origins.get("document") == ""
-    notes = ["a row a sentence"] * is_prose
+    notes = ["a row a sentence"] if is_prose else []
     table = replace(table, origins={**table.origins, "sentence": ""}) if is_prose else table
     read = InputRows(_with_unique_ids(targets), table, roles, notes)
     announce(read.description)
@@ -195,12 +195,12 @@ def _target(
 
 def _lacks_aspect(cells: Mapping[str, Any]) -> bool:
     """Whether a row leaves its term blank, in a table that has terms."""
-    is_placed = None not in (_offset(cells.get("from")), _offset(cells.get("to")))
+    has_offsets = None not in (_offset(cells.get("from")), _offset(cells.get("to")))
     is_blank = _text(cells.get("term")) in ("", "NULL") and not polarity_named(cells.get("label"))
-    return "term" in cells and is_blank and not is_placed
+    return "term" in cells and is_blank and not has_offsets
 
 
-def _numbered_place(sentence: str, term: str, ordinal: int) -> int:
+def _ordinal_offset(sentence: str, term: str, ordinal: int) -> int:
     """SetFit counts a term's repeats from 0, and those inside other words too."""
     whole = [span.start for span in occurrences(sentence, term)]
     anywhere = [match.start() for match in re.finditer(f"(?={re.escape(term)})", sentence)]
@@ -212,11 +212,11 @@ def _numbered_place(sentence: str, term: str, ordinal: int) -> int:
 
 def _aspect(sentence: str, term: str, cells: Mapping[str, Any], label: str | None) -> Aspect | None:
     start, end = _offset(cells.get("from")), _offset(cells.get("to"))
-    # An accent may be a character of its own in one of the two.
+    # The term and the sentence may spell an accent in different Unicode forms.
     forms = (term, *(unicodedata.normalize(form, term) for form in ("NFC", "NFD")))
     term = next((form for form in forms if form in sentence), term)
     if term and start is None and (ordinal := _offset(cells.get("ordinal"))) is not None:
-        start = _numbered_place(sentence, term, ordinal) if occurrences(sentence, term) else None
+        start = _ordinal_offset(sentence, term, ordinal) if occurrences(sentence, term) else None
     if term:
         start, end = locate_term(sentence, term, start)
     if start is None or end is None:

@@ -53,17 +53,17 @@ class Tagger:
         spans = [[*words[s], *(a.span for a in given)] for s, given in sentences.items()]
         results = []
         for sentence, table in zip(sentences, self.model.classify(list(words), spans), strict=True):
-            given, word_places = sentences[sentence], words[sentence]
-            by_word, by_aspect = table[:, : len(POLARITIES)].split([len(word_places), len(given)])
+            given, in_sentence = sentences[sentence], words[sentence]
+            by_word, by_aspect = table[:, : len(POLARITIES)].split([len(in_sentence), len(given)])
             aspects = [
                 replace(aspect, polarity=aspect.polarity or POLARITIES[int(row.argmax())])
                 for aspect, row in zip(given, by_aspect, strict=True)
             ]
             tagged = (by_word.sum(1) > 0.5).tolist()
-            for run in _runs(sentence, word_places, tagged):
+            for run in _runs(sentence, in_sentence, tagged):
                 # Menus name dishes such as "crispy duck", but a probe needs the opinion apart.
-                leads = len(run) > 1 and usual_polarity(word_places[run[0]].of(sentence).lower())
-                span = Span(word_places[run[1 if leads else 0]].start, word_places[run[-1]].end)
+                leads = len(run) > 1 and usual_polarity(in_sentence[run[0]].of(sentence).lower())
+                span = Span(in_sentence[run[1 if leads else 0]].start, in_sentence[run[-1]].end)
                 if not any(span.overlaps(aspect.span) for aspect in given):
                     aspects.append(Aspect(*span, POLARITIES[int(by_word[run].sum(0).argmax())]))
             results.append(sorted(aspects, key=lambda aspect: aspect.span))
@@ -71,14 +71,14 @@ class Tagger:
 
     def _opinions(self, pairs: Sequence[tuple[str, Aspect]]) -> list[tuple[Span, ...]]:
         words = [[w for w in word_spans(s) if not w.overlaps(a.span)] for s, a in pairs]
-        inputs = [marked(s, a.span, places) for (s, a), places in zip(pairs, words, strict=True)]
-        tables = self.model.classify([text for text, _ in inputs], [places for _, places in inputs])
+        inputs = [marked(s, a.span, rest) for (s, a), rest in zip(pairs, words, strict=True)]
+        tables = self.model.classify([text for text, _ in inputs], [rest for _, rest in inputs])
         results = []
-        for (sentence, _), places, table in zip(pairs, words, tables, strict=True):
-            odds = table[:, TAGS.index(OPINION)].tolist()
-            floor = min(0.5, max([_LOWEST_LONE_OPINION, *odds]))
-            runs = _runs(sentence, places, [share >= floor for share in odds])
-            spans = (Span(places[run[0]].start, places[run[-1]].end) for run in runs)
+        for (sentence, _), rest, table in zip(pairs, words, tables, strict=True):
+            probabilities = table[:, TAGS.index(OPINION)].tolist()
+            floor = min(0.5, max([_LOWEST_LONE_OPINION, *probabilities]))
+            runs = _runs(sentence, rest, [share >= floor for share in probabilities])
+            spans = (Span(rest[run[0]].start, rest[run[-1]].end) for run in runs)
             results.append(tuple(_with_contraction(sentence, span) for span in spans))
         return results
 
@@ -92,10 +92,10 @@ def _with_contraction(sentence: str, span: Span) -> Span:
 def _runs(sentence: str, words: Sequence[Span], tagged: Sequence[bool]) -> list[list[int]]:
     """The places of tagged words, grouped where they stand together."""
     runs: list[list[int]] = []
-    for place in (place for place, hit in enumerate(tagged) if hit):
-        gap = sentence[words[place - 1].end : words[place].start]
-        if runs and runs[-1][-1] == place - 1 and _INSIDE_A_PHRASE.fullmatch(gap):
-            runs[-1].append(place)
+    for index in (index for index, hit in enumerate(tagged) if hit):
+        gap = sentence[words[index - 1].end : words[index].start]
+        if runs and runs[-1][-1] == index - 1 and _INSIDE_A_PHRASE.fullmatch(gap):
+            runs[-1].append(index)
         else:
-            runs.append([place])
+            runs.append([index])
     return runs

@@ -21,7 +21,7 @@ from core.text.spans import Span, words
 GENERAL = "general"
 
 # In cosines, chosen on development sentences.
-_LEAST_LIKENESS = 0.33
+_MIN_SIMILARITY = 0.33
 _LEAD = 0.06  # over any domain that the best one's topics would not suit
 _FILE_BONUS = 0.2  # for the domain of most of a file
 _MOST_OF_A_FILE = 0.7
@@ -107,8 +107,8 @@ def read_topics(source: str) -> Phrases:
 def guess_domains(vectors: np.ndarray, embed: Embed) -> list[str]:
     """For each sentence, the narrowest domain that is sure. In a file on one thing, that counts."""
     names = [name for name in DOMAINS if _domains()[name]["about"]]
-    likeness = np.stack([(vectors @ _typical(n, embed).T).max(1) for n in names], 1)
-    alone = [_surest(names, row) for row in likeness]
+    similarity = np.stack([(vectors @ _typical(n, embed).T).max(1) for n in names], 1)
+    alone = [_surest(names, row) for row in similarity]
     votes = Counter(domain for domain in alone if domain != GENERAL)
     for domain in sorted(names, key=lambda name: -len(list(widening(name)))):
         # A vague sentence about a product is no vote against a kind of product.
@@ -116,8 +116,8 @@ def guess_domains(vectors: np.ndarray, embed: Embed) -> list[str]:
         against = sum(n for d, n in votes.items() if domain not in widening(d) and d not in wider)
         inside = sum(n for d, n in votes.items() if domain in widening(d))
         if inside >= max(_FEWEST_VOTES, _MOST_OF_A_FILE * (inside + against)):
-            likeness += _FILE_BONUS * np.array([domain in widening(name) for name in names])
-            chosen = (_surest(names, row) for row in likeness)
+            similarity += _FILE_BONUS * np.array([domain in widening(name) for name in names])
+            chosen = (_surest(names, row) for row in similarity)
             return [domain if found in wider else found for found in chosen]
     return alone
 
@@ -127,8 +127,10 @@ def _typical(domain: str, embed: Embed) -> np.ndarray:
     return embed(_domains()[domain]["about"])
 
 
-def _surest(names: Sequence[str], likeness: np.ndarray) -> str:
-    if likeness.max() < _LEAST_LIKENESS:
+def _surest(names: Sequence[str], similarity: np.ndarray) -> str:
+    if similarity.max() < _MIN_SIMILARITY:
         return GENERAL
-    close = [n for n, value in zip(names, likeness, strict=True) if value > likeness.max() - _LEAD]
+    close = [
+        n for n, value in zip(names, similarity, strict=True) if value > similarity.max() - _LEAD
+    ]
     return next(d for d in widening(close[0]) if all(d in widening(name) for name in close))

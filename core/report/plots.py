@@ -39,7 +39,7 @@ def draw_bars(
         for name, value in values.items()
         if value
     }
-    ends = [0, 100 * ("%" in title), *(end for span in spans.values() for end in span)]
+    ends = [0, 100 if "%" in title else 0, *(end for span in spans.values() for end in span)]
 
     def piece(kind: str, *span: float) -> Markup:
         low, high = sorted((end - min(ends)) / (max(ends) - min(ends) or 1) for end in span)
@@ -80,10 +80,11 @@ def draw_heatmap(
         size = f", n = {cell.n:,}" if cell and cell.n else ""
         about = f"Trained on {train}, tested on {test}: {with_interval(cell, format_value)}{size}"
         depth = 0 if mean is None else abs(mean - low) / (high - low or 1)
-        classes = ".home" * (train == test) + ".below" * (diverging and (mean or 0) < 0)
+        classes = ".home" if train == test else ""
+        classes += ".below" if diverging and (mean or 0) < 0 else ""
         button = tag(
             f"button.cell{classes}",
-            format_value(mean) + "*" * (diverging and side_of_zero(cell) != 0),
+            format_value(mean) + ("*" if diverging and side_of_zero(cell) else ""),
             style=f"--depth:{depth:.2f}", title=about, aria_label=about,
         )  # fmt: skip
         return tag("td", button, draw_later(tag("h3", about), detail and detail(train, test)))

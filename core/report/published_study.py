@@ -53,9 +53,9 @@ def _lines(title: str, pair: View) -> Iterator[list[str]]:
     learned = [name for name in study.datasets if name not in failed]
     datasets = learned if len(learned) > 1 else study.datasets
     view = View(study.only(datasets), "rouge1", first)
-    places = [published_table()["places"][name] for name in datasets]
+    indices = [published_table()["places"][name] for name in datasets]
     for by, scale in _SCALES.items():
-        theirs = fmean(published[scale][row][column] for row in places for column in places)
+        theirs = fmean(published[scale][row][column] for row in indices for column in indices)
         ours = view.gap(first, second, by) if len(learned) > 1 else None
         if ours is None:
             verdict = "Undecided: " + ("too little was learned" if failed else "cells are missing")

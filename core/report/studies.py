@@ -36,7 +36,7 @@ _GUIDE = (
     "at home. A * marks a gap whose 95% interval leaves out 0. Select a cell for its interval and "
     "its summaries. Intervals are over test documents, not over training runs."
 )
-_PLACES = {
+_RANKED_BY = {
     "in_dataset": "at home (in-dataset)",
     "stiffness": "over all cells (stiffness)",
     "stableness": "in how well it holds its score on other data (stableness)",
@@ -63,15 +63,17 @@ def study_findings(view: View) -> list[str]:
         leaders[by] = first, *tied = [system for system, rank in ranks.items() if rank == 1]
         show = formatter(view, by)
         means = listed(show(mean.mean) for s in leaders[by] if (mean := view.mean(s, by)))
-        means += " percent" * (by == "stableness")
+        means += " percent" if by == "stableness" else ""
         if tied:
-            findings.append(f"{listed(leaders[by])} {_level(view, by, first, tied)}, at {means}.")
+            findings.append(
+                f"{listed(leaders[by])} {_tie_wording(view, by, first, tied)}, at {means}."
+            )
         else:
             second = list(ranks)[1]
             pair = (second, first) if about.better == LOWER else (first, second)
             gap = with_interval(view.gap(*pair, by), show)
             findings.append(
-                f"{first} is ahead {_PLACES[by]}, at {means}: {gap} better than {second}."
+                f"{first} is ahead {_RANKED_BY[by]}, at {means}: {gap} better than {second}."
             )
     home, overall = (view.mean(view.system, by) for by in RANKINGS[:2])
     if home and overall and not leaders:
@@ -89,13 +91,13 @@ def study_findings(view: View) -> list[str]:
     return [*lost[:1], *findings, *_weakest_transfer(view), *_failures(view), *_caveats(view)]
 
 
-def _level(view: View, by: str, first: str, others: Sequence[str]) -> str:
+def _tie_wording(view: View, by: str, first: str, others: Sequence[str]) -> str:
     """Say whether systems that share the first rank are tied, or only too close to call."""
     best, gaps = view.mean(first, by), [view.gap(first, other, by) for other in others]
     margin = _TIE_SHARE * abs(best.mean) if best else 0
     if all(gap and (not gap.n or gap_outcome(gap.low, gap.high, margin) == "tied") for gap in gaps):
-        return f"are tied {_PLACES[by]}"
-    return f"need more test documents to be told apart {_PLACES[by]}"
+        return f"are tied {_RANKED_BY[by]}"
+    return f"need more test documents to be told apart {_RANKED_BY[by]}"
 
 
 def _weakest_transfer(view: View) -> Iterator[str]:

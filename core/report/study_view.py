@@ -144,7 +144,8 @@ def standings_table(view: View) -> Table:
         text = with_interval(view.mean(system, by), formatter(view, by))
         if (rank := ranks[by].get(system)) is None:
             return text
-        return f"#{rank}{' shared' * (list(ranks[by].values()).count(rank) > 1)} · {text}"
+        is_shared = list(ranks[by].values()).count(rank) > 1
+        return f"#{rank} shared · {text}" if is_shared else f"#{rank} · {text}"
 
     def size(value: Measured | None) -> str:
         return str((value and value.n) or "n/a")

@@ -18,7 +18,7 @@ from core.text.stems import rouge_words
 Use = tuple[str, int]  # a word, and 1 for its first use in a text, 2 for its second...
 
 _REFERENCE_LENGTH = 1.2  # times the drafts'
-_OPENING_WORDS = 50  # the scale of a word's place in the document
+_OPENING_WORDS = 50  # the scale of a word's position in the document
 
 
 def word_uses(text: str) -> list[Use]:
@@ -33,10 +33,10 @@ class Salience:
     def __init__(self, document: str, drafts: Sequence[str]) -> None:
         found = rouge_words(document)
         self._counts, self._size = Counter(found), len(found)
-        self._first = {word: place for place, word in reversed(list(enumerate(found)))}
+        self._first = {word: index for index, word in reversed(list(enumerate(found)))}
         self._drafts = [set(word_uses(draft)) for draft in drafts]
         self._length = max(1.0, _REFERENCE_LENGTH * fmean(map(len, self._drafts)))
-        self._chances: dict[Use, float] = {}
+        self._probabilities: dict[Use, float] = {}
 
     def signals(self, word: str, use: int) -> dict[str, float]:
         return {
@@ -51,9 +51,11 @@ class Salience:
     def expected_rouge(self, summary: str) -> float:
         """ROUGE-1 F1, from 0 to 100."""
         uses = word_uses(summary)
-        for use in set(uses) - self._chances.keys():
-            self._chances[use] = sigmoid(weighted(_weights(), self.signals(*use)))
-        return 200 * math.fsum(map(self._chances.__getitem__, uses)) / (len(uses) + self._length)
+        for use in set(uses) - self._probabilities.keys():
+            self._probabilities[use] = sigmoid(weighted(_weights(), self.signals(*use)))
+        return (
+            200 * math.fsum(map(self._probabilities.__getitem__, uses)) / (len(uses) + self._length)
+        )
 
 
 @cache

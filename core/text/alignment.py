@@ -19,20 +19,20 @@ class Mark:
 
 def align(summary: str, document: str) -> list[Mark]:
     """Marks in order, without overlaps. Copies are the greedy longest matches, ignoring case."""
-    ours, (theirs, their_code, codes) = word_spans(summary), _indexed(document)
+    summary_words, (source_words, source_code, codes) = word_spans(summary), _indexed(document)
     unknown = chr(len(codes))
-    our_code = "".join(codes.get(word, unknown) for word in words(summary))
+    summary_code = "".join(codes.get(word, unknown) for word in words(summary))
     sentence_starts = {span.start for span in sentence_spans(summary)}
     marks = []
     position = 0
-    while position < len(ours):
-        place, length = _longest_match(our_code, position, their_code)
+    while position < len(summary_words):
+        offset, length = _longest_match(summary_code, position, source_code)
         if length >= _SHORTEST_COPY:
-            span = Span(ours[position].start, ours[position + length - 1].end)
-            source = Span(theirs[place].start, theirs[place + length - 1].end)
+            span = Span(summary_words[position].start, summary_words[position + length - 1].end)
+            source = Span(source_words[offset].start, source_words[offset + length - 1].end)
             marks.append(Mark(span, "copied", source))
         elif length == 0:
-            span = ours[position]
+            span = summary_words[position]
             marks.append(Mark(span, _kind(span.of(summary), span.start in sentence_starts)))
         position += length if length >= _SHORTEST_COPY else 1
     return marks
@@ -40,10 +40,10 @@ def align(summary: str, document: str) -> list[Mark]:
 
 def fragment_lengths(summary: Sequence[str], document: Sequence[str]) -> list[int]:
     """Of the greedy longest matches between two lists of words, single words included."""
-    ours, theirs = _encode(summary, document)
+    summary_code, source_code = _encode(summary, document)
     lengths, position = [], 0
-    while position < len(ours):
-        lengths.append(_longest_match(ours, position, theirs)[1])
+    while position < len(summary_code):
+        lengths.append(_longest_match(summary_code, position, source_code)[1])
         position += max(1, lengths[-1])
     return list(filter(None, lengths))
 
@@ -60,14 +60,14 @@ def _encode(*texts: Sequence[str]) -> list[str]:
     return ["".join(codes.setdefault(word, chr(len(codes))) for word in text) for text in texts]
 
 
-def _longest_match(ours: str, start: int, theirs: str) -> tuple[int, int]:
-    place = length = 0
-    while start + length < len(ours):
-        found = theirs.find(ours[start : start + length + 1], place)
+def _longest_match(summary: str, start: int, source: str) -> tuple[int, int]:
+    offset = length = 0
+    while start + length < len(summary):
+        found = source.find(summary[start : start + length + 1], offset)
         if found < 0:
             break
-        place, length = found, length + 1
-    return place, length
+        offset, length = found, length + 1
+    return offset, length
 
 
 def _kind(word: str, opens_sentence: bool) -> Literal["word", "name", "number"]:

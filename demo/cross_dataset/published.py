@@ -19,17 +19,17 @@ def add_published(study: Study) -> None:
 
     def side_by_side(pair: str, key: str, scale: str) -> Markup:
         cells = [list(map(Measured, row)) for row in entries[pair][key]]
-        theirs = draw_heatmap(
+        published = draw_heatmap(
             f"Published: {pair}, {scale}", table["datasets"], cells, format_percent, diverging=True
         )
         if not (view := ours.get(pair)):
-            return draw_heatmaps(theirs)
+            return draw_heatmaps(published)
         gaps = view.study.difference(view.system, view.against or "", normalised=key != "raw")
-        own = draw_heatmap(
+        measured = draw_heatmap(
             f"Ours: {view.system} minus {view.against}, {scale}", gaps.datasets, gaps.cells,
             format_percent, diverging=True, row_names=view.row_names(of_difference=True),
         )  # fmt: skip
-        return draw_heatmaps(theirs, own)
+        return draw_heatmaps(published, measured)
 
     def draw(pair: str) -> Markup:
         scales = ("raw", "ROUGE-1"), ("normalised", "normalised")

@@ -123,7 +123,7 @@ def build() -> Choices:
 
 def _result(view: View, upload: Opening | None) -> Result:
     """The command has only the user's systems, so ours are left out of it."""
-    own = {
+    systems = {
         role: system
         for role, system in (("system", view.system), ("against", view.against))
         if not (upload and (system or "").endswith(OURS))
@@ -131,7 +131,7 @@ def _result(view: View, upload: Opening | None) -> Result:
     command = command_line(
         ["matrix", *([upload.file.name] if upload else [])], measure=view.measure,
         **({"columns": upload.columns, **upload.file.flags} if upload else {}),
-        **(own if "system" in own else {}), normalised=view.normalised or None,
+        **(systems if "system" in systems else {}), normalised=view.normalised or None,
         datasets=",".join(view.study.datasets), html="report.html",
     )  # fmt: skip
     return Result(replace(study_report(view), command=command), view.rows())

@@ -25,11 +25,13 @@ def ranking_report(ranking: "core.CandidateRanking") -> Report:
     if ranking.rouge1:
         pairs = zip(_ranks(ranking.rouge1), ranking.rouge1, strict=True)
         columns["Rank by ROUGE-1"] = [_cell(rank, f"{score:.1f}") for rank, score in pairs]
-    for name, own in ranks.items():
-        moves = map(_move, ranks[writer], own) if name != writer else [""] * len(own)
-        columns[f"Rank by {model_title(name)}"] = list(map(_cell, own, moves))
-    order = ranking.rouge1 or ranking.scores[writer]
-    rows = sorted(zip(order, zip(*columns.values(), strict=True), strict=True), key=lambda r: -r[0])
+    for name, order in ranks.items():
+        moves = map(_move, ranks[writer], order) if name != writer else [""] * len(order)
+        columns[f"Rank by {model_title(name)}"] = list(map(_cell, order, moves))
+    quality = ranking.rouge1 or ranking.scores[writer]
+    rows = sorted(
+        zip(quality, zip(*columns.values(), strict=True), strict=True), key=lambda r: -r[0]
+    )
     caption = (
         f"{len(ranking.texts)} distinct of {ranking.requested}, written by {model_title(writer)} "
         "from as much of the document as fits its window. A model ranks them by their probability, "
@@ -55,8 +57,8 @@ def _cell(rank: int, remark: str) -> Markup:
 def _findings(ranking: "core.CandidateRanking", ranks: dict[str, list[int]]) -> Iterator[str]:
     if rouge1 := ranking.rouge1:
         picks = (
-            f"{model_title(name)}'s first choice scores {rouge1[own.index(1)]:.1f}"
-            for name, own in ranks.items()
+            f"{model_title(name)}'s first choice scores {rouge1[order.index(1)]:.1f}"
+            for name, order in ranks.items()
         )
         yield f"In ROUGE-1, {listed(picks)}. The best candidate scores {max(rouge1):.1f}."
     else:

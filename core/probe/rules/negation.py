@@ -30,36 +30,36 @@ def is_negator(token: str) -> bool:
 def find_negator(tokens: Tokens, first: int, last: int) -> int | None:
     """In the opinion or just before it. One that is further off in its clause leaves doubt."""
     start = tokens.degree_start(first, _BETWEEN)
-    near = [place for place in range(start - 1, last + 1) if is_negator(tokens[place])]
+    near = [index for index in range(start - 1, last + 1) if is_negator(tokens[index])]
     if near:
         return near[-1]
-    for place in range(first - 1, max(tokens.clause(first).start - 1, first - 6), -1):
-        if tokens[place] in ("and", "only"):
+    for index in range(first - 1, max(tokens.clause(first).start - 1, first - 6), -1):
+        if tokens[index] in ("and", "only"):
             break
-        if is_negator(tokens[place]):
-            if first - place <= 2 and tokens.can_be(place + 1, "v"):
-                return place
+        if is_negator(tokens[index]):
+            if first - index <= 2 and tokens.can_be(index + 1, "v"):
+                return index
             raise Unsound("It is unclear whether the opinion is negated.")
     return None
 
 
-def remove_negator(tokens: Tokens, place: int, last: int) -> list[Edit]:
+def remove_negator(tokens: Tokens, negator: int, last: int) -> list[Edit]:
     """`last` is the place of the opinion's last word."""
-    token, rest = tokens[place], range(place + 1, tokens.clause(last).stop)
-    if token in _HALF_NEGATORS or any(tokens[p] in _IDIOMS for p in range(place, last + 1)):
+    token, rest = tokens[negator], range(negator + 1, tokens.clause(last).stop)
+    if token in _HALF_NEGATORS or any(tokens[i] in _IDIOMS for i in range(negator, last + 1)):
         raise Unsound("The negation is part of an idiom.")
-    stranded = tokens.is_break(place + 1) or tokens[place + 1] == "being"
-    stranded |= token in ("no", "nothing") and tokens[place - 1] in ("almost", "virtually")
-    stranded |= token == "nothing" and tokens[place + 1] in ("like", "but", "short")
-    stranded |= token == "without" and tokens[place + 1].endswith("ing")
-    if stranded or any(tokens[p] in _NEED_A_NEGATOR for p in rest):
+    stranded = tokens.is_break(negator + 1) or tokens[negator + 1] == "being"
+    stranded |= token in ("no", "nothing") and tokens[negator - 1] in ("almost", "virtually")
+    stranded |= token == "nothing" and tokens[negator + 1] in ("like", "but", "short")
+    stranded |= token == "without" and tokens[negator + 1].endswith("ing")
+    if stranded or any(tokens[i] in _NEED_A_NEGATOR for i in rest):
         raise Unsound("The sentence would not be English without its negation.")
-    first, kept = place, _PLAIN.get(token, "")
+    first, kept = negator, _PLAIN.get(token, "")
     if match := _CONTRACTION.fullmatch(token):
         kept = _FULL_FORMS.get(match[1], match[1] or match[2])
-    elif token == "not" and tokens[place - 1] in ("do", "does"):
-        first, kept = place - 1, tokens[place - 1]
-    after = place + 1
+    elif token == "not" and tokens[negator - 1] in ("do", "does"):
+        first, kept = negator - 1, tokens[negator - 1]
+    after = negator + 1
     while after < last and tokens[after] in _GO_WITH_THE_NEGATOR:
         after += 1
     following = "some" if tokens[after] == "any" else tokens.text(after, after)
@@ -67,11 +67,11 @@ def remove_negator(tokens: Tokens, place: int, last: int) -> list[Edit]:
         third = "has" if tokens[after] == "have" else load_lexicon().inflect(tokens[after], "s")
         kept, following = "", third if kept == "does" else following
     edits = [tokens.replace(first, after, f"{kept} {following}".strip())]
-    for p in range(after + 1, rest.stop):
-        if (tokens[p], tokens[p + 1]) == ("at", "all"):
-            edits.append(tokens.remove(p, p + 1))
-        elif tokens[p] in ("any", "or"):
-            edits.append(tokens.replace(p, p, "some" if tokens[p] == "any" else "and"))
+    for i in range(after + 1, rest.stop):
+        if (tokens[i], tokens[i + 1]) == ("at", "all"):
+            edits.append(tokens.remove(i, i + 1))
+        elif tokens[i] in ("any", "or"):
+            edits.append(tokens.replace(i, i, "some" if tokens[i] == "any" else "and"))
     return edits
 
 
@@ -79,34 +79,34 @@ def is_copula(token: str) -> bool:
     return token in COPULAS or token.endswith(("'s", "'re", "'m"))
 
 
-def is_finite_verb(tokens: Tokens, place: int) -> bool:
-    start = tokens.degree_start(place, _ADVERBS)
-    before = tokens[start - 1 - (tokens[start - 1] in ("also", "still", "actually"))]
-    if not tokens.can_be(place, "v") or is_copula(before):
+def is_finite_verb(tokens: Tokens, index: int) -> bool:
+    start = tokens.degree_start(index, _ADVERBS)
+    before = tokens[start - 2 if tokens[start - 1] in ("also", "still", "actually") else start - 1]
+    if not tokens.can_be(index, "v") or is_copula(before):
         return False
     if before in SUBJECTS or _is_auxiliary(before):
         return True
-    tag = tokens.tag(place)
-    if not tag or tag.part != "v" or tag.ending == "ing" or is_copula(tokens[place + 1]):
+    tag = tokens.tag(index)
+    if not tag or tag.part != "v" or tag.ending == "ing" or is_copula(tokens[index + 1]):
         return False
     if not tag.ending:  # as a plural's verb, or a command
         return not before.isalpha() or before.endswith("s") or before in ("and", "but")
     return before not in ("a", "an", "the", "to", "of", "with", "for", "get", "got", "gets")
 
 
-def negate_verb(tokens: Tokens, place: int) -> Edit:
+def negate_verb(tokens: Tokens, verb: int) -> Edit:
     """After an auxiliary if it has one, and otherwise with "do"."""
-    start = tokens.degree_start(place, _ADVERBS)
-    always = "always" in tokens.lowered[start:place]
+    start = tokens.degree_start(verb, _ADVERBS)
+    always = "always" in tokens.lowered[start:verb]
     if always or _is_auxiliary(tokens[start - 1]):
         negator = "never" if always else "not"
-        return tokens.replace(start, place, f"{negator} {tokens.text(place, place)}")
-    readings = [pair for pair in load_lexicon().readings(tokens[place]) if pair[1].part == "v"]
+        return tokens.replace(start, verb, f"{negator} {tokens.text(verb, verb)}")
+    readings = [pair for pair in load_lexicon().readings(tokens[verb]) if pair[1].part == "v"]
     entry, tag = max(readings, key=lambda pair: pair[0].count)
     if tag.ending == "ing":
         raise Unsound("The opinion's verb cannot be negated.")
     support = {"": "do", "s": "does", "ed": "did"}[tag.ending]
-    return tokens.replace(start, place, f"{support} not {entry.lemma}")
+    return tokens.replace(start, verb, f"{support} not {entry.lemma}")
 
 
 def _is_auxiliary(token: str) -> bool:

@@ -21,7 +21,7 @@ _ACTING_VERBS = word_set(
     "work works worked working run runs ran running perform performs performed",
     "fit fits fitted hold holds held holding up cut cuts cooks cleans plays",
 )
-# For a word with no opposite of its own, by the polarity that it had and its ending.
+# These replace a word that has no listed opposite. They are keyed by its polarity and its ending.
 _GENERAL_OPPOSITES = {
     "positive": {"": "terrible", "er": "worse", "est": "worst", "ly": "poorly"},
     "negative": {"": "great", "er": "better", "est": "best", "ly": "well"},
@@ -52,27 +52,27 @@ def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) ->
     if len(opinions) > _MOST_OPINIONS:
         raise Unsound("The aspect has too many opinions to reverse them all soundly.")
     edits: list[Edit] = []
-    freed = -1  # one negator can cover several opinions, as in "not fresh or tasty"
+    removed_negator = -1  # one can cover several opinions, as in "not fresh or tasty"
     phrases = [phrase for phrase in set_phrases(tokens) if phrase[2].polarity == polarity]
-    for first, last in _with_neighbours(tokens, opinions):
-        if freed >= 0 and tokens[tokens.degree_start(first) - 1] == "or":
+    for first, last in _token_ranges(tokens, opinions):
+        if removed_negator >= 0 and tokens[tokens.degree_start(first) - 1] == "or":
             continue
         lead = tokens.lowered[tokens.clause(first).start : first]
         if "wish" in lead or any(word in _HYPOTHETICAL for word in lead[-4:]):
             raise Unsound("The opinion is a wish or a condition.")
-        held = [(a, b, found) for a, b, found in phrases if a <= last and first <= b]
-        if held and negation.find_negator(tokens, held[0][0], held[0][0] - 1) is None:
-            edits += [tokens.replace(tokens.degree_start(a), b, o.opposite) for a, b, o in held]
+        matched = [(a, b, found) for a, b, found in phrases if a <= last and first <= b]
+        if matched and negation.find_negator(tokens, matched[0][0], matched[0][0] - 1) is None:
+            edits += [tokens.replace(tokens.degree_start(a), b, o.opposite) for a, b, o in matched]
             continue
         negator = negation.find_negator(tokens, first, last)
-        _require_one_leaning(tokens, range(first, last + 1), negator, polarity)
+        _require_same_polarity(tokens, range(first, last + 1), negator, polarity)
         if negator is None:
             edits += _swap_words(tokens, first, last, polarity) or [
                 _reverse(tokens, first, last, polarity)
             ]
-        elif negator != freed:
+        elif negator != removed_negator:
             edits += negation.remove_negator(tokens, negator, last)
-            freed = negator
+            removed_negator = negator
     edits = list(dict.fromkeys(edits))
     if len({edit.new.lower() for edit in edits}) < len({edit.old.lower() for edit in edits}):
         raise Unsound("Two of the opinions have the same opposite, which would stand twice.")
@@ -82,14 +82,14 @@ def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) ->
 def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
     """Only plain adjectives that have no adverb or negator yet."""
     edits = []
-    for first, last in _with_neighbours(tokens, opinions):
+    for first, last in _token_ranges(tokens, opinions):
         word, before = tokens[last], tokens[first - 1]
         tags_fit = tokens.can_be(last, "a") and not word.endswith(("er", "st", "worse", "well"))
         tags_fit &= not negation.is_finite_verb(tokens, last) and before not in _ACTING_VERBS
         modified = before in DEGREE_WORDS or before.endswith("ly")
         modified |= before in ("too", "bit", "little", "most", "more", "as", "of", "how", "that")
         modified |= tokens[last + 1] == "enough"
-        negated = any(negation.is_negator(tokens[p]) for p in tokens.clause(first))
+        negated = any(negation.is_negator(tokens[i]) for i in tokens.clause(first))
         plain = first == last and tags_fit and not modified and not negated
         if plain and is_listed(word) and usual_polarity(word) in (polarity, None):
             absolute = word in _ABSOLUTES or opposite_word(word) in _UNGRADABLE
@@ -98,9 +98,9 @@ def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) 
     return edits
 
 
-def _with_neighbours(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int, int]]:
+def _token_ranges(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int, int]]:
     """Each opinion's first and last token, with like words that end a list such as "X and Y"."""
-    found = {(places[0], places[-1]) for places in map(tokens.places, opinions) if places}
+    found = {(indices[0], indices[-1]) for indices in map(tokens.indices, opinions) if indices}
     for _, last in sorted(found):
         polarity = usual_polarity(tokens[last])
         while tokens[last + 1] in ("and", ",") and polarity:
@@ -114,12 +114,14 @@ def _with_neighbours(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int
     return sorted(found)
 
 
-def _require_one_leaning(tokens: Tokens, places: range, negator: int | None, polarity: str) -> None:
-    for place in places:
-        negated = negator is not None and negator < place
-        usual = usual_polarity(tokens[place])
+def _require_same_polarity(
+    tokens: Tokens, indices: range, negator: int | None, polarity: str
+) -> None:
+    for index in indices:
+        negated = negator is not None and negator < index
+        usual = usual_polarity(tokens[index])
         # An adverb such as "terribly" only adds force.
-        if not usual or (tokens[place] in DEGREE_WORDS and place != places[-1]):
+        if not usual or (tokens[index] in DEGREE_WORDS and index != indices[-1]):
             continue
         if (usual == polarity) == negated or (negator is not None and not negated):
             raise Unsound("The opinions are mixed, or at odds with the aspect's polarity.")
@@ -127,19 +129,19 @@ def _require_one_leaning(tokens: Tokens, places: range, negator: int | None, pol
 
 def _swap_words(tokens: Tokens, first: int, last: int, polarity: str) -> list[Edit]:
     """In an opinion of several words, such as "easy to use", those that carry it."""
-    places = range(first, last + 1)
-    pairs = (f"{tokens[p]} {tokens[p + 1]}" for p in range(first - 1, last + 1))
+    indices = range(first, last + 1)
+    pairs = (f"{tokens[i]} {tokens[i + 1]}" for i in range(first - 1, last + 1))
     if first == last or any(pair in _FIXED_PHRASES for pair in pairs):
         return []
-    if any(tokens[p] in ("too", "enough", "more", "less") for p in (first - 1, *places)):
+    if any(tokens[i] in ("too", "enough", "more", "less") for i in (first - 1, *indices)):
         return []
-    carriers = [p for p in places if usual_polarity(tokens[p]) == polarity]
-    carriers = [p for p in carriers if tokens[p - 1] != "to"]  # "clean", in "easy to clean"
-    carriers = [p for p in carriers if p + 1 not in carriers or tokens[p] not in DEGREE_WORDS]
+    carriers = [i for i in indices if usual_polarity(tokens[i]) == polarity]
+    carriers = [i for i in carriers if tokens[i - 1] != "to"]  # "clean", in "easy to clean"
+    carriers = [i for i in carriers if i + 1 not in carriers or tokens[i] not in DEGREE_WORDS]
     if not carriers and is_listed(tokens[last]):
         graded = _phrase_start(tokens, tokens.degree_start(last), _HEDGES) <= first
-        carriers = [last] * graded
-    return [_swap(tokens, place, opposite_word(tokens[place]) or "") for place in carriers]
+        carriers = [last] if graded else []
+    return [_swap(tokens, index, opposite_word(tokens[index]) or "") for index in carriers]
 
 
 def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
@@ -149,7 +151,7 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
         return tokens.replace(last - 1, last - 1, "less")
     while first < last and (tokens[first] in DEGREE_WORDS or tokens[first] in _OPENERS):
         first += 1
-    pairs = (f"{tokens[p]} {tokens[p + 1]}" for p in range(first - 1, last + 1))
+    pairs = (f"{tokens[i]} {tokens[i + 1]}" for i in range(first - 1, last + 1))
     if any(pair in _FIXED_PHRASES for pair in pairs):
         raise Unsound("The opinion is part of an idiom.")
     if tokens[first] == "only" or _is_name(tokens, first):
@@ -158,17 +160,18 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
         first = tokens.degree_end(first + 1)
     if tokens[first] in AUXILIARIES or tokens[first] == "wish":
         raise Unsound("The opinion is a wish or a condition.")
-    last -= first < last and tokens[last] == "of"
+    if first < last and tokens[last] == "of":
+        last -= 1
     if tokens[last] in ("plenty", "lot", "lots", "tons") and tokens[last + 1] == "of":
         few = "very few" if tokens[last + 2].endswith("s") else "very little"
-        return tokens.replace(last - (tokens[last - 1] == "a"), last + 1, few)
+        return tokens.replace(last - 1 if tokens[last - 1] == "a" else last, last + 1, few)
     start = tokens.degree_start(first)
     if tokens[start - 1] == "more" and not is_listed(tokens[last]):
         return tokens.replace(start - 1, start - 1, "less")
     if tokens[last + 1] == "enough" and negation.is_copula(tokens[start - 1]):
         return tokens.replace(start, last, f"not {tokens.text(first, last)}")
     if tokens[start - 1] == "too":
-        return _reverse_excess(tokens, start - 1, first, last)
+        return _reverse_too(tokens, start - 1, first, last)
     verb = negation.is_finite_verb(tokens, first) and tokens[first - 1] != "having"
     verb &= not (tokens[first - 1] in _HAVING and tokens[first] in ("issues", "problems"))
     opposite = opposite_word(tokens[first])
@@ -187,7 +190,7 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
     return _negate_description(tokens, first, last, polarity)
 
 
-def _reverse_excess(tokens: Tokens, too: int, first: int, last: int) -> Edit:
+def _reverse_too(tokens: Tokens, too: int, first: int, last: int) -> Edit:
     """Too small and too big are both bad, and "not too small" is hardly praise."""
     opening = tokens.degree_start(_phrase_start(tokens, too, (*_HEDGES, "far")))
     opposite = opposite_word(tokens[first]) or ""
@@ -203,42 +206,42 @@ def _reverse_excess(tokens: Tokens, too: int, first: int, last: int) -> Edit:
     return tokens.replace(opening, last, f"not too {tokens.text(first, last)}")
 
 
-def _is_name(tokens: Tokens, place: int) -> bool:
-    has_capital = tokens.spans[place].of(tokens.sentence).istitle() and tokens[place] != "i"
-    return has_capital and tokens[place - 1].isalpha() and not is_listed(tokens[place])
+def _is_name(tokens: Tokens, index: int) -> bool:
+    has_capital = tokens.spans[index].of(tokens.sentence).istitle() and tokens[index] != "i"
+    return has_capital and tokens[index - 1].isalpha() and not is_listed(tokens[index])
 
 
 def _is_governed(tokens: Tokens, verb: int) -> bool:
     """As in "had it replaced" or "were seated and ignored"."""
     if tokens[verb - 1] == "will":
         return True
-    near = (tokens[place] for place in range(max(0, verb - 4), verb - 1))
+    near = (tokens[index] for index in range(max(0, verb - 4), verb - 1))
     has_helper = any(word in ("had", "have", "has", "were", "was", "got") for word in near)
     tag = tokens.tag(verb)
     return has_helper and bool(tag and tag.ending == "ed") and tokens[verb - 1] not in _SUBJECTS
 
 
-def _swap(tokens: Tokens, place: int, opposite: str) -> Edit:
+def _swap(tokens: Tokens, index: int, opposite: str) -> Edit:
     """Adverbs that suit only the old word go with it."""
-    start = _phrase_start(tokens, tokens.degree_start(place), _HEDGES)
-    if tokens[start - 1] == "in" and tokens[place] == "handy":
+    start = _phrase_start(tokens, tokens.degree_start(index), _HEDGES)
+    if tokens[start - 1] == "in" and tokens[index] == "handy":
         raise Unsound("The opinion is part of an idiom.")
-    if opposite.startswith("with ") and tokens.can_be(place + 1, "v"):
+    if opposite.startswith("with ") and tokens.can_be(index + 1, "v"):
         raise Unsound("The opinion's opposite cannot stand before a verb.")
-    before_noun = tokens.can_be(place + 1, "n") and tokens[place + 1] not in STOP_WORDS
-    if (tokens[place - 1], tokens[place]) == ("just", "fine"):
+    before_noun = tokens.can_be(index + 1, "n") and tokens[index + 1] not in STOP_WORDS
+    if (tokens[index - 1], tokens[index]) == ("just", "fine"):
         is_state = _follows_copula(tokens, start) or tokens[start - 1] in _LINKING_VERBS
         is_state &= tokens[start - 1] not in _ACTING_VERBS
-        return tokens.replace(start, place, opposite if is_state else "poorly")
+        return tokens.replace(start, index, opposite if is_state else "poorly")
     if tokens[start - 1] in _ACTING_VERBS and not before_noun:
         adverbs = {"bad": "poorly", "terrible": "poorly", "awful": "poorly", "good": "well"}
         opposite = adverbs.get(opposite, opposite)
     neutral = ("very", "really", "so", "quite", "pretty", "extremely", "absolutely", "just", "much")
-    if all(tokens[p] in neutral for p in range(start, place)):
-        very = tokens[place - 1] in ("very", "extremely") and opposite in _UNGRADABLE
+    if all(tokens[i] in neutral for i in range(start, index)):
+        very = tokens[index - 1] in ("very", "extremely") and opposite in _UNGRADABLE
         if not very and " " not in opposite:
-            start = place
-    return tokens.replace(start, place, opposite)
+            start = index
+    return tokens.replace(start, index, opposite)
 
 
 def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
@@ -285,15 +288,15 @@ def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) ->
     raise Unsound("The opinion has no known opposite, and cannot be negated.")
 
 
-def _follows_copula(tokens: Tokens, place: int) -> bool:
-    return any(negation.is_copula(tokens[p]) for p in range(max(0, place - 7), place))
+def _follows_copula(tokens: Tokens, index: int) -> bool:
+    return any(negation.is_copula(tokens[i]) for i in range(max(0, index - 7), index))
 
 
-def _phrase_start(tokens: Tokens, place: int, phrases: Sequence[str]) -> int:
+def _phrase_start(tokens: Tokens, index: int, phrases: Sequence[str]) -> int:
     """Where the longest of the phrases begins that ends just before this place, if any does."""
     starts = (
-        place - len(phrase)
+        index - len(phrase)
         for phrase in map(str.split, phrases)
-        if [tokens[p] for p in range(place - len(phrase), place)] == phrase
+        if [tokens[i] for i in range(index - len(phrase), index)] == phrase
     )
-    return min(starts, default=place)
+    return min(starts, default=index)

@@ -47,7 +47,7 @@ class PhraseBook:
     topics: Phrases = field(default_factory=dict)
 
     def draw(
-        self, sentence: str, term: str, polarity: str, count: int, chance: random.Random
+        self, sentence: str, term: str, polarity: str, count: int, rng: random.Random
     ) -> list[Phrase]:
         """Up to `count`, on aspects that differ from the sentence's and from each other."""
         domains = widening(_safe_domain(self.domains[sentence], term))
@@ -56,7 +56,7 @@ class PhraseBook:
         pools = [self.topics.get(polarity, []), [*mined, *narrowest], *wider]
         mentioned = stems(sentence)
         chosen: list[Phrase] = []
-        for phrase in chain.from_iterable(chance.sample(pool, len(pool)) for pool in pools):
+        for phrase in chain.from_iterable(rng.sample(pool, len(pool)) for pool in pools):
             if len(chosen) < count and mentioned.isdisjoint(phrase.topic):
                 chosen.append(phrase)
                 mentioned |= stems(phrase.term.of(phrase.text))
@@ -98,8 +98,8 @@ def build_phrase_book(
     table = vectors()[[number for number, _, _ in sources]] if sources else None
     for number, text in enumerate(texts if table is not None else ()):
         mentioned = stems(text)
-        for place in np.argsort(-(table @ vectors()[number]), kind="stable"):
-            origin, polarity, phrase = sources[place]
+        for nearest in np.argsort(-(table @ vectors()[number]), kind="stable"):
+            origin, polarity, phrase = sources[nearest]
             near = mined[text][polarity]
             fits = domains[texts[origin]] == domains[text] and mentioned.isdisjoint(phrase.topic)
             if fits and len(near) < _NEIGHBOURS and phrase not in near:

@@ -59,9 +59,9 @@ def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
     They mostly explain the opinion before them, as in "the grip is great and my hand never
     slips", and so contradict its opposite.
     """
-    after = [place for place, span in enumerate(tokens.spans) if span.start >= kept]
-    first = next((place for place in after if tokens[place] in _REMARK_OPENERS), 0)
-    said = [place for place in after if place >= first and tokens[place][0].isalnum()]
+    after = [index for index, span in enumerate(tokens.spans) if span.start >= kept]
+    first = next((index for index in after if tokens[index] in _REMARK_OPENERS), 0)
+    said = [index for index in after if index >= first and tokens[index][0].isalnum()]
     if not first or len(said) < SHORTEST_REMARK or tokens.is_break(first - 1):
         return None
     if tokens[first - 1] in _UNFINISHED or (tokens[first - 1] + tokens[first + 1]).isdigit():
@@ -73,12 +73,12 @@ def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
     if first > after[0] and tokens[first] == "and" and not _has_verb(tokens, said):
         return None  # one phrase, as in "at a bed and breakfast nearby"
     clause = tokens.clause(first - 1)
-    head = range(clause.start + (tokens[clause.start] == "and"), first)
+    head = range(clause.start + 1 if tokens[clause.start] == "and" else clause.start, first)
     if (
         not _PREAMBLES.isdisjoint((tokens[head.start - 1], tokens[head.start]))
-        or not _CORRELATIVES.isdisjoint(tokens[place] for place in head)
+        or not _CORRELATIVES.isdisjoint(tokens[index] for index in head)
         or (tokens[head.start] in _DETERMINERS and not _has_verb(tokens, head))
-        or any(_is_open(tokens.lowered[:first], *pair) for pair in ("()", "“”", '""'))
+        or any(_is_unclosed(tokens.lowered[:first], *pair) for pair in ("()", "“”", '""'))
     ):
         return None
     last = len(tokens.spans) - 1
@@ -87,11 +87,11 @@ def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
     return tokens.remove(first, last)
 
 
-def _has_verb(tokens: Tokens, places: Sequence[int]) -> bool:
-    return any(is_copula(tokens[place]) or is_finite_verb(tokens, place) for place in places)
+def _has_verb(tokens: Tokens, indices: Sequence[int]) -> bool:
+    return any(is_copula(tokens[index]) or is_finite_verb(tokens, index) for index in indices)
 
 
-def _is_open(words: Sequence[str], opening: str, closing: str) -> bool:
+def _is_unclosed(words: Sequence[str], opening: str, closing: str) -> bool:
     return sum(word in (opening, closing) for word in words) % 2 == 1
 
 
@@ -99,19 +99,19 @@ def require_free_standing(
     tokens: Tokens, aspect: Aspect, others: Sequence[Aspect], touched: Sequence[Span]
 ) -> None:
     """Refuse a reversal that leaves words which say, or follow from, the old opinion."""
-    changed = [place for span in touched for place in tokens.places(span)]
+    changed = [index for span in touched for index in tokens.indices(span)]
     first, last = min(changed), max(changed)
-    for place in range(last + 1, len(tokens.lowered)):
-        follows = tokens[place] == "so" and tokens[place + 1] in (*SUBJECTS, "that", "i'm", "it's")
-        if tokens[place] in ("but", "although", "though", "however"):
+    for index in range(last + 1, len(tokens.lowered)):
+        follows = tokens[index] == "so" and tokens[index + 1] in (*SUBJECTS, "that", "i'm", "it's")
+        if tokens[index] in ("but", "although", "though", "however"):
             break
-        if follows or tokens[place] in _REASONS:
+        if follows or tokens[index] in _REASONS:
             raise Unsound("The sentence gives a reason or a result, which would no longer fit.")
     if tokens[tokens.clause(first).start - 1] == "because":
         raise Unsound("The opinion is the reason for another, which would no longer follow.")
     opening = tokens.clause(first).start
     # Such a word may have a comma after it, and so be a clause of its own.
-    if not _REACTIONS.isdisjoint(tokens[place] for place in range(opening - 2, first)):
+    if not _REACTIONS.isdisjoint(tokens[index] for index in range(opening - 2, first)):
         raise Unsound("The writer's regret or relief would no longer fit.")
     clause = tokens.lowered[opening : tokens.clause(last).stop]
     is_conceded = not {"still", "despite", "spite"}.isdisjoint(clause)
@@ -122,52 +122,52 @@ def require_free_standing(
     if whole and any(o.polarity == aspect.polarity and o.opinions for o in others):
         raise Unsound("The opinions on its parts would contradict the change.")
     known = [*touched, *(s for a in (aspect, *others) for s in (a.span, *a.opinion_spans))]
-    taken = {place for span in known for place in tokens.places(span)}
-    for place in _opinion_places(tokens, aspect.polarity or ""):
-        if tokens[place - 1] == "to" and tokens.can_be(place, "v"):  # as in "easy to clean"
+    taken = {index for span in known for index in tokens.indices(span)}
+    for index in _opinion_indices(tokens, aspect.polarity or ""):
+        if tokens[index - 1] == "to" and tokens.can_be(index, "v"):  # as in "easy to clean"
             continue
-        is_near = first - _NEAR <= place <= last + _NEAR
-        if place not in taken and (
-            whole or _is_overall(tokens, place) or (is_near and not _has_subject(tokens, place))
+        is_near = first - _NEAR <= index <= last + _NEAR
+        if index not in taken and (
+            whole or _is_overall(tokens, index) or (is_near and not _has_subject(tokens, index))
         ):
             raise Unsound("Another opinion would contradict the change.")
 
 
 def _conjunct(tokens: Tokens, span: Span) -> Span:
     """The stretch around the span that holds no "and" and no punctuation."""
-    places = tokens.places(span)
-    first, last = tokens.clause(places[0], "and")[0], tokens.clause(places[-1], "and")[-1]
+    indices = tokens.indices(span)
+    first, last = tokens.clause(indices[0], "and")[0], tokens.clause(indices[-1], "and")[-1]
     return Span(tokens.spans[first].start, tokens.spans[last].end)
 
 
 def _are_listed(tokens: Tokens, one: Span, other: Span) -> bool:
     """As in "the soup, salad and bread". A list may have members that are no aspects."""
     left, right = sorted((one, other))
-    between = tokens.places(Span(left.end, max(left.end, right.start)))
-    nouns = (p for p in between if tokens.can_be(p, "n") and tokens[p] not in STOP_WORDS)
-    return all(tokens[p] in _JOINERS for p in set(between).difference(nouns))
+    between = tokens.indices(Span(left.end, max(left.end, right.start)))
+    nouns = (i for i in between if tokens.can_be(i, "n") and tokens[i] not in STOP_WORDS)
+    return all(tokens[i] in _JOINERS for i in set(between).difference(nouns))
 
 
-def _opinion_places(tokens: Tokens, polarity: str) -> list[int]:
-    places = [first for first, _, found in set_phrases(tokens) if found.polarity == polarity]
-    for place, token in enumerate(tokens.lowered):
+def _opinion_indices(tokens: Tokens, polarity: str) -> list[int]:
+    indices = [first for first, _, found in set_phrases(tokens) if found.polarity == polarity]
+    for index, token in enumerate(tokens.lowered):
         usual = "positive" if token in _RECOMMENDING else usual_polarity(token)
-        negated = any(is_negator(tokens[p]) for p in range(place - 3, place))
-        idiom = token == "well" and (tokens[place - 1] == "as" or tokens.is_break(place - 1))
+        negated = any(is_negator(tokens[i]) for i in range(index - 3, index))
+        idiom = token == "well" and (tokens[index - 1] == "as" or tokens.is_break(index - 1))
         if usual and (usual == polarity) != negated and not idiom and token != "plus":
-            places.append(place)
-    return places
+            indices.append(index)
+    return indices
 
 
-def _is_overall(tokens: Tokens, place: int) -> bool:
+def _is_overall(tokens: Tokens, index: int) -> bool:
     """As in "I love it" and "highly recommended"."""
-    loved = tokens.can_be(place, "v") and tokens[place + 1] in _PRONOUNS
-    return tokens[place] in _RECOMMENDING or loved
+    loved = tokens.can_be(index, "v") and tokens[index + 1] in _PRONOUNS
+    return tokens[index] in _RECOMMENDING or loved
 
 
-def _has_subject(tokens: Tokens, place: int) -> bool:
+def _has_subject(tokens: Tokens, index: int) -> bool:
     """Whether the opinion is plainly on another noun, as in "fast delivery" or "the lid is bad"."""
-    before = tokens.degree_start(place) - 1
-    noun = before - 1 if is_copula(tokens[before]) else place + 1
+    before = tokens.degree_start(index) - 1
+    noun = before - 1 if is_copula(tokens[before]) else index + 1
     word = tokens[noun]
     return tokens.can_be(noun, "n") and word not in STOP_WORDS and word not in WHOLES

@@ -69,7 +69,7 @@ class ProbeOptions:
 
     def signature(self) -> Signature:
         """The settings on one line."""
-        unused = ["similarity_model"] * bool(self.writer)
+        unused = ["similarity_model"] if self.writer else []
         unused += [] if self.check else ["label_model", "fluency_model"]
         named = {"topics": self.topics and Path(self.topics).name}
         return Signature(**asdict(self) | named | dict.fromkeys(unused))
@@ -100,26 +100,28 @@ class ProbeSet:
 
 
 def apply_strategies(original: Probe, book: PhraseBook, options: ProbeOptions) -> ProbeSet:
-    recipes: dict[str, tuple[Callable[[_Draft], None], ...]] = {
-        "revtgt": (_Draft.reverse_target,),
-        "revnon": (_Draft.reverse_others,),
-        "adddiff": (_Draft.add_different,),
+    recipes: dict[str, tuple[Callable[[_ProbeBuilder], None], ...]] = {
+        "revtgt": (_ProbeBuilder.reverse_target,),
+        "revnon": (_ProbeBuilder.reverse_others,),
+        "adddiff": (_ProbeBuilder.add_different,),
     }
     if options.combined:
         recipes["combined"] = tuple(step for (step,) in recipes.values())
     probes, skipped = [original], {}
     for strategy, steps in recipes.items():
-        draft = _Draft(original.sentence, [original.target, *original.others], book, options)
+        builder = _ProbeBuilder(
+            original.sentence, [original.target, *original.others], book, options
+        )
         try:
             for step in steps:
-                step(draft)
-            probes.append(draft.finish(strategy))
+                step(builder)
+            probes.append(builder.finish(strategy))
         except Unsound as reason:
             skipped[strategy] = str(reason)
     return ProbeSet(tuple(probes), skipped, options.signature())
 
 
-class _Draft:
+class _ProbeBuilder:
     """Edits to one sentence, and the polarities after them. The target is the first aspect."""
 
     def __init__(
@@ -139,7 +141,9 @@ class _Draft:
     def reverse_others(self) -> None:
         self._require_polar_target()
         before, target, target_polarity = len(self.edits), self.aspects[0], self.polarities[0] or ""
-        free = [n for n, other in enumerate(self.aspects) if n and not _shared(other, target)]
+        free = [
+            n for n, other in enumerate(self.aspects) if n and not _shared_opinions(other, target)
+        ]
         for index in free:
             other, polarity = self.aspects[index], self.polarities[index]
             if polarity != other.polarity or polarity not in OPPOSITE:
@@ -158,11 +162,11 @@ class _Draft:
             raise Unsound("No other aspect has an opinion of its own that can be changed.")
 
     def add_different(self) -> None:
-        chance = random.Random(f"{self.options.seed} {self.aspects[0].span} {self.sentence!a}")
-        polarity = OPPOSITE.get(self.polarities[0] or "") or chance.choice(sorted(OPPOSITE))
-        count = self.options.added_aspects or chance.randint(1, 3)
+        rng = random.Random(f"{self.options.seed} {self.aspects[0].span} {self.sentence!a}")
+        polarity = OPPOSITE.get(self.polarities[0] or "") or rng.choice(sorted(OPPOSITE))
+        count = self.options.added_aspects or rng.randint(1, 3)
         term = self.aspects[0].span.of(self.sentence)
-        phrases = self.book.draw(self.sentence, term, polarity, count, chance)
+        phrases = self.book.draw(self.sentence, term, polarity, count, rng)
         if len(phrases) < (self.options.added_aspects or 1):
             raise Unsound("Too few aspects are left that the sentence does not mention.")
         end, text, closing = self._joint(polarity)
@@ -178,7 +182,7 @@ class _Draft:
         ]
 
     def finish(self, strategy: str) -> Probe:
-        for edit in mend_conjunctions(self.tokens, self.aspects, self.polarities):
+        for edit in _fix_conjunctions(self.tokens, self.aspects, self.polarities):
             with suppress(Unsound):
                 self._add([edit])
         sentence = apply_edits(self.sentence, self.edits)
@@ -198,31 +202,31 @@ class _Draft:
         touched = [Span(edit.start, edit.end) for edit in edits]
         if index and any(s.overlaps(o) for s in touched for o in self.aspects[0].opinion_spans):
             raise Unsound("The edit would reach the target's opinion.")
-        rest = [a for a in self.aspects if a is not aspect and not _shared(a, aspect)]
+        rest = [a for a in self.aspects if a is not aspect and not _shared_opinions(a, aspect)]
         remark = self._remark(aspect, rest, touched)
         left = Tokens.of(self.sentence[: remark.start]) if remark else self.tokens
         require_free_standing(left, aspect, rest, touched)
         if index and self._governs_target(aspect):
             raise Unsound("The opinion's verb may have the target for its object too.")
         self._add([*edits, remark] if remark else edits)
-        for place, other in enumerate(self.aspects):
-            if shared := _shared(other, aspect):
+        for number, other in enumerate(self.aspects):
+            if shared := _shared_opinions(other, aspect):
                 whole = shared == len(other.opinion_spans) and other.polarity == old
-                self.polarities[place] = OPPOSITE[old] if whole else None
+                self.polarities[number] = OPPOSITE[old] if whole else None
 
     def _remark(self, aspect: Aspect, rest: list[Aspect], touched: list[Span]) -> Edit | None:
         """What follows the reversed opinion, if it has no other aspect's opinion or the target."""
-        own = max(span.end for span in (*touched, _reach(aspect)))
-        if any(_reach(other).end > own for other in rest if other.opinions):
+        end = max(span.end for span in (*touched, _extent(aspect)))
+        if any(_extent(other).end > end for other in rest if other.opinions):
             return None
         kept = [a for a in self.aspects if a.opinions or a is self.aspects[0]]
-        return closing_remark(self.tokens, max(own, *(_reach(a).end for a in kept)))
+        return closing_remark(self.tokens, max(end, *(_extent(a).end for a in kept)))
 
     def _governs_target(self, other: Aspect) -> bool:
         """As "like" does in "I like the tea, the cake and the view"."""
         start = min(other.start, self.aspects[0].start)
-        leading = (self.tokens.places(s) for s in other.opinion_spans if s.end <= start)
-        return any(is_finite_verb(self.tokens, places[0]) for places in leading if places)
+        leading = (self.tokens.indices(s) for s in other.opinion_spans if s.end <= start)
+        return any(is_finite_verb(self.tokens, indices[0]) for indices in leading if indices)
 
     def _add(self, edits: Sequence[Edit]) -> None:
         merged = sorted(self.edits.union(edits))
@@ -260,45 +264,45 @@ def carried_over(aspects: Sequence[Aspect], edits: Sequence[Edit]) -> list[Aspec
     ]
 
 
-def _shared(aspect: Aspect, other: Aspect) -> int:
+def _shared_opinions(aspect: Aspect, other: Aspect) -> int:
     """How many of the first's opinions are the other's too."""
     return sum(any(map(opinion.overlaps, other.opinion_spans)) for opinion in aspect.opinion_spans)
 
 
-def mend_conjunctions(
+def _fix_conjunctions(
     tokens: Tokens, aspects: Sequence[Aspect], polarities: Sequence[str | None]
 ) -> list[Edit]:
     """`polarities` are the aspects' own after the other edits."""
     clauses = sorted(
-        (_reach(aspect), aspect.polarity != new, aspect.polarity)
+        (_extent(aspect), aspect.polarity != new, aspect.polarity)
         for aspect, new in zip(aspects, polarities, strict=True)
         if aspect.polarity in OPPOSITE and aspect.opinions
     )
-    terms = {place for aspect in aspects for place in tokens.places(aspect.span)}
+    terms = {index for aspect in aspects for index in tokens.indices(aspect.span)}
     edits = []
     for (left, left_flipped, left_was), (right, right_flipped, right_was) in pairwise(clauses):
         if left_flipped == right_flipped or left.end >= right.start:
             continue
         old, new = (("and",), "but") if left_was == right_was else (_CONTRASTS, "and")
-        gap = tokens.places(Span(left.end, right.start))
-        places = [
-            place for place in gap if tokens[place] in old and gap[-1] - place <= _CONJUNCTION_REACH
+        gap = tokens.indices(Span(left.end, right.start))
+        conjunctions = [
+            index for index in gap if tokens[index] in old and gap[-1] - index <= _CONJUNCTION_REACH
         ]
-        place = max(places, key=lambda p: (tokens[p - 1] == ",", p), default=None)
-        if place is None or (new == "but" and {"but", "however"} & set(tokens.lowered)):
+        index = max(conjunctions, key=lambda i: (tokens[i - 1] == ",", i), default=None)
+        if index is None or (new == "but" and {"but", "however"} & set(tokens.lowered)):
             continue
-        if tokens[place].endswith("though") and tokens[place - 1] != ",":  # as in "even though"
+        if tokens[index].endswith("though") and tokens[index - 1] != ",":  # as in "even though"
             continue
         # In "both A and B", "A, B and C" and "soup and salad", it joins no clauses.
-        paired = any(tokens[p] in ("both", "only") for p in tokens.clause(place))
-        before = tokens.clause(place).start - 1
+        paired = any(tokens[i] in ("both", "only") for i in tokens.clause(index))
+        before = tokens.clause(index).start - 1
         ends_list = (
             tokens[before] == ","
-            and tokens[place - 1] != ","
-            and place - before <= _CONJUNCTION_REACH
+            and tokens[index - 1] != ","
+            and index - before <= _CONJUNCTION_REACH
         )
-        if not paired and not ends_list and not {place - 1, place + 1} <= terms:
-            edits.append(tokens.replace(place, place, new))
+        if not paired and not ends_list and not {index - 1, index + 1} <= terms:
+            edits.append(tokens.replace(index, index, new))
     if len(clauses) == 1 and clauses[0][1]:
         edits += _lost_contrasts(tokens, clauses[0][0])
     return edits
@@ -306,15 +310,15 @@ def mend_conjunctions(
 
 def _lost_contrasts(tokens: Tokens, flipped: Span) -> list[Edit]:
     """A ", but" beside the only opinion that is known set it against something, and now cannot."""
-    places = tokens.places(flipped)
-    beside = tokens.clause(places[0]).start - 1, tokens.clause(places[-1]).stop + 1
+    indices = tokens.indices(flipped)
+    beside = tokens.clause(indices[0]).start - 1, tokens.clause(indices[-1]).stop + 1
     return [
-        tokens.replace(place, place, "and")
-        for place in beside
-        if (tokens[place - 1], tokens[place]) == (",", "but") and "only" not in tokens.lowered
+        tokens.replace(index, index, "and")
+        for index in beside
+        if (tokens[index - 1], tokens[index]) == (",", "but") and "only" not in tokens.lowered
     ]
 
 
-def _reach(aspect: Aspect) -> Span:
+def _extent(aspect: Aspect) -> Span:
     spans = [aspect.span, *aspect.opinion_spans]
     return Span(min(span.start for span in spans), max(span.end for span in spans))

@@ -32,42 +32,42 @@ class Tokens:
         plain = (span.of(sentence).lower().replace("’", "'").replace(" ", "") for span in spans)
         return cls(sentence, spans, list(plain))
 
-    def __getitem__(self, place: int) -> str:
-        return self.lowered[place] if 0 <= place < len(self.lowered) else ""
+    def __getitem__(self, index: int) -> str:
+        return self.lowered[index] if 0 <= index < len(self.lowered) else ""
 
-    def places(self, span: Span) -> list[int]:
-        return [place for place, token in enumerate(self.spans) if token.overlaps(span)]
+    def indices(self, span: Span) -> list[int]:
+        return [index for index, token in enumerate(self.spans) if token.overlaps(span)]
 
-    def is_break(self, place: int) -> bool:
-        return not self[place][:1].isalnum() or self[place] in _CLAUSE_WORDS
+    def is_break(self, index: int) -> bool:
+        return not self[index][:1].isalnum() or self[index] in _CLAUSE_WORDS
 
-    def clause(self, place: int, also_ends_at: str | None = None) -> range:
-        first = last = place
+    def clause(self, index: int, also_ends_at: str | None = None) -> range:
+        first = last = index
         while not self.is_break(first - 1) and self[first - 1] != also_ends_at:
             first -= 1
         while not self.is_break(last + 1) and self[last + 1] != also_ends_at:
             last += 1
         return range(first, last + 1)
 
-    def degree_start(self, place: int, modifiers: Container[str] = DEGREE_WORDS) -> int:
+    def degree_start(self, index: int, modifiers: Container[str] = DEGREE_WORDS) -> int:
         """Where "really very good" begins, given the place of "good"."""
-        while self[place - 1] in modifiers:
-            place -= 1
-        return place
+        while self[index - 1] in modifiers:
+            index -= 1
+        return index
 
-    def degree_end(self, place: int) -> int:
+    def degree_end(self, index: int) -> int:
         """The place of "good", given where "really very good" begins."""
-        while self[place] in DEGREE_WORDS:
-            place += 1
-        return place
+        while self[index] in DEGREE_WORDS:
+            index += 1
+        return index
 
-    def tag(self, place: int) -> Tag | None:
+    def tag(self, index: int) -> Tag | None:
         """The word's commonest, out of context."""
-        shares = load_lexicon().tag_shares(self[place])
+        shares = load_lexicon().tag_shares(self[index])
         return max(shares, key=lambda tag: shares[tag], default=None)
 
-    def can_be(self, place: int, part: str) -> bool:
-        return any(tag.part == part for tag in load_lexicon().tag_shares(self[place]))
+    def can_be(self, index: int, part: str) -> bool:
+        return any(tag.part == part for tag in load_lexicon().tag_shares(self[index]))
 
     def text(self, first: int, last: int) -> str:
         """As written, less a capital that is there only to begin the sentence."""

@@ -53,12 +53,12 @@ class Extractor(nn.Module):
         self.matcher = ExtractMatcher(settings.embedding_width) if settings.matches else None
 
     @torch.no_grad()
-    def choose(self, reading: Any) -> Sequence[int]:
+    def choose(self, document: Any) -> Sequence[int]:
         if self.matcher is None:
-            return sorted(self.scorer.ranking(reading)[: self.settings.sentences])
-        odds = self.scorer(reading)
-        extracts = candidate_extracts(odds, self.settings.sentences)
-        return extracts[int(self.matcher(reading, odds, extracts).argmax())]
+            return sorted(self.scorer.ranking(document)[: self.settings.sentences])
+        logits = self.scorer(document)
+        extracts = candidate_extracts(logits, self.settings.sentences)
+        return extracts[int(self.matcher(document, logits, extracts).argmax())]
 
     def save(self, folder: Path) -> None:
         save_file(self.state_dict(), folder / "model.safetensors")

@@ -57,14 +57,14 @@ def read_sentences(document: str, most_words: int, encoder: str, device: str) ->
 class ExtractorNetwork(nn.Module):
     """A network whose `forward` gives each sentence's log-odds of being in the oracle."""
 
-    def loss(self, reading: Any, oracle: Sequence[int]) -> Tensor:
-        labels = torch.zeros(len(reading.sentences))
+    def loss(self, document: Any, oracle: Sequence[int]) -> Tensor:
+        labels = torch.zeros(len(document.sentences))
         labels[list(oracle)] = 1
-        return functional.binary_cross_entropy_with_logits(self(reading), labels)
+        return functional.binary_cross_entropy_with_logits(self(document), labels)
 
-    def ranking(self, reading: Any) -> list[int]:
+    def ranking(self, document: Any) -> list[int]:
         """The sentences, in the order in which it would take them."""
-        return self(reading).argsort(descending=True, stable=True).tolist()
+        return self(document).argsort(descending=True, stable=True).tolist()
 
 
 class SentenceScorer(ExtractorNetwork):
@@ -80,8 +80,8 @@ class SentenceScorer(ExtractorNetwork):
         self.document = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
         self.head = nn.Linear(_WIDTH, 1)
 
-    def forward(self, reading: SentenceFeatures) -> Tensor:
-        hidden = self.meaning(reading.embeddings) + self.counts(reading.features)
+    def forward(self, document: SentenceFeatures) -> Tensor:
+        hidden = self.meaning(document.embeddings) + self.counts(document.features)
         return self.head(self.document(hidden[None]))[0, :, 0]
 
 
@@ -94,26 +94,26 @@ class ExtractMatcher(nn.Module):
         self.head = nn.Sequential(nn.Linear(6, 16), nn.Tanh(), nn.Linear(16, 1))
 
     def forward(
-        self, reading: SentenceFeatures, odds: Tensor, extracts: Sequence[Sequence[int]]
+        self, document: SentenceFeatures, logits: Tensor, extracts: Sequence[Sequence[int]]
     ) -> Tensor:
-        members = torch.zeros(len(extracts), len(odds))
+        members = torch.zeros(len(extracts), len(logits))
         for row, extract in enumerate(extracts):
             members[row, list(extract)] = 1
-        weighted = reading.lengths[:, None] * reading.embeddings * self.emphasis
-        sizes, words = members.sum(1), members @ reading.lengths
-        alike = (reading.embeddings @ reading.embeddings.T).fill_diagonal_(0)
+        weighted = document.lengths[:, None] * document.embeddings * self.emphasis
+        sizes, words = members.sum(1), members @ document.lengths
+        alike = (document.embeddings @ document.embeddings.T).fill_diagonal_(0)
         signals = [
             5 * functional.cosine_similarity(members @ weighted, weighted.sum(0)[None]) - 4,
             ((members @ alike) * members).sum(1) / (sizes * (sizes - 1)).clamp_min(1),
-            members @ odds / sizes,
-            members @ odds.sigmoid(),
+            members @ logits / sizes,
+            members @ logits.sigmoid(),
             2 * (words.log() - 4),
             sizes.log(),
         ]
         return self.head(torch.stack(signals, 1))[:, 0]
 
 
-def candidate_extracts(odds: Tensor, count: int) -> list[tuple[int, ...]]:
-    pool = sorted(odds.argsort(descending=True, stable=True)[: count + _SPARE_SENTENCES].tolist())
+def candidate_extracts(logits: Tensor, count: int) -> list[tuple[int, ...]]:
+    pool = sorted(logits.argsort(descending=True, stable=True)[: count + _SPARE_SENTENCES].tolist())
     sizes = {min(max(1, size), len(pool)) for size in (count - 1, count, count + 1)}
     return [extract for size in sorted(sizes) for extract in combinations(pool, size)]

@@ -34,7 +34,9 @@ class SentenceWords:
     @property
     def vectors(self) -> Tensor:
         """[words, width]. Looked up each time: a corpus's would fill the memory."""
-        return load_word_vectors(self.source).of([word for own in self.words for word in own])
+        return load_word_vectors(self.source).of(
+            [word for sentence in self.words for word in sentence]
+        )
 
 
 class WordScorer(ExtractorNetwork):
@@ -50,8 +52,8 @@ class WordScorer(ExtractorNetwork):
         )
         self.head = nn.Linear(_WIDTH, 1)
 
-    def states(self, reading: SentenceWords) -> Tensor:
-        by_sentence = self.narrow(reading.vectors).split(list(map(len, reading.words)))
+    def states(self, document: SentenceWords) -> Tensor:
+        by_sentence = self.narrow(document.vectors).split(list(map(len, document.words)))
         words = functional.pad(pad_sequence(list(by_sentence), True), (0, 0, 1, _WINDOW - 1))
         # A convolution as one product: torch's own compiles a kernel for each new shape.
         found = self.filters(words.unfold(1, _WINDOW, 1).flatten(2)).relu().amax(1)
@@ -60,8 +62,8 @@ class WordScorer(ExtractorNetwork):
             return self.document(sentences, torch.ones(1, len(found), dtype=torch.bool))[0]
         return self.document(with_positions(sentences))[0]
 
-    def forward(self, reading: SentenceWords) -> Tensor:
-        return self.head(self.states(reading))[:, 0]
+    def forward(self, document: SentenceWords) -> Tensor:
+        return self.head(self.states(document))[:, 0]
 
 
 class WordPointer(WordScorer):
@@ -72,13 +74,13 @@ class WordPointer(WordScorer):
         self.decoder = nn.LSTM(_WIDTH, _WIDTH)
         self.first, self.keys = nn.Parameter(torch.zeros(1, _WIDTH)), nn.Linear(_WIDTH, _WIDTH)
 
-    def loss(self, reading: SentenceWords, oracle: Sequence[int]) -> Tensor:
+    def loss(self, document: SentenceWords, oracle: Sequence[int]) -> Tensor:
         wanted = list(oracle) or [0]
-        scores = self._scores(self.states(reading), wanted[:-1])
+        scores = self._scores(self.states(document), wanted[:-1])
         return functional.cross_entropy(scores, torch.tensor(wanted))
 
-    def ranking(self, reading: SentenceWords) -> list[int]:
-        states, picked = self.states(reading), list[int]()
+    def ranking(self, document: SentenceWords) -> list[int]:
+        states, picked = self.states(document), list[int]()
         while len(picked) < min(len(states), MOST_SENTENCES):
             picked.append(int(self._scores(states, picked)[-1].argmax()))
         return picked

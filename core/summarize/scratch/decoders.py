@@ -12,7 +12,7 @@ _HEADS = 4
 
 
 class Memory(NamedTuple):
-    states: Tensor  # [documents, places, width]
+    states: Tensor  # [documents, positions, width]
     mask: Tensor
     tokens: Tensor
 
@@ -20,11 +20,11 @@ class Memory(NamedTuple):
 class Past(NamedTuple):
     """What a decoder keeps between words."""
 
-    own: tuple[Tensor, ...] = ()  # each with a row for every beam
-    shared: tuple[Tensor, ...] = ()
+    by_beam: tuple[Tensor, ...] = ()  # each tensor has a row for every beam
+    shared: tuple[Tensor, ...] = ()  # the source's keys and values, which all beams use
 
     def of(self, parents: list[int]) -> "Past":
-        return Past(tuple(part[parents] for part in self.own), self.shared)
+        return Past(tuple(part[parents] for part in self.by_beam), self.shared)
 
 
 class Pointer(NamedTuple):
@@ -46,13 +46,13 @@ class LSTMDecoder(nn.Module):
         self.lstm = nn.LSTM(width, width, batch_first=True)
         self.start, self.query = nn.Linear(width, 2 * width), nn.Linear(width, width)
         self.mix, self.gate = nn.Linear(2 * width, width), nn.Linear(3 * width, 1)
-        self.avoidance = nn.Parameter(torch.tensor(2.0)) if coverage else None  # a log
+        self.avoidance = nn.Parameter(torch.tensor(2.0)) if coverage else None  # its logarithm
 
     def forward(self, inputs: Tensor, memory: Memory) -> Decoded:
         return self.step(inputs, memory, Past())[0]
 
     def step(self, inputs: Tensor, memory: Memory, past: Past) -> tuple[Decoded, Past]:
-        *start, covered = past.own or self._opening(memory, len(inputs))
+        *start, covered = past.by_beam or self._opening(memory, len(inputs))
         hidden, end = self.lstm(inputs, tuple(part[None].contiguous() for part in start))
         scores = self.query(hidden) @ memory.states.mT
         if self.avoidance is None:
@@ -92,23 +92,25 @@ class TransformerDecoder(nn.Module):
     def step(self, inputs: Tensor, memory: Memory, past: Past) -> tuple[Decoded, Past]:
         """PyTorch's layers keep no keys and values, so this walks through their parts."""
         layers = list(self.layers.layers)
-        source = past.shared or tuple(_keys(x.multihead_attn, memory.states) for x in layers)
-        place = past.own[0].shape[1] if past.own else 0
-        hidden = inputs + with_positions(inputs.new_zeros(place + 1, inputs.shape[-1]))[-1]
-        own = []
+        source = past.shared or tuple(
+            _keys_and_values(x.multihead_attn, memory.states) for x in layers
+        )
+        position = past.by_beam[0].shape[1] if past.by_beam else 0
+        hidden = inputs + with_positions(inputs.new_zeros(position + 1, inputs.shape[-1]))[-1]
+        by_beam = []
         for number, layer in enumerate(layers):
-            keys = _keys(layer.self_attn, normed := layer.norm1(hidden))
-            own.append(torch.cat([past.own[number], keys], 1) if past.own else keys)
-            hidden = hidden + _attend(layer.self_attn, normed, own[-1])
+            keys = _keys_and_values(layer.self_attn, normed := layer.norm1(hidden))
+            by_beam.append(torch.cat([past.by_beam[number], keys], 1) if past.by_beam else keys)
+            hidden = hidden + _attend(layer.self_attn, normed, by_beam[-1])
             # The beams share the source, so they ask as one row of queries.
             queries = layer.norm2(hidden).transpose(0, 1)
             hidden = hidden + _attend(layer.multihead_attn, queries, source[number]).transpose(0, 1)
             hidden = hidden + layer.linear2(layer.activation(layer.linear1(layer.norm3(hidden))))
         assert self.layers.norm
-        return Decoded(self.layers.norm(hidden)), Past(tuple(own), source)
+        return Decoded(self.layers.norm(hidden)), Past(tuple(by_beam), source)
 
 
-def _keys(attention: nn.MultiheadAttention, states: Tensor) -> Tensor:
+def _keys_and_values(attention: nn.MultiheadAttention, states: Tensor) -> Tensor:
     """Keys and values, side by side."""
     rest = slice(attention.embed_dim, None)
     return functional.linear(states, attention.in_proj_weight[rest], attention.in_proj_bias[rest])

@@ -48,7 +48,7 @@ class NetworkSettings:
     words: Sequence[str]
 
 
-class Source(NamedTuple):
+class SourceTokens(NamedTuple):
     text: str  # the part of the document that is read
     tokens: list[int]
     copyable: list[str]  # its words outside the vocabulary, for a pointer
@@ -75,23 +75,23 @@ class Seq2SeqNetwork(nn.Module):
         )
         self.bias = nn.Parameter(torch.zeros(len(settings.words)))
 
-    def source(self, document: str) -> Source:
+    def source(self, document: str) -> SourceTokens:
         text = " ".join(opening_sentences(document, self.settings.document_words))
         words = split_words(text)
         copyable = self.vocabulary.unknown(words) if self.design.pointer else []
-        return Source(text, [*self.vocabulary.encode(words, copyable), END], copyable)
+        return SourceTokens(text, [*self.vocabulary.encode(words, copyable), END], copyable)
 
-    def target(self, summary: str, source: Source) -> list[int]:
+    def target(self, summary: str, source: SourceTokens) -> list[int]:
         words = split_words(summary)[: self.settings.max_tokens]
         return [START, *self.vocabulary.encode(words, source.copyable), END]
 
-    def read(self, sources: Sequence[Source]) -> Memory:
+    def read(self, sources: Sequence[SourceTokens]) -> Memory:
         tokens = self._padded([source.tokens for source in sources])
         mask = tokens != PAD
         if self.design.encoder == "pretrained":
             device = tokens.device
             found = [_states(s.text, self.settings.encoder, str(device)) for s in sources]
-            mask = self._padded([[1] * len(own) for own in found]).bool()
+            mask = self._padded([[1] * len(row) for row in found]).bool()
             states = self.encoder(pad_sequence(found, True).to(device, torch.float32))
         elif self.design.encoder == "lstm":
             states = self.encoder(self._embed(tokens), mask)
@@ -99,7 +99,7 @@ class Seq2SeqNetwork(nn.Module):
             states = self.encoder(with_positions(self._embed(tokens)), src_key_padding_mask=~mask)
         return Memory(self.dropout(states), mask, tokens)
 
-    def loss(self, sources: Sequence[Source], targets: Sequence[Sequence[int]]) -> Tensor:
+    def loss(self, sources: Sequence[SourceTokens], targets: Sequence[Sequence[int]]) -> Tensor:
         """For each document: the mean over its target's words, with coverage's penalty."""
         memory, tokens = self.read(sources), self._padded(targets)
         wanted, known = tokens[:, 1:], len(self.bias)
@@ -115,7 +115,7 @@ class Seq2SeqNetwork(nn.Module):
             if self.design.coverage:
                 repeated = torch.minimum(attention, attention.cumsum(1) - attention).sum(-1)
                 losses = losses + _COVERAGE_WEIGHT * repeated[real]
-        return torch.stack([own.mean() for own in losses.split(real.sum(1).tolist())])
+        return torch.stack([row.mean() for row in losses.split(real.sum(1).tolist())])
 
     def next_log_probs(
         self, memory: Memory, newest: Tensor, past: Past, copyable: int
@@ -127,8 +127,8 @@ class Seq2SeqNetwork(nn.Module):
             return logits.log_softmax(-1), past
         share, attention = pointer.generates[:, -1:], pointer.attention[:, -1]
         written = nn.functional.pad(share * logits.softmax(-1), (0, copyable))
-        places, copied = memory.tokens.expand(len(newest), -1), (1 - share) * attention
-        return (written.scatter_add(1, places, copied) + 1e-12).log(), past
+        tokens, copied = memory.tokens.expand(len(newest), -1), (1 - share) * attention
+        return (written.scatter_add(1, tokens, copied) + 1e-12).log(), past
 
     def _logits(self, hidden: Tensor) -> Tensor:
         return nn.functional.linear(self.dropout(hidden) / 2, self.embeddings.weight, self.bias)

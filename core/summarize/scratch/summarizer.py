@@ -18,7 +18,7 @@ from core.summarize.engine.decoders import BeamStep
 from core.summarize.engine.rules import SearchRules
 from core.summarize.engine.search import search
 from core.summarize.scratch.decoders import Past
-from core.summarize.scratch.network import NetworkSettings, Seq2SeqNetwork, Source
+from core.summarize.scratch.network import NetworkSettings, Seq2SeqNetwork, SourceTokens
 from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, join_words
 from core.summarize.sections import mend_ending
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
@@ -47,7 +47,7 @@ def load_network(name: str, device: str) -> tuple[Seq2SeqNetwork, int]:
 class _Decoder:
     """One document's."""
 
-    def __init__(self, network: Seq2SeqNetwork, source: Source) -> None:
+    def __init__(self, network: Seq2SeqNetwork, source: SourceTokens) -> None:
         self.network, self.source, self.memory = network, source, network.read([source])
         self.past = Past()
 
@@ -77,7 +77,7 @@ def search_rules(settings: NetworkSettings, options: SummaryOptions) -> SearchRu
 
 
 @torch.no_grad()
-def write(network: Seq2SeqNetwork, source: Source, rules: SearchRules) -> tuple[str, bool]:
+def write(network: Seq2SeqNetwork, source: SourceTokens, rules: SearchRules) -> tuple[str, bool]:
     """The best summary, and whether it met the limit on its length."""
     ((best, *_),) = search(_Decoder(network, source), [rules])
     words = network.vocabulary.decode(best.tokens, source.copyable)

@@ -44,7 +44,7 @@ def test_a_reversal_that_fails_a_check_is_dropped_with_its_reason(undecided, mon
 )
 def test_the_judge_is_not_shown_the_other_aspects_clauses(strategy, place, expected):
     probe = probes(check=False, domain="general")[0][strategy]
-    assert checks._about([probe.target, *probe.others][place], probe) == expected
+    assert checks._target_clauses([probe.target, *probe.others][place], probe) == expected
 
 
 def test_a_dropped_remark_does_not_make_a_probe_seem_fluent(monkeypatch):
@@ -54,7 +54,7 @@ def test_a_dropped_remark_does_not_make_a_probe_seem_fluent(monkeypatch):
     target = core.Aspect(4, 7, "positive", ((11, 15),))
     sentence = "The tea is good, and we had more."
     made = probes(sentence, target, (), check=False, domain="general")[0]
-    assert not list(checks._awkward([(made["original"], made["revtgt"])], "any", "cpu"))
+    assert not list(checks._disfluent([(made["original"], made["revtgt"])], "any", "cpu"))
     assert read == ["Review: The tea is good.", "Review: The tea is bad."]
 
 
