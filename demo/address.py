@@ -21,7 +21,7 @@ class Choices:
     upload: gr.State | None = None  # while it is set, the controls offer other values
 
     def restored(self, query: Mapping[str, Sequence[str]]) -> dict[Any, Any]:
-        """A value that is not on offer is ignored."""
+        """Return each control's value from an address's query, ignoring values not on offer."""
         updates = {}
         for name, control in self.controls.items():
             given, usual = query.get(name), control.value
@@ -43,6 +43,7 @@ class Choices:
 
 
 def connect_address(page: gr.Blocks, tabs: gr.Tabs, choices: Mapping[gr.Tab, Choices]) -> None:
+    """Write the tab and its choices to the address, and restore them on load and on Back."""
     by_id = {str(tab.id): chosen for tab, chosen in choices.items()}
     first = next(iter(by_id))
     for tab, chosen in choices.items():

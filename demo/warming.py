@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def warm_once_up(page: Any) -> None:
-    """Returns at once. ZeroGPU runs each job in a new process, so nothing is warmed there."""
+    """Load the models in the background once the page is up. ZeroGPU would not keep them."""
 
     def wait_and_warm() -> None:
         while not getattr(page, "is_running", False):
@@ -31,7 +31,7 @@ def warm_once_up(page: Any) -> None:
 
 
 def warm() -> None:
-    """Nothing is downloaded: the user may have come for another tab."""
+    """Load the default models if they are on disk. A user of another tab needs no download."""
     if not all(isinstance(try_to_load_from_cache(n, "model.safetensors"), str) for n in _needed()):
         return
     try:
@@ -42,6 +42,8 @@ def warm() -> None:
 
 
 def _needed() -> list[str]:
+    """Return the names of the Hub models that the default summarizer and the checker need."""
+
     def setting(model: str, file: str, name: str) -> str:
         return str(json.loads((SHIPPED_FOLDER / model / file).read_bytes())[name])
 

@@ -91,7 +91,7 @@ def load_study(
 
 
 def _with_networks(study: Study) -> Study:
-    """Our study is two runs on the same test documents, so their cells can be paired."""
+    """Add our second run, of the small networks. It has the same test documents as the first."""
     path = Path(str(_SHIPPED / "cross_dataset_networks.jsonl"))
     networks = stored_study(read_journal(path), path.name, study.seed)
     described = {**networks.settings["systems"], **study.settings["systems"]}
@@ -126,6 +126,7 @@ def _check_size(study: Study, name: str) -> None:
 
 
 def _gaps(study: Study) -> list[str]:
+    """Return a note on each system that lacks cells, and each measure that has negative scores."""
     scored = {cell.place for cell in study._cells if any(map(_has_value, cell.scores.values()))}
     notes = []
     for system in study.systems:
@@ -167,7 +168,7 @@ def header_row(
 
 
 def cell_row(cell: Cell, key: str, signatures: Sequence[str]) -> dict[str, Any]:
-    """`key` is a digest of all that the cell depends on."""
+    """Return a cell as a results file holds it. `key` is a digest of all that it depends on."""
     rounded = {m: [v and round(v, 3) for v in values] for m, values in cell.scores.items()}
     return {**asdict(cell), "scores": rounded, "key": key, "signatures": list(signatures)}
 

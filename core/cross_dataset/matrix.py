@@ -15,7 +15,7 @@ _LEAST_USABLE_DRAWS = 0.95
 
 @dataclass(frozen=True)
 class Measured:
-    """Like an `Estimate`, but a mean that came without its rows has no interval and no `n`."""
+    """A mean with its 95% interval and `n`, which are None if it came without its rows."""
 
     mean: float
     low: float | None = None
@@ -25,7 +25,10 @@ class Measured:
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
-    """Rows are training sets and columns test sets. Whatever needs a missing cell is None."""
+    """One system's scores, with a row for each training set and a column for each test set.
+
+    A figure that needs a missing cell is None.
+    """
 
     datasets: tuple[str, ...]
     _draws: np.ndarray = field(repr=False)  # [train, test, observed + resamples]
@@ -55,7 +58,7 @@ class Matrix:
         return self.normalised().stiffness if is_defined else None
 
     def normalised(self) -> "Matrix":
-        """Percentages of each column's in-dataset cell; for negative scores, the gap to it."""
+        """Return the cells as percentages of their in-dataset cells, or as gaps if negative."""
         if not self._has_ratios:
             return replace(self, _draws=self._draws - self._diagonal)
         return replace(self, _draws=100 * self._draws / np.where(d := self._diagonal, d, np.nan))
@@ -65,7 +68,7 @@ class Matrix:
         return Matrix(self.datasets, self._draws - other._draws, counts, _has_ratios=False)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of the cells' means."""
+        """Return a DataFrame of the cells' means."""
         import pandas as pd
 
         return pd.DataFrame(self._draws[..., 0], list(self.datasets), list(self.datasets))
@@ -97,6 +100,7 @@ class Matrix:
 
 
 def _measured(draws: np.ndarray, count: int) -> Measured | None:
+    """Return the observed value `draws[0]`, with an interval from the resamples that follow it."""
     if not np.isfinite(draws[0]):
         return None
     usable = draws[1:][np.isfinite(draws[1:])]

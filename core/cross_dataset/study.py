@@ -25,7 +25,7 @@ OURS = " (ours)"  # after the names of our systems, where they stand beside a us
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Study:
-    """Get one from `load_study`."""
+    """The scores of systems across data sets, as `load_study` returns them."""
 
     datasets: tuple[str, ...]
     systems: tuple[str, ...]
@@ -50,7 +50,7 @@ class Study:
 
     @cached_property
     def runs(self) -> dict[str, Run]:
-        """By test set, every document with each cell's scores. The matrices are views of these."""
+        """A run for each test set, with every cell's score on each document."""
         return runs_by_test_set(self._scored_cells, self.seed, self.is_unfinished)
 
     @property
@@ -59,7 +59,7 @@ class Study:
         return Basis.of(inputs, {})
 
     def matrix(self, system: str, measure: str = "rouge1") -> Matrix:
-        """One system's cells by one measure. An unknown name raises `InputError`."""
+        """Return one system's matrix for one measure. An unknown name raises `InputError`."""
         _require("system", system, self.systems)
         _require("measure", measure, self.measures)
         if measure not in self._samples:
@@ -76,30 +76,30 @@ class Study:
         return Matrix(self.datasets, draws, counts, self.has_ratios(measure), learned)
 
     def has_ratios(self, measure: str) -> bool:
-        """False for a measure with negative scores, such as BARTScore, which has no stableness."""
+        """Say whether the measure's scores can be divided. Negative ones, as BARTScore's, cannot."""
         means = ([v for v in cell.scores.get(measure, ()) if v is not None] for cell in self._cells)
         return all(sum(values) >= 0 for values in means)
 
     def failed_to_learn(self, system: str) -> list[str]:
-        """The training sets from which a network learned too little for its row to be a finding."""
+        """Return the training sets from which the system learned too little to be compared."""
         failed = {c.train for c in self._cells if c.system == system and c.failed_to_learn}
         return [name for name in self.datasets if name in failed]
 
     def difference(
         self, first: str, second: str, measure: str = "rouge1", *, normalised: bool = False
     ) -> Matrix:
-        """The first minus the second, with paired intervals."""
+        """Return the first system's matrix minus the second's, with paired intervals."""
         ours, theirs = self.matrix(first, measure), self.matrix(second, measure)
         return ours.normalised() - theirs.normalised() if normalised else ours - theirs
 
     def rankings(self, measure: str = "rouge1") -> dict[str, dict[str, int]]:
-        """For each of `RANKINGS`, the systems' ranks by their means, the best first."""
+        """Return the systems' ranks by each of `RANKINGS`, from their means and the best first."""
         matrices = {s: self.matrix(s, measure) for s in ranked_systems(self)}
         sign = describe(measure).better or HIGHER
         return {by: rank({s: getattr(m, by) for s, m in matrices.items()}, sign) for by in RANKINGS}
 
     def profile(self, dataset: str) -> dict[str, Estimate]:
-        """The bias and faithfulness of a data set's own references."""
+        """Return the mean bias and faithfulness scores of a data set's reference summaries."""
         _require("data set", dataset, self.datasets)
         return {
             measure: bootstrap_mean(list(values.values()), self.seed)
@@ -110,7 +110,7 @@ class Study:
         }
 
     def only(self, datasets: Iterable[str]) -> "Study":
-        """The same study on fewer data sets."""
+        """Return the same study on these data sets alone."""
         chosen = tuple(dict.fromkeys(datasets))
         if not chosen:
             raise InputError("Choose at least one data set.")
@@ -119,7 +119,7 @@ class Study:
         return replace(self, datasets=chosen, _samples={})
 
     def rows(self) -> list[dict[str, Any]]:
-        """One for each system, measure and cell. `load_study` reads these back, as means."""
+        """Return a row for each system, measure and cell. `load_study` reads these as means."""
         return [
             row
             for system in self.systems
@@ -128,11 +128,11 @@ class Study:
         ]
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of `rows()`, with NaN where a cell is missing."""
+        """Return a DataFrame of `rows()`, with NaN where a cell is missing."""
         return Rows(self.rows()).to_pandas().replace({"n/a": np.nan}).infer_objects()
 
     def to_dict(self) -> dict[str, Any]:
-        """What `summlab matrix --json` prints."""
+        """Return what `summlab matrix --json` prints."""
         return {
             **self.basis.description(sum(run.missing() for run in self.runs.values())),
             "datasets": list(self.datasets),
@@ -164,7 +164,7 @@ class ScoredSummary(NamedTuple):
 def cell_examples(
     study: Study, system: str, train: str, test: str, measure: str
 ) -> tuple[list[ScoredSummary], list[ScoredSummary]]:
-    """The summaries with the highest and the lowest scores, if the study holds their texts."""
+    """Return a cell's summaries with the highest and the lowest scores, if their texts are kept."""
     for cell in study._cells:
         if cell.place in ((system, train, test), (system, None, test)):
             scores, texts = cell.by_document(measure), cell.examples
@@ -177,7 +177,7 @@ def cell_examples(
 
 
 def beside(ours: Study, theirs: Study) -> Study:
-    """A user's study, with our systems on the data sets that the two have in common."""
+    """Return a user's study with our systems added, on the data sets that both studies have."""
     spelling = {plain_name(name): name for name in theirs.datasets}
     shared = {
         name: spelling[plain_name(name)] for name in ours.datasets if plain_name(name) in spelling
@@ -215,7 +215,7 @@ def beside(ours: Study, theirs: Study) -> Study:
 
 
 def rank(scores: Mapping[str, Measured | None], sign: int) -> dict[str, int]:
-    """Equal scores share a rank, and a missing one has none."""
+    """Rank the scores, the highest first if `sign` is 1. Equal ones share a rank; None has none."""
     means = {name: round(sign * score.mean, 9) for name, score in scores.items() if score}
     ordered = sorted(means, key=lambda name: -means[name])
     return {name: 1 + sum(other > means[name] for other in means.values()) for name in ordered}

@@ -16,14 +16,14 @@ SIZES = (1, 2, 3, 4)
 
 
 class BiasMeter:
-    """One document, read once for any number of its summaries."""
+    """Measures summaries against one document, which it reads only once."""
 
     def __init__(self, document: str) -> None:
         self._words = words(document)
         self._sentences = [Counter(rouge_words(s, accents=True)) for s in sentences(document)]
 
     def measure(self, summary: str) -> dict[str, float | None]:
-        """Percentages, but for the copy length in words. None where the summary is too short."""
+        """Return each measure in percent, or in words for copy length. None means too few words."""
         summary_words = words(summary)
         if not summary_words:
             return dict.fromkeys(MEASURES)
@@ -38,7 +38,7 @@ class BiasMeter:
         }
 
     def _sources(self, sentence: str) -> int:
-        """How many source sentences it draws on, up to three. Each best recalls what is left."""
+        """Count the source sentences, up to three, that greedily cover a summary's sentence."""
         left, content = Counter(rouge_words(sentence, accents=True)), set(content_stems(sentence))
         near = [
             counts
@@ -60,6 +60,6 @@ def novel_ngrams(summary: str, document: str) -> dict[str, float | None]:
 
 
 def novel_share(summary: list[str], document: list[str], size: int) -> float | None:
-    """Percent of the summary's n-grams that the source lacks; None if it has none of that size."""
+    """Return the percentage of the summary's n-grams that are new, or None if it has none."""
     written, source = ngrams(summary, size), set(ngrams(document, size))
     return 100 * sum(ngram not in source for ngram in written) / len(written) if written else None

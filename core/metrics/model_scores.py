@@ -62,7 +62,7 @@ class BertScore:
         return self.tokenizer.encode(self.prefix + line) if (line := one_line(text)) else []
 
     def _embed(self, text: str) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Embeddings, mask and weights, each for a batch of one. Control tokens weigh nothing."""
+        """Return embeddings, mask and weights for a batch of one. Special tokens weigh nothing."""
         tokens = torch.tensor(
             [self.tokenizer.frame(self._encode(text))], device=self.encoder.device
         )

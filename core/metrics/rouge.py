@@ -21,7 +21,7 @@ MOST_WORDS = 20_000  # a side. ROUGE-Lsum's time grows with the product of the t
 def rouge(
     prediction: str, reference: str, measures: tuple[str, ...] = MEASURES, accents: bool = False
 ) -> dict[str, float]:
-    """With `accents`, a word such as Müller stays whole.
+    """Return each measure's F1 from 0 to 100. With `accents`, a word such as Müller stays whole.
 
     Raises:
         InputError: A text is too long for ROUGE-L or ROUGE-Lsum.
@@ -51,7 +51,7 @@ def rouge(
 
 
 def length_problem(texts: Mapping[str, str]) -> str | None:
-    """Why one of these texts, which are given by role, is too long to score."""
+    """Return a message if a text is too long to score, or None. `texts` is keyed by role."""
     for role, text in texts.items():
         if len(text) > MOST_WORDS and (count := len(words(text))) > MOST_WORDS:
             return f"The {role} has {count:,} words, and ROUGE takes {MOST_WORDS:,}."
@@ -63,7 +63,7 @@ def ngrams(tokens: list[str], size: int) -> list[tuple[str, ...]]:
 
 
 def _shared(first: Iterable[Hashable], second: Iterable[Hashable]) -> int:
-    """How many items the two have in common, each as often as both have it."""
+    """Count the items that the two have in common, each as often as both have it."""
     left, count = Counter(first), 0
     for item in second:
         if left.get(item):
@@ -73,13 +73,13 @@ def _shared(first: Iterable[Hashable], second: Iterable[Hashable]) -> int:
 
 
 def _tokenized_lines(text: str, accents: bool) -> list[list[str]]:
-    """ROUGE-Lsum works a sentence at a time, and every line break ends one."""
+    """Return the stems of each sentence. Every line break ends one, as ROUGE-Lsum expects."""
     lines = marks_as_lines(text).split("\n")
     return [rouge_words(sentence, accents) for line in lines for sentence in sentences(line)]
 
 
 def _summary_hits(reference: list[list[str]], prediction: list[list[str]]) -> int:
-    """The reference's words in some longest common subsequence of a pair of sentences."""
+    """Count the reference's words in a longest common subsequence of any two sentences."""
     matched: Counter[str] = Counter()
     for sentence in reference:
         check_stop()
@@ -92,7 +92,7 @@ def _summary_hits(reference: list[list[str]], prediction: list[list[str]]) -> in
 
 
 def _subsequence(sentence: list[str], masks: dict[str, int], other: list[str]) -> list[int]:
-    """Places in `sentence` of the longest common subsequence that rouge-score would choose."""
+    """Return the indices in `sentence` of the longest common subsequence, as rouge-score picks."""
     # Hyyro's (2004) columns: bit i is clear where word i makes the subsequence one longer.
     full = (1 << len(sentence)) - 1
     columns = [full]

@@ -13,7 +13,7 @@ Question = tuple[str, int, int]  # a sentence, and its term's start and end
 
 
 class AspectModel(ABC):
-    """Get one from `load_aspect_model`. Threads may share it."""
+    """A model of aspect sentiment, as `load_aspect_model` returns it. Threads may share it."""
 
     language_model: LanguageModel | None = None  # for one that is prompted
 

@@ -1,4 +1,4 @@
-"""Aspects, and finding a term's place in its sentence."""
+"""Aspects, and finding where a term stands in its sentence."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ _POLARITY_NAME = re.compile(r"(?:very.?)?(neg|neu|pos)(?:ative|tral|itive)?")
 
 @dataclass(frozen=True)
 class Aspect:
-    """The term at [start:end] of a sentence. What is None is not known."""
+    """The term at [start:end] of a sentence. A polarity or opinions of None are unknown."""
 
     start: int
     end: int
@@ -38,6 +38,7 @@ class Aspect:
 
 
 def polarity_named(label: object) -> str | None:
+    """Return the polarity that a label such as "NEG" or "very positive" names, or None."""
     match = _POLARITY_NAME.fullmatch(
         unicodedata.normalize("NFKC", str(label)).strip(" .").casefold()
     )
@@ -64,7 +65,7 @@ def check_aspect(sentence: str, aspect: Aspect) -> None:
 
 
 def occurrences(sentence: str, term: str) -> list[Span]:
-    """Whole words as written, or else in any case, or else as a plural or beside a digit."""
+    """Find a term as written, or failing that in any case, or as a plural or beside a digit."""
     pattern = r"\s+".join(map(re.escape, term.split()))
     whole = rf"(?<!\w){pattern}(?!\w)"
     # Only a Latin letter bars a match, since some scripts put no spaces between words.
@@ -74,13 +75,14 @@ def occurrences(sentence: str, term: str) -> list[Span]:
 
 
 def nearest(sentence: str, phrase: str, offset: int) -> Span:
+    """Return the occurrence of the phrase that starts closest to `offset`."""
     if not (found := occurrences(sentence, phrase)):
         raise InputError(f"{phrase!r} is not in the sentence.")
     return min(found, key=lambda span: abs(span.start - offset))
 
 
 def locate_term(sentence: str, term: str, start: int | None = None) -> Span:
-    """`start` chooses among repeats. A wrong one is repaired if that leaves no doubt."""
+    """Return the term's span. `start` chooses among repeats, and may be slightly wrong."""
     if start is not None and start >= 0 and term.strip() and sentence.startswith(term, start):
         return Span(start, start + len(term))
     found = occurrences(sentence, term)
@@ -99,7 +101,7 @@ def locate_term(sentence: str, term: str, start: int | None = None) -> Span:
 
 
 def _respelled(sentence: str, term: str, start: int) -> list[Span]:
-    """Words that begin at the offset and differ from the term by a letter or by spacing."""
+    """Return the span at `start` if it differs from the term only by a typo or by spacing."""
     ends = (m.end() for m in re.finditer(r"\w+", sentence) if 0 < m.end() - start < 2 * len(term))
     plain = "".join(term.casefold().split())
 

@@ -25,7 +25,10 @@ AWKWARD = "The changed sentence does not read as fluent English."
 
 
 def checked(sets: Sequence[ProbeSet], options: ProbeOptions, device: str) -> list[ProbeSet]:
-    """The sets, less the probes that fail. The rules' AddDiff is right by construction."""
+    """Drop the probes that fail the label or fluency check, and add why to `skipped`.
+
+    AddDiff probes that the rules made are right by construction, so they are not checked.
+    """
     pairs = [
         (made.probes[0], probe)
         for made in sets
@@ -49,6 +52,7 @@ def checked(sets: Sequence[ProbeSet], options: ProbeOptions, device: str) -> lis
 def _mislabelled(
     pairs: Sequence[tuple[Probe, Probe]], options: ProbeOptions, device: str
 ) -> Iterator[tuple[Probe, Probe]]:
+    """Yield the (original, probe) pairs whose new polarities an entailment model doubts."""
     claims = [(pair, aspect) for pair in pairs for aspect in _claims(*pair, bool(options.writer))]
     if not claims:
         return
@@ -72,7 +76,7 @@ def _mislabelled(
 
 
 def _claims(original: Probe, probe: Probe, is_written: bool) -> list[Aspect]:
-    """The aspects whose polarity the edits changed. A chat model may have changed the target's."""
+    """Return the aspects whose polarity changed, and the target if a chat model wrote the probe."""
     before = {moved(a.start, probe.edits): a.polarity for a in (original.target, *original.others)}
     changed = [
         aspect
@@ -84,7 +88,7 @@ def _claims(original: Probe, probe: Probe, is_written: bool) -> list[Aspect]:
 
 
 def _target_clauses(aspect: Aspect, probe: Probe) -> str:
-    """The probe without other aspects' clauses.
+    """Return the probe's text without the clauses that are about other aspects.
 
     They would sway the judge, which would then drop the very probes that are hard for a model.
     """
@@ -110,6 +114,7 @@ def _target_clauses(aspect: Aspect, probe: Probe) -> str:
 def _disfluent(
     pairs: Sequence[tuple[Probe, Probe]], name: str, device: str
 ) -> Iterator[tuple[Probe, Probe]]:
+    """Yield the (original, probe) pairs whose probe a language model finds far less likely."""
     if not pairs:
         return
     from core.models.causal_lm import load_causal_lm
@@ -132,5 +137,5 @@ def _disfluent(
 
 
 def _detokenized(text: str) -> str:
-    """Without the spaces that tokenizing puts before punctuation."""
+    """Remove the spaces that tokenizing puts before punctuation."""
     return re.sub(r" (?=[,.!?;:)]|'\w|n't)", "", text)

@@ -1,4 +1,4 @@
-"""From a plain sentence to its probes, with a person's corrections to either."""
+"""Making a sentence's probes, and applying a user's corrections to its aspects or its probes."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -68,6 +68,7 @@ def make_probes(
 
 
 def original_of(sentence: str, target: Span, aspects: Sequence[Aspect]) -> Probe:
+    """Return the unchanged sentence as a probe of the aspect at `target`."""
     probed = next(aspect for aspect in aspects if aspect.span == target)
     others = tuple(aspect for aspect in aspects if not aspect.span.overlaps(target))
     return Probe("original", sentence, probed, (), others)
@@ -79,7 +80,7 @@ def probe_all(
     options: ProbeOptions,
     device: str,
 ) -> Iterator[ProbeSet]:
-    """Each original's probes. `known` has all the sentences that AddDiff may draw on."""
+    """Yield each original's probes. `known` has the sentences that AddDiff may draw on."""
     from core.models.hardware import choose_device
 
     device = choose_device(device)
@@ -101,7 +102,10 @@ def completed_aspects(
     on_progress: Callable[[int, int], None] | None = None,
     cache: Path | None = None,
 ) -> dict[str, list[Aspect]]:
-    """Sentences whose aspects are not all known go through the tagger, which loads only then."""
+    """Return each sentence's aspects, with the tagger filling in whatever is unknown.
+
+    The tagger is loaded only if it is needed. Its answers are kept in `cache`, for resuming.
+    """
     result = {sentence: list(given) for sentence, given in sentences.items()}
     lacking = [
         sentence
@@ -138,7 +142,7 @@ def corrected_aspects(
     polarity: str | None,
     opinions: str,
 ) -> tuple[Aspect, list[Aspect]]:
-    """The target as described, and the aspects beside it. Without opinions, they are sought."""
+    """Return the target that a user described, and the `aspects` that do not overlap it."""
     span = locate_term(sentence, term.strip(), start)
     phrases = filter(None, map(str.strip, opinions.split(",")))
     found = tuple(nearest(sentence, phrase, span.start) for phrase in phrases)
@@ -147,7 +151,7 @@ def corrected_aspects(
 
 
 def reworded(original: Probe, strategy: str, sentence: str, polarity: str, near: int) -> Probe:
-    """A probe that the user wrote. If the term repeats, the one nearest to `near` is meant."""
+    """Make a probe of a user's sentence. A repeated term is taken nearest to the offset `near`."""
     target = Aspect(*nearest(require_sentence(sentence), original.term, near), polarity)
     check_aspect(sentence, target)
     return Probe(strategy, sentence, target, edits_between(original.sentence, sentence))

@@ -1,4 +1,4 @@
-"""How the ARTS paper's networks are told the target, and GCN the sentence's dependency tree."""
+"""The inputs of the ARTS paper's networks: tokens, the target and, for GCN, a dependency tree."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -17,7 +17,7 @@ Tree = list[tuple[Span, int]]  # each word with its head's index; the root heads
 def network_inputs(
     tokenizer: Tokenizer, config: Any, texts: Sequence[str], targets: Sequence[Span]
 ) -> list[Inputs]:
-    """The target's tokens are of type 1: in place, or for a BERT as a second text."""
+    """Encode texts with their targets as token type 1. A BERT gets the target as a second text."""
     if config.encoder:
         return split_inputs(tokenizer.encode_inputs(texts, list(map(Span.of, targets, texts))))
     encoded, inputs = tokenizer.encode_inputs(texts), []
@@ -35,7 +35,7 @@ def network_inputs(
 
 
 def _token_heads(tree: Tree, offsets: Sequence[tuple[int, int]]) -> list[int]:
-    """The parser's words need not be our tokens. A word's first token stands for it."""
+    """Return the index of each token's head. A word's later tokens depend on its first."""
     heads = list(range(len(offsets)))
     tokens = [tokens_in(offsets, *word) for word, _ in tree]
     for pieces, (_, head) in zip(tokens, tree, strict=True):
@@ -46,7 +46,7 @@ def _token_heads(tree: Tree, offsets: Sequence[tuple[int, int]]) -> list[int]:
 
 @lru_cache(2)
 def load_parser(name: str) -> Callable[[str], Tree]:
-    """A CoNLL-U file that has every sentence to come, or else a spaCy pipeline."""
+    """Return a function from a sentence to its tree, given a CoNLL-U file or a spaCy pipeline."""
     if name.lower().endswith(".conllu"):
         return _from_file(Path(name))
     try:

@@ -46,7 +46,7 @@ _PROBE_ID = re.compile(r"(.+)_adv([1-5])")
 
 @dataclass(frozen=True, kw_only=True)
 class Target(InputRow):
-    """A sentence with one aspect, as far as its row tells."""
+    """One input row: a sentence, with whatever the row says about one aspect of it."""
 
     sentence: str = ""
     term: str | None = None
@@ -75,10 +75,10 @@ def read_targets(
     encoding: str | None = None,
     also_used: Sequence[str] = (),
 ) -> InputRows[Target]:
-    """`required` names roles beside the sentence. A bad row is kept, with its `problem` set.
+    """Read a table of sentences and aspects. A bad row is kept, with its `problem` set.
 
-    Without `needs_place`, a term that cannot be placed is no problem. `also_used` names the
-    columns that the caller will take from the cells.
+    `required` names the columns needed beside the sentence. With `needs_place`, each term must be
+    found in its sentence. `also_used` names the columns that the caller will take from the cells.
     """
     chosen = chosen_columns(columns, _ROLES)
     expected = [*chosen.values(), *also_used]
@@ -118,7 +118,7 @@ def read_targets(
 
 
 def aspects_by_sentence(targets: Sequence[Target]) -> dict[str, list[Aspect]]:
-    """Each sentence's aspects. Where rows repeat an aspect, a row with opinions is preferred."""
+    """Group the rows' aspects by sentence. Of repeated aspects, one with opinions is kept."""
     found: dict[str, dict[Span, Aspect]] = defaultdict(dict)
     for target in targets:
         if target.aspect and not target.problem:
@@ -194,14 +194,14 @@ def _target(
 
 
 def _lacks_aspect(cells: Mapping[str, Any]) -> bool:
-    """Whether a row leaves its term blank, in a table that has terms."""
+    """Say whether a row leaves its term blank, in a table that has terms."""
     has_offsets = None not in (_offset(cells.get("from")), _offset(cells.get("to")))
     is_blank = _text(cells.get("term")) in ("", "NULL") and not polarity_named(cells.get("label"))
     return "term" in cells and is_blank and not has_offsets
 
 
 def _ordinal_offset(sentence: str, term: str, ordinal: int) -> int:
-    """SetFit counts a term's repeats from 0, and those inside other words too."""
+    """Return where a repeat of the term starts. SetFit counts from 0, and inside words too."""
     whole = [span.start for span in occurrences(sentence, term)]
     anywhere = [match.start() for match in re.finditer(f"(?={re.escape(term)})", sentence)]
     for starts in (anywhere, whole):
@@ -227,7 +227,7 @@ def _aspect(sentence: str, term: str, cells: Mapping[str, Any], label: str | Non
 
 
 def _opinions(sentence: str, near: int, cells: Mapping[str, Any]) -> tuple[Span, ...] | None:
-    """Pairs of offsets, or words with commas between them. Of repeats, the nearest is meant."""
+    """Read a row's opinions, as offsets or words. A repeated word is taken nearest to `near`."""
     given = cells.get("opinionposition") or cells.get("opinions") or cells.get("opinion")
     if not given:
         return None
@@ -244,7 +244,7 @@ def _opinions(sentence: str, near: int, cells: Mapping[str, Any]) -> tuple[Span,
 
 
 def polarity_names(labels: Sequence[str], label_map: Mapping[str, str]) -> dict[str, str]:
-    """Each label's polarity. -1, 0 and 1 need no mapping, but 0, 1 and 2 could mean anything."""
+    """Map each label to its polarity. -1, 0 and 1 need no `label_map`, but 0, 1 and 2 do."""
     plain = {label: label.casefold().removesuffix(".0").lstrip("+") for label in labels if label}
     mapping = {str(k).strip().casefold(): v for k, v in label_map.items()}
     if "-1" in plain.values() and set(plain.values()) <= _SIGNED.keys():
@@ -260,7 +260,7 @@ def polarity_names(labels: Sequence[str], label_map: Mapping[str, str]) -> dict[
 
 
 def _with_unique_ids(targets: Sequence[Target]) -> list[Target]:
-    """Tables often give all the aspects of a sentence its one id."""
+    """Add the row's number to an id that several originals share, as a sentence's aspects do."""
     counts = Counter(t.id for t in targets if t.strategy == "original")
     probed = {t.source_id for t in targets if t.strategy != "original"}
     if unclear := next((i for i, count in counts.items() if count > 1 and i in probed), None):
@@ -287,6 +287,6 @@ def probe_id(source_id: str, strategy: str) -> str:
 
 
 def split_probe_id(row_id: str) -> tuple[str, str]:
-    """The original's id, and the strategy."""
+    """Split an id such as "12_adv1" into its original's id and its strategy."""
     match = _PROBE_ID.fullmatch(row_id)
     return (match[1], _STRATEGIES[match[2]]) if match else (row_id, "original")

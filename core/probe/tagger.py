@@ -18,7 +18,7 @@ _LOWEST_LONE_OPINION = 0.15  # if no word reaches 0.5, the likeliest counts if i
 
 
 def marked(sentence: str, aspect: Span, words: Sequence[Span]) -> tuple[str, list[Span]]:
-    """The sentence with braces around the aspect, and the words' places in it."""
+    """Return the sentence with braces around the aspect, and the words' spans in that text."""
     text = f"{sentence[: aspect.start]}{{ {aspect.of(sentence)} }}{sentence[aspect.end :]}"
     shifts = (2 * (word.start >= aspect.start) + 2 * (word.start >= aspect.end) for word in words)
     return text, [Span(w.start + by, w.end + by) for w, by in zip(words, shifts, strict=True)]
@@ -37,7 +37,7 @@ class Tagger:
             raise ModelError(f"{name} is not a tagger: train one with `absa --kind tagger`.")
 
     def complete(self, sentences: Mapping[str, Sequence[Aspect]]) -> dict[str, list[Aspect]]:
-        """Each sentence's given aspects and those found beside them, with nothing left unknown."""
+        """Return each sentence's given and newly found aspects, with polarities and opinions."""
         found = dict(zip(sentences, self._aspects(sentences), strict=True))
         lacking = [(s, a) for s, aspects in found.items() for a in aspects if a.opinions is None]
         opinions = dict(zip(lacking, self._opinions(lacking), strict=True))
@@ -90,7 +90,7 @@ def _with_contraction(sentence: str, span: Span) -> Span:
 
 
 def _runs(sentence: str, words: Sequence[Span], tagged: Sequence[bool]) -> list[list[int]]:
-    """The places of tagged words, grouped where they stand together."""
+    """Return the indices of the tagged words, grouped into phrases of neighbouring words."""
     runs: list[list[int]] = []
     for index in (index for index, hit in enumerate(tagged) if hit):
         gap = sentence[words[index - 1].end : words[index].start]

@@ -1,4 +1,4 @@
-"""The domains of reviews, the clauses that suit each, and telling which a sentence has."""
+"""The domains of reviews, the clauses that AddDiff may add in each, and guessing the domain."""
 
 import re
 import tomllib
@@ -65,7 +65,7 @@ def stems(text: str) -> set[str]:
 
 
 def widening(domain: str) -> Iterator[str]:
-    """The domain, and then each wider one."""
+    """Yield the domain, and then each wider domain that contains it."""
     yield domain
     if wider := _domains()[domain].get("within"):
         yield from widening(wider)
@@ -73,6 +73,7 @@ def widening(domain: str) -> Iterator[str]:
 
 @cache
 def listed_phrases(domain: str) -> Phrases:
+    """Return the domain's clauses from topics.toml, by polarity."""
     phrases: Phrases = {"positive": [], "negative": []}
     for topic in _domains()[domain]["topics"]:
         opening, *opinions, related = topic.split(" | ")
@@ -84,7 +85,7 @@ def listed_phrases(domain: str) -> Phrases:
 
 
 def read_topics(source: str) -> Phrases:
-    """A user's table of terms, each with a positive and a negative clause that hold it."""
+    """Read a user's table of terms, each with a positive and a negative clause that hold it."""
     wanted = ("term", "positive", "negative")
     table = read_table(source, expected_columns=wanted)
     columns = [column_named(name, table.columns) for name in wanted]
@@ -105,7 +106,7 @@ def read_topics(source: str) -> Phrases:
 
 
 def guess_domains(vectors: np.ndarray, embed: Embed) -> list[str]:
-    """For each sentence, the narrowest domain that is sure. In a file on one thing, that counts."""
+    """Return a domain for each sentence embedding, favouring one that most sentences share."""
     names = [name for name in DOMAINS if _domains()[name]["about"]]
     similarity = np.stack([(vectors @ _typical(n, embed).T).max(1) for n in names], 1)
     alone = [_surest(names, row) for row in similarity]
@@ -128,6 +129,7 @@ def _typical(domain: str, embed: Embed) -> np.ndarray:
 
 
 def _surest(names: Sequence[str], similarity: np.ndarray) -> str:
+    """Return the narrowest domain that covers all the best matches, or GENERAL if none is close."""
     if similarity.max() < _MIN_SIMILARITY:
         return GENERAL
     close = [

@@ -18,7 +18,7 @@ def has_interval(value: Value) -> bool:
 
 
 def side_of_zero(value: Value) -> int:
-    """1 or -1 if the whole interval lies on that side of 0. Otherwise 0, which is a tie."""
+    """Return 1 or -1 if the whole interval lies on that side of 0, and otherwise 0."""
     if value is None or value.low is None or value.high is None:
         return 0
     return (value.low > 0) - (value.high < 0)
@@ -33,7 +33,7 @@ def with_interval(value: Value, format_value: Formatter) -> str:
 def draw_bars(
     title: str, explanation: str, values: Mapping[str, Value], format_value: Formatter
 ) -> Markup:
-    """A bar from 0 for each name, with its value and a line for its interval. Shares run to 100."""
+    """Draw a bar from 0 for each value, with its interval. A title with % makes it run to 100."""
     spans = {
         name: (value.low or 0, value.high or 0) if has_interval(value) else (value.mean,) * 2
         for name, value in values.items()
@@ -71,7 +71,7 @@ def draw_heatmap(
     detail: Callable[[str, str], Markup] | None = None,
     row_names: Sequence[str] = (),
 ) -> Markup:
-    """Selecting a cell shows its interval, and the `detail` for its training and test sets."""
+    """Draw a matrix. Selecting a cell shows its interval, and `detail(train, test)`."""
     known = [cell.mean for row in cells for cell in row if cell] or [0]
     low, high = (0, max(map(abs, known))) if diverging else (min(known), max(known))
 
@@ -108,5 +108,5 @@ def draw_heatmap(
 
 
 def draw_heatmaps(*heatmaps: Markup | None) -> Markup:
-    """Side by side, above the place where a selected cell opens."""
+    """Draw heatmaps side by side, above the panel in which a selected cell opens."""
     return tag("div.heatmaps", tag("div.plots", heatmaps), tag("div.cell-view", aria_live="polite"))

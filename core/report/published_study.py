@@ -23,13 +23,14 @@ _SCALES = {"stiffness": "raw", "stableness": "normalised"}
 
 @cache
 def published_table() -> dict[str, Any]:
+    """Return the paper's Table 4, with its differences keyed by titles such as "A minus B"."""
     table = json.loads(read_asset("results/cross_dataset_published.json"))
     by_title = {f"{gap['first']} minus {gap['second']}": gap for gap in table["differences"]}
     return {**table, "differences": by_title}
 
 
 def pairs(study: Study) -> Iterator[tuple[str, View]]:
-    """Those of the paper's six whose kinds of system the study has, on the paper's data sets."""
+    """Yield the title of each of the paper's pairs that the study has, with a view of the two."""
     table, settings = published_table(), study.settings.get("systems", {})
     by_kind = {settings.get(system, {}).get("kind"): system for system in reversed(study.systems)}
     datasets = [name for name in study.datasets if name in table["places"]]

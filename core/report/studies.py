@@ -48,6 +48,7 @@ _NO_TEXT = (
 
 
 def study_findings(view: View) -> list[str]:
+    """Return the sentences that say which system is ahead, and what limits that result."""
     about, findings = describe(view.measure), []
     if about.better == NEITHER:
         findings.append(f"{about.title} only describes summaries, so no system is ranked by it.")
@@ -218,7 +219,7 @@ def _beside_the_paper(study: Study) -> Markup:
 
 
 def _descriptions(view: View) -> Markup:
-    """A system is described by its kind, which only a study's own results record."""
+    """Draw tables that explain the systems and data sets, where their kinds are known."""
     study, known = view.study, json.loads(read_asset("study_terms.json"))
     lines = []
     for system, settings in study.settings.get("systems", {}).items():

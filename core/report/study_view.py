@@ -17,6 +17,8 @@ Table = tuple[list[str], list[list[str]]]
 
 @dataclass(frozen=True)
 class View:
+    """A choice from a study: a measure, a system, and perhaps another system to subtract."""
+
     study: Study
     measure: str
     system: str
@@ -45,7 +47,7 @@ class View:
         return f"{self.system} minus {self.against}: {self._scale}"
 
     def rows(self) -> list[dict[str, Any]]:
-        """The cells on show: every system's by this measure and scale, and the difference."""
+        """Return a row for each cell of every system on this scale, and of the difference."""
         matrices = {s: replace(self, system=s).matrix for s in self.study.systems}
         if difference := self.difference:
             matrices[f"{self.system} minus {self.against}"] = difference
@@ -70,11 +72,11 @@ class View:
         return "n/a" if value is None else f"{value:z.{self._digits}f}"
 
     def mean(self, system: str, by: str) -> Measured | None:
-        """`by` is one of RANKINGS."""
+        """Return the system's in-dataset mean, stiffness or stableness, as `by` names."""
         return getattr(self._matrices[system], by)
 
     def gap(self, first: str, second: str, by: str) -> Measured | None:
-        """Two systems' own intervals can overlap where that of their gap leaves out zero."""
+        """Return the first system's `mean` minus the second's, with a paired interval."""
         ours, theirs = self._matrices[first], self._matrices[second]
         if by != "stableness":
             return getattr(ours - theirs, by)
@@ -84,7 +86,7 @@ class View:
         return (ours.normalised() - theirs.normalised()).stiffness
 
     def ranks(self, by: str) -> dict[str, int]:
-        """One more than the number of systems that are surely better, so ties share a rank."""
+        """Rank each system by how many are surely better, so that close systems share a rank."""
         if (better := describe(self.measure).better) == NEITHER:
             return {}
         systems = ranked_systems(self.study)
@@ -108,7 +110,7 @@ class View:
 
     @cached_property
     def _digits(self) -> int:
-        """By the scores' size, since a user's ROUGE may run to 1 or to 100."""
+        """The decimals to show, chosen by the scores' size, since ROUGE may run to 1 or to 100."""
         matrices = self._matrices.values()
         sizes = [
             abs(cell.mean) for matrix in matrices for row in matrix.cells for cell in row if cell
@@ -180,7 +182,7 @@ def formatter(view: View, ranking: str) -> Formatter:
 
 
 def first_view(study: Study, measure: str | None = None) -> View:
-    """The last two systems that have all their cells, which in our study build on each other."""
+    """Return the opening view, which compares the last two systems that have all their cells."""
     measure = measure or study.measures[0]
     whole = [system for system in ranked_systems(study) if study.matrix(system, measure).stiffness]
     system, *rest = (whole or list(study.systems))[::-1]

@@ -21,7 +21,7 @@ def diverse_candidates(
     diversity_penalty: float = 1.0,
     source_limit: int | None = None,
 ) -> list[list[str]]:
-    """`count` candidates a document, one from each group of one beam. Some may be equal."""
+    """Return `count` summaries of each document by diverse beam search. Some may be equal."""
     defaults = model.rules
     # BART would spend its diversity on repeating <s>, which leaves the text the same.
     silent = tuple(zip(model.tokenizer.opening[: model.forced_tokens]))
@@ -40,7 +40,7 @@ def diverse_candidates(
 
 @dataclass(frozen=True, kw_only=True)
 class CandidateRanking:
-    """Scores follow `texts`, and higher is better. ROUGE and correlations need a reference."""
+    """Candidate summaries with each model's scores, in the same order. Higher is better."""
 
     texts: tuple[str, ...]  # the distinct candidates
     requested: int
@@ -50,7 +50,7 @@ class CandidateRanking:
     correlations: Mapping[str, float | None]  # Spearman's, with ROUGE-1
 
     def to_pandas(self) -> pd.DataFrame:
-        """A DataFrame with a row for each candidate, and a column for each model's scores."""
+        """Return a DataFrame with a row for each candidate, and a column for each model."""
         return pd.DataFrame({"text": self.texts, "rouge1": self.rouge1, **self.scores})
 
 
@@ -95,6 +95,7 @@ def rank_candidates(
 
 
 def search_scores(model: Seq2Seq, document: str, texts: Sequence[str]) -> tuple[float, ...]:
+    """Return the length-normalised log-probability of each text as the document's summary."""
     source = model.source(model.encode(one_line(document)))
     return tuple(
         float(sequence_score(log_probs, model.rules.length_penalty, model.forced_tokens))

@@ -8,17 +8,17 @@ from torch.nn import functional
 
 
 def sequence_score(token_log_probs: Tensor, length_exponent: float, forced: int = 0) -> Tensor:
-    """The first `forced` tokens count as certain, as they do in search."""
+    """Return a length-normalised log-probability. The first `forced` tokens count as certain."""
     return token_log_probs[forced:].sum() / len(token_log_probs) ** length_exponent
 
 
 def reference_loss(log_probs: Tensor, mean_log_probs: Tensor, smoothing: float = 0.1) -> Tensor:
-    """Label-smoothed cross-entropy. `mean_log_probs` are each position's, over the vocabulary."""
+    """Return label-smoothed cross-entropy. `mean_log_probs` are means over the vocabulary."""
     return -((1 - smoothing) * log_probs + smoothing * mean_log_probs).mean()
 
 
 def fine_loss(scores: Tensor, qualities: Tensor, margin: float) -> Tensor:
-    """A hinge on each pair of positives of unequal quality, with a margin for each rank between.
+    """Return a hinge loss on pairs of unequal quality, whose margin grows with their rank gap.
 
     Pairs at one distance are averaged and the averages summed, as in the authors' code, for which
     their weight of 100 was tuned. The paper's Eq. 4 sums all pairs.
@@ -38,7 +38,7 @@ def bootstrap_margin(
     resamples: int = 100,
     alpha: float = 0.05,
 ) -> float:
-    """The middle of a pivotal bootstrap interval for the mean gap between neighbouring scores."""
+    """Estimate the mean gap between neighbouring scores by a pivotal bootstrap, within `bounds`."""
     sample = scores.detach().cpu().double()
     count = len(sample)
     if count < 2:
@@ -53,13 +53,14 @@ def bootstrap_margin(
 
 
 def coarse_loss(positives: Tensor, rouge: Tensor, negatives: Tensor, strength: float) -> Tensor:
+    """Return a loss that lifts the positives' ROUGE-weighted mean score above the negatives'."""
     weights = rouge if rouge.sum() > 0 else torch.ones_like(rouge)
     positive = (weights * positives).sum() / weights.sum()
     return functional.softplus(negatives.mean() - strength * positive)
 
 
 def sample_hidden_keys(lengths: Sequence[int], rate: float, generator: torch.Generator) -> Tensor:
-    """[sequences, longest]: key i of L is hidden with probability rate * i / (L - 1).
+    """Return a mask [sequences, longest] that hides key i of L with chance rate * i / (L - 1).
 
     The start token is never hidden, so every query keeps at least one key.
     """

@@ -22,7 +22,7 @@ _OPENING_WORDS = 50  # the scale of a word's position in the document
 
 
 def word_uses(text: str) -> list[Use]:
-    """Two texts share as many of these as ROUGE-1 counts."""
+    """Return each word with its repeat's number. ROUGE-1 counts the pairs that two texts share."""
     counts = Counter(rouge_words(text))
     return [(word, use + 1) for word, count in counts.items() for use in range(count)]
 
@@ -49,7 +49,7 @@ class Salience:
         }
 
     def expected_rouge(self, summary: str) -> float:
-        """ROUGE-1 F1, from 0 to 100."""
+        """Return the summary's expected ROUGE-1 F1, from 0 to 100."""
         uses = word_uses(summary)
         for use in set(uses) - self._probabilities.keys():
             self._probabilities[use] = sigmoid(weighted(_weights(), self.signals(*use)))

@@ -11,7 +11,7 @@ Ending = Literal["complete", "trimmed", "unfinished"]
 
 
 def split_into_sections(sentences: Sequence[Sequence[Token]], capacity: int) -> list[list[Token]]:
-    """Whole sentences where they fit, in sections of about equal size, so that none is a stub."""
+    """Pack tokenized sentences into sections of about equal size, each within `capacity`."""
     pieces = [
         tokens[i : i + capacity] for tokens in sentences for i in range(0, len(tokens), capacity)
     ]
@@ -33,7 +33,7 @@ def split_into_sections(sentences: Sequence[Sequence[Token]], capacity: int) -> 
 
 
 def mend_ending(text: str, met_limit: bool) -> tuple[str, Ending]:
-    """A summary that met its length limit loses its unfinished sentence, if it has another."""
+    """Return the text and how it ends. If it `met_limit`, a last half sentence is dropped."""
     if ends_a_sentence(text):
         return text, "complete"
     spans = sentence_spans(text)

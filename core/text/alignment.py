@@ -18,7 +18,7 @@ class Mark:
 
 
 def align(summary: str, document: str) -> list[Mark]:
-    """Marks in order, without overlaps. Copies are the greedy longest matches, ignoring case."""
+    """Mark a summary's copied runs and new words. Copies are the greedy longest matches."""
     summary_words, (source_words, source_code, codes) = word_spans(summary), _indexed(document)
     unknown = chr(len(codes))
     summary_code = "".join(codes.get(word, unknown) for word in words(summary))
@@ -39,7 +39,7 @@ def align(summary: str, document: str) -> list[Mark]:
 
 
 def fragment_lengths(summary: Sequence[str], document: Sequence[str]) -> list[int]:
-    """Of the greedy longest matches between two lists of words, single words included."""
+    """Return the lengths of the runs of words that the summary copies, single words included."""
     summary_code, source_code = _encode(summary, document)
     lengths, position = [], 0
     while position < len(summary_code):
@@ -55,12 +55,13 @@ def _indexed(document: str) -> tuple[list[Span], str, dict[str, str]]:
 
 
 def _encode(*texts: Sequence[str]) -> list[str]:
-    """Each word becomes one character, so that str.find can search for runs of words."""
+    """Turn each word into one character, so that str.find can search for runs of words."""
     codes: dict[str, str] = {}
     return ["".join(codes.setdefault(word, chr(len(codes))) for word in text) for text in texts]
 
 
 def _longest_match(summary: str, start: int, source: str) -> tuple[int, int]:
+    """Return the offset in `source` and the length of the longest match that begins at `start`."""
     offset = length = 0
     while start + length < len(summary):
         found = source.find(summary[start : start + length + 1], offset)

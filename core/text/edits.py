@@ -24,7 +24,7 @@ class Edit:
 
 
 def edit_fields(edits: Iterable[Edit]) -> list[dict[str, int | str]]:
-    """As a result file holds them. Only an attack's have a kind."""
+    """Return the edits as a result file holds them. An empty `kind` is left out."""
     return [{k: v for k, v in asdict(edit).items() if k != "kind" or v} for edit in edits]
 
 
@@ -37,7 +37,7 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
 
 
 def moved(position: int, edits: Iterable[Edit]) -> int:
-    """Where a character that no edit replaces stands after them."""
+    """Return a character's offset after the edits, given its offset before them."""
     return position + sum(len(e.new) - len(e.old) for e in edits if e.end <= position)
 
 

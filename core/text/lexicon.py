@@ -34,7 +34,7 @@ class Entry:
 
 
 class Lexicon:
-    """Words are given in lower case."""
+    """WordNet's words, with their forms, synonyms and antonyms. Ask it in lower case."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._entries = {(entry.lemma, entry.part): entry for entry in entries}
@@ -44,7 +44,7 @@ class Lexicon:
                 self._irregular[form].append(entry.lemma)
 
     def readings(self, word: str) -> list[tuple[Entry, Tag]]:
-        """Every lemma of which this is a form."""
+        """Return each entry of which the word is a form, with the tag of that form."""
         stems = {word[:-cut] + tail for cut in (1, 2, 3, 4) for tail in ("", "e", "y")}
         return [
             (entry, Tag(part, ending))
@@ -56,7 +56,7 @@ class Lexicon:
         ]
 
     def tag_shares(self, word: str) -> dict[Tag, float]:
-        """How often the word has each tag, out of context."""
+        """Return the share of the word's uses that have each tag, whatever its context."""
         readings = self.readings(word)
         total = sum(entry.count + 1 for entry, _ in readings)
         shares: dict[Tag, float] = defaultdict(float)
@@ -65,7 +65,7 @@ class Lexicon:
         return dict(shares)
 
     def synonyms(self, word: str) -> dict[Tag, set[str]]:
-        """For each tag that the word can have, its synonyms in that same form."""
+        """Return, for each tag that the word can have, its synonyms in that same form."""
         found: dict[Tag, set[str]] = defaultdict(set)
         for entry, tag in self.readings(word):
             for lemma in entry.synonyms:
@@ -78,7 +78,7 @@ class Lexicon:
         return entry.forms(tag.ending)[0] if entry else None
 
     def are_alike_in_form(self, first: str, second: str) -> bool:
-        """Whether they are different words that can have the same tag."""
+        """Say whether two words have no lemma in common, and can have the same tag."""
         ours, theirs = self.readings(first), self.readings(second)
         if {entry.lemma for entry, _ in ours} & {entry.lemma for entry, _ in theirs}:
             return False
@@ -88,11 +88,11 @@ class Lexicon:
         return self.form(verb, Tag("v", ending)) or _regular_form(verb, ending)
 
     def _is_compared(self, adjective: str) -> bool:
-        """WordNet lists "larger" and its like as lemmas too."""
+        """Say whether an adjective is a comparative or superlative, which WordNet may list too."""
         return any(tag.ending in ("er", "est") for _, tag in self.readings(adjective))
 
     def are_antonyms(self, first: str, second: str) -> bool:
-        """Directly, as good and bad are, or through their clusters, as great and awful are."""
+        """Say whether WordNet opposes two words, or their clusters, as for great and awful."""
         poles, other = (
             {pole for entry, _ in self.readings(word) for pole in entry.poles}
             for word in (first, second)
@@ -116,19 +116,19 @@ def read_word_list(name: str) -> str:
 
 @cache
 def dictionary() -> frozenset[str]:
-    """Every form of common words in lower case, and of names with a capital."""
+    """Return every form of common words in lower case, and of names with a capital."""
     return frozenset(read_word_list("words.txt.gz").split())
 
 
 @cache
 def other_spellings() -> dict[str, str]:
-    """The British spelling of each American one, and the reverse."""
+    """Map each American spelling to the British one, and the reverse."""
     pairs = [line.split() for line in read_word_list("spellings.tsv").splitlines()]
     return dict(pairs) | {british: american for american, british in pairs}
 
 
 def is_offensive(text: str) -> bool:
-    """Whether it holds a listed slur or obscenity, in any form."""
+    """Say whether the text holds any form of a listed slur or obscenity."""
     stems, forms = _offensive_words()
     parts = re.findall(r"[a-z]+", text.lower())
     # Word pieces can spell one with a space inside.

@@ -31,7 +31,7 @@ _INFLECTED = re.compile(r"(.+?)(?:ed|ing)")
 
 
 def porter_stem(word: str) -> str:
-    """The stem of a lower-case word of three letters or more."""
+    """Return the stem of a lower-case word of three letters or more."""
     if word in _IRREGULAR:
         return _IRREGULAR[word]
     word = _uninflected(word)
@@ -48,7 +48,7 @@ def porter_stem(word: str) -> str:
 
 
 def _uninflected(word: str) -> str:
-    """Steps 1a and 1b: without -s, -ed and -ing."""
+    """Remove -s, -ed and -ing, as in Porter's steps 1a and 1b."""
     if word.endswith(("sses", "ies")):
         word = word[:-1] if word[1:] == "ies" else word[:-2]
     elif not word.endswith("ss"):
@@ -66,7 +66,7 @@ def _uninflected(word: str) -> str:
 
 
 def _replaced(word: str, suffixes: Mapping[str, str], least_measure: int) -> str:
-    """Only the longest suffix that fits is tried."""
+    """Replace the word's longest listed suffix, if the stem has at least `least_measure`."""
     for cut in range(max(0, len(word) - 7), len(word)):
         if (new := suffixes.get(word[cut:])) is not None:
             return word[:cut] + new if _measure(word[:cut]) >= least_measure else word
@@ -74,7 +74,7 @@ def _replaced(word: str, suffixes: Mapping[str, str], least_measure: int) -> str
 
 
 def _shape(word: str) -> str:
-    """A c for each consonant and a v for each vowel. After a consonant, y is a vowel."""
+    """Return a c for each consonant and a v for each vowel. After a consonant, y is a vowel."""
     kinds = [""]
     for letter in word:
         kinds.append("v" if letter in "aeiou" or (letter == "y" and kinds[-1] == "c") else "c")
@@ -86,6 +86,6 @@ def _measure(stem: str) -> int:
 
 
 def _ends_short(stem: str) -> bool:
-    """Whether the last syllable is like that of "hop", which a final e would lengthen."""
+    """Say whether the last syllable is like that of "hop", which a final e would lengthen."""
     shape = _shape(stem)
     return shape == "vc" or (shape.endswith("cvc") and stem[-1] not in "wxy")

@@ -19,6 +19,7 @@ _STANDARD_WORD = regex.compile(
 
 
 def rouge_words(text: str, accents: bool = False) -> list[str]:
+    """Return the stems that ROUGE compares. With `accents`, a word such as Müller stays whole."""
     if text.isascii() and not accents:  # the same words, found in a third of the time
         return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     text = unicodedata.normalize("NFC", text)

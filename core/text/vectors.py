@@ -9,7 +9,7 @@ from core.errors import InputError
 
 
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
-    """Each line is a word and its numbers, as GloVe and word2vec write them."""
+    """Return the words of a GloVe or word2vec text file, and a matrix with a row for each."""
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:

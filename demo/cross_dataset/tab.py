@@ -31,6 +31,8 @@ _SCALE = "Normalised gives each cell as a share of the score at home on its test
 
 @dataclass
 class Opening(Job):
+    """The job that reads an uploaded study, and adds our systems to it."""
+
     ours: core.Study
     file: UploadedFile
     columns: dict[str, str | None]
@@ -122,7 +124,7 @@ def build() -> Choices:
 
 
 def _result(view: View, upload: Opening | None) -> Result:
-    """The command has only the user's systems, so ours are left out of it."""
+    """Return the view's report and rows, with a command that names none of our added systems."""
     systems = {
         role: system
         for role, system in (("system", view.system), ("against", view.against))

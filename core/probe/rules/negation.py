@@ -28,7 +28,10 @@ def is_negator(token: str) -> bool:
 
 
 def find_negator(tokens: Tokens, first: int, last: int) -> int | None:
-    """In the opinion or just before it. One that is further off in its clause leaves doubt."""
+    """Return the index of the negator in or just before an opinion, or None if there is none.
+
+    A negator further back in the clause may not apply to the opinion, so it raises `Unsound`.
+    """
     start = tokens.degree_start(first, _BETWEEN)
     near = [index for index in range(start - 1, last + 1) if is_negator(tokens[index])]
     if near:
@@ -44,7 +47,7 @@ def find_negator(tokens: Tokens, first: int, last: int) -> int | None:
 
 
 def remove_negator(tokens: Tokens, negator: int, last: int) -> list[Edit]:
-    """`last` is the place of the opinion's last word."""
+    """Return edits that undo a negation. `last` is the index of the opinion's last word."""
     token, rest = tokens[negator], range(negator + 1, tokens.clause(last).stop)
     if token in _HALF_NEGATORS or any(tokens[i] in _IDIOMS for i in range(negator, last + 1)):
         raise Unsound("The negation is part of an idiom.")
@@ -95,7 +98,7 @@ def is_finite_verb(tokens: Tokens, index: int) -> bool:
 
 
 def negate_verb(tokens: Tokens, verb: int) -> Edit:
-    """After an auxiliary if it has one, and otherwise with "do"."""
+    """Return an edit that negates a verb, after its auxiliary or else with "do"."""
     start = tokens.degree_start(verb, _ADVERBS)
     always = "always" in tokens.lowered[start:verb]
     if always or _is_auxiliary(tokens[start - 1]):

@@ -46,7 +46,7 @@ _FIXED_PHRASES = ("as well", "best of", "pretty much", "no better", "good old")
 
 
 def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
-    """Edits after which all of an aspect's opinions, of this polarity now, say the opposite."""
+    """Return edits that reverse all of an aspect's opinions, whose polarity is now `polarity`."""
     if not opinions:
         raise Unsound("No opinion on the aspect was found.")
     if len(opinions) > _MOST_OPINIONS:
@@ -80,7 +80,7 @@ def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) ->
 
 
 def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
-    """Only plain adjectives that have no adverb or negator yet."""
+    """Return edits that put "extremely" or "truly" before opinions that are bare adjectives."""
     edits = []
     for first, last in _token_ranges(tokens, opinions):
         word, before = tokens[last], tokens[first - 1]
@@ -99,7 +99,7 @@ def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) 
 
 
 def _token_ranges(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int, int]]:
-    """Each opinion's first and last token, with like words that end a list such as "X and Y"."""
+    """Return each opinion's first and last token, adding like words listed as in "X and Y"."""
     found = {(indices[0], indices[-1]) for indices in map(tokens.indices, opinions) if indices}
     for _, last in sorted(found):
         polarity = usual_polarity(tokens[last])
@@ -128,7 +128,7 @@ def _require_same_polarity(
 
 
 def _swap_words(tokens: Tokens, first: int, last: int, polarity: str) -> list[Edit]:
-    """In an opinion of several words, such as "easy to use", those that carry it."""
+    """Return edits that swap the polar words of a longer opinion, as "easy" in "easy to use"."""
     indices = range(first, last + 1)
     pairs = (f"{tokens[i]} {tokens[i + 1]}" for i in range(first - 1, last + 1))
     if first == last or any(pair in _FIXED_PHRASES for pair in pairs):
@@ -145,6 +145,7 @@ def _swap_words(tokens: Tokens, first: int, last: int, polarity: str) -> list[Ed
 
 
 def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
+    """Return one edit that reverses an opinion that has no negator, or raise `Unsound`."""
     if "too" in tokens.lowered[first:last]:
         first = tokens.lowered.index("too", first) + 1
     if tokens[last - 1] == "more" and first < last and tokens.can_be(last, "a"):
@@ -191,7 +192,7 @@ def _reverse(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
 
 
 def _reverse_too(tokens: Tokens, too: int, first: int, last: int) -> Edit:
-    """Too small and too big are both bad, and "not too small" is hardly praise."""
+    """Reverse "too small". "Too big" is no opposite, and "not too small" is a last resort."""
     opening = tokens.degree_start(_phrase_start(tokens, too, (*_HEDGES, "far")))
     opposite = opposite_word(tokens[first]) or ""
     if tokens[first + 1] in ("to", "for") and opposite.isalpha() and tokens.can_be(first, "a"):
@@ -212,7 +213,7 @@ def _is_name(tokens: Tokens, index: int) -> bool:
 
 
 def _is_governed(tokens: Tokens, verb: int) -> bool:
-    """As in "had it replaced" or "were seated and ignored"."""
+    """Say whether a verb depends on another, as in "had it replaced" or "were seated and left"."""
     if tokens[verb - 1] == "will":
         return True
     near = (tokens[index] for index in range(max(0, verb - 4), verb - 1))
@@ -222,7 +223,7 @@ def _is_governed(tokens: Tokens, verb: int) -> bool:
 
 
 def _swap(tokens: Tokens, index: int, opposite: str) -> Edit:
-    """Adverbs that suit only the old word go with it."""
+    """Return an edit that swaps a word for its opposite, and drops adverbs that no longer fit."""
     start = _phrase_start(tokens, tokens.degree_start(index), _HEDGES)
     if tokens[start - 1] == "in" and tokens[index] == "handy":
         raise Unsound("The opinion is part of an idiom.")
@@ -245,6 +246,7 @@ def _swap(tokens: Tokens, index: int, opposite: str) -> Edit:
 
 
 def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
+    """Reverse an opinion with "not" or "no", or with a general word such as "terrible"."""
     start = _phrase_start(tokens, tokens.degree_start(first), _HEDGES)
     said, before = tokens.text(first, last), tokens[start - 1]
     if before == "be" and tokens[start - 2] == "to":
@@ -293,7 +295,7 @@ def _follows_copula(tokens: Tokens, index: int) -> bool:
 
 
 def _phrase_start(tokens: Tokens, index: int, phrases: Sequence[str]) -> int:
-    """Where the longest of the phrases begins that ends just before this place, if any does."""
+    """Return the start of the longest of `phrases` that ends before `index`, or else `index`."""
     starts = (
         index - len(phrase)
         for phrase in map(str.split, phrases)

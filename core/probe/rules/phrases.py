@@ -40,7 +40,7 @@ _NEIGHBOURS = 12  # mined clauses for a sentence to choose among
 
 @dataclass(frozen=True)
 class PhraseBook:
-    """`mined` has, for each sentence, clauses from the sentences that are nearest in meaning."""
+    """The clauses that AddDiff may add to each sentence. `mined` has those of similar sentences."""
 
     domains: Mapping[str, str]
     mined: Mapping[str, Phrases] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class PhraseBook:
     def draw(
         self, sentence: str, term: str, polarity: str, count: int, rng: random.Random
     ) -> list[Phrase]:
-        """Up to `count`, on aspects that differ from the sentence's and from each other."""
+        """Return up to `count` clauses, each on a topic that the sentence and the others lack."""
         domains = widening(_safe_domain(self.domains[sentence], term))
         narrowest, *wider = (listed_phrases(domain)[polarity] for domain in domains)
         mined = self.mined.get(sentence, {}).get(polarity, [])
@@ -64,7 +64,7 @@ class PhraseBook:
 
 
 def _safe_domain(domain: str, term: str) -> str:
-    """A term that is no known property of a product may be the product itself.
+    """Return the domain, or that of purchases if the term may name the product itself.
 
     Then "the finish is shoddy" would change its polarity, and "the delivery was slow" would not.
     """
@@ -80,7 +80,7 @@ def build_phrase_book(
     domain: str = "auto",
     topics: str | None = None,
 ) -> PhraseBook:
-    """`embed` is called only if there is a domain to guess or a clause to choose."""
+    """Find each sentence's domain, and the clauses that similar sentences can lend it."""
     texts, given = list(sentences), read_topics(topics) if topics else {}
     vectors = cache(lambda: embed(texts))
     if domain == "auto" and texts:
@@ -110,7 +110,7 @@ def build_phrase_book(
 
 
 def _mine(sentence: str, aspect: Aspect, domain: str) -> Phrase | None:
-    """A whole clause of the form "the TERM is OPINION"."""
+    """Return the aspect's clause if it has the form "the TERM is OPINION", and otherwise None."""
     term = aspect.span.of(sentence)
     if aspect.polarity not in OPPOSITE or not aspect.opinions or stems(term) & _UMBRELLAS:
         return None

@@ -1,4 +1,4 @@
-"""Whose an opinion is, and whether the rest of a sentence can stand once it is reversed."""
+"""Which aspect an opinion belongs to, and whether a sentence still makes sense once it flips."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ _UNFINISHED = COPULAS | word_set(
 
 
 def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]:
-    """An opinion that two aspects claim goes to the one in its clause, unless they form a list."""
+    """Return the aspects, with a shared opinion left to the one in its clause, or to a list."""
 
     def is_foreign(opinion: Span, aspect: Aspect) -> bool:
         clause = _conjunct(tokens, opinion)
@@ -54,7 +54,7 @@ def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]
 
 
 def closing_remark(tokens: Tokens, kept: int) -> Edit | None:
-    """The removal of the clauses that follow the offset `kept`, if the rest can stand alone.
+    """Return an edit that deletes the clauses after the offset `kept`, or None if they must stay.
 
     They mostly explain the opinion before them, as in "the grip is great and my hand never
     slips", and so contradict its opposite.
@@ -98,7 +98,7 @@ def _is_unclosed(words: Sequence[str], opening: str, closing: str) -> bool:
 def require_free_standing(
     tokens: Tokens, aspect: Aspect, others: Sequence[Aspect], touched: Sequence[Span]
 ) -> None:
-    """Refuse a reversal that leaves words which say, or follow from, the old opinion."""
+    """Raise `Unsound` if words outside `touched` repeat, or follow from, the old opinion."""
     changed = [index for span in touched for index in tokens.indices(span)]
     first, last = min(changed), max(changed)
     for index in range(last + 1, len(tokens.lowered)):
@@ -134,14 +134,14 @@ def require_free_standing(
 
 
 def _conjunct(tokens: Tokens, span: Span) -> Span:
-    """The stretch around the span that holds no "and" and no punctuation."""
+    """Widen a span to the nearest "and", punctuation or word such as "but" on each side."""
     indices = tokens.indices(span)
     first, last = tokens.clause(indices[0], "and")[0], tokens.clause(indices[-1], "and")[-1]
     return Span(tokens.spans[first].start, tokens.spans[last].end)
 
 
 def _are_listed(tokens: Tokens, one: Span, other: Span) -> bool:
-    """As in "the soup, salad and bread". A list may have members that are no aspects."""
+    """Say whether two terms are in one list, as in "the soup, salad and bread"."""
     left, right = sorted((one, other))
     between = tokens.indices(Span(left.end, max(left.end, right.start)))
     nouns = (i for i in between if tokens.can_be(i, "n") and tokens[i] not in STOP_WORDS)
@@ -160,13 +160,13 @@ def _opinion_indices(tokens: Tokens, polarity: str) -> list[int]:
 
 
 def _is_overall(tokens: Tokens, index: int) -> bool:
-    """As in "I love it" and "highly recommended"."""
+    """Say whether an opinion is on the whole thing, as in "I love it" and "highly recommended"."""
     loved = tokens.can_be(index, "v") and tokens[index + 1] in _PRONOUNS
     return tokens[index] in _RECOMMENDING or loved
 
 
 def _has_subject(tokens: Tokens, index: int) -> bool:
-    """Whether the opinion is plainly on another noun, as in "fast delivery" or "the lid is bad"."""
+    """Say whether an opinion is on another noun, as in "fast delivery" or "the lid is bad"."""
     before = tokens.degree_start(index) - 1
     noun = before - 1 if is_copula(tokens[before]) else index + 1
     word = tokens[noun]

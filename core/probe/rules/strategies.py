@@ -68,7 +68,7 @@ class ProbeOptions:
             raise InputError("A writer chooses its own words: omit combined, topics and domain.")
 
     def signature(self) -> Signature:
-        """The settings on one line."""
+        """Return the settings that affect the probes, which print on one line."""
         unused = ["similarity_model"] if self.writer else []
         unused += [] if self.check else ["label_model", "fluency_model"]
         named = {"topics": self.topics and Path(self.topics).name}
@@ -100,6 +100,7 @@ class ProbeSet:
 
 
 def apply_strategies(original: Probe, book: PhraseBook, options: ProbeOptions) -> ProbeSet:
+    """Return the original with a probe for each strategy, or the reason why it gave none."""
     recipes: dict[str, tuple[Callable[[_ProbeBuilder], None], ...]] = {
         "revtgt": (_ProbeBuilder.reverse_target,),
         "revnon": (_ProbeBuilder.reverse_others,),
@@ -122,7 +123,7 @@ def apply_strategies(original: Probe, book: PhraseBook, options: ProbeOptions) -
 
 
 class _ProbeBuilder:
-    """Edits to one sentence, and the polarities after them. The target is the first aspect."""
+    """Collects a probe's edits, and its aspects' new polarities. The target is the first aspect."""
 
     def __init__(
         self, sentence: str, aspects: Sequence[Aspect], book: PhraseBook, options: ProbeOptions
@@ -215,7 +216,7 @@ class _ProbeBuilder:
                 self.polarities[number] = OPPOSITE[old] if whole else None
 
     def _remark(self, aspect: Aspect, rest: list[Aspect], touched: list[Span]) -> Edit | None:
-        """What follows the reversed opinion, if it has no other aspect's opinion or the target."""
+        """Return an edit that deletes a closing remark, unless another aspect needs it."""
         end = max(span.end for span in (*touched, _extent(aspect)))
         if any(_extent(other).end > end for other in rest if other.opinions):
             return None
@@ -223,7 +224,7 @@ class _ProbeBuilder:
         return closing_remark(self.tokens, max(end, *(_extent(a).end for a in kept)))
 
     def _governs_target(self, other: Aspect) -> bool:
-        """As "like" does in "I like the tea, the cake and the view"."""
+        """Say whether the other's opinion is a verb before both, as in "I like tea and cake"."""
         start = min(other.start, self.aspects[0].start)
         leading = (self.tokens.indices(s) for s in other.opinion_spans if s.end <= start)
         return any(is_finite_verb(self.tokens, indices[0]) for indices in leading if indices)
@@ -237,7 +238,7 @@ class _ProbeBuilder:
         self.edits.update(edits)
 
     def _joint(self, polarity: str) -> tuple[int, str, str]:
-        """Where the added clauses begin, what leads into them, and what ends them."""
+        """Return the offset of the added clauses, the text before them and the text after them."""
         sentence = self.sentence
         end = len(sentence.rstrip(_ENDING))
         end = max(end, *(a.end for a in self.aspects), *(edit.end for edit in self.edits))
@@ -255,7 +256,7 @@ class _ProbeBuilder:
 
 
 def carried_over(aspects: Sequence[Aspect], edits: Sequence[Edit]) -> list[Aspect]:
-    """The aspects that no edit touches, at their places in the edited sentence."""
+    """Return the aspects that no edit touches, with their offsets in the edited sentence."""
     return [
         Aspect(start, start + aspect.end - aspect.start, aspect.polarity)
         for aspect in aspects
@@ -265,14 +266,14 @@ def carried_over(aspects: Sequence[Aspect], edits: Sequence[Edit]) -> list[Aspec
 
 
 def _shared_opinions(aspect: Aspect, other: Aspect) -> int:
-    """How many of the first's opinions are the other's too."""
+    """Count the opinions of `aspect` that overlap one of `other`."""
     return sum(any(map(opinion.overlaps, other.opinion_spans)) for opinion in aspect.opinion_spans)
 
 
 def _fix_conjunctions(
     tokens: Tokens, aspects: Sequence[Aspect], polarities: Sequence[str | None]
 ) -> list[Edit]:
-    """`polarities` are the aspects' own after the other edits."""
+    """Return edits that swap "and" and "but" to suit the aspects' new `polarities`."""
     clauses = sorted(
         (_extent(aspect), aspect.polarity != new, aspect.polarity)
         for aspect, new in zip(aspects, polarities, strict=True)
@@ -309,7 +310,7 @@ def _fix_conjunctions(
 
 
 def _lost_contrasts(tokens: Tokens, flipped: Span) -> list[Edit]:
-    """A ", but" beside the only opinion that is known set it against something, and now cannot."""
+    """Return edits that turn ", but" into ", and" beside the only opinion, now reversed."""
     indices = tokens.indices(flipped)
     beside = tokens.clause(indices[0]).start - 1, tokens.clause(indices[-1]).stop + 1
     return [

@@ -15,12 +15,12 @@ _CLAUSE_WORDS = ("but", "although", "though", "while", "because", "however", "ye
 
 
 class Unsound(Exception):
-    """No probe can be made that is sure of its label. The message says why."""
+    """A rule cannot make a probe whose label is certain. The message says why."""
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """Tokens are in lower case. A contraction, a compound or a punctuation mark is one."""
+    """A sentence's tokens, in lower case. A contraction, compound or punctuation mark is one."""
 
     sentence: str
     spans: list[Span]
@@ -36,12 +36,14 @@ class Tokens:
         return self.lowered[index] if 0 <= index < len(self.lowered) else ""
 
     def indices(self, span: Span) -> list[int]:
+        """Return the indices of the tokens that overlap a span of characters."""
         return [index for index, token in enumerate(self.spans) if token.overlaps(span)]
 
     def is_break(self, index: int) -> bool:
         return not self[index][:1].isalnum() or self[index] in _CLAUSE_WORDS
 
     def clause(self, index: int, also_ends_at: str | None = None) -> range:
+        """Return the indices around a token, up to punctuation or a word such as "but"."""
         first = last = index
         while not self.is_break(first - 1) and self[first - 1] != also_ends_at:
             first -= 1
@@ -50,19 +52,19 @@ class Tokens:
         return range(first, last + 1)
 
     def degree_start(self, index: int, modifiers: Container[str] = DEGREE_WORDS) -> int:
-        """Where "really very good" begins, given the place of "good"."""
+        """Return the index at which "really very good" begins, given that of "good"."""
         while self[index - 1] in modifiers:
             index -= 1
         return index
 
     def degree_end(self, index: int) -> int:
-        """The place of "good", given where "really very good" begins."""
+        """Return the index of "good", given that at which "really very good" begins."""
         while self[index] in DEGREE_WORDS:
             index += 1
         return index
 
     def tag(self, index: int) -> Tag | None:
-        """The word's commonest, out of context."""
+        """Return the word's commonest part of speech and ending, whatever its context."""
         shares = load_lexicon().tag_shares(self[index])
         return max(shares, key=lambda tag: shares[tag], default=None)
 
@@ -70,7 +72,7 @@ class Tokens:
         return any(tag.part == part for tag in load_lexicon().tag_shares(self[index]))
 
     def text(self, first: int, last: int) -> str:
-        """As written, less a capital that is there only to begin the sentence."""
+        """Return these tokens as written, but with the first word's capital lowered."""
         if first > last:
             return ""
         text = self.sentence[self.spans[first].start : self.spans[last].end]
@@ -78,7 +80,7 @@ class Tokens:
         return text[0].lower() + text[1:] if word.istitle() and word != "I" else text
 
     def replace(self, first: int, last: int, new: str) -> Edit:
-        """`new` takes the tokens' case, and an article before them is mended."""
+        """Return an edit that replaces these tokens, keeps their case and corrects "a" or "an"."""
         start, end = self.spans[first].start, self.spans[last].end
         new = match_case(new, self.sentence[start:end])
         if new and self[first - 1] in ("a", "an") and self[first - 1] != article_for(new):
@@ -90,6 +92,6 @@ class Tokens:
         return Edit(start, end, self.sentence[start:end], new)
 
     def remove(self, first: int, last: int) -> Edit:
-        """The tokens, with the space before them."""
+        """Return an edit that deletes these tokens and the space before them."""
         start, end = self.spans[first - 1].end if first else 0, self.spans[last].end
         return Edit(start, end, self.sentence[start:end], "")

@@ -40,7 +40,10 @@ def usual_polarity(word: str) -> str | None:
 
 
 def opposite_word(word: str) -> str | None:
-    """From our list, or by a prefix. WordNet's other antonyms are too often of another sense."""
+    """Return a word's opposite from our list, or an antonym that differs by a prefix, or None.
+
+    WordNet's other antonyms are too often of another sense.
+    """
     if is_listed(word):
         return _words()[word].opposite
     lexicon = load_lexicon()
@@ -57,7 +60,7 @@ def opposite_word(word: str) -> str | None:
 
 
 def set_phrases(tokens: Tokens) -> Iterator[tuple[int, int, Opinion]]:
-    """Each one's first and last token. Where several begin together, the longest counts."""
+    """Yield each listed phrase's first token, last token and opinion. The longest match wins."""
     table, first = _table("opinion_phrases.tsv", "|"), 0
     longest = max(phrase.count(" ") for phrase in table)
     while first < len(tokens.lowered):

@@ -77,7 +77,7 @@ def load_extractor(folder: Path) -> Extractor:
 
 
 class ExtractiveSummarizer(Summarizer):
-    """It takes whole sentences and has no search, so it ignores the options."""
+    """A summarizer that picks whole sentences. It has no search, so it ignores the options."""
 
     def __init__(self, ref: ModelRef, device: str) -> None:
         super().__init__(ref)

@@ -63,7 +63,7 @@ class ExtractorNetwork(nn.Module):
         return functional.binary_cross_entropy_with_logits(self(document), labels)
 
     def ranking(self, document: Any) -> list[int]:
-        """The sentences, in the order in which it would take them."""
+        """Return the indices of the document's sentences, the best first."""
         return self(document).argsort(descending=True, stable=True).tolist()
 
 
@@ -114,6 +114,7 @@ class ExtractMatcher(nn.Module):
 
 
 def candidate_extracts(logits: Tensor, count: int) -> list[tuple[int, ...]]:
+    """Return every set of about `count` sentences that the highest scoring ones can form."""
     pool = sorted(logits.argsort(descending=True, stable=True)[: count + _SPARE_SENTENCES].tolist())
     sizes = {min(max(1, size), len(pool)) for size in (count - 1, count, count + 1)}
     return [extract for size in sorted(sizes) for extract in combinations(pool, size)]

@@ -8,7 +8,7 @@ from core.text.stems import rouge_words
 
 
 class Overlap:
-    """The mean of ROUGE-1 and ROUGE-2 F1, quick enough to try thousands of sets."""
+    """Scores sets of sentences against a reference, by the mean of ROUGE-1 and ROUGE-2 F1."""
 
     def __init__(self, sentences: Sequence[str], reference: str) -> None:
         self._sentences = list(map(rouge_words, sentences))
@@ -23,7 +23,7 @@ class Overlap:
         return total
 
     def oracle(self) -> list[int]:
-        """Adds the sentence that gains most, while any gains. The first is taken regardless."""
+        """Return the indices of sentences chosen greedily while the score rises, at least one."""
         chosen: list[int] = []
         while left := [number for number in range(len(self._sentences)) if number not in chosen]:
             best = max(left, key=lambda number: self.of([*chosen, number]))

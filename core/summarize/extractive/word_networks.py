@@ -33,7 +33,7 @@ class SentenceWords:
 
     @property
     def vectors(self) -> Tensor:
-        """[words, width]. Looked up each time: a corpus's would fill the memory."""
+        """The word vectors, as [words, width]. Caching a whole corpus's would fill the memory."""
         return load_word_vectors(self.source).of(
             [word for sentence in self.words for word in sentence]
         )
@@ -67,7 +67,7 @@ class WordScorer(ExtractorNetwork):
 
 
 class WordPointer(WordScorer):
-    """It picks one sentence at a time, and an LSTM remembers those that it has picked."""
+    """A scorer that picks one sentence at a time, with an LSTM that remembers its picks."""
 
     def __init__(self, embedding_width: int) -> None:
         super().__init__(embedding_width, is_recurrent=False)
@@ -86,7 +86,7 @@ class WordPointer(WordScorer):
         return picked
 
     def _scores(self, states: Tensor, picked: Sequence[int]) -> Tensor:
-        """[steps, sentences]: before each pick, and after the last."""
+        """Return logits [steps, sentences], with a step before each pick and one after the last."""
         queries = self.decoder(torch.cat([self.first, states[list(picked)]]))[0]
         scores = self.head((self.keys(states) + queries[:, None]).tanh())[..., 0]
         taken = torch.zeros_like(scores, dtype=torch.bool)

@@ -18,7 +18,7 @@ class Memory(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What a decoder keeps between words."""
+    """A decoder's cache between words: an LSTM's state, or a Transformer's keys and values."""
 
     by_beam: tuple[Tensor, ...] = ()  # each tensor has a row for every beam
     shared: tuple[Tensor, ...] = ()  # the source's keys and values, which all beams use
@@ -38,7 +38,7 @@ class Decoded(NamedTuple):
 
 
 class LSTMDecoder(nn.Module):
-    """Attention follows the LSTM and does not feed it, so a whole summary trains in one call."""
+    """An LSTM with attention. Attention is not fed back, so a summary trains in one call."""
 
     def __init__(self, width: int, pointer: bool, coverage: bool) -> None:
         super().__init__()
@@ -90,7 +90,7 @@ class TransformerDecoder(nn.Module):
         return Decoded(hidden)
 
     def step(self, inputs: Tensor, memory: Memory, past: Past) -> tuple[Decoded, Past]:
-        """PyTorch's layers keep no keys and values, so this walks through their parts."""
+        """Decode one word with cached keys and values, which PyTorch's layers cannot do."""
         layers = list(self.layers.layers)
         source = past.shared or tuple(
             _keys_and_values(x.multihead_attn, memory.states) for x in layers
@@ -111,7 +111,7 @@ class TransformerDecoder(nn.Module):
 
 
 def _keys_and_values(attention: nn.MultiheadAttention, states: Tensor) -> Tensor:
-    """Keys and values, side by side."""
+    """Project states to keys and values, concatenated on the last dimension."""
     rest = slice(attention.embed_dim, None)
     return functional.linear(states, attention.in_proj_weight[rest], attention.in_proj_bias[rest])
 

@@ -100,7 +100,7 @@ class Seq2SeqNetwork(nn.Module):
         return Memory(self.dropout(states), mask, tokens)
 
     def loss(self, sources: Sequence[SourceTokens], targets: Sequence[Sequence[int]]) -> Tensor:
-        """For each document: the mean over its target's words, with coverage's penalty."""
+        """Return each document's mean negative log-likelihood, plus any coverage penalty."""
         memory, tokens = self.read(sources), self._padded(targets)
         wanted, known = tokens[:, 1:], len(self.bias)
         hidden, pointer = self.decoder(self._embed(tokens[:, :-1]), memory)
@@ -120,7 +120,7 @@ class Seq2SeqNetwork(nn.Module):
     def next_log_probs(
         self, memory: Memory, newest: Tensor, past: Past, copyable: int
     ) -> tuple[Tensor, Past]:
-        """[beams, vocabulary and copyable words], for one document and each beam's newest word."""
+        """Return the next word's log-probabilities [beams, words], and the updated cache."""
         (hidden, pointer), past = self.decoder.step(self._embed(newest), memory, past)
         logits = self._logits(hidden[:, -1])
         if not pointer:

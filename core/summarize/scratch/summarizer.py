@@ -45,7 +45,7 @@ def load_network(name: str, device: str) -> tuple[Seq2SeqNetwork, int]:
 
 
 class _Decoder:
-    """One document's."""
+    """Gives beam search the next word's log-probabilities, for one document."""
 
     def __init__(self, network: Seq2SeqNetwork, source: SourceTokens) -> None:
         self.network, self.source, self.memory = network, source, network.read([source])
@@ -61,7 +61,7 @@ class _Decoder:
 
 
 def search_rules(settings: NetworkSettings, options: SummaryOptions) -> SearchRules:
-    """Repeats are allowed unless the user bars them: they are what coverage is for."""
+    """Return the search's settings. Repeats are allowed by default, to show coverage's effect."""
     longest = options.max_tokens or max(settings.max_tokens, 2 * (options.min_tokens or 0))
     shortest = min(settings.min_tokens, longest // 2)
     return SearchRules(
@@ -78,14 +78,14 @@ def search_rules(settings: NetworkSettings, options: SummaryOptions) -> SearchRu
 
 @torch.no_grad()
 def write(network: Seq2SeqNetwork, source: SourceTokens, rules: SearchRules) -> tuple[str, bool]:
-    """The best summary, and whether it met the limit on its length."""
+    """Return the best summary, and whether it was cut at the length limit."""
     ((best, *_),) = search(_Decoder(network, source), [rules])
     words = network.vocabulary.decode(best.tokens, source.copyable)
     return join_words(words), best.tokens[-1] != END
 
 
 class NetworkSummarizer(Summarizer):
-    """It reads a document's opening alone, and its tokens are words."""
+    """A summarizer trained from scratch. It reads a document's opening. Its tokens are words."""
 
     def __init__(self, ref: ModelRef, device: str) -> None:
         super().__init__(ref)

@@ -27,7 +27,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, texts: Iterable[str], size: int) -> "Vocabulary":
-        """The words that stand in most texts. One that stands in a single text is left out."""
+        """Keep the `size` words that occur in the most texts, and in at least two."""
         counts = Counter(word for text in texts for word in dict.fromkeys(split_words(text)))
         return cls([*_CONTROL, *(word for word, n in counts.most_common(size) if n > 1)])
 
