@@ -93,8 +93,8 @@ def checked_rows(
         found = check(rows[number]["claim"], rows[number]["document"]).sentences
         done[number] = {
             "number": number,
-            "supports": [own.support for own in found],
-            "doubtful": [span for own in found for span in own.doubtful_spans],
+            "supports": [sentence.support for sentence in found],
+            "doubtful": [span for sentence in found for span in sentence.doubtful_spans],
         }
         append_to_journal(path, [done[number]])
     return [done[number] for number in range(len(rows))]

@@ -84,7 +84,10 @@ def word_runs(rows: Rows) -> set[str]:
 
 
 def without(documents: Sequence[Rows], reserved: set[str]) -> list[Rows]:
-    return [own for own in documents if len((runs := word_runs(own)) & reserved) <= len(runs) / 5]
+    """Return the documents that share at most a fifth of their word runs with `reserved`."""
+    return [
+        rows for rows in documents if len((runs := word_runs(rows)) & reserved) <= len(runs) / 5
+    ]
 
 
 def within(rows: Rows, budget: Budget) -> Rows:
@@ -107,16 +110,16 @@ def main() -> None:
     sets["ragtruth"] = given["ragtruth"][: len(given["ragtruth"]) // 3]
     parts = {f"test/{name}": documents for name, documents in sets.items()}
     parts["test/multilingual"] = written_claims(WRITTEN / "multilingual.txt")
-    reserved = {run for documents in sets.values() for own in documents for run in word_runs(own)}
+    reserved = {run for documents in sets.values() for rows in documents for run in word_runs(rows)}
     for name, budget in BUDGETS.items():
         held_out = without(given[name], reserved)[: budget.held_out]
-        parts[f"validation/{name}"] = [within(own, budget) for own in held_out]
+        parts[f"validation/{name}"] = [within(rows, budget) for rows in held_out]
         reserved.update(*map(word_runs, held_out))
     for name, budget in BUDGETS.items():
         kept = without(given[name], reserved)[: budget.documents]
-        parts[f"train/{name}"] = [within(own, budget) for own in kept]
+        parts[f"train/{name}"] = [within(rows, budget) for rows in kept]
     for name, documents in parts.items():
-        if rows := [row for own in documents for row in own]:
+        if rows := [row for document in documents for row in document]:
             (path := arguments.out / f"{name}.jsonl").parent.mkdir(parents=True, exist_ok=True)
             write_journal(path, rows)
             print(f"{name}: {len(rows)} rows on {sum(map(bool, documents))} documents")

@@ -81,7 +81,7 @@ class RunFolder:
                 for model in filter(Path.exists, (self.best, checkpoint)):
                     model.rename(earlier / model.name)
                 log.warning(
-                    "This run began with other held-out rows, so it starts again. "
+                    "This run began with other rows, so it starts again. "
                     "Its models so far are in %s.",
                     earlier,
                 )

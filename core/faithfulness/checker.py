@@ -12,8 +12,8 @@ from core.faithfulness.judges import (
     EntailmentJudge,
     FunctionJudge,
     Judge,
+    Judgement,
     Question,
-    Verdict,
 )
 from core.faithfulness.pronouns import changed_referent
 from core.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
@@ -44,7 +44,7 @@ class Case:
     rewrites: Sequence[Rewrite]  # in order; they turned the claim into the question's
 
     def original(self, span: Span) -> Span:
-        """Where a span of the question's claim lies in the claim itself."""
+        """Map a span of the rewritten claim back to the claim as the summary has it."""
         shift = 0
         for old, new in self.rewrites:
             placed = Span(old.start + shift, old.start + shift + len(new))
@@ -63,7 +63,7 @@ class FaithfulnessChecker:
             Our own checker hands what is not English to a multilingual model.
         device: Where a local model runs.
         precision: What a local model computes in.
-        kept_sources: It keeps the index and the verdicts of so many of the latest sources.
+        kept_sources: How many of the latest sources keep their index and verdicts in memory.
 
     Raises:
         ModelError: The model cannot be loaded, or cannot judge.
@@ -84,13 +84,13 @@ class FaithfulnessChecker:
         self._is_ours = resolve(model, "checker").location == str(SHIPPED_FOLDER / "checker")
         self._indexed = lru_cache(kept_sources)(Source)
         # By claim, for as long as its source is kept. Beams and candidates share many sentences.
-        self._verdicts: WeakKeyDictionary[Source, dict[tuple[str, str], Verdict]]
+        self._verdicts: WeakKeyDictionary[Source, dict[tuple[str, str], Judgement]]
         self._verdicts = WeakKeyDictionary()
 
     def check(
         self, summary: str, document: str, should_stop: StopCheck | None = None
     ) -> Faithfulness:
-        """Each sentence's support, evidence and doubtful words.
+        """Return each sentence's support, evidence and doubtful words.
 
         Raises:
             InputError: The document has no words.
@@ -112,7 +112,7 @@ class FaithfulnessChecker:
                 verdicts = judge.verdicts(source, list(asked.values())) if asked else ()
                 known |= dict(zip(asked, verdicts, strict=True))
                 for key, case in zip(keys, cases, strict=True):
-                    verdict = known[key] if case.question else Verdict(1.0)
+                    verdict = known[key] if case.question else Judgement(1.0)
                     checked.append(_result(case, verdict, summary, source))
         signature = Signature("faithfulness", judge.signature, rules=RULES)
         return Faithfulness(sentences=tuple(checked), signature=signature)
@@ -138,7 +138,7 @@ class FaithfulnessChecker:
 
 
 def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
-    """The judge for any name that `resolve` takes."""
+    """Return the judge for any name that `resolve` takes."""
     ref = resolve(model, "checker")
     if ref.named_kind == "function":
         return FunctionJudge(ref)
@@ -154,7 +154,7 @@ def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
 
 
 def prepare(claim: Claim, source: Source) -> Case:
-    """Finds a claim's evidence, and words it so that a judge reads it as a person would."""
+    """Find a claim's evidence, and rewrite its numbers and opening pronoun for the judge."""
     missing = find_missing(claim.text, source.known, claim.language)
     rewrites = respellings(claim.text, source.known, claim.language)
     if rewrites:  # Where the claim's evidence lies tells which figure it has rounded.
@@ -173,7 +173,7 @@ def prepare(claim: Claim, source: Source) -> Case:
     return Case(claim, missing, sorted(found), question, rewrites)
 
 
-def _result(case: Case, verdict: Verdict, summary: str, source: Source) -> SentenceSupport:
+def _result(case: Case, verdict: Judgement, summary: str, source: Source) -> SentenceSupport:
     claim, conflicts = case.claim, any(fact.conflicts for fact in case.missing)
     is_passed, evidence = verdict.support >= PASS_MARK, case.evidence
     if is_passed and not evidence and case.question:
@@ -197,7 +197,7 @@ def _result(case: Case, verdict: Verdict, summary: str, source: Source) -> Sente
 
 
 def _joined(spans: Iterable[Span], text: str) -> list[Span]:
-    """Spans with no word between them become one."""
+    """Return the spans in order, merging those that have no word between them."""
     joined: list[Span] = []
     for span in sorted(spans):
         if joined and not word_spans(text[joined[-1].end : span.start]):

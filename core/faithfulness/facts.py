@@ -127,7 +127,7 @@ def respellings(
 
 
 def is_name(word: str, opens: bool) -> bool:
-    """`opens` says that the word begins a sentence, where every word has a capital."""
+    """Return whether a word is a name. `opens` says that it begins a sentence."""
     if len(word) < 2 or word == word.lower() or word.lower() in STOP_WORDS:
         return False
     return not opens or word[1:] != word[1:].lower() or not load_lexicon().readings(word.lower())
@@ -175,7 +175,7 @@ def _is_stated(wanted: Quantity, sentence: str, known: KnownForms) -> bool:
 
 
 def _conflicts(wanted: Quantity, known: KnownForms) -> bool:
-    """Asked only of a quantity that the source does not state."""
+    """Return whether the source has a missing quantity in another currency or magnitude."""
     if wanted.currency and wanted.value in known.quantities:
         return True
     return any(

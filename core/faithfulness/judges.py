@@ -32,7 +32,9 @@ class Question:
     missing: Sequence[MissingFact]
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
+    """A judge's answer about one claim."""
+
     support: float  # from 0 to 1
     doubtful: tuple[Span, ...] = ()  # the claim's least supported words
 
@@ -42,8 +44,8 @@ class Judge(ABC):
 
     Attributes:
         signature: The model and its settings.
-        embed: What finds evidence by meaning for it, if anything does.
-        at_once: How many claims it takes well in one call.
+        embed: The sentence encoder that finds its evidence, or None to go by shared words.
+        at_once: How many claims to give it in one call.
     """
 
     signature: Signature
@@ -51,8 +53,8 @@ class Judge(ABC):
     at_once = 8
 
     @abstractmethod
-    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
-        """One verdict for each question."""
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Judgement]:
+        """Return one verdict for each question."""
 
 
 class EntailmentJudge(Judge):
@@ -67,8 +69,8 @@ class EntailmentJudge(Judge):
         model = Signature(model=name, revision=self.entailment.classifier.revision)
         self.signature = Signature(model, "fp32")
 
-    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
-        return [Verdict(self.probability(source, question)) for question in questions]
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Judgement]:
+        return [Judgement(self.probability(source, question)) for question in questions]
 
     def probability(self, source: Source, question: Question) -> float:
         """Return the highest probability that a part of the evidence entails the claim."""
@@ -91,11 +93,12 @@ class ChatJudge(Judge):
         self.capacity = self.model.capacity(self.prompt, LABEL_TOKENS)
         self.signature = Signature(self.model.signature, prompt=self.prompt.signature)
 
-    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
-        return list(self.model.map(self._ask, [self._prompt(source, own) for own in questions]))
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Judgement]:
+        prompts = [self._prompt(source, question) for question in questions]
+        return list(self.model.map(self._ask, prompts))
 
     def _prompt(self, source: Source, question: Question) -> str:
-        """With the whole source if it fits, or else as much of the evidence as does."""
+        """Return the prompt, with the whole source if it fits, or else with the evidence."""
         claim = question.claim
         if question.before:
             claim += f'\n(It follows this sentence, which you need not judge: "{question.before}")'
@@ -108,12 +111,12 @@ class ChatJudge(Judge):
         document = text if len(tokens) <= room else "".join(tokens[: max(0, room)])
         return self.prompt.fill(document=document, claim=claim)
 
-    def _ask(self, prompt: str) -> Verdict:
+    def _ask(self, prompt: str) -> Judgement:
         answer = self.model.classify(prompt, _ANSWERS)
         if answer.label is None:
             reply = (answer.unlabelled_reply or "")[:80]
             raise RequestFailed(f"{self.model.ref.name} answered neither yes nor no: {reply!r}.")
-        return Verdict(answer.probabilities["yes"])
+        return Judgement(answer.probabilities["yes"])
 
 
 class FunctionJudge(Judge):
@@ -122,17 +125,17 @@ class FunctionJudge(Judge):
     def __init__(self, ref: ModelRef) -> None:
         self.ref, self.signature = ref, Signature(model=ref.name, revision=ref.code_revision)
 
-    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Judgement]:
         supports = self.ref.call([(source.prose(q.evidence.wide), q.claim) for q in questions])
         if not (
             isinstance(supports, list | tuple)
             and len(supports) == len(questions)
-            and all(isinstance(own, Real) and 0 <= float(own) <= 1 for own in supports)
+            and all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in supports)
         ):
             raise ModelError(
                 f"{self.ref.name} must return a number from 0 to 1 for each (evidence, claim) pair."
             )
-        return [Verdict(float(support)) for support in supports]
+        return [Judgement(float(support)) for support in supports]
 
 
 def weighted(weights: Mapping[str, float], signals: Mapping[str, float]) -> float:

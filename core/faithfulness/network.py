@@ -36,11 +36,11 @@ class Pair(NamedTuple):
 
     ids: list[int]
     words: list[Span]  # in the claim
-    places: list[list[int]]  # for each word, the positions of its tokens
+    positions: list[list[int]]  # for each word, the positions of its tokens
 
     def word_logits(self, logits: Tensor) -> Tensor:
-        """Each word's log-odds of support: the mean over its tokens."""
-        return torch.stack([logits[own].mean() for own in self.places or [[0]]])
+        """Return each word's log-odds of support: the mean over its tokens."""
+        return torch.stack([logits[tokens].mean() for tokens in self.positions or [[0]]])
 
 
 class CheckerNetwork:
@@ -48,7 +48,7 @@ class CheckerNetwork:
 
     Args:
         weights: Of a DeBERTa-v3 classifier, with `extra_tensors`.
-        wrap: Changes each packed layer, given its name. Training adds gradients so.
+        wrap: Changes each packed layer, given its name. The trainer uses it to add gradients.
     """
 
     def __init__(
@@ -69,20 +69,20 @@ class CheckerNetwork:
         self.layers = weights.build(assemble)
 
     def pair(self, evidence: str, claim: str, before: str = "") -> Pair:
-        """The claim follows the start of the sentence `before`, whose words are not judged."""
+        """Tokenize evidence and a claim. The start of `before` is context, and is not judged."""
         context = " ".join([*before.split()[:_CONTEXT_WORDS], "| "]) if before else ""
         encoded = self.tokenizer.encode_pair(evidence, context + claim)
         halves = zip(encoded.offsets, encoded.sequence_ids, strict=True)
         offsets, shift = [span if half == 1 else (0, 0) for span, half in halves], len(context)
-        places = {
+        positions = {
             span: found
             for span in word_spans(claim)
             if (found := tokens_in(offsets, span.start + shift, span.end + shift))
         }
-        return Pair(encoded.ids, list(places), list(places.values()))
+        return Pair(encoded.ids, list(positions), list(positions.values()))
 
     def logits(self, pairs: Sequence[Pair], low_rank: LowRank) -> list[Tensor]:
-        """For each pair, its tokens' log-odds of support. The first token's are the claim's."""
+        """Return each pair's log-odds of support by token. The first token's are the claim's."""
         sizes = [len(pair.ids) for pair in pairs]
         buckets = list(map(self._buckets, sizes))
         tokens = self._tensor([token for pair in pairs for token in pair.ids])
@@ -145,7 +145,7 @@ class _Layer:
         return mixed.transpose(0, 1).flatten(1)
 
     def _split(self, rows: Tensor) -> Tensor:
-        """[tokens, width] as [heads, tokens, width of a head]."""
+        """Reshape [tokens, width] to [heads, tokens, width of a head]."""
         return rows.to(self.dtype).view(len(rows), self.heads, -1).transpose(0, 1).contiguous()
 
 
@@ -165,7 +165,7 @@ def _norm(weights: Weights, name: str) -> Callable[[Tensor], Tensor]:
 
 
 def weakest(logits: Tensor) -> Tensor:
-    """A smooth minimum: the log-odds that none of these words is wrong."""
+    """Return a smooth minimum: the log-odds that none of these words is wrong."""
     return -(-logits).logsumexp(0)
 
 
@@ -177,7 +177,7 @@ def entailment_class(config: Any) -> int:
 
 
 def require_deberta(config: Any) -> None:
-    """Raises ModelError unless the model is built as DeBERTa-v3 is, and knows entailment."""
+    """Raise ModelError unless the model is a DeBERTa-v3 with a label named entailment."""
     if not (
         config.model_type == "deberta-v2"
         and getattr(config, "share_att_key", False)
@@ -192,7 +192,7 @@ def require_deberta(config: Any) -> None:
 
 
 def extra_tensors(model: Any, tokenizer: Tokenizer) -> dict[str, Tensor]:
-    """What `CheckerNetwork` needs beside the parameters. Raises ModelError for another model."""
+    """Return the tensors that `CheckerNetwork` needs beside a DeBERTa-v3's parameters."""
     require_deberta(model.config)
     extras = _input_sizes(model, tokenizer)
     extras["entailed"] = torch.arange(model.config.num_labels) == entailment_class(model.config)
@@ -204,7 +204,7 @@ def extra_tensors(model: Any, tokenizer: Tokenizer) -> dict[str, Tensor]:
 
 
 def _input_sizes(model: Any, tokenizer: Tokenizer) -> dict[str, Tensor]:
-    """How large each linear layer's inputs are on a sample. int8 errs less if it is told."""
+    """Return the scale of each linear layer's inputs on a sample, to lessen int8's error."""
     sizes: dict[str, Tensor] = {}
     names = {layer: name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
 

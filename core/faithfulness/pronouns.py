@@ -30,7 +30,7 @@ _FARTHEST = 4  # sentences between a pronoun and what it stands for
 def changed_referent(
     claim: Claim, source: Source, origin: Span, copied: bool
 ) -> tuple[Span, str] | None:
-    """The claim's opening pronoun and what a reader takes it for, if the source means another.
+    """Return the claim's opening pronoun and its referent, if the source's referent differs.
 
     Args:
         claim: The claim, with the sentence before it.
@@ -54,11 +54,11 @@ def changed_referent(
         return None
     if meant & set(content_stems(told)):
         return None
-    return Span(*found.span(1)), subject + "'s" * (pronoun in _POSSESSIVE)
+    return Span(*found.span(1)), f"{subject}'s" if pronoun in _POSSESSIVE else subject
 
 
 def _antecedents(source: Source, origin: Span) -> str:
-    """A sentence, and those before it back to one that opens with no pronoun."""
+    """Return a sentence with those before it, back to one that opens with no pronoun."""
     last = first = source.sentences.index(origin)
     while first > max(0, last - _FARTHEST) and _PRONOUN.match(
         source.sentences[first].of(source.text)
@@ -68,7 +68,7 @@ def _antecedents(source: Source, origin: Span) -> str:
 
 
 def _subject(sentence: str) -> str:
-    """The words before the first verb or comma, if they are few."""
+    """Return the words before the first verb or comma, or "" if they are no short subject."""
     spans = word_spans(sentence)[: _LONGEST_SUBJECT + 1]
     for count, span in enumerate(spans[1:], 1):
         word, subject = span.of(sentence), sentence[spans[0].start : spans[count - 1].end]
@@ -102,7 +102,7 @@ def _names(text: str) -> list[str]:
     alone = (len(found) > 1 and _is_verb(found[1])) or len(found) == 1
     return [
         word
-        for place, word in enumerate(found)
+        for index, word in enumerate(found)
         if word.lower() not in _TITLES
-        and is_name(word, opens=place == 0 and not (alone and not word.endswith(("s", "ce"))))
+        and is_name(word, opens=index == 0 and not (alone and not word.endswith(("s", "ce"))))
     ]

@@ -72,12 +72,12 @@ class Source:
         return is_mail_header(sentence.of(self.text))
 
     def quote(self, sentence: Span) -> str:
-        """A sentence on one line, after its speaker's name."""
-        own, said = self._spoken[sentence], self._said(sentence)
-        return f"{own.speaker}: {said}" if own.speaker and not own.labelled else said
+        """Return a sentence on one line, after its speaker's name."""
+        spoken, said = self._spoken[sentence], self._said(sentence)
+        return f"{spoken.speaker}: {said}" if spoken.speaker and not spoken.labelled else said
 
     def prose(self, sentences: Iterable[Span]) -> str:
-        """Sentences as a model reads them. A speaker is named wherever the speaker changes."""
+        """Join sentences into a model's input, naming the speaker wherever that changes."""
         parts, speaker = [], ""
         for span in sentences:
             same = self.speaker(span) == speaker
@@ -87,11 +87,14 @@ class Source:
         return " ".join(parts)
 
     def copy_of(self, claim: str) -> Span | None:
-        """A whole sentence only: part of one, such as what follows "denied", may be false."""
+        """Return the sentence that the claim copies whole, or None.
+
+        A part does not count, since what follows "denied", for one, may be false.
+        """
         return self._wordings.get(_wording(claim))
 
     def evidence(self, claim: str) -> Evidence:
-        """The sentences that bear on a claim. The source must have a sentence."""
+        """Return the sentences that bear on a claim. The source must have a sentence."""
         weights, shared = self._shared_terms(claim)
 
         def worth(terms: set[str]) -> float:
@@ -100,7 +103,7 @@ class Source:
         worths = list(map(worth, shared))
         cosines = self._cosines(claim, worths)
         total = worth(set(weights)) or 1
-        likeness = [own / total + cosines.get(n, 0) for n, own in enumerate(worths)]
+        likeness = [value / total + cosines.get(n, 0) for n, value in enumerate(worths)]
         alike = sorted(range(len(shared)), key=lambda number: -likeness[number])
         needed, left = alike[:1], weights.keys() - shared[alike[0]]
         if cosines and (nearest := max(cosines, key=cosines.__getitem__)) not in needed:
@@ -117,8 +120,8 @@ class Source:
         read = self._within(list(dict.fromkeys([*first, *alike]))[:_MOST_SENTENCES], _MOST_WORDS)
         # In a dialogue, the answer to a question often shares no word with the claim.
         near = [
-            own + _NEIGHBOUR_SHARE * max(likeness[max(0, n - 1) : n + 2])
-            for n, own in enumerate(likeness)
+            value + _NEIGHBOUR_SHARE * max(likeness[max(0, n - 1) : n + 2])
+            for n, value in enumerate(likeness)
         ]
         wide = self._within([*first, *sorted(alike, key=lambda n: -near[n])], _WIDE_WORDS)
         shown = (
@@ -132,16 +135,16 @@ class Source:
         )
 
     def cosines(self, claim: str) -> dict[Span, float]:
-        """How near in meaning the claim is to each sentence that was embedded."""
+        """Return the claim's cosine similarity to each sentence that was embedded."""
         weights, shared = self._shared_terms(claim)
         worths = [math.fsum(weights[term] for term in terms) for terms in shared]
-        return {self.sentences[n]: own for n, own in self._cosines(claim, worths).items()}
+        return {self.sentences[n]: cosine for n, cosine in self._cosines(claim, worths).items()}
 
     def _said(self, sentence: Span) -> str:
         return one_line(self._rows.get(sentence) or sentence.of(self.text))
 
     def _shared_terms(self, claim: str) -> tuple[dict[str, float], list[set[str]]]:
-        """The weights of the claim's terms, and which of them each sentence has."""
+        """Return the weights of the claim's terms, and which of them each sentence has."""
         weights = {term: self._weight(term) for term in _terms(claim) if term in self._counts}
         return weights, [terms & weights.keys() for terms in self._terms]
 
@@ -161,7 +164,7 @@ class Source:
         return rarity * (_PAIR_WEIGHT if " " in term else 1)
 
     def _within(self, wanted: list[int], room: int) -> list[int]:
-        """The first of these sentences that fit in so many words, in the source's order."""
+        """Return the first of these sentences that fit in `room` words, in the source's order."""
         kept: list[int] = []
         for number in dict.fromkeys(wanted):
             if self._sizes[number] <= room or not kept:
@@ -176,7 +179,7 @@ def _terms(text: str) -> set[str]:
 
 
 def _wording(text: str) -> str:
-    """Signs count, since -5 is not 5. Spacing does not, except between digits."""
+    """Normalize case and the spaces around punctuation. Signs stay, since -5 is not 5."""
     parts = one_line(unquoted(text)).casefold().rstrip(". ").split(" ")
     return parts[0] + "".join(
         " " + part if (before[-1] + part[0]).isalnum() else part for before, part in pairwise(parts)

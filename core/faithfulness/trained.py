@@ -12,7 +12,7 @@ import torch
 
 from core.data.journal import write_atomically
 from core.errors import ModelError
-from core.faithfulness.judges import EntailmentJudge, Judge, Question, Verdict, sigmoid, weighted
+from core.faithfulness.judges import EntailmentJudge, Judge, Judgement, Question, sigmoid, weighted
 from core.faithfulness.network import CheckerNetwork, LowRank, extra_tensors, weakest
 from core.faithfulness.source import Source
 from core.models.adapters import find_adapter
@@ -54,11 +54,11 @@ class Calibration:
         write_atomically(folder / CALIBRATION_FILE, text.encode())
 
     @classmethod
-    def load(cls, place: str) -> "Calibration":
-        stored = model_json(place, CALIBRATION_FILE)
+    def load(cls, location: str) -> "Calibration":
+        stored = model_json(location, CALIBRATION_FILE)
         if stored.pop("format", None) != FORMAT:
-            raise ModelError(f"The checker {place} is in another format: upgrade SummLab.")
-        with explained(place):
+            raise ModelError(f"The checker {location} is in another format: upgrade SummLab.")
+        with explained(location):
             return cls(**stored)
 
 
@@ -84,9 +84,9 @@ class CalibratedJudge(Judge):
 
         return load_embedder(self.calibration.embedder, self.device).embed(texts)
 
-    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Verdict]:
+    def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Judgement]:
         return [
-            Verdict(sigmoid(weighted(self.calibration.weights, signals)), doubtful)
+            Judgement(sigmoid(weighted(self.calibration.weights, signals)), doubtful)
             for signals, doubtful in self.read(source, questions)
         ]
 
@@ -127,8 +127,8 @@ class TrainedJudge(CalibratedJudge):
     @torch.inference_mode()
     def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
         pairs = [
-            self.network.pair(source.prose(own.evidence.wide), own.claim, own.before)
-            for own in questions
+            self.network.pair(source.prose(question.evidence.wide), question.claim, question.before)
+            for question in questions
         ]
         found = self.network.logits(pairs, self.low_rank)
         assessments = []
@@ -148,16 +148,16 @@ class TrainedJudge(CalibratedJudge):
 
 
 def least_supported(words: Sequence[Span], logits: Sequence[float]) -> tuple[Span, ...]:
-    """The words whose log-odds are in the lowest quarter of the claim's range."""
+    """Return the words whose log-odds are in the lowest quarter of the claim's range."""
     limit = min(logits) + (max(logits) - min(logits)) / 4
     return tuple(word for word, logit in zip(words, logits, strict=False) if logit <= limit)
 
 
 @cached_model
-def _load(place: str, hardware: Hardware) -> tuple[tuple[CheckerNetwork, LowRank], int]:
-    adapter = find_adapter(place)
+def _load(location: str, hardware: Hardware) -> tuple[tuple[CheckerNetwork, LowRank], int]:
+    adapter = find_adapter(location)
     if adapter is None or (updates := adapter.low_rank_updates()) is None:
-        raise ModelError(f"{place} is not a trained checker: it is not a plain LoRA adapter.")
+        raise ModelError(f"{location} is not a trained checker: it is not a plain LoRA adapter.")
 
     def whole() -> Any:
         import transformers

@@ -153,7 +153,7 @@ def _sampled_digest(folder: Path) -> str:
 def upgrade_training_run(stored: dict[str, Any], examples: str) -> dict[str, Any]:
     """Upgrade `run.json`. `examples` is the text of today's rows, of which it holds a digest.
 
-    The result has `method_changed` if today's trainer may hold out other rows than that run did.
+    The result has `method_changed` if today's trainer may use other rows than that run did.
     """
     if is_current(stored.get("format"), "run.json"):
         return stored
@@ -176,7 +176,9 @@ def upgrade_training_run(stored: dict[str, Any], examples: str) -> dict[str, Any
     # A classifier trained on its validation texts, and a summarizer took the Hub's first rows.
     validation = str(run.get("validation_data") or "")
     took_first_rows = validation.startswith("hf:") and not run.get("sample_hub_data")
-    return {**run, "method_changed": took_first_rows or (validation and "adversarial" in run)}
+    is_checker = "dialogues" in run  # Its evidence and invented claims have changed.
+    changed = took_first_rows or (validation and "adversarial" in run) or is_checker
+    return {**run, "method_changed": changed}
 
 
 def upgrade_candidate_settings(stored: dict[str, Any], model: str) -> dict[str, Any]:

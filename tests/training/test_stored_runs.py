@@ -51,6 +51,7 @@ def test_a_judges_run_resumes(tmp_path):
     [
         ({"adversarial": None, "validation_data": "held.csv"}, True),
         ({"candidates": 2, "validation_data": "hf:some/news:test"}, True),
+        ({"dialogues": 70}, True),
         ({"adversarial": None, "validation_data": None}, False),
         ({"candidates": 2, "validation_data": "hf:some/news:test", "sample_hub_data": True}, False),
     ],

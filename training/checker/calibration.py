@@ -47,35 +47,35 @@ def calibrate(judge: CalibratedJudge, documents: Sequence[Labelled], folder: Pat
 def read_held_out(
     judge: CalibratedJudge, documents: Sequence[Labelled]
 ) -> tuple[list[HeldOut], list[HeldOut]]:
-    """The documents' labelled sentences and their labelled summaries, as the check reads them."""
+    """Return the judge's signals for the labelled sentences, and for the labelled summaries."""
     sentences, summaries = [], []
     with progress_bar("Calibrating") as progress:
-        for done, own in enumerate(documents, 1):
-            summary_claims = [list(map(_key, find_claims(s.text))) for s in own.summaries]
-            labelled = [(example.text, example.before) for example in own.examples]
-            wanted = [*labelled, *(key for keys in summary_claims for key in keys)]
-            found = _signals(judge, Source(own.document, judge.embed), wanted)
+        for done, labelled in enumerate(documents, 1):
+            summary_claims = [list(map(_key, find_claims(s.text))) for s in labelled.summaries]
+            sentence_keys = [(example.text, example.before) for example in labelled.examples]
+            wanted = [*sentence_keys, *(key for keys in summary_claims for key in keys)]
+            found = _signals(judge, Source(labelled.document, judge.embed), wanted)
             sentences += [
-                HeldOut(own.file, example.supported, [found[key]])
-                for example, key in zip(own.examples, labelled, strict=True)
+                HeldOut(labelled.file, example.supported, [found[key]])
+                for example, key in zip(labelled.examples, sentence_keys, strict=True)
                 if key in found
             ]
             summaries += [
-                HeldOut(own.file, summary.supported, [found[key] for key in keys if key in found])
-                for summary, keys in zip(own.summaries, summary_claims, strict=True)
+                HeldOut(labelled.file, summary.supported, [found[k] for k in keys if k in found])
+                for summary, keys in zip(labelled.summaries, summary_claims, strict=True)
             ]
             progress(done, len(documents))
     return sentences, summaries
 
 
 def fit_weights(sentences: Sequence[HeldOut], summaries: Sequence[HeldOut]) -> dict[str, float]:
-    """Sentences decide how the signals are weighed, and whole summaries where the mark lies."""
-    if len({own.supported for own in sentences}) < 2:
+    """Return the signals' weights, fitted on sentences, with the pass mark set on summaries."""
+    if len({row.supported for row in sentences}) < 2:
         log.warning("The held-out claims are too few to calibrate on, or are copies.")
         return {"claim": 1.0}
     names = list(sentences[0].signals[0])
-    signals = np.array([[own.signals[0][name] for name in names] for own in sentences])
-    labels = np.array([own.supported for own in sentences])
+    signals = np.array([[row.signals[0][name] for name in names] for row in sentences])
+    labels = np.array([row.supported for row in sentences])
     weights = dict(zip(names, fit_logistic(signals, labels, _shares(sentences)), strict=True))
     weights["constant"] += _best_shift(weights, summaries)
     return {name: round(weight, 4) for name, weight in weights.items()}
@@ -94,14 +94,14 @@ def fit_logistic(
 
 
 def _best_shift(weights: Signals, summaries: Sequence[HeldOut]) -> float:
-    """The best balanced accuracy on whole summaries, at which long true ones seldom fail."""
+    """Return the shift in log-odds with the best balanced accuracy that spares long true rows."""
     weakest = np.array(
-        [min((weighted(weights, s) for s in own.signals), default=np.inf) for own in summaries]
+        [min((weighted(weights, s) for s in row.signals), default=np.inf) for row in summaries]
     )
-    true = np.array([own.supported for own in summaries])
+    true = np.array([row.supported for row in summaries])
     passes = special.expit((weakest + _SHIFTS[:, None]) / _SOFTNESS)
     accuracy = np.where(true, passes, 1 - passes) @ _shares(summaries)
-    long = true & np.array([len(own.signals) >= _SEVERAL for own in summaries])
+    long = true & np.array([len(row.signals) >= _SEVERAL for row in summaries])
     if long.any():
         allowed = passes[:, long].mean(1) >= _TRUE_THAT_PASS
         accuracy = np.where(allowed, accuracy, -1) if allowed.any() else accuracy
@@ -109,9 +109,9 @@ def _best_shift(weights: Signals, summaries: Sequence[HeldOut]) -> float:
 
 
 def _shares(rows: Sequence[HeldOut]) -> np.ndarray:
-    """Each file's true rows count as much as its false ones, and as any other file's."""
-    counts = Counter((own.file, own.supported) for own in rows)
-    return np.array([1 / counts[own.file, own.supported] / len(counts) for own in rows])
+    """Return row weights under which each label of each file counts equally."""
+    counts = Counter((row.file, row.supported) for row in rows)
+    return np.array([1 / counts[row.file, row.supported] / len(counts) for row in rows])
 
 
 def _key(claim: Claim) -> tuple[str, str]:
@@ -121,11 +121,12 @@ def _key(claim: Claim) -> tuple[str, str]:
 def _signals(
     judge: CalibratedJudge, source: Source, claims: Sequence[tuple[str, str]]
 ) -> dict[tuple[str, str], Signals]:
-    """By a claim's text and the sentence before it. Copies have none."""
+    """Return signals by a claim's text and the sentence before it. Copies are left out."""
     cases = (prepare(Claim(Span(0, len(c[0])), *c), source) for c in dict.fromkeys(claims))
     asked = [(_key(case.claim), case.question) for case in cases if case.question]
     found: dict[tuple[str, str], Signals] = {}
     for first in range(0, len(asked), judge.at_once):
         keys, questions = zip(*asked[first : first + judge.at_once], strict=True)
-        found.update(zip(keys, (own.signals for own in judge.read(source, questions)), strict=True))
+        for key, assessment in zip(keys, judge.read(source, questions), strict=True):
+            found[key] = assessment.signals
     return found

@@ -7,7 +7,7 @@ from importlib import resources
 from random import Random
 from typing import NamedTuple
 
-from training.checker.errors import Example, falsified
+from training.checker.errors import LabelledClaim, falsified
 
 _PARTS = tomllib.loads((resources.files("training.checker") / "dialogues.toml").read_text("utf-8"))
 _PEOPLE = [(name, "she") for name in _PARTS["women"]] + [(name, "he") for name in _PARTS["men"]]
@@ -19,8 +19,8 @@ class Speaker(NamedTuple):
     pronoun: str
 
 
-def invent_dialogue(chance: Random) -> tuple[str, list[Example]]:
-    """A short exchange in one of several layouts, and claims about it."""
+def invent_dialogue(chance: Random) -> tuple[str, list[LabelledClaim]]:
+    """Return a short exchange in one of several layouts, and claims about it."""
     layout = chance.choice(("chat", "chat", "chat", "meeting", "meeting", "mail", "ticket"))
     *cast, outsider = choose_speakers(chance, chance.randint(3, 5), roles=layout == "meeting")
     acts = chance.sample(_PARTS["acts"], chance.randint(3, 5))
@@ -31,18 +31,30 @@ def invent_dialogue(chance: Random) -> tuple[str, list[Example]]:
     claims = []
     for number, act in enumerate(acts):
         first, second = chance.sample(cast, 2)
-        own, other = number, chance.choice([n for n in range(2 * len(acts)) if n != number])
+        other = chance.choice([n for n in range(2 * len(acts)) if n != number])
         reasons, amounts = chance.sample(_PARTS["reasons"], 2), chance.sample(range(10, 900, 5), 2)
         slots = {
-            "A": first.name, "B": second.name, "b": second.label.split()[0], "C": outsider.name,
-            "c_he": outsider.pronoun, "do": tasks[own][0], "did": tasks[own][1],
-            "task": tasks[own][chance.choice((0, 2, 2))], "other_task": tasks[-1 - own][2],
-            "thing": things[own], "other_thing": things[other], "place": places[own],
-            "other_place": places[other], "when": times[own], "other_when": times[other],
-            "excuse": reasons[0][0], "reason": reasons[0][1].format(he=second.pronoun),
+            "A": first.name,
+            "B": second.name,
+            "b": second.label.split()[0],
+            "C": outsider.name,
+            "c_he": outsider.pronoun,
+            "do": tasks[number][0],
+            "did": tasks[number][1],
+            "task": tasks[number][chance.choice((0, 2, 2))],
+            "other_task": tasks[-1 - number][2],
+            "thing": things[number],
+            "other_thing": things[other],
+            "place": places[number],
+            "other_place": places[other],
+            "when": times[number],
+            "other_when": times[other],
+            "excuse": reasons[0][0],
+            "reason": reasons[0][1].format(he=second.pronoun),
             "other_reason": reasons[1][1].format(he=second.pronoun),
-            "amount": amounts[0], "other_amount": amounts[1],
-        }  # fmt: skip
+            "amount": amounts[0],
+            "other_amount": amounts[1],
+        }
         for turn in act["turns"]:
             said = chance.choice(turn).format(**slots)
             turns.append((first if said[0] == "A" else second, said[2:]))
@@ -50,14 +62,14 @@ def invent_dialogue(chance: Random) -> tuple[str, list[Example]]:
             turns.append((chance.choice(cast), chance.choice(_PARTS["small_talk"])))
         true, *false = (_sentence(o.format(**slots)) for o in chance.choice(act["claims"]))
         if chance.random() < 0.85:
-            claims.append(Example(true, True))
+            claims.append(LabelledClaim(true, True))
         if chance.random() < 0.75:
             claims.append(falsified(true, chance.choice(false)))
     return lay_out(turns, layout, chance), claims
 
 
 def choose_speakers(chance: Random, count: int, roles: bool) -> list[Speaker]:
-    """People with names, or, in half of the calls that allow it, with roles."""
+    """Return `count` speakers with names. With `roles`, half of the casts go by their roles."""
     if roles and chance.random() < 0.5:
         style = chance.choice((str, str.lower))
         return [
@@ -81,7 +93,7 @@ def choose_speakers(chance: Random, count: int, roles: bool) -> list[Speaker]:
 
 
 def lay_out(turns: Sequence[tuple[Speaker, str]], layout: str, chance: Random) -> str:
-    """Turns as the text of a chat, a meeting, a thread of mail or a ticket."""
+    """Write turns as the text of a chat, a meeting, a thread of mail or a ticket."""
     if layout == "mail":
         subject = chance.choice(("Update", "Plans", "Quick question", "Next steps"))
         return "\n\n".join(
@@ -97,13 +109,19 @@ def lay_out(turns: Sequence[tuple[Speaker, str]], layout: str, chance: Random) -
 
 
 def reported(speaker: Speaker, statement: str, verb: str) -> str:
-    """A statement as someone else would report it."""
-    own = "his" if speaker.pronoun == "he" else "her"
+    """Return a statement in reported speech."""
+    his = "his" if speaker.pronoun == "he" else "her"
     he = speaker.pronoun
     third_person = {
-        "I am": f"{he} is", "I'm": f"{he} is", "I have": f"{he} has", "I've": f"{he} has",
-        "I": he, "my": own, "we": "they", "our": "their",
-    }  # fmt: skip
+        "I am": f"{he} is",
+        "I'm": f"{he} is",
+        "I have": f"{he} has",
+        "I've": f"{he} has",
+        "I": he,
+        "my": his,
+        "we": "they",
+        "our": "their",
+    }
     if re.match(r"(?:The|A|An|It|We|They|This|There|In|My|Our|He|She|Some|If|That)\b", statement):
         statement = statement[0].lower() + statement[1:]
     said = re.sub(
@@ -117,7 +135,7 @@ def reporting_verb(chance: Random) -> str:
 
 
 def _as_spoken(said: str, chance: Random) -> str:
-    """With the fillers and repeats of a transcript."""
+    """Return the text with a transcript's fillers and repeated words."""
     spoken: list[str] = []
     for word in said.split():
         draw = chance.random()

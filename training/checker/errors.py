@@ -28,7 +28,7 @@ _CALENDAR = (
     ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
     ("January", "February", "March", "April", "June", "July", "August", "October", "December"),
 )
-_NOT_NAMES = STOP_WORDS | {"mr", "mrs", "ms", "dr"} | {w.lower() for own in _CALENDAR for w in own}
+_NOT_NAMES = STOP_WORDS | {"mr", "mrs", "ms", "dr"} | {w.lower() for row in _CALENDAR for w in row}
 _HEDGES = (
     (r"\b(?:allegedly|reportedly|possibly|apparently) ", ""),
     (r"\b(?:may|might|could) (?=be|have)", "will "),
@@ -52,7 +52,7 @@ _OPPOSITE = {
 }
 
 
-class Example(NamedTuple):
+class LabelledClaim(NamedTuple):
     """A claim with its label. `wrong` holds the spans at fault, where they are known."""
 
     text: str
@@ -61,8 +61,8 @@ class Example(NamedTuple):
     before: str = ""
 
 
-def falsified(true: str, false: str, before: str = "") -> Example:
-    """The false claim, with the words that the true one lacks marked as wrong."""
+def falsified(true: str, false: str, before: str = "") -> LabelledClaim:
+    """Return the false claim, with the words that the true one lacks marked as wrong."""
     spans = word_spans(false)
     changes = SequenceMatcher(None, words(true), words(false), autojunk=False).get_opcodes()
     wrong = [
@@ -70,7 +70,7 @@ def falsified(true: str, false: str, before: str = "") -> Example:
         for tag, *_, a, b in changes
         if tag != "equal" and b > a
     ]
-    return Example(false, False, tuple(wrong), before)
+    return LabelledClaim(false, False, tuple(wrong), before)
 
 
 class ErrorMaker:
@@ -86,38 +86,38 @@ class ErrorMaker:
         self, sentences: Sequence[str], foreign_names: Sequence[str], chance: Random
     ) -> None:
         self.sentences, self.chance = sentences, chance
-        self.usable = [own for own in sentences if 7 <= len(own.split()) <= 40 and own[0].isupper()]
+        self.usable = [s for s in sentences if 7 <= len(s.split()) <= 40 and s[0].isupper()]
         self.text = " ".join(sentences)
-        self.names = list(dict.fromkeys(name for own in sentences for name in names_in(own)))
+        self.names = list(dict.fromkeys(name for text in sentences for name in names_in(text)))
         self.foreign_names = foreign_names
 
-    def claims(self, count: int) -> list[Example]:
-        """Up to `count` claims close to the document's own wording, about half of them true."""
-        made: list[Example] = []
+    def claims(self, count: int) -> list[LabelledClaim]:
+        """Return up to `count` claims close to the document's wording, about half of them true."""
+        made: list[LabelledClaim] = []
         for _ in range(count if len(self.usable) > 2 else 0):
             sentence = self.chance.choice(self.usable)
             true, draw = self.shortened(sentence), self.chance.random()
             if draw < 0.16 and (pair := self._with_antecedent()):
                 made += pair
             elif draw < 0.52:
-                made.append(Example(self._reworded(true), True))
+                made.append(LabelledClaim(self._reworded(true), True))
             elif false := (self._spliced(sentence) if draw < 0.78 else self.corrupted(true)):
                 made.append(false)
         return made[:count]
 
     def shortened(self, sentence: str) -> str:
-        """Still true: without an opening phrase, an aside or a last clause."""
+        """Drop an opening phrase, an aside or a last clause, which leaves the sentence true."""
         if opener := _OPENER.match(sentence):
             sentence = sentence[opener.end() :]
         if self.chance.random() < 0.8:
             sentence = _ASIDE.sub("", sentence, count=1)
-        tails = [own.start() for own in _TAIL.finditer(sentence) if own.start() > 45]
+        tails = [tail.start() for tail in _TAIL.finditer(sentence) if tail.start() > 45]
         if tails and self.chance.random() < 0.75:
             sentence = sentence[: self.chance.choice(tails)] + "."
         return sentence[:1].upper() + sentence[1:]
 
-    def corrupted(self, true: str, before: str = "") -> Example | None:
-        """The claim with one error, or None if no rule fits it."""
+    def corrupted(self, true: str, before: str = "") -> LabelledClaim | None:
+        """Return the claim with one error, or None if no rule fits it."""
         rules: list[Callable[[str], str | None]] = [
             *(self._other_name, self._other_name, self._swapped_roles, self._shared_fate),
             *(self._other_number, self._negated, self._opposite, self._other_date),
@@ -131,7 +131,7 @@ class ErrorMaker:
         return None
 
     def _reworded(self, true: str) -> str:
-        """So that a new word, or a join, is not always a sign of error."""
+        """Reword a true claim, so that a new word or a join is not always a sign of error."""
         draw = self.chance.random()
         if draw < 0.15 and len(true) < 110:
             other = self.shortened(self.chance.choice(self.usable))
@@ -143,14 +143,14 @@ class ErrorMaker:
             true = re.sub(r"\b(?:also|just|now|very|already) ", "", true)
         return true
 
-    def _with_antecedent(self) -> list[Example]:
-        """A sentence about "he", given once to the person meant and once to someone else."""
-        subjects = [(own, found[1]) for own in self.sentences if (found := _subject(own))]
+    def _with_antecedent(self) -> list[LabelledClaim]:
+        """Return a sentence about "he", told of the person meant and then of someone else."""
+        subjects = [(text, found[1]) for text in self.sentences if (found := _subject(text))]
         pairs = [
             (first, name, second)
             for first, second in zip(self.sentences, self.sentences[1:], strict=False)
-            for own, name in subjects
-            if own == first and second in self.usable and _PRONOUN_SUBJECT.match(second)
+            for text, name in subjects
+            if text == first and second in self.usable and _PRONOUN_SUBJECT.match(second)
         ]
         if not pairs:
             return []
@@ -162,16 +162,18 @@ class ErrorMaker:
         if self.chance.random() < 0.4:
             true = f"{name} {rest}"
             return [
-                Example(true, True),
+                LabelledClaim(true, True),
                 *([falsified(true, f"{other[1]} {rest}")] if other else []),
             ]
-        made = [Example(claim, True, before=self.shortened(first))]
+        made = [LabelledClaim(claim, True, before=self.shortened(first))]
         if other:
-            made.append(Example(claim, False, (word_spans(claim)[0],), self.shortened(other[0])))
+            made.append(
+                LabelledClaim(claim, False, (word_spans(claim)[0],), self.shortened(other[0]))
+            )
         return made
 
-    def _spliced(self, sentence: str) -> Example | None:
-        """The start of one sentence and the end of another, joined at a word that both have."""
+    def _spliced(self, sentence: str) -> LabelledClaim | None:
+        """Join the start of one sentence to the end of another, at a word that both have."""
         left = self.shortened(sentence).split()
         joins = [
             (i, j, right)
@@ -186,7 +188,7 @@ class ErrorMaker:
             return None
         i, j, right = self.chance.choice(joins)
         start, text = " ".join(left[: i + 1]), " ".join(left[:i] + right[j:])
-        return Example(text, False, (Span(len(start) + 1, len(text)),))
+        return LabelledClaim(text, False, (Span(len(start) + 1, len(text)),))
 
     def _unrelated_name(self, claim: str, names: Sequence[str]) -> str | None:
         said = set(words(claim))
@@ -200,23 +202,23 @@ class ErrorMaker:
         return name if name and name not in self.text else None
 
     def _other_name(self, claim: str) -> str | None:
-        own = names_in(claim)
+        names = names_in(claim)
         inside = self.chance.random() < 0.75
         other = self._unrelated_name(claim, self.names) if inside else self._foreign_name()
-        return claim.replace(self.chance.choice(own), other, 1) if own and other else None
+        return claim.replace(self.chance.choice(names), other, 1) if names and other else None
 
     def _swapped_roles(self, claim: str) -> str | None:
-        own = names_in(claim)
-        if len(own) < 2 or set(words(own[0])) & set(words(own[1])):
+        names = names_in(claim)
+        if len(names) < 2 or set(words(names[0])) & set(words(names[1])):
             return None
-        head, _, rest = claim.partition(own[0])
-        between, _, tail = rest.partition(own[1])
+        head, _, rest = claim.partition(names[0])
+        between, _, tail = rest.partition(names[1])
         if not set(words(between)) - {"and", "or", "of", "s"}:
             return None
-        return f"{head}{own[1]}{between}{own[0]}{tail}"
+        return f"{head}{names[1]}{between}{names[0]}{tail}"
 
     def _shared_fate(self, claim: str) -> str | None:
-        """What befell one person is told of two."""
+        """Return the claim with a second person added to its subject."""
         subject, other = _subject(claim), self._unrelated_name(claim, self.names)
         if not subject or not other:
             return None
@@ -225,9 +227,9 @@ class ErrorMaker:
         return f"{subject[1]} and {other} {verb} {rest}"
 
     def _other_number(self, claim: str) -> str | None:
-        if not (own := list(_NUMBER.finditer(claim))):
+        if not (numbers := list(_NUMBER.finditer(claim))):
             return None
-        old = self.chance.choice(own)
+        old = self.chance.choice(numbers)
         others = [
             n for n in _NUMBER.findall(self.text) if n != old[0] and abs(len(n) - len(old[0])) < 2
         ]
@@ -241,34 +243,38 @@ class ErrorMaker:
         return None
 
     def _negated(self, claim: str) -> str | None:
-        return _AUXILIARY.sub(lambda own: f" {own[1]} {'' if own[2] else 'not '}", claim, count=1)
+        return _AUXILIARY.sub(
+            lambda verb: f" {verb[1]} {'' if verb[2] else 'not '}", claim, count=1
+        )
 
     def _opposite(self, claim: str) -> str | None:
-        if not (own := [span for span in word_spans(claim) if span.of(claim) in _OPPOSITE]):
+        if not (spans := [span for span in word_spans(claim) if span.of(claim) in _OPPOSITE]):
             return None
-        span = self.chance.choice(own)
+        span = self.chance.choice(spans)
         return claim[: span.start] + _OPPOSITE[span.of(claim)] + claim[span.end :]
 
     def _unhedged(self, claim: str) -> str | None:
-        """An allegation or a hope, told as a fact."""
+        """Return the claim with an allegation or a hope told as a fact, if it has one."""
         changed = (re.sub(hedge, fact, claim, count=1) for hedge, fact in _HEDGES)
-        return next((own for own in changed if own != claim), None)
+        return next((text for text in changed if text != claim), None)
 
     def _invented(self, claim: str) -> str | None:
         if not (name := self._foreign_name()):
             return None
-        claim, score = (
-            claim.rstrip(". "),
-            f"{self.chance.randint(2, 5)}-{self.chance.randint(0, 1)}",
+        claim = claim.rstrip(". ")
+        score = f"{self.chance.randint(2, 5)}-{self.chance.randint(0, 1)}"
+        inventions = (
+            f"{name}: {claim}.",
+            f"{claim}, writes {name}.",
+            f"{claim}, says {name}.",
+            f"{claim} after a {score} win over {name}.",
+            f"{claim} in {name}.",
         )
-        return self.chance.choice((
-            f"{name}: {claim}.", f"{claim}, writes {name}.", f"{claim}, says {name}.",
-            f"{claim} after a {score} win over {name}.", f"{claim} in {name}.",
-        ))  # fmt: skip
+        return self.chance.choice(inventions)
 
 
 def names_in(sentence: str) -> list[str]:
-    """Runs of capitalized words, but for an ordinary word that opens the sentence."""
+    """Return the runs of capitalized words, but for an ordinary word that opens the sentence."""
     found = []
     for name in _NAME.finditer(sentence):
         parts = [part for part in name[0].split(" ") if part.lower() not in _NOT_NAMES]
@@ -286,6 +292,6 @@ def _subject(sentence: str) -> re.Match[str] | None:
 
 
 def _differ(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether two stretches both name something, and not the same thing."""
-    first, second = (set(words(" ".join(own))) - STOP_WORDS for own in (one, other))
+    """Return whether two stretches both name something, and not the same thing."""
+    first, second = (set(words(" ".join(part))) - STOP_WORDS for part in (one, other))
     return bool(first and second and not first & second)

@@ -33,7 +33,7 @@ from core.models.loading import load_config, load_weights
 from core.models.names import weights_of
 from core.models.weights import weights_from
 from training.checker.calibration import calibrate
-from training.checker.errors import Example
+from training.checker.errors import LabelledClaim
 from training.checker.rows import CheckerSettings, Labelled, Reading, readings, training_rows
 from training.frozen import differentiable
 from training.loop import Learner, fit
@@ -56,7 +56,7 @@ def train_checker(
 ) -> History:
     """Train an adapter in OUT/best, and calibrate it on the held-out documents."""
     rows = training_rows(documents, settings)
-    unseen = [row for own in held_out for row in readings(own.document, own.examples)]
+    unseen = [row for item in held_out for row in readings(item.document, item.examples)]
     advise_on_size(len(rows), len(unseen))
     watched = Random(0).sample(unseen, min(_WATCHED, len(unseen)))
     learner, folder = CheckerLearner(settings, rows, watched, accelerator), RunFolder(out)
@@ -64,10 +64,16 @@ def train_checker(
         folder.claim(asdict(settings), list(map(ascii, rows)))
     steps = settings.epochs * math.ceil(len(rows) / settings.batch_size)
     schedule = Schedule(
-        rows=len(rows), epochs=settings.epochs, batch_size=settings.batch_size, clip_norm=1.0,
-        learning_rate=settings.learning_rate, warmup_steps=round(_WARMUP_SHARE * steps),
-        seed=settings.seed, checkpoint_every=10, stop_after=settings.stop_after,
-    )  # fmt: skip
+        rows=len(rows),
+        epochs=settings.epochs,
+        batch_size=settings.batch_size,
+        clip_norm=1.0,
+        learning_rate=settings.learning_rate,
+        warmup_steps=round(_WARMUP_SHARE * steps),
+        seed=settings.seed,
+        checkpoint_every=10,
+        stop_after=settings.stop_after,
+    )
     history = fit(learner, schedule, folder)
     if accelerator.is_main_process:
         judge = TrainedJudge(out.name, str(folder.best), str(accelerator.device))
@@ -146,8 +152,8 @@ class CheckerLearner(Learner):
         return pair, self.network.logits([pair], low_rank)[0]
 
 
-def _loss(example: Example, pair: Pair, logits: Tensor) -> Tensor:
-    """The logistic loss of the whole claim, and of its words."""
+def _loss(example: LabelledClaim, pair: Pair, logits: Tensor) -> Tensor:
+    """Return the logistic loss of the whole claim, plus that of its words."""
     by_word, sign = pair.word_logits(logits), 1 if example.supported else -1
     wrong = torch.tensor([any(map(word.overlaps, example.wrong)) for word in pair.words]).bool()
     if wrong.any():

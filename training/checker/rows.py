@@ -21,7 +21,7 @@ from training.checker.dialogues import (
     reported,
     reporting_verb,
 )
-from training.checker.errors import ErrorMaker, Example, falsified, names_in
+from training.checker.errors import ErrorMaker, LabelledClaim, falsified, names_in
 from training.schedule import hold_out
 
 _RULE_MADE = 0.13  # claims for each labelled one
@@ -74,7 +74,7 @@ class Labelled(NamedTuple):
 
     file: str
     document: str
-    examples: list[Example]
+    examples: list[LabelledClaim]
     summaries: list[LabelledSummary]
 
 
@@ -82,11 +82,11 @@ class Reading(NamedTuple):
     """A training row: a claim, with the evidence that the check would give it."""
 
     evidence: str
-    example: Example
+    example: LabelledClaim
 
 
 def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Labelled]]:
-    """Documents to train on, and others to calibrate on.
+    """Return the documents to train on, and others to calibrate on.
 
     Raises:
         InputError: A row cannot be used, or the held-out claims are all true or all false.
@@ -98,8 +98,8 @@ def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Lab
     )
     count = min(_MOST_HELD_OUT, len(documents) // 10)
     validation: list[Labelled] | int = given or count
-    training, held_out = hold_out(documents, validation, lambda own: own.document, settings.seed)
-    if len({example.supported for own in held_out for example in own.examples}) < 2:
+    training, held_out = hold_out(documents, validation, lambda row: row.document, settings.seed)
+    if len({example.supported for row in held_out for example in row.examples}) < 2:
         raise InputError("Calibration needs true and false claims: give more, or --validation.")
     return training, held_out
 
@@ -128,17 +128,17 @@ def read_labelled(
     ]
 
 
-def _spans(cell: Any, place: str) -> list[Span] | None:
+def _spans(cell: Any, row_label: str) -> list[Span] | None:
     try:
         cell = json.loads(cell or "null") if isinstance(cell, str) else cell  # as a CSV holds it
         return None if cell is None else [Span(int(start), int(end)) for start, end in cell]
     except (TypeError, ValueError):
-        raise InputError(f"{place}: unsupported must be a list such as [[0, 12]].") from None
+        raise InputError(f"{row_label}: unsupported must be a list such as [[0, 12]].") from None
 
 
-def _sentences(summaries: Sequence[LabelledSummary]) -> Iterator[Example]:
-    """The sentences whose own label follows from their summary's."""
-    first_true = next((own.text for own in summaries if own.supported), "")
+def _sentences(summaries: Sequence[LabelledSummary]) -> Iterator[LabelledClaim]:
+    """Yield the sentences whose label follows from their summary's."""
+    first_true = next((summary.text for summary in summaries if summary.supported), "")
     for summary in summaries:
         claims = find_claims(summary.text)
         if summary.supported or summary.wrong:
@@ -146,27 +146,27 @@ def _sentences(summaries: Sequence[LabelledSummary]) -> Iterator[Example]:
                 start, end = claim.span
                 marks = filter(claim.span.overlaps, summary.wrong or ())
                 wrong = tuple(Span(max(a, start) - start, min(b, end) - start) for a, b in marks)
-                yield Example(claim.text, not wrong, wrong, claim.before)
+                yield LabelledClaim(claim.text, not wrong, wrong, claim.before)
             continue
         # Where one sentence differs from a true summary's, the fault is in the words that differ.
-        original = [own.text for own in find_claims(summary.original or first_true)]
-        added = [own for own in claims if own.text not in original]
-        lost = set(original) - {own.text for own in claims}
+        original = [claim.text for claim in find_claims(summary.original or first_true)]
+        added = [claim for claim in claims if claim.text not in original]
+        lost = set(original) - {claim.text for claim in claims}
         if len(added) == len(lost) == 1:
             yield falsified(lost.pop(), added[0].text, added[0].before)
         elif len(claims) == 1:
-            yield Example(claims[0].text, False)
+            yield LabelledClaim(claims[0].text, False)
 
 
 def training_rows(documents: Sequence[Labelled], settings: CheckerSettings) -> list[Reading]:
-    """The labelled claims, with errors made by rule and with invented dialogues."""
+    """Return the labelled claims, with errors made by rule and with invented dialogues."""
     chance = Random(settings.seed)
-    names = [name for own in documents for name in names_in(own.document[:300])]
+    names = [name for labelled in documents for name in names_in(labelled.document[:300])]
     pairs = []
-    for own in documents:
-        source, size = Source(own.document), len(own.document.split())
+    for labelled in documents:
+        source, size = Source(labelled.document), len(labelled.document.split())
         maker = ErrorMaker([source.prose([span]) for span in source.sentences], names, chance)
-        examples = _balanced(own.examples, settings.claims_a_document, chance)
+        examples = _balanced(labelled.examples, settings.claims_a_document, chance)
         is_prose = not any(map(source.speaker, source.sentences))
         if is_prose and size < _SHORT_DOCUMENT and chance.random() < _AS_MEETINGS:
             pairs.append(_as_meeting(maker, examples, chance))
@@ -176,27 +176,27 @@ def training_rows(documents: Sequence[Labelled], settings: CheckerSettings) -> l
         true = [example for example in examples if example.supported]
         for example in chance.sample(true, int(len(true) * _RULE_MADE / 2 + chance.random())):
             examples += filter(None, [maker.corrupted(example.text, example.before)])
-        pairs.append((own.document, examples + maker.claims(rule_made)))
+        pairs.append((labelled.document, examples + maker.claims(rule_made)))
     pairs += [invent_dialogue(chance) for _ in range(settings.dialogues)]
     return [row for pair in pairs for row in readings(*_recased(*pair, chance))]
 
 
-def readings(document: str, examples: Sequence[Example]) -> list[Reading]:
-    """Evidence is found by words alone here, since embedding every document would take minutes."""
+def readings(document: str, examples: Sequence[LabelledClaim]) -> list[Reading]:
+    """Pair each claim with its evidence, found by words alone, as embedding would take minutes."""
     source = Source(document)
-    return [Reading(source.prose(source.evidence(own.text).wide), own) for own in examples]
+    return [Reading(source.prose(source.evidence(claim.text).wide), claim) for claim in examples]
 
 
-def _balanced(examples: Sequence[Example], most: int, chance: Random) -> list[Example]:
+def _balanced(examples: Sequence[LabelledClaim], most: int, chance: Random) -> list[LabelledClaim]:
     mixed = chance.sample(examples, len(examples))
     false = [example for example in mixed if not example.supported][: most // 2]
     return false + [example for example in mixed if example.supported][: most - len(false)]
 
 
 def _as_meeting(
-    maker: ErrorMaker, examples: Sequence[Example], chance: Random
-) -> tuple[str, list[Example]]:
-    """A document shared out among speakers, with its claims given to the right or the wrong one."""
+    maker: ErrorMaker, examples: Sequence[LabelledClaim], chance: Random
+) -> tuple[str, list[LabelledClaim]]:
+    """Share a document among speakers, and attribute each claim to the right or a wrong one."""
     cast = choose_speakers(chance, 3, roles=True)
     turns, speaker = [], cast[0]
     for sentence in maker.sentences:
@@ -205,12 +205,12 @@ def _as_meeting(
     document = lay_out(turns, "meeting", chance)
     source, made = Source(document), []
     copies = [
-        Example(maker.shortened(own), True)
-        for own in chance.sample(maker.usable, min(2, len(maker.usable)))
+        LabelledClaim(maker.shortened(sentence), True)
+        for sentence in chance.sample(maker.usable, min(2, len(maker.usable)))
     ]
     for example in (*examples, *copies):
         labels = {source.speaker(span) for span in source.evidence(example.text).sentences}
-        if len(said := [own for own in cast if own.label in labels]) != 1:
+        if len(said := [member for member in cast if member.label in labels]) != 1:
             made.append(example)
             continue
         verb, other = reporting_verb(chance), chance.choice([o for o in cast if o not in said])
@@ -222,16 +222,18 @@ def _as_meeting(
                 )
             )
         else:
-            made.append(Example(right, example.supported))
+            made.append(LabelledClaim(right, example.supported))
     return document, made
 
 
-def _recased(document: str, examples: list[Example], chance: Random) -> tuple[str, list[Example]]:
+def _recased(
+    document: str, examples: list[LabelledClaim], chance: Random
+) -> tuple[str, list[LabelledClaim]]:
     if chance.random() > _LOWER_CASED:
         return document, examples
     if chance.random() < 0.7:
         examples = [
-            own._replace(text=own.text.capitalize(), before=own.before.capitalize())
-            for own in examples
+            example._replace(text=example.text.capitalize(), before=example.before.capitalize())
+            for example in examples
         ]
     return document.lower() if chance.random() < 0.7 else document, examples

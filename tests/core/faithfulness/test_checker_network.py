@@ -31,7 +31,7 @@ def test_the_sentence_before_is_read_and_not_judged(deberta):
     _, network = load(deberta)
     alone, after = (network.pair("It rained.", "It sank.", own) for own in ("", "A ferry left."))
     assert alone.words == after.words and len(after.ids) > len(alone.ids)
-    for first, second in zip(alone.places, after.places, strict=True):
+    for first, second in zip(alone.positions, after.positions, strict=True):
         assert [alone.ids[n] for n in first] == [after.ids[n] for n in second]
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from core.faithfulness.checker import load_judge
-from core.faithfulness.judges import Verdict
+from core.faithfulness.judges import Judgement
 from core.faithfulness.trained import TrainedJudge
 from core.metrics.rouge import rouge
 from core.summarize.guards import Guard
@@ -58,7 +58,7 @@ def test_a_trained_checker_looks_twice_only_when_unsure():
 
         def verdicts(self, source, questions):
             self.asked += [(own.claim, len(own.evidence.wide)) for own in questions]
-            return [Verdict(supports[own.claim].pop(0)) for own in questions]
+            return [Judgement(supports[own.claim].pop(0)) for own in questions]
 
     supports = {"The fair opened.": [0.99], "Reed won.": [0.7, 0.95], "Rain fell.": [0.7, 0.8]}
     found = mend(FAIR, " ".join(supports), judge=(judge := Scripted()))
