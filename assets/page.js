@@ -20,7 +20,12 @@ window.summlabPage = {
       const items = [value].flat();
       for (const item of items.length ? items : [""]) query.append(name, item);
     });
-    history[moves ? "pushState" : "replaceState"](null, "", `?${query}`);
+    history[moves ? "pushState" : "replaceState"]({ written: `?${query}` }, "", `?${query}`);
+  },
+
+  // A reload keeps the history's state, which a link from someone else cannot bring.
+  marked(search) {
+    return search && history.state?.written === search ? `!${search}` : search;
   },
 
   markStale(ids, text) {

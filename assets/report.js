@@ -2,10 +2,11 @@
 // state is in the elements, so a report that Gradio draws later needs no setting up.
 (() => {
   if (window.summlabReports) return;
-  window.summlabReports = true;
 
   const PAGE = 20;
   const VOTES = "summlab-votes";
+  const CORRECTIONS = "summlab-corrections";
+  const VISITOR = "summlab-visitor";
 
   const all = (root, selector) => [...root.querySelectorAll(selector)];
   const on = (type, selector, act) =>
@@ -29,6 +30,22 @@
   const download = (name, rows) => {
     const file = new Blob(rows.map((row) => `${JSON.stringify(row)}\n`));
     Object.assign(make("a", ""), { href: URL.createObjectURL(file), download: name }).click();
+  };
+
+  const unsaved = {}; // what the browser refuses to store
+  const load = (name, otherwise) => {
+    try {
+      return unsaved[name] ?? JSON.parse(localStorage.getItem(name)) ?? otherwise;
+    } catch {
+      return otherwise;
+    }
+  };
+  const store = (name, value) => {
+    try {
+      localStorage.setItem(name, JSON.stringify(value));
+    } catch {
+      unsaved[name] = value;
+    }
   };
 
   // Copied spans and their sources
@@ -147,6 +164,7 @@
   on("toggle", "details.row", (row) => {
     if (!row.open || row.querySelector(":scope > .detail")) return;
     row.append(Object.assign(make("div", "", parsed(later(row))), { className: "detail" }));
+    showCorrections(row);
   });
 
   on("click", "button.cell", (button) => {
@@ -157,69 +175,68 @@
     view.scrollIntoView({ block: "nearest" });
   });
 
-  // Rejecting an attack's examples. A row stays a success while one of its examples stands.
+  // Corrections. The browser keeps each with a digest of its document, so it holds in any report
+  // that has the same text. The app's page redraws its figures by them, while a file cannot.
 
-  const BOX = ".reject input";
-  on("change", BOX, (_, report) => {
-    const lost = new Map();
-    const lose = (keys) => keys.forEach((key) => lost.set(key, (lost.get(key) ?? 0) + 1));
-    for (const row of all(report, "details.row")) {
-      const boxes = all(row, BOX);
-      const rejected = boxes.filter((box) => box.checked).map((box) => JSON.parse(box.dataset.rates));
-      const isGone = boxes.length > 0 && rejected.length === boxes.length;
-      rejected.forEach((rates) => lose(rates.example));
-      if (isGone) lose(rejected[0].row);
-      row.classList.toggle("rejected", isGone);
+  const BOX = "[data-correction]";
+  const correctionOf = (box) => JSON.parse(box.dataset.correction);
+  const nameOf = (correction) => JSON.stringify([correction.id, correction.sentence, correction.document_digest]);
+  const showCorrections = (root) => {
+    const made = load(CORRECTIONS, {});
+    for (const box of all(root, BOX)) {
+      const [wanted, kept] = [correctionOf(box), made[nameOf(correctionOf(box))]];
+      if (kept) box.checked = kept.supported === wanted.supported && kept.rejected === wanted.rejected;
     }
-    const rate = ({ key, hits, n, sign }) => {
-      const left = hits + sign * (lost.get(key) ?? 0);
-      return [(100 * left) / n, ...wilson(left, n)];
-    };
-    const write = (element, values) => {
-      const digits = element.textContent.match(/\.(\d+)/)?.[1].length ?? 0;
-      const [mean, low, high] = values.map((value) => value.toFixed(digits));
-      element.textContent = `${mean} [${low}, ${high}]`;
-    };
-    for (const cell of all(report, "[data-rate]")) write(cell.firstElementChild, rate(JSON.parse(cell.dataset.rate)));
-    for (const plot of all(report, "[data-bars]")) {
-      JSON.parse(plot.dataset.bars).forEach((live, place) => {
-        if (!live) return;
-        const [bar, [mean, low, high]] = [all(plot, ".bar")[place], rate(live)];
-        write(bar.querySelector(".value"), [mean, low, high]);
-        bar.querySelector(".fill").style.width = `${mean}%`;
-        Object.assign(bar.querySelector(".interval").style, { left: `${low}%`, width: `${high - low}%` });
-      });
+    return root;
+  };
+  const opened = (row) => showCorrections(row.querySelector(":scope > .detail") ?? parsed(later(row)));
+  on("change", BOX, (box, report) => {
+    const correction = correctionOf(box);
+    const field = "rejected" in correction ? "rejected" : "supported";
+    if (!box.checked) correction[field] = !correction[field];
+    store(CORRECTIONS, { ...load(CORRECTIONS, {}), [nameOf(correction)]: correction });
+    showCorrections(report);
+    const signal = document.getElementById("corrections-changed");
+    if (signal) return signal.click();
+    const advice = "The figures here do not follow your marks. Export them, and run again with --corrections.";
+    report.querySelector(".correcting .note").textContent = advice;
+  });
+  on("click", "button.export-corrections", (_, report) => {
+    const made = new Map();
+    for (const detail of all(report, "details.row").map(opened)) {
+      const source = detail.querySelector(".source")?.textContent;
+      // A box that was cleared takes back a correction that an earlier export holds.
+      for (const box of all(detail, BOX).filter((box) => box.checked || box.defaultChecked)) {
+        const name = nameOf(correctionOf(box));
+        made.set(name, { ...(load(CORRECTIONS, {})[name] ?? correctionOf(box)), document: source });
+      }
     }
-    const count = all(report, `${BOX}:checked`).length;
-    Object.assign(report.querySelector(".rejections"), {
-      hidden: !count,
-      textContent: `Examples rejected: ${count}. The rates of success and accuracy leave them out. The findings and the other figures do not.`,
-    });
+    if (made.size) return download("corrections.jsonl", [...made.values()]);
+    report.querySelector(".correcting .note").textContent = "There are no corrections yet.";
   });
   on("click", "button.keep", (_, report) => {
-    const opened = (row) => row.querySelector(":scope > .detail") ?? parsed(later(row));
     const boxes = all(report, "details.row").flatMap((row) => all(opened(row), BOX));
     download("examples.jsonl", boxes.filter((box) => !box.checked).map((box) => JSON.parse(box.dataset.example)));
   });
 
+  window.summlabReports = {
+    // What the app's server is told of this browser. Its runs are kept under the token.
+    visit() {
+      const fresh = [...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(16).padStart(8, "0"));
+      store(VISITOR, load(VISITOR, fresh.join("")));
+      return JSON.stringify({ token: load(VISITOR), corrections: Object.values(load(CORRECTIONS, {})) });
+    },
+    // The rows stay as they are, so that the one being read is still open.
+    redraw(id, html) {
+      if (html) document.querySelector(`#${id} .figures-part`)?.replaceChildren(parsed(html));
+    },
+  };
+
   // The blind vote. A vote names a row, and two systems with digests of their summaries, so it
   // counts in any report that has those very summaries.
 
-  let unsaved = null; // the votes, where the browser refuses to store them
-  const readVotes = () => {
-    try {
-      return unsaved ?? JSON.parse(localStorage.getItem(VOTES) ?? "[]");
-    } catch {
-      return [];
-    }
-  };
-  const writeVotes = (votes) => {
-    try {
-      localStorage.setItem(VOTES, JSON.stringify(votes));
-    } catch {
-      unsaved = votes;
-    }
-  };
+  const readVotes = () => load(VOTES, []);
+  const writeVotes = (votes) => store(VOTES, votes);
   const keyOf = ({ id, summaries }) => JSON.stringify([id, Object.entries(summaries).sort()]);
   const pairsIn = (report) => {
     const systems = JSON.parse(report.querySelector(".browser").dataset.series);

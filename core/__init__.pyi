@@ -2,14 +2,16 @@
 from .attack.classifiers import attack_classifier as attack_classifier
 from .attack.files import attack_file as attack_file
 from .attack.options import AttackOptions as AttackOptions
+from .attack.replay import ReplayReport as ReplayReport
 from .attack.replay import replay_attacks as replay_attacks
+from .attack.replay import replay_file as replay_file
 from .attack.report import AttackReport as AttackReport
 from .attack.results import ClassifierAttack as ClassifierAttack
 from .attack.results import SummarizerAttack as SummarizerAttack
 from .attack.summarizers import attack_summarizer as attack_summarizer
 from .attack.victims import Victim as Victim
 from .attack.victims import load_victim as load_victim
-from .comparison.folder import load_comparison as load_comparison
+from .comparison.loading import load_comparison as load_comparison
 from .comparison.result import Comparison as Comparison
 from .comparison.saving import save_report as save_report
 from .comparison.score_files import score_file as score_file
@@ -52,5 +54,6 @@ from .summarize.summarizer import Summarizer as Summarizer
 from .summarize.summarizer import Summary as Summary
 from .summarize.summarizer import SummaryOptions as SummaryOptions
 from .text.edits import Edit as Edit
+from .text.language import assume_language as assume_language
 
 __version__: str

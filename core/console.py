@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 import core
 from core.errors import SummLabError, Unreachable, explained_memory
+from core.text.language import assume_language
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,10 @@ _preamble: list[str] = []
 Limit = Annotated[int | None, typer.Option(min=1, help="Use only the first N rows.")]
 Sample = Annotated[int | None, typer.Option(min=1, help="Use N rows, drawn at random by --seed.")]
 Encoding = Annotated[str | None, typer.Option(help="The file's encoding, if it is guessed wrong.")]
+# `with_flags` applies it around the command that takes it.
+Language = Annotated[
+    str | None, typer.Option(help="Every row's language, such as de. Default: detected.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
@@ -86,7 +91,8 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
             values[name] = build(
                 **{k: v for k, v in given.items() if v is not None or build is dict}
             )
-        command(**values)
+        with assume_language(values.get("language")):
+            command(**values)
 
     run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}

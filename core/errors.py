@@ -19,6 +19,10 @@ class InputError(SummLabError, ValueError):
     """A text, file or setting cannot be used."""
 
 
+class NotEnglish(InputError):
+    """A text is in a language that the model cannot read. Other rows may still get an answer."""
+
+
 class ModelError(SummLabError):
     """A model cannot be found, loaded or run."""
 

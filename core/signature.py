@@ -1,6 +1,6 @@
 """The settings behind a result: fields that print on one line, as in sacreBLEU (Post, 2018)."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 Fields = Mapping[str, str | None]  # a tag, such as "fp32", is a field without a value
 
@@ -31,16 +31,24 @@ class Signature(str):
         return Signature({"victim" if k == "model" else k: v for k, v in self.fields.items()})
 
     @classmethod
-    def of_metrics(cls, metrics: Iterable["Signature"]) -> "Signature":
-        """Join several metrics' signatures. Each one's first tag sets its fields apart."""
-        signature = super().__new__(cls, " ".join(metrics := list(metrics)))
+    def of_metrics(cls, metrics: Mapping[str, "Signature"]) -> "Signature":
+        """Join several metrics' signatures. Each field is named as in `rouge.stemmed`."""
+        signature = super().__new__(cls, " ".join(metrics.values()))
         signature.fields = {
-            name if name == tag else f"{tag}.{name}": value
-            for metric in metrics
-            for tag in list(metric.fields)[:1]
-            for name, value in metric.fields.items()
+            f"{metric}.{name}": value
+            for metric, part in metrics.items()
+            for name, value in part.fields.items()
         }
         return signature
+
+    @classmethod
+    def by_metric(cls, fields: Fields) -> dict[str, "Signature"]:
+        """Part the fields that `of_metrics` joined."""
+        parts: dict[str, dict[str, str | None]] = {}
+        for joined, value in fields.items():
+            metric, _, name = joined.partition(".")
+            parts.setdefault(metric, {})[name] = value
+        return {metric: cls(part) for metric, part in parts.items()}
 
 
 def differences(old: Fields, new: Fields, ignored: Collection[str] = ()) -> str:

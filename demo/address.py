@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 
 import gradio as gr
 
-from demo.hosting import ModelMenu
+from demo.hosting import ModelMenu, is_public
 from demo.jobs import QUICK_EVENT
 
 
@@ -20,8 +20,13 @@ class Choices:
     menus: Mapping[str, ModelMenu] = field(default_factory=dict)  # of those that name models
     upload: gr.State | None = None  # while it is set, the controls offer other values
 
-    def restored(self, query: Mapping[str, Sequence[str]]) -> dict[Any, Any]:
-        """Return each control's value from an address's query, ignoring values not on offer."""
+    def restored(
+        self, query: Mapping[str, Sequence[str]], is_reload: bool = False
+    ) -> dict[Any, Any]:
+        """Return each control's value from an address's query.
+
+        A value that is not on offer is ignored, unless it is a model that this visitor typed.
+        """
         updates = {}
         for name, control in self.controls.items():
             given, usual = query.get(name), control.value
@@ -30,7 +35,8 @@ class Choices:
             elif isinstance(usual, bool):
                 updates[control] = given[0] == "true"
             else:
-                known = [value for value in given if self._offers(name)(value)]
+                is_typed = is_reload and name in self.menus and not is_public()
+                known = [value for value in given if is_typed or self._offers(name)(value)]
                 is_list = isinstance(usual, list)
                 known = known[: getattr(control, "max_choices", None)]
                 updates[control] = known if is_list else known[0] if known else usual
@@ -60,17 +66,22 @@ def connect_address(page: gr.Blocks, tabs: gr.Tabs, choices: Mapping[gr.Tab, Cho
     def restore(text: str, *uploaded: object) -> Any:
         if not text:
             return gr.skip()
+        # The script marks an address that this window wrote. A link's always begins with "?".
+        is_reload, text = text.startswith("!"), text.removeprefix("!")
         query = parse_qs(text.removeprefix("?"), keep_blank_values=True)
         tab = next((name for name in query.get("tab", ()) if name in by_id), first)
         is_kept = by_id[tab].upload and any(uploaded)
-        return {tabs: gr.Tabs(selected=tab), **({} if is_kept else by_id[tab].restored(query))}
+        return {
+            tabs: gr.Tabs(selected=tab),
+            **({} if is_kept else by_id[tab].restored(query, is_reload)),
+        }
 
     outputs = [tabs, *(control for c in choices.values() for control in c.controls.values())]
     back = gr.Button(elem_id="restore-address", elem_classes="unseen")
     # An empty address leaves a page that has just opened alone, but Back returns it to the start.
     for listen, text in (
-        (page.load, "summlabPage.opening"),
-        (back.click, "location.search || '?'"),
+        (page.load, "summlabPage.marked(summlabPage.opening)"),
+        (back.click, "summlabPage.marked(location.search) || '?'"),
     ):
         script = f"(_, ...rest) => [{text}, ...rest]"
         listen(restore, [search, *uploads], outputs, js=script, **QUICK_EVENT).then(

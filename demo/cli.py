@@ -3,10 +3,11 @@
 import typer
 
 from core.console import Version, new_command, run_command
-from demo.commands.attack import attack, replay
+from demo.commands.attack import attack
 from demo.commands.compare import compare
 from demo.commands.matrix import matrix
 from demo.commands.probe import probe
+from demo.commands.replay import replay
 from demo.commands.score import score
 from demo.commands.summarize import summarize
 

@@ -142,6 +142,8 @@ _DOMAIN_TITLES = {
 SUMMARIZERS = ModelMenu({**SHIPPED["summarizer"], **_DOMAIN_TITLES}, "SUMMLAB_SUMMARIZERS")
 
 CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "Our checker"}, "SUMMLAB_CHECKERS")
+JUDGES = ModelMenu({}, "SUMMLAB_JUDGES")
+CHECK_FUNCTIONS = ModelMenu({}, "SUMMLAB_CHECK_FUNCTIONS")
 
 VICTIMS = ModelMenu(
     {**SHIPPED["victim"], "simmcs": "Summarizer: SimMCS", "bart": "Summarizer: BART"},

@@ -45,6 +45,7 @@ _STALLED_SECONDS = 30
 _BOXES = {
     "label-map": "the box “Label mapping”:",
     "labels": "the box “Its classes”",
+    "judge": "the box “Judge of questions”",
     "task": "the choice “Its task”",
     "no-prefer-supported": "another model, such as BART",
     "model": "the menu of models",

@@ -13,6 +13,7 @@ from demo.cross_dataset import tab as cross_dataset_tab
 from demo.hosting import is_public, limits
 from demo.probe import tab as probe_tab
 from demo.summarize import tab as summarize_tab
+from demo.visits import VISITS, Visits
 from demo.warming import warm_once_up
 
 _HOUR = 3600
@@ -36,6 +37,7 @@ def build_page() -> gr.Blocks:
     with page:
         add_endpoints()  # first, or the tabs' private handlers would take their names
         gr.HTML(_HEADER, padding=False)
+        VISITS.set(Visits(page, uploads_last))
         choices = {}
         with gr.Tabs() as tabs:
             for name, (title, build) in _TABS.items():

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,24 +15,29 @@ from markupsafe import Markup
 
 from core.data.export import export_rows
 from core.report.document import Report, read_asset
+from core.report.junit import write_junit
 from core.report.markup import draw_busy, draw_line, tag
+from core.runs.run import Run
 
 _STORED = "This is an example, stored from a real run."
-_FORMATS = {"report": ".html", "CSV": ".csv", "JSONL": ".jsonl"}
+_FORMATS = {"report": ".html", "CSV": ".csv", "JSONL": ".jsonl", "JUnit": ".xml"}
 
 
 @dataclass(frozen=True)
 class Result:
     report: Report
     rows: Sequence[Mapping[str, Any]] = ()
+    run: Run | None = field(default=None, kw_only=True)  # of a file
     made_from: str | None = None  # the text that it belongs to
 
     def drawn(self, remark: str = "") -> str:
         return in_page(draw_line(remark, "stored"), self.report.content(), made_from=self.made_from)
 
 
-def file_result(report: Report, rows: Sequence[Mapping[str, Any]], command: str) -> Result:
-    return Result(replace(report, command=command), rows)
+def file_result(
+    report: Report, rows: Sequence[Mapping[str, Any]], command: str, run: Run
+) -> Result:
+    return Result(replace(report, command=command), rows, run=run)
 
 
 def in_page(*parts: Any, made_from: str | None = None) -> str:
@@ -80,7 +85,10 @@ class ResultView:
         return [self.view, *self.buttons.values()]
 
     def show(self, result: Result) -> dict[Any, Any]:
-        return {self.view: result.drawn(), **self._offer(self._files(result))}
+        return {self.view: result.drawn(), **self.downloads(result)}
+
+    def downloads(self, result: Result) -> dict[Any, Any]:
+        return self._offer(self._files(result))
 
     def show_only(self, *parts: Any) -> dict[Any, Any]:
         """Something that is no result, and so has no downloads."""
@@ -106,6 +114,8 @@ class ResultView:
         writers: dict[str, Callable[[Path], None]] = {"report": result.report.save}
         if result.rows:
             writers |= dict.fromkeys(("CSV", "JSONL"), partial(export_rows, result.rows))
+        if result.run:
+            writers["JUnit"] = partial(write_junit, [result.run])
         with tempfile.TemporaryDirectory() as folder:
             paths = {name: Path(folder, self.stem + _FORMATS[name]) for name in writers}
             for name, write in writers.items():

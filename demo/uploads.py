@@ -1,24 +1,25 @@
 """The panel in which a tab works through an uploaded file."""
 
+import time
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from core.data.reader import read_table
 from core.data.table import Table
 from core.report.markup import draw_line
+from core.runs.corrections import Corrections
 from core.text.labels import parse_label_map
 from demo.hosting import check_table
 from demo.inputs import Values
-from demo.jobs import (
-    Job,
-    connect_job,
-)
+from demo.jobs import QUICK_EVENT, Job, connect_job, shown_errors
 from demo.previews import Preview, UploadedFile
 from demo.results import Result, ResultView
+from demo.visits import VISITS, Visit
 
 _BYTES_A_GPU_SECOND = 500
 
@@ -30,6 +31,9 @@ class FileJob(Job):
     rows: list[dict[str, Any]] = field(default_factory=list)
     total: int = 0
     status: str = "Starting"
+    corrections: Sequence[Mapping[str, Any]] = ()  # from the file that was uploaded with it
+    visit: Visit = field(default_factory=Visit)
+    began: str = field(default_factory=lambda: time.strftime("%H:%M:%S"))
 
     def run(self) -> None:
         check_table(table := self.file.table(self.reading["limit"]))
@@ -66,7 +70,7 @@ class UploadPanel:
     def __init__(
         self, name: str, label: str, columns: Mapping[str, str], mapping: str = ""
     ) -> None:
-        self.preview = Preview(name, label, columns)
+        self.name, self.visits, self.preview = name, VISITS.get(), Preview(name, label, columns)
         with self.preview.settings:
             self.label_map = (
                 gr.Textbox(label="Label mapping", placeholder=mapping) if mapping else None
@@ -74,6 +78,10 @@ class UploadPanel:
             self.limit = gr.Number(0, label="First rows (0: all)", minimum=0, precision=0)
 
     def add_buttons(self, action: str) -> None:
+        with gr.Accordion("Corrections from a file", open=False):
+            self.corrections = gr.File(
+                label="A file that “Export the corrections” wrote", height=100
+            )
         with gr.Row():
             self.run = gr.Button(action, variant="primary", scale=0, min_width=240)
             self.stop = gr.Button("Stop", scale=0)
@@ -82,33 +90,77 @@ class UploadPanel:
         self.results = ResultView(view_id, download_stem)
 
     def connect(
-        self, start: Callable[..., Any], result: Callable[[Any], Result], inputs: set[Any],
+        self,
+        start: Callable[..., Any],
+        result: Callable[[Any, Corrections], Result],
+        inputs: set[Any],
         describe: Callable[[Table, dict[str, Any], Values], str],
-    ) -> None:  # fmt: skip
+    ) -> list[Any]:
         """`start(values, file=, reading=)` makes the job. `result` is asked of one with rows.
 
         `describe(table, reading, values)` gives the line on what the job would read.
+        The events that run the job are returned.
         """
+        self._result, visit_box = result, self.visits.box
 
         def make_job(values: Values) -> FileJob:
-            return start(values, file=self.preview.file(values), reading=self._reading(values))
+            job = start(values, file=self.preview.file(values), reading=self._reading(values))
+            if path := values[self.corrections]:
+                job.corrections = [row.values for row in read_table(path).rows]
+                Corrections(job.corrections)  # A mistake in them should not wait for the end.
+            job.visit = Visit.parse(values[visit_box])
+            self.visits.keep(job.visit, self.name, job)
+            return job
 
         def finish(job: FileJob, _whole: bool) -> dict[Any, Any]:
             if job.rows:
-                return self.results.show(result(job))
+                return self.show(job, job.visit)
             return self.results.show_only(draw_line(job.problem, "note.error"))
 
+        self._keep_up_with_visits()
         boxes = [box for box in (self.label_map, self.limit) if box]
         self.preview.connect(lambda table, v: describe(table, self._reading(v), v), boxes)
-        connect_job(
+        return connect_job(
             [self.run.click],
-            {*inputs, *boxes, *self.preview.inputs},
+            {*inputs, *boxes, *self.preview.inputs, self.corrections, visit_box},
             self.results.outputs,
             start=make_job,
             progress=lambda job, waiting: self.results.busy(waiting or job.timed(job.status)),
             finish=finish,
             stop=self.stop.click,
         )
+
+    def show(self, job: FileJob, visit: Visit) -> dict[Any, Any]:
+        """Return the updates that put a job's result on show, with the visitor's corrections."""
+        self.visits.keep(visit, self.name, job)
+        return self.results.show(self._corrected(job, visit))
+
+    def _corrected(self, job: FileJob, visit: Visit) -> Result:
+        return self._result(job, Corrections([*job.corrections, *visit.corrections]))
+
+    def _keep_up_with_visits(self) -> None:
+        """Show the visitor's latest run after a reload, and redraw it after each correction."""
+        fold, figures = self.preview.upload.parent, gr.Textbox(visible=False)
+
+        def restore(text: str) -> Any:
+            with shown_errors():
+                if not (jobs := self.visits.runs(visit := Visit.parse(text), self.name)):
+                    return gr.skip()
+                return {**self.show(jobs[0], visit), fold: gr.update(open=True)}
+
+        def redraw(text: str) -> dict[Any, Any]:
+            with shown_errors():
+                if not (jobs := self.visits.runs(visit := Visit.parse(text), self.name)):
+                    return {figures: ""}
+                result = self._corrected(jobs[0], visit)
+                return {figures: str(result.report.figures()), **self.results.downloads(result)}
+
+        box, buttons = self.visits.box, list(self.results.buttons.values())
+        self.visits.opened.then(restore, box, [*self.results.outputs, fold], **QUICK_EVENT)
+        script = f"(html) => summlabReports.redraw('{self.results.elem_id}', html)"
+        self.visits.corrected.then(
+            redraw, box, [figures, *buttons], trigger_mode="always_last", **QUICK_EVENT
+        ).then(None, figures, js=script, api_visibility="private")
 
     def _reading(self, values: Values) -> dict[str, Any]:
         reading = {"columns": self.preview.columns(values), "limit": values[self.limit] or None}

@@ -55,7 +55,8 @@ def attack_classifier(
     victim = load_victim(victim, device=device)
     if text_pair is None:
         refuse_single_text(victim)
-    options = with_budget(options, victim)
+    victim.ref.require_language(text)
+    options = with_budget(options, victim).for_language_of(text)
     if victim.language_model:
         victim.language_model.announce(options.max_queries or 0)
     start = ClassifierAttack(

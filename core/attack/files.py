@@ -8,6 +8,7 @@ from pathlib import Path
 from core.attack.classifiers import attack_classifier, with_budget
 from core.attack.options import AttackOptions
 from core.attack.recipes import attack_signature
+from core.attack.rejections import corrected_attack
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
 from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
@@ -18,6 +19,7 @@ from core.data.records import Record, read_records
 from core.errors import InputError, StopCheck
 from core.models.names import ModelName
 from core.models.processes import process_device
+from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.rows import OnRow, ResultRow
 from core.runs.run import Basis, OnStart
 from core.runs.runner import run_task
@@ -47,6 +49,7 @@ def attack_file(
     labels: Sequence[str] = (),
     prompt: str | None = None,
     label_map: Mapping[str, str] | None = None,
+    corrections: CorrectionSource | None = None,
     limit: int | None = None,
     sample: int | None = None,
     seed: int | None = None,
@@ -64,16 +67,14 @@ def attack_file(
 
     `victim`, `labels` and `prompt` are as in `load_victim`, or `victim` is a summarizer. For a
     model that could be either, `task` says "classify" or "summarize". `label_map` turns the table's
-    labels into the victim's. The other arguments and the errors are those of `summarize_file`.
+    labels into the victim's. `corrections` has rows of `id`, `sentence` and `rejected`, for
+    examples that are unfair. The other arguments and the errors are those of `summarize_file`.
 
     Returns:
         The rows, and the paper's table of figures about them.
     """
-    chosen, device, path = (
-        with_seed(options or AttackOptions(), seed),
-        process_device(device),
-        output_path(out, source),
-    )
+    chosen, device = with_seed(options or AttackOptions(), seed), process_device(device)
+    path, rejections = output_path(out, source, corrections), Corrections(corrections)
     require_source(source)  # before the wait for a model
     task = victim_task(victim, task, labels)
     read = read_records(
@@ -152,6 +153,7 @@ def attack_file(
         work=lambda batch: map(attack, batch),
         failure=invalid_fields,
         is_text=TEXT_FIELDS.__contains__,
+        review=lambda _record, row: corrected_attack(row, rejections),
         announce=announce,
         model=target.ref,
         limit=limit,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 from core.attack.attacker import Attacker
@@ -14,6 +14,9 @@ from core.attack.settings import NO_JUDGE, AttackSettings, AttackTask, Setup
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
+from core.text.language import ENGLISH, language_of, require_english
+
+_KINDS_OF_ANY_LANGUAGE = {"typo", "case", "punctuation"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,18 @@ class AttackOptions(AttackSettings):
         """The most edits to a text of so many words. One is always allowed."""
         most = self.max_edits or RECIPES[self.preset].most_edits(words)
         return min(max(1, math.floor(self.max_changed * words + 1e-9)), max(1, most))
+
+    def for_language_of(self, text: str) -> "AttackOptions":
+        """Return the options without the kinds of edit that would put English in a foreign text.
+
+        Raises:
+            NotEnglish: No kind is left.
+        """
+        if language_of(text) == ENGLISH:
+            return self
+        if not (kinds := set(self.kinds or RECIPES[self.preset].kinds) & _KINDS_OF_ANY_LANGUAGE):
+            require_english(text, "changing words", "Use --preset typos, or everyday.")
+        return replace(self, kinds=tuple(kinds))
 
     def signature(self) -> Signature:
         """The settings on one line, without those that only other presets use."""

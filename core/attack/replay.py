@@ -1,67 +1,167 @@
-"""Reading stored attacks back, and trying them on the same victim or on another."""
+"""Stored attacks as a test suite: their texts are tried on the same victim, or on another."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from core.attack.base_victim import Context, Victim, is_right
+from core.attack.stored import StoredAttack, Texts, read_attacks
 from core.attack.victims import load_any_victim
-from core.data.reader import Source, announce, read_table
-from core.errors import InputError
-from core.metrics.intervals import Estimate, percentage
+from core.data.export import output_path
+from core.data.reader import Source
+from core.errors import StopCheck
+from core.metrics.intervals import Estimate
 from core.models.names import ModelName
-from core.text.labels import map_label, unlabelled_note
+from core.runs.corrections import Corrections, CorrectionSource
+from core.runs.rows import OnRow, ResultRow, Rows
+from core.runs.run import Basis, OnStart, Run
+from core.runs.runner import run_task
+from core.runs.suite import Suite
+from core.runs.task import Task, column_names
+from core.signature import Signature
+from core.text.labels import map_label
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    import pandas as pd
 
-_NEEDED = ("status", "text", "adversarial", "label")
 
-Texts = tuple[str, str | None]  # a text, and the second of a pair
+class ReplayRun(Run):
+    """A row's `cases` are its original text and then its examples, each with today's answer."""
+
+    measures_every_row = False
+
+    def row_scores(self, system: str) -> list[dict[str, float]]:
+        return [_scores(row.get("cases") or ()) for row in self.rows[system]]
+
+    def problem(self, row: ResultRow) -> str | None:
+        replies = (case["answer"] for case in row.get("cases") or () if not case["names_label"])
+        unlabelled = next((f"A reply names no label: {reply[:80]!r}." for reply in replies), None)
+        return row.get("error") or unlabelled
+
+    def faults(self, row: ResultRow) -> list[str]:
+        wrong = (case for case in row.get("cases") or () if not case["is_right"])
+        return [f"“{case['text']}” is {row['label']}, but gets {case['answer']}." for case in wrong]
+
+
+def _scores(cases: Sequence[ResultRow]) -> dict[str, float]:
+    if not cases:
+        return {}
+    original, attacked = cases[0]["is_right"], cases[:2][-1]["is_right"]
+    scores = {"clean_accuracy": 100.0 * original, "accuracy_under_attack": 100.0 * attacked}
+    return scores | ({"transfer_rate": 100.0 * (not attacked)} if original and cases[1:] else {})
 
 
 @dataclass(frozen=True)
-class StoredAttack:
-    label: str
-    original: Texts
-    success: Texts | None
-    edited: Texts  # the success, or else the nearest miss
-    added_sentence: str = ""  # among its edits
+class ReplayReport:
+    """Get one from `replay_file`. A row is `failing` if the victim is wrong on any of its texts."""
+
+    run: ReplayRun
+
+    @property
+    def rows(self) -> Sequence[ResultRow]:
+        """One for each stored row, with its `cases` or else an `error`."""
+        return self.run.inputs
+
+    @property
+    def means(self) -> dict[str, Estimate]:
+        """Those of `replay_attacks`."""
+        return self.run.means[""]
+
+    @property
+    def failing(self) -> list[Any]:
+        """The ids of the rows that fail."""
+        return Suite(self.run).ids("fails")
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A DataFrame of `rows`."""
+        return Rows(self.rows).to_pandas()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `summlab replay --json` prints."""
+        means = {measure: mean.to_dict() for measure, mean in self.means.items()}
+        failing = {"failing": len(self.failing), "failing_rows": self.failing}
+        return {**self.run.description(), **means, **failing}
 
 
-def read_attacks(
-    source: Source, limit: int | None = None, sample: int | None = None, seed: int = 0
-) -> list[StoredAttack]:
-    table = read_table(source, limit=limit, sample=sample, seed=seed, expected_columns=_NEEDED)
-    rows = [row.values for row in table.rows if row.values.get("status") != "invalid"]
-    attacks = list(map(_attack, filter(_is_whole, rows)))
-    if not attacks:
-        raise InputError(f"{table.name} is not what `summlab attack` writes for a classifier.")
-    announce(table.describe({"attacks": _NEEDED}, unused=False))
-    if damaged := len(rows) - len(attacks):
-        log.warning("%d rows of %s are not whole attacks, and are left out.", damaged, table.name)
-    return attacks
+def replay_file(
+    source: Source,
+    out: str | Path | None = None,
+    *,
+    victim: ModelName | Victim,
+    labels: Sequence[str] = (),
+    prompt: str | None = None,
+    label_map: Mapping[str, str] | None = None,
+    corrections: CorrectionSource | None = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    resume: bool = False,
+    device: str = "auto",
+    on_row: OnRow | None = None,
+    should_stop: StopCheck | None = None,
+    on_start: OnStart | None = None,
+) -> ReplayReport:
+    """Try each row of `attack_file` on a classifier, as `summlab replay` does.
 
+    A row's original text and all its examples are tried, so a row that was wrong from the start
+    is a test too. The arguments are those of `attack_file`.
 
-def _is_whole(row: Mapping[str, Any]) -> bool:
-    texts = ("status", "text", "adversarial", *(("context", "side") if row.get("context") else ()))
-    filled = all(isinstance(row.get(name), str) and row[name] for name in texts)
-    return filled and row.get("label") not in (None, "")
+    Raises:
+        InputError: The rows are not attacks on a classifier, or their labels are not the victim's.
+        ModelError: The victim cannot be loaded or run.
+    """
+    path = output_path(out, source, corrections)
+    attacks = read_attacks(source, limit, sample, seed, Corrections(corrections))
+    basis = Basis.of((attack.inputs for attack in attacks), {})
+    if on_start:
+        on_start(basis)
+    usable = [attack for attack in attacks if not attack.problem]
+    truth = {attack.label: map_label(attack.label, label_map or {}) for attack in usable}
+    settings = {"precision": "fp32", "device": device, "prompt": prompt}
+    text, pair = usable[0].original
+    model = load_any_victim(
+        victim, text, "classify", labels, sorted({*truth.values()}), text_pair=pair, **settings
+    )
+    assert isinstance(model, Victim)
 
+    def case(texts: Texts, label: str) -> ResultRow:
+        (verdict,) = model.query([texts[0]], Context(texts[1], "premise"), exact=True)
+        return {
+            "text": " | ".join(filter(None, texts)),
+            "answer": verdict.label or verdict.unlabelled_reply or "",
+            "names_label": verdict.label is not None,
+            "is_right": is_right(verdict, label),
+        }
 
-def _attack(row: Mapping[str, Any]) -> StoredAttack:
-    def texts(attacked: str) -> Texts:
-        context = row.get("context") or None
-        return (
-            (context, attacked) if context and row["side"] == "hypothesis" else (attacked, context)
-        )
+    def fields(attack: StoredAttack) -> ResultRow:
+        label = truth[attack.label]
+        return {
+            "label": label,
+            "cases": [case(t, label) for t in (attack.original, *attack.examples)],
+        }
 
-    edited = texts(row["adversarial"])
-    success = edited if row["status"] == "success" else None
-    edits = row["edits"] if isinstance(row.get("edits"), list) else []
-    added = (e.get("new") for e in edits if isinstance(e, dict) and e.get("kind") == "sentence")
-    sentence = str(next(added, None) or "").lstrip(". ")
-    return StoredAttack(str(row["label"]), texts(row["text"]), success, edited, sentence)
+    def announce(wanted: Sequence[StoredAttack]) -> None:
+        if model.language_model:
+            model.language_model.announce(sum(1 + len(a.examples) for a in wanted), always=True)
+
+    task = Task(
+        records=attacks,
+        signature=Signature(model.signature, labels=",".join(sorted(truth.values()))),
+        work=lambda batch: map(fields, batch),
+        failure=lambda _attack: {},
+        is_text=lambda name: name == "label",
+        review=lambda attack, row: {**row, "corrections": list(attack.rejected)},
+        announce=announce,
+        model=model.ref,
+        language_model=model.language_model,
+        limit=limit,
+    )
+    rows = run_task(task, path, overwrite, resume, on_row, should_stop)
+    return ReplayReport(
+        ReplayRun(rows={"": rows}, basis=basis, columns=column_names(usable), seed=seed)
+    )
 
 
 def replay_attacks(
@@ -76,45 +176,22 @@ def replay_attacks(
     labels: Sequence[str] = (),
     prompt: str | None = None,
 ) -> dict[str, Estimate]:
-    """Try the stored results of `attack_file` on a classifier, as `summlab replay` does.
-
-    `victim`, `labels` and `prompt` are as in `load_victim`, and `limit`, `sample` and `seed` as in
-    `summarize_file`.
+    """Return the means of `replay_file`, which takes the same arguments.
 
     Returns:
         `clean_accuracy`; `accuracy_under_attack`, with each success in its original's place; and
         `transfer_rate`, the share of successes that fool this victim, of those whose original
         it gets right.
-
-    Raises:
-        InputError: The rows are not attacks on a classifier, or their labels are not the victim's.
-        ModelError: The victim cannot be loaded or run.
     """
-    attacks = read_attacks(source, limit, sample, seed)
-    stored = sorted({map_label(attack.label, label_map or {}) for attack in attacks})
-    settings = {"precision": "fp32", "device": device, "prompt": prompt}
-    model = load_any_victim(victim, "", "classify", labels, stored, **settings)
-    assert isinstance(model, Victim)
-    if model.language_model:
-        model.language_model.announce(sum(1 + bool(a.success) for a in attacks), always=True)
-    unlabelled = []
-
-    def answers_rightly(texts: tuple[str, str | None], label: str) -> bool:
-        (verdict,) = model.query([texts[0]], Context(texts[1], "premise"), exact=True)
-        if verdict.unlabelled_reply is not None:
-            unlabelled.append(verdict.unlabelled_reply)
-        return is_right(verdict, map_label(label, label_map or {}))
-
-    clean, attacked, fooled = [], [], []
-    for attack in attacks:
-        clean.append(answers_rightly(attack.original, attack.label))
-        attacked.append(
-            answers_rightly(attack.success, attack.label) if attack.success else clean[-1]
-        )
-        if attack.success and clean[-1]:
-            fooled.append(not attacked[-1])
-    if unlabelled:
-        total = sum(1 + bool(attack.success) for attack in attacks)
-        log.warning("%s They count as wrong answers.", unlabelled_note(unlabelled, total))
-    shares = {"clean_accuracy": clean, "accuracy_under_attack": attacked, "transfer_rate": fooled}
-    return {name: percentage(hits) for name, hits in shares.items() if hits}
+    report = replay_file(
+        source,
+        victim=victim,
+        labels=labels,
+        prompt=prompt,
+        label_map=label_map,
+        limit=limit,
+        sample=sample,
+        seed=seed,
+        device=device,
+    )
+    return report.means

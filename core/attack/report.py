@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from core.attack.rejections import examples_of
 from core.attack.results import ALL_KINDS, STATUSES
 from core.attack.summary_changes import CHANGES
 from core.metrics.intervals import Estimate, percentage
@@ -49,6 +50,11 @@ class AttackRun(Run):
         if replies := row.get("unlabelled_replies"):
             return f"A reply of the victim names no label: {replies[0][:80]!r}."
         return row["reason"] if row["status"] in ("timeout", "stopped") else None
+
+    def faults(self, row: ResultRow) -> list[str]:
+        if row["status"] == "skipped":
+            return [row["reason"]]
+        return [f"The answer changes for “{example.text}”" for example in examples_of(row)]
 
 
 def _scores(row: ResultRow) -> dict[str, float]:
@@ -129,19 +135,6 @@ class AttackReport:
         return {**self.run.description(), **means, "counts": self.counts, **found, **about}
 
 
-def examples_of(row: ResultRow) -> list[tuple[list[dict[str, Any]], list[str]]]:
-    """Each set of edits that succeeded, the row's own first, with the kinds that it counts for."""
-    if row["status"] != "success":
-        return []
-    examples: list[tuple[list[dict[str, Any]], list[str]]] = [(row["edits"], [])]
-    for kind, result in (row.get("by_kind") or {}).items():
-        if result["edits"] and kind != ALL_KINDS:
-            if result["edits"] not in (edits for edits, _ in examples):
-                examples.append((result["edits"], []))
-            next(kinds for edits, kinds in examples if edits == result["edits"]).append(kind)
-    return examples
-
-
 def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
     def plain(edit: Mapping[str, Any]) -> tuple[str, str, str]:
         kind, old, new = edit.get("kind", ""), edit["old"].strip(), edit["new"].strip()
@@ -153,7 +146,7 @@ def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
             else (kind, old.lower(), new.lower() * (kind != "typo"))
         )
 
-    return {plain(edit) for edits, _ in examples_of(row) for edit in edits}
+    return {plain(edit) for example in examples_of(row) for edit in example.edits}
 
 
 def build_report(

@@ -62,6 +62,7 @@ def attack_summarizer(
     # Rounding alone can change a summary, and that would pass for the attack's work.
     if victim.model and victim.model.hardware.precision != "fp32":
         exact = load_summarizer(victim.ref, precision="fp32", device=victim.model.hardware.device)
+    options = options.for_language_of(document)
     if victim.language_model:
         victim.language_model.announce(most_queries(options))
     start = SummarizerAttack(

@@ -6,7 +6,6 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,13 @@ class ComparisonFolder:
     def __init__(self, path: str | Path, files: Mapping[str, str]) -> None:
         self.path, self.files = Path(path).expanduser(), files
         self.work = self.path / "work"
-        self.scores = self.work / ".scored.jsonl"
+        self.scores, self.answers = self.work / ".scored.jsonl", self.work / ".answers.jsonl"
+
+    def summaries(self, system: str, repeat: int) -> Path:
+        """Return the file that a system's summaries grow in. Repeats are counted from 0."""
+        folder = self.work / f"repeat-{repeat + 1}" if repeat else self.work
+        folder.mkdir(exist_ok=True)
+        return folder / self.files[system]
 
     @contextmanager
     def claimed(self, source: Source, overwrite: bool, size: int) -> Iterator[None]:
@@ -76,6 +81,7 @@ class ComparisonFolder:
             write_journal(self.path / _VOTES_FILE, run.votes)
         stored = {
             **comparison.to_dict(),
+            "check_tables": run.checks,
             "files": {system: self.files[system] for system in run.rows},
             **{name: getattr(run, name) for name in ("columns", "remarks", "command", "seed")},
         }
@@ -100,42 +106,31 @@ def is_comparison(source: Source) -> bool:
     return isinstance(source, str | Path) and (Path(source).expanduser() / FIGURES_FILE).is_file()
 
 
-def load_comparison(folder: str | Path, *, votes: VoteFiles = ()) -> Comparison:
-    """Open what `compare_systems` saved. No model is loaded.
-
-    Args:
-        votes: Files that a report's blind vote exported. They are added to the folder, and its
-            report is written again.
-
-    Raises:
-        InputError: The folder holds no finished comparison, or a file holds no votes.
-    """
-    path = Path(folder).expanduser()
-    if not is_comparison(path):
-        raise InputError(f"{path} holds no finished comparison.")
+def load_run(path: Path) -> tuple[Run, dict[str, str]]:
+    """Return the run in a comparison's folder, and the name of each system's file."""
     try:
         stored = json.loads((path / FIGURES_FILE).read_bytes())
-        figures, rows = (
-            upgrade_figures(stored, path / FIGURES_FILE),
-            upgrade_comparison_rows(stored, path),
-        )
+        figures = upgrade_figures(stored, path / FIGURES_FILE)
+        rows = upgrade_comparison_rows(stored, path)
         files = {system: Path(name).name for system, name in stored["files"].items()}
         signatures = {name: Signature(fields) for name, fields in figures["measured_with"].items()}
         kept = {
             name: figures[name] for name in ("failures", "columns", "remarks", "command", "seed")
         }
-        run = Run(rows=rows, basis=Basis(stored["n"], figures["inputs"], signatures), **kept)
+        run = Run(
+            rows=rows,
+            basis=Basis(stored["n"], figures["inputs"], signatures),
+            checks=figures["check_tables"],
+            removed_rows=stored.get("removed_rows"),
+            **kept,
+        )
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path / FIGURES_FILE} is damaged, at {first_line(error)}.") from error
     if short := [files[system] for system in rows if len(rows[system]) != run.size]:
         raise InputError(f"{path / short[0]} is missing or has changed: run the comparison again.")
-    comparison = Comparison(replace(run, votes=read_votes(votes, path)))
-    if votes:
-        with locked(path):
-            ComparisonFolder(path, files).save(comparison)
-    return comparison
+    return run, files
 
 
 def read_votes(files: VoteFiles, folder: Path | None) -> list[Vote]:

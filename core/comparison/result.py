@@ -10,6 +10,7 @@ from core.report.system_findings import comparison_findings, comparison_notes
 from core.report.systems import comparison_report
 from core.runs.rows import Rows
 from core.runs.run import Run
+from core.runs.suite import Suite
 from core.runs.summaries import summary_figure
 
 if TYPE_CHECKING:
@@ -64,8 +65,10 @@ class Comparison:
             "findings": self.findings,
             "systems": {
                 system: {measure: summary_figure(run, measure, system) for measure in means}
+                | Suite(run, [system]).figures()
                 for system, means in self.means.items()
             },
+            **Suite(run).figures(),
             "differences": {a: {b: gaps(a, b) for b in self.rows if b != a} for a in self.rows},
             "failures": dict(self.failures),
             "notes": self.notes,

@@ -1,7 +1,9 @@
 """The report on any result."""
 
 import os
+from pathlib import Path
 
+from core.attack.replay import ReplayReport
 from core.attack.report import AttackReport
 from core.comparison.result import Comparison
 from core.comparison.scores import Scores
@@ -10,25 +12,31 @@ from core.errors import InputError
 from core.probe.report import ProbeReport
 from core.report.attacks import attack_report
 from core.report.document import report_path
+from core.report.junit import junit_path, write_junit
 from core.report.probes import probe_report
+from core.report.replays import replay_report
 from core.report.studies import study_report
 from core.report.study_view import first_view
 from core.report.systems import comparison_report
 
 
 def save_report(
-    result: Comparison | Scores | AttackReport | ProbeReport | Study, path: str | os.PathLike[str]
+    result: Comparison | Scores | AttackReport | ProbeReport | ReplayReport | Study,
+    path: str | os.PathLike[str],
 ) -> None:
     """Write one HTML file with a result's findings, plots and rows. It opens offline.
 
     Args:
         result: From `compare_systems`, `score`, `score_file`, `attack_file`, `score_probes` or
             `load_study`.
-        path: A file that ends in .html. One that exists is replaced.
+        path: A file that ends in .html, or in .xml for JUnit. One that exists is replaced.
 
     Raises:
         InputError: The result is of another kind, or the path is not an HTML file's.
     """
+    if str(path).lower().endswith(".xml") and hasattr(result, "run"):
+        write_junit([result.run], junit_path(Path(path)))
+        return
     if isinstance(result, Comparison):
         report = result.report
     elif isinstance(result, Scores):
@@ -39,6 +47,8 @@ def save_report(
         report = attack_report(result)
     elif isinstance(result, ProbeReport):
         report = probe_report(result)
+    elif isinstance(result, ReplayReport):
+        report = replay_report(result)
     elif isinstance(result, Study):
         report = study_report(first_view(result), every_system=True)
     else:

@@ -8,8 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from core.comparison.baselines import Baseline, prepare_review, refuse_to_replace_baseline
 from core.comparison.scores import THIS_SYSTEM, Scores, scores_of
-from core.comparison.scoring import mending_of, run_row, score_task, scored_record, text_roles
+from core.comparison.scoring import (
+    ScoredRecord,
+    mending_of,
+    run_row,
+    score_task,
+    scored_record,
+    text_roles,
+)
 from core.data.export import output_path
 from core.data.line_files import LineFiles
 from core.data.reader import Source
@@ -17,7 +25,10 @@ from core.data.records import InputRows, Record, read_records, require_usable
 from core.errors import InputError, StopCheck
 from core.metrics.registry import ScoreOptions
 from core.metrics.scoring import Scorer
-from core.runs.rows import OnRow
+from core.runs.checks import CheckSource
+from core.runs.corrections import CorrectionSource, uncorrected
+from core.runs.review import REVIEW_FIELDS, Review
+from core.runs.rows import OnRow, ResultRow, document_digest, reference_digest
 from core.runs.run import Basis, OnStart, Run
 from core.runs.runner import run_task
 from core.runs.task import column_names
@@ -34,6 +45,9 @@ def score_file(
     metrics: str | Sequence[str] | None = None,
     against: Source | Sequence[Source] | None = None,
     options: ScoreOptions | None = None,
+    checks: CheckSource | None = None,
+    corrections: CorrectionSource | None = None,
+    baseline: Baseline | None = None,
     limit: int | None = None,
     sample: int | None = None,
     seed: int | None = None,
@@ -48,14 +62,16 @@ def score_file(
     """Score a table of summaries, as `summlab score` does.
 
     `metrics` is as in `score`. `against` is another system's table, or a list of them, whose rows
-    are paired with these by id. `seed` replaces that of `options`. The other arguments and the
-    errors are those of `summarize_file`.
+    are paired with these by id. `seed` replaces that of `options`. `checks`, `corrections` and
+    `baseline` are as in `compare_systems`. The other arguments and the errors are those of
+    `summarize_file`.
 
     Returns:
         The scores of the usable rows.
     """
     options, others = with_seed(options or ScoreOptions(), seed), _other_systems(against)
-    path = output_path(out, source, *others.values())
+    refuse_to_replace_baseline(out, baseline)
+    path = output_path(out, source, checks, corrections, *others.values())
     records = read_records(
         source, required=("prediction",), columns=columns, limit=limit, sample=sample,
         seed=options.seed, encoding=encoding,
@@ -70,18 +86,42 @@ def score_file(
     basis = Basis.of_summaries(map(vars, records), scorer.signatures)
     if on_start:
         on_start(basis)
-    scored = run_task(score_task(ours, scorer, limit), path, overwrite, resume, on_row, should_stop)
     name = str(source) if isinstance(source, _FILES) and str(source) not in others else THIS_SYSTEM
+    review = prepare_review(records, scorer, checks, corrections, baseline)
+    removed = review.pair([name], map(vars, records), basis)
+    task = replace(score_task(ours, scorer, limit), review=partial(_reviewed, review, name))
+    with review.keeping_answers(path and path.with_name(f"{path.name}.checks.jsonl")):
+        scored = run_task(task, path, overwrite, resume, on_row, should_stop)
     rows = {name: list(map(run_row, ours, scored))}
     for other, rivals in paired.items():
         theirs = [scored_record(rival, scorer, mending_of(rival)) for rival in rivals]
         scored = run_task(score_task(theirs, scorer), None, should_stop=should_stop)
-        rows[other] = list(map(run_row, theirs, scored))
+        correcting = Review(corrections=review.corrections)
+        rows[other] = [correcting.row(other, row) for row in map(run_row, theirs, scored)]
     names = {column: None for side in (records, *paired.values()) for column in column_names(side)}
-    run = Run(rows=rows, basis=basis, columns=list(names), seed=options.seed)
+    run = Run(
+        rows=rows,
+        basis=basis,
+        columns=list(names),
+        checks=review.tables,
+        removed_rows=removed,
+        seed=options.seed,
+    )
     comparisons = {other: (scores_of(run, other), scores_of(run, name, other)) for other in paired}
     last = [difference for _, difference in comparisons.values()][-1] if paired else None
     return replace(scores_of(run, name), comparisons=comparisons, difference=last)
+
+
+def _reviewed(review: Review, system: str, record: ScoredRecord, stored: ResultRow) -> ResultRow:
+    """Return a row of `out`. It says what was scored, so that the file can be a baseline."""
+    stored = {
+        name: value for name, value in uncorrected(stored).items() if name not in REVIEW_FIELDS
+    }
+    row = run_row(record, stored)
+    digests = {"document_digest": document_digest(row), "reference_digest": reference_digest(row)}
+    reviewed = review.row(system, row | digests)
+    left_out = ("document", "reference", "caveats")
+    return stored | {name: value for name, value in reviewed.items() if name not in left_out}
 
 
 def _other_systems(against: Any) -> dict[str, Source]:

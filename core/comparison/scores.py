@@ -15,6 +15,7 @@ from core.metrics.registry import ScoreOptions
 from core.metrics.scoring import Scorer, present_texts
 from core.runs.rows import Rows
 from core.runs.run import Basis, Run
+from core.runs.suite import Suite
 from core.runs.summaries import summary_figure
 from core.signature import Signature
 
@@ -53,7 +54,8 @@ class Scores:
             for name, (theirs, difference) in self.comparisons.items()
         }
         last = [*others.values()][-1] | {"comparisons": others} if others else {}
-        return {**self.run.description(), **self._figures(), **last}
+        suite = Suite(self.run, self.systems[:1]).figures() if len(self.systems) == 1 else {}
+        return {**self.run.description(), **self._figures(), **suite, **last}
 
     def _figures(self) -> dict[str, Any]:
         figures = {m: summary_figure(self.run, m, *self.systems) for m in self.means}
@@ -97,10 +99,11 @@ def scores_of(run: Run, system: str, minus: str | None = None, from_table: bool 
 
 def _notes(run: Run, system: str) -> tuple[str, ...]:
     scored = [row for row in run.rows[system] if "error" not in row]
-    counts = Counter(caveat for row in scored for caveat in row["caveats"])
+    counts = Counter(caveat for row in scored for caveat in row.get("caveats", ()))
     notes = [f"{count} of {len(scored)} rows: {caveat}." for caveat, count in counts.items()]
     if lost := run.size - len(scored):
-        notes.append(f"{lost} of {run.size} rows could not be scored, and are left out.")
+        cause = next(row["error"] for row in run.rows[system] if "error" in row)
+        notes.append(f"{lost} of {run.size} rows could not be scored, and are left out. {cause}")
     if any(row.get("judged") for row in scored):
         notes.append(
             "This judge chose the summaries' sentences, so their drafts are scored instead."

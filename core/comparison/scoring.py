@@ -16,6 +16,7 @@ from core.text.cleaning import without_soft_hyphens
 from core.text.replies import NoAnswer, answer_in
 from core.text.spans import word_spans
 
+_TEXT_FIELDS = ("judged", "prediction", "document_digest", "reference_digest")
 _QUICK_METRICS = {"rouge", "novelty", "bias"}
 _QUICK_BATCH = 200  # Writing to disk after each row would take longer than scoring it.
 
@@ -121,10 +122,10 @@ def score_task(
     is_judged = scorer.metrics.keys() & JUDGED_METRICS
     return Task(
         records=records,
-        signature=Signature.of_metrics(scorer.signatures.values()),
+        signature=Signature.of_metrics(scorer.signatures),
         work=lambda batch: [score_fields(record, scorer) for record in batch],
         failure=lambda _record: {},
-        is_text=lambda field: field == "judged",
+        is_text=lambda field: field in _TEXT_FIELDS,
         batch_size=_QUICK_BATCH if scorer.metrics.keys() <= _QUICK_METRICS else 1,
         model=resolve(scorer.options.faithfulness_model, "checker") if is_judged else None,
         limit=limit,

@@ -1,41 +1,38 @@
 """Running several summarizers over the same documents, and scoring each summary as it comes."""
 
-import logging
 import os
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from core.comparison.baselines import Baseline, prepare_review, refuse_to_replace_baseline
 from core.comparison.documents import read_documents
 from core.comparison.folder import ComparisonFolder, VoteFiles, file_names, read_votes
 from core.comparison.result import Comparison
-from core.comparison.scoring import run_row, score_task, scored_record, text_roles
+from core.comparison.scoring import text_roles
+from core.comparison.work import Work
 from core.data.line_files import LineFiles
 from core.data.reader import Source
 from core.data.records import Record
-from core.data.table import Table
+from core.data.table import Table, check_amounts
 from core.errors import InputError, ModelError, StopCheck, explained_memory, stoppable
 from core.metrics.registry import JUDGED_METRICS, ScoreOptions, needed_role
 from core.metrics.scoring import Scorer
 from core.models.names import ModelName, resolve
 from core.models.prompts import prompts_for
 from core.report.document import command_line
-from core.runs.result_file import ResultFile
-from core.runs.rows import OnRow, ResultRow
+from core.runs.checks import CheckSource
+from core.runs.corrections import CorrectionSource
+from core.runs.rows import OnRow
 from core.runs.run import Basis, OnStart, Run
-from core.runs.runner import check_answered, check_flags
-from core.runs.store import Store
-from core.runs.task import KEY_FIELD, Task, column_names, task_rows
+from core.runs.runner import check_flags
+from core.runs.task import Task, column_names
 from core.settings import with_seed
 from core.summarize.files import summary_task
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer, SummaryOptions
-
-log = logging.getLogger(__name__)
 
 PLAIN_METRICS = ("rouge", "novelty")
 
@@ -54,6 +51,10 @@ def compare_systems(
     options: SummaryOptions | None = None,
     score_options: ScoreOptions | None = None,
     votes: VoteFiles = (),
+    checks: CheckSource | None = None,
+    corrections: CorrectionSource | None = None,
+    baseline: Baseline | None = None,
+    repeats: int = 1,
     batch_size: int = 4,
     limit: int | None = None,
     sample: int | None = None,
@@ -82,6 +83,10 @@ def compare_systems(
         seed: Replaces that of `score_options`, which draws the sample and the bootstrap.
         precision: Replaces that of `score_options`, unless it is auto.
         votes: Files that a report's blind vote exported.
+        checks: A TOML file of your own checks, or its tables as dictionaries.
+        corrections: A file or a list of rows with `id`, `sentence` and `supported`.
+        baseline: An earlier `out`, or an earlier result, whose rows are paired with these by id.
+        repeats: Each model writes so many summaries of a row, to show which rows are flaky.
         on_row: Gets each scored row, with its `system`, and the number of rows in all.
 
     Returns:
@@ -94,6 +99,8 @@ def compare_systems(
     options, scoring = options or SummaryOptions(), with_seed(score_options or ScoreOptions(), seed)
     scoring = scoring if precision == "auto" else replace(scoring, precision=precision)
     check_flags(overwrite, resume)
+    check_amounts(repeats=repeats)
+    refuse_to_replace_baseline(out, baseline)
     prompts, predictions = _as_list(prompts), _as_list(predictions)
     named = _named_models(models, prompts)
     if not named and not predictions:
@@ -110,6 +117,8 @@ def compare_systems(
     basis = Basis.of_summaries(map(vars, records), scorer.signatures)
     if on_start:
         on_start(basis)
+    review = prepare_review(records, scorer, checks, corrections, baseline)
+    removed = review.pair([*named, *predictions], map(vars, records), basis)
 
     def model_task(name: str) -> Task[Record]:
         model, prompt = named[name]
@@ -121,24 +130,32 @@ def compare_systems(
 
     tasks: dict[str, Callable[[], Task[Record]]] = {n: partial(model_task, n) for n in named}
     tasks |= {column: partial(documents.prediction_task, column) for column in predictions}
-    flags: dict[str, Any] = {
-        "predictions": predictions,
-        "prompt": prompts,
-        "metrics": metrics,
-        "limit": limit,
-    }
-    flags |= {
-        "columns": columns,
-        "encoding": encoding,
-        "sample": sample,
-        "out": out or "comparison",
-    }
+    command = _command(
+        source,
+        models,
+        options,
+        scoring,
+        predictions=predictions,
+        prompt=prompts,
+        metrics=metrics,
+        limit=limit,
+        columns=columns,
+        encoding=encoding,
+        sample=sample,
+        out=out or "comparison",
+        checks=checks,
+        corrections=corrections,
+        baseline=baseline,
+        repeats=repeats if repeats > 1 else None,
+    )
     with stoppable(should_stop), explained_memory(), ExitStack() as stack:
         if folder:
             stack.enter_context(folder.claimed(source, overwrite, len(records)))
-        work = _Work(scorer, folder, overwrite, resume)
+        stack.enter_context(review.keeping_answers(folder.answers if folder else None))
+        work = Work(scorer, review, folder, overwrite, resume)
         for system, make_task in tasks.items():
-            with closing(work.scored_rows(system, make_task)) as rows:
+            passes = repeats if system in named else 1
+            with closing(work.reviewed_rows(system, make_task, passes)) as rows:
                 for row in rows:
                     if on_row:
                         total = len(records) * (len(tasks) - len(work.failures))
@@ -151,8 +168,10 @@ def compare_systems(
             basis=basis,
             failures={system: str(error) for system, error in work.failures.items()},
             columns=column_names(records),
+            checks=review.tables,
+            removed_rows=removed,
             votes=all_votes,
-            command=_command(source, models, options, scoring, **flags),
+            command=command,
             seed=scoring.seed,
         )
         comparison = Comparison(run)
@@ -177,67 +196,6 @@ def _load_scorer(
         raise type(error)(f"The faithfulness check cannot run. {error} {advice}") from error
 
 
-class _Work:
-    """The systems' rows so far, and the files that they resume from."""
-
-    def __init__(
-        self, scorer: Scorer, folder: ComparisonFolder | None, overwrite: bool, resume: bool
-    ) -> None:
-        self.scorer, self.folder, self._flags = scorer, folder, (overwrite, resume)
-        self.rows: dict[str, list[ResultRow]] = {}
-        self.failures: dict[str, ModelError] = {}
-        self.files: list[ResultFile] = []
-        self._scoring = score_task([], scorer)
-        self._scores = Store(None, KEY_FIELD)
-        if folder:
-            self._scores = file = ResultFile(folder.scores, self._scoring, *self._flags)
-            file.check_settings(may_replace=True)
-            file.check_model(may_replace=True)
-            self.files.append(file)
-
-    def scored_rows(
-        self, system: str, make_task: Callable[[], Task[Record]]
-    ) -> Generator[ResultRow, None, None]:
-        """Yield a system's rows as they are scored. If its model fails, the others can go on."""
-        rows = []
-        with closing(self._summaries(system, make_task)) as batches:
-            for batch in batches:
-                written = [(record, row) for record, row in batch if "error" not in row]
-                records = [
-                    scored_record(replace(record, prediction=row["prediction"]), self.scorer, row)
-                    for record, row in written
-                ]
-                scores = task_rows(replace(self._scoring, records=records), self._scores)
-                scored = map(run_row, records, scores)
-                for _, row in batch:
-                    rows.append(row if "error" in row else row | next(scored))
-                    yield rows[-1]
-        if system not in self.failures:
-            self.rows[system] = rows
-
-    def _summaries(
-        self, system: str, make_task: Callable[[], Task[Record]]
-    ) -> Generator[list[tuple[Record, ResultRow]], None, None]:
-        try:
-            task, store, rows = make_task(), Store(None, KEY_FIELD), []
-            if self.folder and task.model:
-                path = self.folder.work / self.folder.files[system]
-                store = file = ResultFile(path, task, *self._flags)
-                file.check_settings(may_replace=True)
-                file.check_input()
-                file.check_model()
-            with closing(task_rows(task, store)) as made:
-                pairs = zip(task.records, made, strict=True)
-                while batch := list(islice(pairs, task.batch_size)):
-                    rows += [row for _, row in batch]
-                    yield batch
-            check_answered(task, rows)
-            self.files += [store] if isinstance(store, ResultFile) else []
-        except ModelError as error:
-            log.warning("%s failed, and is left out. %s", system, error)
-            self.failures[system] = error
-
-
 def _as_list(given: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys([given] if isinstance(given, str) else given))
 
@@ -246,9 +204,8 @@ def _titled(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return dict(models)
     titled: dict[str, Model] = {}
-    for model in (
-        [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
-    ):
+    listed = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
+    for model in listed:
         if model not in titled.values():
             name = model.name if isinstance(model, Summarizer) else resolve(model).name
             titled[f"{name} ({len(titled) + 1})" if name in titled else name] = model
@@ -280,7 +237,8 @@ def _command(
     if isinstance(source, LineFiles):
         flags |= {"lines": True, "references": source.reference_paths}
         source = source.path
-    if not all(isinstance(given, str | os.PathLike) for given in (source, *names)):
+    files = filter(None, map(flags.get, ("checks", "corrections", "baseline")))
+    if not all(isinstance(given, str | os.PathLike) for given in (source, *names, *files)):
         return ""
     if isinstance(metrics := flags["metrics"], list | tuple):
         flags["metrics"] = ",".join(metrics)

@@ -76,7 +76,7 @@ class Study:
         return Matrix(self.datasets, draws, counts, self.has_ratios(measure), learned)
 
     def has_ratios(self, measure: str) -> bool:
-        """Say whether the measure's scores can be divided. Negative ones, as BARTScore's, cannot."""
+        """Say whether the measure's scores can be divided, which negative ones cannot."""
         means = ([v for v in cell.scores.get(measure, ()) if v is not None] for cell in self._cells)
         return all(sum(values) >= 0 for values in means)
 

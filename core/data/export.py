@@ -23,7 +23,8 @@ _LISTS = ("notes", "section_summaries")  # one text a line
 # Rows lack these fields where their cells are blank.
 _OPTIONAL = (
     *("error", "retry", "section_summaries", "side", "context", "unlabelled_replies", "references"),
-    *("checked_by", "draft", "judged", "draft_sentences"),
+    *("checked_by", "draft", "judged", "draft_sentences", "sampled_replies"),
+    *("corrections", "uncorrected", "rejected"),
 )
 _ILLEGAL_IN_XLSX = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XLSX_CELL_LIMIT = 32_767

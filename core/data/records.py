@@ -48,6 +48,11 @@ class InputRow:
         return f"Row {self.number}" + (f" (line {self.line})" if self.line else "")
 
     @property
+    def source_text(self) -> str | None:
+        """The text whose language is the row's."""
+        return None
+
+    @property
     def inputs(self) -> tuple[str | None, ...]:
         """All that the row's result depends on. Its digest is stored, so its order is fixed."""
         return ()
@@ -92,6 +97,10 @@ class Record(InputRow):
     text: str | None = None
     text_pair: str | None = None
     label: str | None = None
+
+    @property
+    def source_text(self) -> str | None:
+        return self.document or self.text or self.reference
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -191,7 +200,7 @@ class TextColumns:
         """The distinct ones that are not blank. If there are none, what the first cell holds."""
         texts: list[str | None] = []
         for column in self.roles["reference"]:
-            cell = _as_list(row.values.get(column)) if column in self._plural else None
+            cell = as_list(row.values.get(column)) if column in self._plural else None
             if isinstance(cell, list):
                 texts += map(cell_text, cell)
             else:
@@ -204,7 +213,7 @@ class TextColumns:
     def _joined(self, row: Row, column: str, role: str) -> str | None:
         cell = row.values.get(column)
         if role in TEXT_ROLES and not self._is_export:
-            cell = _as_list(cell)
+            cell = as_list(cell)
         if isinstance(cell, list) and len(cell) > 1 and not is_conversation(cell):
             advice = " (for several references, use --references-column)" * (role == "reference")
             self.notes[f"a list in {column!r} is the sentences of one text{advice}"] = None
@@ -254,7 +263,7 @@ def cell_text(cell: Any) -> str | None:
     return None
 
 
-def _as_list(cell: Any) -> Any:
+def as_list(cell: Any) -> Any:
     """The list that JSON, Python or NumPy printed into a cell. NumPy leaves out the commas."""
     if not (isinstance(cell, str) and cell.startswith("[") and _PRINTED_LIST.fullmatch(cell)):
         return [] if cell == "[]" else cell

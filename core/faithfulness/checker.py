@@ -18,10 +18,10 @@ from core.faithfulness.judges import (
 from core.faithfulness.pronouns import changed_referent
 from core.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
 from core.faithfulness.source import Source
-from core.faithfulness.trained import CALIBRATION_FILE, MultilingualJudge, TrainedJudge
+from core.faithfulness.trained import MultilingualJudge, TrainedJudge
 from core.models.adapters import find_adapter
 from core.models.loading import model_file
-from core.models.names import SHIPPED_FOLDER, ModelName, resolve
+from core.models.names import CHECKER_FILE, SHIPPED_FOLDER, ModelName, resolve
 from core.signature import Signature
 from core.text.claims import Claim, find_claims
 from core.text.function_words import STOP_WORDS
@@ -142,11 +142,7 @@ def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
     ref = resolve(model, "checker")
     if ref.named_kind == "function":
         return FunctionJudge(ref)
-    if (
-        not ref.named_kind
-        and find_adapter(ref.location)
-        and model_file(ref.location, CALIBRATION_FILE)
-    ):
+    if not ref.named_kind and find_adapter(ref.location) and model_file(ref.location, CHECKER_FILE):
         return TrainedJudge(ref.name, ref.location, device, precision)
     if ref.is_language_model:
         return ChatJudge(ref, device, precision)

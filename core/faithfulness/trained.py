@@ -24,12 +24,11 @@ from core.models.loading import (
     model_json,
     revision,
 )
-from core.models.names import SHIPPED_FOLDER
+from core.models.names import CHECKER_FILE, SHIPPED_FOLDER
 from core.models.weights import open_weights
 from core.signature import Signature
 from core.text.spans import Span
 
-CALIBRATION_FILE = "checker.json"  # it also marks an adapter as a checker's
 FORMAT = 1
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 MULTILINGUAL_FOLDER = SHIPPED_FOLDER / "multilingual"
@@ -51,11 +50,11 @@ class Calibration:
 
     def save(self, folder: Path) -> None:
         text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
-        write_atomically(folder / CALIBRATION_FILE, text.encode())
+        write_atomically(folder / CHECKER_FILE, text.encode())
 
     @classmethod
     def load(cls, location: str) -> "Calibration":
-        stored = model_json(location, CALIBRATION_FILE)
+        stored = model_json(location, CHECKER_FILE)
         if stored.pop("format", None) != FORMAT:
             raise ModelError(f"The checker {location} is in another format: upgrade SummLab.")
         with explained(location):

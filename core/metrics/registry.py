@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from core.errors import InputError
 from core.metrics.bias import BiasMeter, novel_ngrams
+from core.metrics.rouge import MEASURES as ROUGE_MEASURES
 from core.metrics.rouge import rouge
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
@@ -16,6 +17,7 @@ from core.text.stems import rouge_words
 DETAILS, OMITTED = "faithfulness_sentences", "omitted"
 DRAFT_DETAILS = "draft_sentences"
 DETAIL_FIELDS = (DETAILS, OMITTED)  # beside a row's measures, but not among them
+CHECKED_MEASURES = ("faithfulness", "supported", "any_unsupported")
 JUDGED_METRICS = ("faithfulness", "omissions")  # those that `faithfulness_model` judges
 
 # Each direction's (text, given) pairs. Their scores are averaged.
@@ -48,6 +50,9 @@ class ScoreOptions:
     faithfulness_model: Annotated[
         str, flag("The judge: a checker, an entailment model, a chat model or a function.")
     ] = "checker"
+    judge: Annotated[
+        str | None, flag("A chat model or an endpoint, for the checks' questions.")
+    ] = None
     faithfulness_baseline: Annotated[bool, flag("Check the references too.")] = True
     device: Annotated[str, flag("auto, cpu, cuda, cuda:N or mps.")] = "auto"
     precision: Annotated[str, flag("Of the judge and any search: auto, fp32, bf16 or int8.")] = (
@@ -66,6 +71,7 @@ class Metric:
     # Texts that the metric cannot take whole are flagged with the caveat.
     mishandles: Callable[[str], bool] = lambda _text: False
     caveat: str = ""
+    measures: tuple[str, ...] = ()  # those of its figures that a check may bound
 
 
 def needed_role(name: str, options: ScoreOptions, given: Collection[str] = ()) -> str:
@@ -90,6 +96,7 @@ def _rouge(options: ScoreOptions) -> Metric:
         lambda texts: rouge(texts["prediction"], texts["reference"], accents=accents),
         lambda text: bool(text.strip()) and not rouge_words(text, accents),
         "no word that ROUGE can count, so it is 0",
+        measures=ROUGE_MEASURES,
     )
 
 
@@ -97,6 +104,7 @@ def _novelty(_options: ScoreOptions) -> Metric:
     return Metric(
         Signature("novel-ngrams", "percent", case="folded", stemmed="no"),
         lambda texts: novel_ngrams(texts["prediction"], texts["document"]),
+        measures=("novel1", "novel2", "novel3", "novel4"),
     )
 
 
@@ -106,6 +114,7 @@ def _bias(_options: ScoreOptions) -> Metric:
             "bias", fragments="greedy", novelty="2-grams", repetition="3-grams", case="folded"
         ),
         lambda texts: BiasMeter(texts["document"]).measure(texts["prediction"]),
+        measures=("coverage", "copy_length", "novelty", "repetition", "fusion"),
     )
 
 
@@ -127,7 +136,9 @@ def _faithfulness(options: ScoreOptions) -> Metric:
         return {**row, DETAILS: [sentence.to_dict() for sentence in found.sentences]}
 
     baseline = "yes" if options.faithfulness_baseline else "no"
-    return Metric(Signature(checker.signature, baseline=baseline), measure)
+    return Metric(
+        Signature(checker.signature, baseline=baseline), measure, measures=CHECKED_MEASURES
+    )
 
 
 def _omissions(options: ScoreOptions) -> Metric:
@@ -142,7 +153,7 @@ def _omissions(options: ScoreOptions) -> Metric:
         shares = {"conveyed": found.conveyed, "untouched": found.untouched}
         return {**{k: v for k, v in shares.items() if v is not None}, OMITTED: found.to_dict()}
 
-    return Metric(omissions_signature(checker), measure)
+    return Metric(omissions_signature(checker), measure, measures=("conveyed", "untouched"))
 
 
 def _bertscore(options: ScoreOptions) -> Metric:
@@ -156,6 +167,7 @@ def _bertscore(options: ScoreOptions) -> Metric:
         lambda texts: {"bertscore": scorer(texts["prediction"], texts["reference"])},
         scorer.cuts,
         f"cut to {scorer.tokenizer.window} tokens for BERTScore",
+        measures=("bertscore",),
     )
 
 
@@ -174,6 +186,7 @@ def _bartscore(options: ScoreOptions) -> Metric:
         measure,
         scorer.cuts,
         f"cut to {scorer.tokenizer.window} tokens for BARTScore",
+        measures=("bartscore",),
     )
 
 

@@ -24,9 +24,13 @@ class FileFunction:
         """A digest of the file. The function can still change through the data that it loads."""
         return hashlib.sha256(self._code).hexdigest()[:8]
 
-    def __call__(self, inputs: list[Any]) -> Any:
+    def load(self) -> Any:
+        """Run the file, and return the function."""
         with self._running(ModelError):
-            function = self._function
+            return self._function
+
+    def __call__(self, inputs: Any) -> Any:
+        function = self.load()
         with self._running(FunctionFailed):
             return function(inputs)
 

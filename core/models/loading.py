@@ -20,9 +20,10 @@ from huggingface_hub.utils import httpx
 
 from core.errors import ModelError, SummLabError, Unreachable, first_line, is_out_of_memory
 from core.models.cache import MODELS
-from core.models.networks import NETWORK_TYPE
 
 Loaded = TypeVar("Loaded")
+
+NETWORK_TYPE = "summlab-network"  # the model_type of the papers' small networks in config.json
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _OUT_OF_REACH = "it is not a folder or in the cache, and the Hub is unreachable."

@@ -13,8 +13,10 @@ from urllib.parse import urlsplit
 
 from core.errors import FunctionFailed, InputError, SummLabError, first_line, is_out_of_memory
 from core.models.functions import FileFunction
+from core.text.language import require_english
 
 SHIPPED_FOLDER = Path(str(resources.files("assets") / "models"))
+CHECKER_FILE = "checker.json"  # its calibration, which also marks an adapter as a checker's
 EXTRACTOR_FILE = "extractor.json"
 NETWORK_FILE = "network.json"
 
@@ -62,6 +64,7 @@ class ModelRef:
     url: str | None = None  # an endpoint's, if the name gives one
     function: Callable[[list[Any]], Any] | None = None
     sentences: int = 0  # how many Lead takes
+    is_shipped: bool = False  # Our own models read only English.
 
     @cached_property
     def kind(self) -> str:
@@ -110,6 +113,13 @@ class ModelRef:
         """A digest of the file that holds a function, if it was named as file.py:function."""
         return self.function.revision if isinstance(self.function, FileFunction) else None
 
+    def require_language(self, text: str) -> None:
+        """Refuse to run one of our English models on a text in another language."""
+        if self.is_shipped:
+            require_english(
+                text, self.name, "Use a model of your own, a chat model or an endpoint."
+            )
+
     def call(self, inputs: list[Any]) -> Any:
         """Run the user's function. An array that it returns becomes a list."""
         assert self.function is not None
@@ -154,7 +164,7 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
         # People name their runs like the domain models, so a folder of that name comes first.
         is_hidden = name in DOMAIN_MODELS and Path(name).is_dir()
         if any(name in SHIPPED[role] for role in roles) and not is_hidden:
-            return ModelRef(name, _HUB_IDS.get(name) or str(SHIPPED_FOLDER / name))
+            return ModelRef(name, _HUB_IDS.get(name) or str(SHIPPED_FOLDER / name), is_shipped=True)
     folder = Path(name).expanduser()
     if (folder / "run.json").is_file():  # a training run stands for its best model
         return ModelRef(name, str(folder / "best"))

@@ -77,6 +77,10 @@ JUDGE = TaskPrompt(
     "including who says or does what? Use only the source. Answer yes or no, and nothing else.",
     {"document": "Source:\n{document}", "claim": "Claim: {claim}"},
 )
+QUESTION = Prompt(
+    "Source:\n{document}\n\nSummary:\n{summary}\n\nA question about the summary: {question}\n"
+    "Answer yes or no, and nothing else."
+)
 
 
 def refuse_prompt(ref: ModelRef, prompt: str | None) -> None:

@@ -31,6 +31,7 @@ class AspectModel(ABC):
         """
         for sentence, start, end in questions:
             check_aspect(require_sentence(sentence), Aspect(start, end))
+            self.ref.require_language(sentence)
         return self._predict(list(questions)) if questions else []
 
     def result_fields(self, questions: Sequence[Question]) -> list[dict[str, Any]]:

@@ -15,12 +15,13 @@ from core.models.language_model import Usage
 from core.models.names import ModelName
 from core.models.processes import process_device
 from core.probe.aspects import NO_LABEL, POLARITIES, Aspect
-from core.probe.generation import completed_aspects, original_of, probe_all
+from core.probe.generation import completed_aspects, original_of, probe_all, require_probeable
 from core.probe.models import AspectModel, load_aspect_model
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
-from core.probe.report import ProbeReport, build_report
+from core.probe.report import ProbeReport, build_report, corrected_probe
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
 from core.probe.topics import read_topics
+from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.migrations import upgrade_row
 from core.runs.rows import FORMAT, STAMP_FIELDS, OnRow, ResultRow, Rows, json_value
 from core.runs.run import Basis, OnStart
@@ -69,7 +70,7 @@ def generate_probes(
     read = read_targets(
         source, columns=columns, label_map=label_map, limit=limit, encoding=encoding
     )
-    originals = _originals(read)
+    originals = list(map(_with_language_problem, _originals(read)))
     # The rows outside a sample still tell which other aspects its sentences have.
     targets, named = draw(originals, sample, options.seed), aspects_by_sentence(originals)
     given = {t.sentence: named.get(t.sentence, []) for t in targets if not t.problem}
@@ -116,6 +117,14 @@ def _units(target: Target, known: Mapping[str, Sequence[Aspect]]) -> list[tuple[
         (f"{target.id}_{number}", original_of(target.sentence, aspect.span, aspects), "tagger")
         for number, aspect in enumerate(aspects)
     ]
+
+
+def _with_language_problem(target: Target) -> Target:
+    try:
+        require_probeable(target.sentence)
+    except InputError as error:
+        return replace(target, problem=target.problem or str(error))
+    return target
 
 
 def _originals(targets: Sequence[Target]) -> list[Target]:
@@ -167,6 +176,7 @@ def score_probes(
     model: ModelName | AspectModel | None = None,
     predictions: str | None = None,
     model_labels: Sequence[str] = (),
+    corrections: CorrectionSource | None = None,
     prompt: str | None = None,
     label_map: Mapping[str, str] | None = None,
     limit: int | None = None,
@@ -184,7 +194,8 @@ def score_probes(
     """Score a model on a table of probes, as `summlab probe score` does. Call it again to resume.
 
     Give a `model` with `model_labels` or `prompt`, as in `load_aspect_model`, or else a column of
-    `predictions`. `sample` counts originals, each of which keeps all its probes. The other
+    `predictions`. `sample` counts originals, each of which keeps all its probes.
+    `corrections` has rows of `id`, `sentence` and `rejected`, for probes that are unfair. The other
     arguments and the errors are those of `summarize_file`.
 
     Returns:
@@ -193,7 +204,7 @@ def score_probes(
     if (model is None) == (predictions is None):
         raise InputError("Give either a model (--model) or a column (--predictions).")
     check_amounts(limit=limit, sample=sample)
-    path = output_path(out, source)
+    path, rejections = output_path(out, source, corrections), Corrections(corrections)
     # All the rows are read, to know which units the limit cuts.
     every = read_targets(
         source, required=("polarity",) if model is None else ("polarity", "term"),
@@ -246,6 +257,7 @@ def score_probes(
         failure=_fields,
         is_text=lambda name: name not in _JSON_FIELDS,
         batch_size=1 if prompted else _QUESTIONS_AT_ONCE,
+        review=lambda _target, row: corrected_probe(row, rejections),
         announce=announce,
         model=judge.ref if judge else None,
         language_model=prompted,
@@ -292,9 +304,10 @@ def _with_reply(target: Target, cell: object) -> Target:
 def _fields(target: Target) -> ResultRow:
     """The input row, with what was read from it under our own names."""
     cells = json_value(dict(target.cells))
+    left_out = (*STAMP_FIELDS, "key", "corrections", "uncorrected", "rejected")
     place = {"from": target.aspect.start, "to": target.aspect.end} if target.aspect else {}
     return {
-        **{name: cell for name, cell in cells.items() if name not in (*STAMP_FIELDS, "key")},
+        **{name: cell for name, cell in cells.items() if name not in left_out},
         **{
             "source_id": target.source_id,
             "strategy": target.strategy,

@@ -15,9 +15,16 @@ from core.probe.topics import Embed
 from core.probe.writer import edits_between, written_probes
 from core.runs.rows import FORMAT, ResultRow
 from core.runs.store import Store
+from core.text.language import require_english
 from core.text.spans import Span
 
 _SENTENCES_AT_ONCE = 128
+
+
+def require_probeable(given: object) -> str:
+    sentence = require_sentence(given)
+    require_english(sentence, "making probes", "Write the probes yourself, and use `probe score`.")
+    return sentence
 
 
 def find_aspects(sentence: str, *, tagger: str = "tagger", device: str = "auto") -> list[Aspect]:
@@ -30,7 +37,7 @@ def find_aspects(sentence: str, *, tagger: str = "tagger", device: str = "auto")
         InputError: The sentence is empty or too long.
         ModelError: `tagger` cannot be loaded, or is no tagger.
     """
-    sentence = require_sentence(sentence)
+    sentence = require_probeable(sentence)
     return completed_aspects({sentence: ()}, tagger, device)[sentence]
 
 
@@ -54,7 +61,7 @@ def make_probes(
     Raises:
         InputError: The sentence is empty, or the term is absent or ambiguous.
     """
-    options, sentence = options or ProbeOptions(), require_sentence(sentence)
+    options, sentence = options or ProbeOptions(), require_probeable(sentence)
     if isinstance(target, str):
         target = Aspect(*locate_term(sentence, target))
     given = [*([target] if target else []), *others]

@@ -7,9 +7,8 @@ from core.errors import ModelError
 from core.models.classifier import Classifier, load_classifier
 from core.models.hardware import Hardware, choose_device
 from core.models.heads import LABELS_FILE, classifies_tokens
-from core.models.loading import model_json
+from core.models.loading import NETWORK_TYPE, model_json
 from core.models.names import ModelRef
-from core.models.networks import NETWORK_TYPE
 from core.models.span_classifier import load_span_classifier
 from core.probe.aspect_model import AspectModel, Question
 from core.probe.aspects import POLARITIES, polarity_named

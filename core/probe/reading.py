@@ -59,6 +59,10 @@ class Target(InputRow):
     cells: Mapping[str, Any] = field(default_factory=dict)
 
     @property
+    def source_text(self) -> str:
+        return self.sentence
+
+    @property
     def inputs(self) -> tuple[str | None, ...]:
         unit = f"{self.source_id} {self.strategy} {self.aspect}"
         return None, unit, self.prediction, self.sentence or None, self.term, self.polarity

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from core.metrics.intervals import Estimate, estimate_gap
 from core.probe.aspects import NO_LABEL
 from core.probe.rules.strategies import STRATEGIES
+from core.runs.corrections import Corrections, uncorrected, with_changes
 from core.runs.rows import ResultRow, Rows
 from core.runs.run import Basis, Run
+from core.runs.suite import Suite
 from core.text.labels import unlabelled_note
 
 if TYPE_CHECKING:
@@ -43,15 +45,31 @@ class ProbeRun(Run):
     @cached_property
     def units(self) -> dict[str, list[ResultRow]]:
         """The units that are whole, by id."""
-        units = {unit[0]["source_id"]: unit for unit in group_units(self.inputs)}
+        standing = [row for row in self.inputs if not row.get("rejected")]
+        units = {unit[0]["source_id"]: unit for unit in group_units(standing)}
         return {name: unit for name, unit in units.items() if name not in self.cut_units}
+
+    @cached_property
+    def _excused(self) -> set[str]:
+        """The units that are left out on the user's word: by a limit, or by a rejected original."""
+        originals = (row for row in self.inputs if row["strategy"] == "original")
+        return {*self.cut_units, *(row["source_id"] for row in originals if row.get("rejected"))}
+
+    def is_scored(self, row: ResultRow) -> bool:
+        return row["source_id"] in self.units and not row.get("rejected")
+
+    def faults(self, row: ResultRow) -> list[str]:
+        if is_right(row) or not self.is_scored(row):
+            return []
+        return [f"“{row['sentence']}” is {row['polarity']}, but gets {row['prediction']}."]
 
     def row_scores(self, system: str) -> list[dict[str, float]]:
         """An original's `ars` is that of its whole unit, and a probe's that of the two together."""
 
         def scores(row: ResultRow) -> dict[str, float]:
-            if not (unit := self.units.get(row["source_id"])):
+            if not self.is_scored(row):
                 return {}
+            unit = self.units[row["source_id"]]
             together = unit if row is unit[0] else (unit[0], row)
             return {
                 "accuracy": 100.0 * is_right(row),
@@ -62,11 +80,13 @@ class ProbeRun(Run):
         return list(map(scores, self.rows[system]))
 
     def problem(self, row: ResultRow) -> str | None:
+        if row.get("rejected"):
+            return None
         if "error" in row:
             return str(row["error"])
         if str(row["prediction"]).startswith(NO_LABEL.strip()):
             return f"The answer has {row['prediction'][:80]}"
-        is_counted = row["source_id"] in self.units or row["source_id"] in self.cut_units
+        is_counted = row["source_id"] in self.units or row["source_id"] in self._excused
         return None if is_counted else "Its original, or another row of its unit, has no result."
 
     def indices(self, strategy: str) -> list[int]:
@@ -74,7 +94,7 @@ class ProbeRun(Run):
         return [
             index
             for index, row in enumerate(self.inputs)
-            if row["strategy"] == strategy and row["source_id"] in self.units
+            if row["strategy"] == strategy and self.is_scored(row)
         ]
 
     def share(self, measure: str, among: Sequence[int]) -> Estimate:
@@ -105,6 +125,7 @@ class ProbeReport:
         """What `summlab probe score --json` prints."""
         return {
             **self.run.description(),
+            "failing": len(Suite(self.run).indices("fails")),
             "accuracy": asdict(self.accuracy),
             "ars": asdict(self.ars),
             "p_value": self.p_value,
@@ -118,6 +139,13 @@ class ProbeReport:
             "signature": self.signature,
             "notes": list(self.notes),
         }
+
+
+def corrected_probe(row: ResultRow, corrections: Corrections) -> ResultRow:
+    """Mark a probe that the user has rejected. A rejected original takes its whole unit along."""
+    row = {name: value for name, value in uncorrected(row).items() if name != "rejected"}
+    verdicts = corrections.of(row["id"], {"document": row["sentence"]}, [row["sentence"] or ""])
+    return row if all(verdicts.values()) else with_changes(row, {"rejected": True}, verdicts)
 
 
 def is_right(row: ResultRow) -> bool:
@@ -152,7 +180,7 @@ def build_report(
     if left_out := len(rows) - sum(map(len, units)):
         notes.append(
             f"{left_out} of {len(rows)} rows are left out, since they or another of their unit "
-            "are invalid, or part of their unit is missing."
+            "are invalid or rejected, or part of their unit is missing."
         )
     answers = [str(row["prediction"]) for row in rows]
     if replies := [a[len(NO_LABEL) :] for a in answers if a.startswith(NO_LABEL.strip())]:

@@ -1,16 +1,16 @@
 """The attack on one text as HTML: its edits, and the answers before and after."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from markupsafe import Markup
 
-from core.attack.report import examples_of
-from core.attack.results import ALL_KINDS
+from core.attack.rejections import examples_of
 from core.metrics.measures import format_score
 from core.report.document import Report
 from core.report.markup import (
     draw_busy,
     draw_card,
+    draw_correction,
     draw_figures,
     draw_glossary,
     draw_line,
@@ -19,9 +19,9 @@ from core.report.markup import (
     join,
     tag,
 )
-from core.runs.rows import ResultRow
+from core.runs.corrections import uncorrected
+from core.runs.rows import ResultRow, text_digest
 from core.text.alignment import align
-from core.text.edits import Edit, apply_edits
 from core.text.labels import unlabelled_note
 from core.text.spans import Span
 
@@ -46,15 +46,16 @@ def draw_attack(
     row: ResultRow,
     importance: Importance | None = None,
     activity: str = "",
-    group: str | None = None,
+    can_reject: bool = False,
 ) -> Markup:
     """`activity` is what the search is doing now, if it has not ended.
 
-    With a `group`, the row is part of a report, and its examples can be rejected from that group's
-    rates.
+    A row of a report can have its examples rejected. It is drawn as it was before that.
     """
     if "error" in row:
         return draw_line(row["error"], "note.error")
+    rejected = (row.get("corrections") or ()) if can_reject else None
+    row = uncorrected(row)
     other = "Premise" if row.get("side") == "hypothesis" else "Hypothesis"
     replies = row.get("unlabelled_replies")
     legend = tag(
@@ -71,38 +72,35 @@ def draw_attack(
         else None,
         draw_text(draw_edited(row, importance or {}), "attacked"),
         legend,
-        _rejector(row, 0, group) if row["status"] == "success" else None,
+        _rejector(row, row["adversarial"], rejected) if row["status"] == "success" else None,
         draw_line(row.get("change_in_words") or "", "status"),
         draw_figures({measure: format_score(measure, row[measure]) for measure in ROW_MEASURES}),
     )
     outcome = _summaries(row) if "summary" in row else _probabilities(row)
-    return tag("div.comparison", card, tag("div.cards", outcome), _other_examples(row, group))
+    return tag("div.comparison", card, tag("div.cards", outcome), _other_examples(row, rejected))
 
 
-def _other_examples(row: ResultRow, group: str | None) -> Markup | None:
+def _other_examples(row: ResultRow, rejected: Sequence[str] | None) -> Markup | None:
     others = [
         (
-            draw_line(f"Kind: {', '.join(kinds)}"),
-            draw_text(draw_edited({**row, "edits": edits}, {}), "other-example"),
-            _rejector(row, number, group),
+            draw_line(f"Kind: {', '.join(example.kinds)}"),
+            draw_text(draw_edited({**row, "edits": example.edits}, {}), "other-example"),
+            _rejector(row, example.text, rejected),
         )
-        for number, (edits, kinds) in enumerate(examples_of(row))
-        if number
+        for example in examples_of(row)[1:]
     ]
     return tag("section.card", tag("h3", "These flip it too"), others) if others else None
 
 
-def _rejector(row: ResultRow, number: int, group: str | None) -> Markup | None:
-    """The box holds its example as `--adversarial` reads one, and the rates that it counts in."""
-    if group is None:
+def _rejector(row: ResultRow, text: str, rejected: Sequence[str] | None) -> Markup | None:
+    """The box also holds its example as `--adversarial` reads one."""
+    if rejected is None:
         return None
-    edits, kinds = examples_of(row)[number]
-    kept = {name: row[name] for name in _KEPT_FIELDS if name in row}
-    kept["adversarial"] = apply_edits(row["text"], (Edit(**edit) for edit in edits))
-    of_row = ["success", *[ALL_KINDS] * (ALL_KINDS in (row.get("by_kind") or ()))]
-    rates = {"example": [f"{group}/{k}" for k in kinds], "row": [f"{group}/{k}" for k in of_row]}
-    box = tag("input", type="checkbox", data_example=kept, data_rates=rates)
-    return tag("label.reject", box, " Reject: this is no fair example")
+    correction = {"id": str(row["id"]), "sentence": text, "rejected": True}
+    correction["document_digest"] = text_digest(row["text"])
+    example = {name: row[name] for name in _KEPT_FIELDS if name in row} | {"adversarial": text}
+    label = "Reject: this is no fair example"
+    return draw_correction(label, correction, text in rejected, data_example=example)
 
 
 def _weighted(word: str, weight: float) -> Markup:
@@ -128,7 +126,7 @@ def outcome_in_words(row: ResultRow) -> str:
         rival = max((label for label in after if label != row["label"]), key=after.get)
         verb = "tied with" if after[rival] == after.get(row["label"]) else "became"
         return f"Success: {row['label']} {verb} {rival}"
-    return "Success: the summary changed"
+    return f"Success: the {'summary' if 'summary' in row else 'answer'} changed"
 
 
 def _verdict(row: ResultRow) -> Markup:

@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from core.attack.report import AttackReport, examples_of
+from core.attack.rejections import examples_of
+from core.attack.report import AttackReport
 from core.attack.results import ALL_KINDS
 from core.metrics.intervals import Estimate
 from core.metrics.measures import ESTIMATE_HEADER, format_estimate, format_score
@@ -23,6 +24,7 @@ from core.report.document import Report
 from core.report.findings import attack_findings, counted, edit_in_words
 from core.report.markup import (
     draw_columns,
+    draw_correcting,
     draw_glossary,
     draw_line,
     draw_measure,
@@ -32,7 +34,7 @@ from core.report.markup import (
     join,
     tag,
 )
-from core.report.plots import Value, draw_bars
+from core.report.plots import draw_bars
 from core.runs.rows import ResultRow
 
 KINDS_HEADER = ("Kind of edit", "Flips % [95%]", "At random % [95%]", "n")
@@ -56,7 +58,7 @@ def attack_report(report: AttackReport) -> Report:
         return [draw_measure(measure), _mean(report, measure), f"{means[measure].n:,}"]
 
     def plot(title: str, explanation: str, bars: Mapping[str, str]) -> Markup | None:
-        shown = {name: (means[m], _live(m, means[m])) for name, m in bars.items() if m in means}
+        shown = {name: means[m] for name, m in bars.items() if m in means}
         return _bars(title, explanation, shown) if shown else None
 
     plots = [
@@ -69,10 +71,16 @@ def attack_report(report: AttackReport) -> Report:
     body = join(
         _means(plots, draw_table(ESTIMATE_HEADER, map(line, means), "means")),
         _diagnosis(report),
-        _rows({"": report}),
     )
     title = f"An attack on {counted(len(report.rows), 'text')}"
-    return Report(title, body, attack_findings(report), report.notes, [report.signature])
+    return Report(
+        title,
+        body,
+        attack_findings(report),
+        report.notes,
+        [report.signature],
+        rows=_rows({"": report}),
+    )
 
 
 def presets_report(reports: Mapping[str, AttackReport]) -> Report:
@@ -82,15 +90,12 @@ def presets_report(reports: Mapping[str, AttackReport]) -> Report:
         for measure in shared_measures(reports)
     )
     rates = {
-        name: (rate, _live("success_rate", rate, name))
-        for name, report in reports.items()
-        if (rate := report.means.get("success_rate"))
+        name: rate for name, report in reports.items() if (rate := report.means.get("success_rate"))
     }
     plot = _bars("Successes %", "Of the rows attacked.", rates) if rates else None
     body = join(
         _means(plot, draw_table(["Measure", *reports], lines, "means")),
         (_diagnosis(report, name) for name, report in reports.items()),
-        _rows(reports),
     )
     rows = len(next(iter(reports.values())).rows)
     return Report(
@@ -99,6 +104,7 @@ def presets_report(reports: Mapping[str, AttackReport]) -> Report:
         [f"{name}: {attack_findings(report)[0]}" for name, report in reports.items()],
         list(dict.fromkeys(note for report in reports.values() for note in report.notes)),
         [report.signature for report in reports.values()],
+        rows=_rows(reports),
     )
 
 
@@ -107,37 +113,20 @@ def shared_measures(reports: Mapping[str, AttackReport]) -> list[str]:
     return list(dict.fromkeys(measure for report in fullest_first for measure in report.means))
 
 
-def _live(key: str, rate: Estimate, group: str = "") -> dict[str, Any] | None:
-    """What the script needs to work a rate out again. A rejection raises an accuracy."""
-    sign = 1 if key == "accuracy_under_attack" else -1
-    if key in ("success_rate", "accuracy_under_attack"):
-        key = "success"
-    elif not key.startswith(_KIND):
-        return None
-    hits = round(rate.mean * rate.n / 100)
-    return {"key": f"{group}/{key.removeprefix(_KIND)}", "hits": hits, "n": rate.n, "sign": sign}
-
-
 def _mean(report: AttackReport, measure: str, group: str = "") -> Markup | str:
     if (mean := report.means.get(measure)) is None:
         return ""
     sort, shown = _OPENS.get(measure, (measure, ""))
-    opener = draw_opener(
-        format_estimate(measure, mean, brief=True), sort, filter=shown, slice=group
-    )
-    return tag("span", opener, data_rate=_live(measure, mean, group))
+    return draw_opener(format_estimate(measure, mean, brief=True), sort, filter=shown, slice=group)
 
 
-def _bars(title: str, explanation: str, bars: Mapping[str, tuple[Estimate, Any]]) -> Markup:
-    values: dict[str, Value] = {name: value for name, (value, _) in bars.items()}
-    drawn = draw_bars(title, explanation, values, partial(format_score, ""))
-    return tag("div", drawn, data_bars=[live for _, live in bars.values()])
+def _bars(title: str, explanation: str, bars: Mapping[str, Estimate]) -> Markup:
+    return draw_bars(title, explanation, bars, partial(format_score, ""))
 
 
 def _means(plots: Any, table: Markup) -> Markup:
     return draw_section(
         "Means",
-        tag("p.note.rejections", role="status", hidden=True),
         tag("div.plots", plots),
         draw_line("Brackets hold 95% intervals. “Better” is for the victim."),
         table,
@@ -152,8 +141,7 @@ def _diagnosis(report: AttackReport, group: str = "") -> Iterator[Markup]:
         opener = draw_opener(
             ours, filter="success" if kind == ALL_KINDS else _KIND + kind, slice=group
         )
-        live = tag("span", opener, data_rate=_live(_KIND + kind, searched, group))
-        return [kind, live, control, f"{searched.n:,}"]
+        return [kind, opener, control, f"{searched.n:,}"]
 
     of_group = f": {group}" * bool(group)
     if kinds := report.kinds:
@@ -179,7 +167,7 @@ def _rows(reports: Mapping[str, AttackReport]) -> Markup:
     measures = attack_terms([row for _, row in every])
 
     def tags(row: ResultRow) -> list[str]:
-        return [row["status"], *(_KIND + k for _, kinds in examples_of(row) for k in kinds)]
+        return [row["status"], *(_KIND + k for example in examples_of(row) for k in example.kinds)]
 
     def draw_row(index: int) -> BrowserRow:
         group, row = every[index]
@@ -187,7 +175,7 @@ def _rows(reports: Mapping[str, AttackReport]) -> Markup:
             f"{row['id']} {group}".strip(),
             row.get("error") or outcome_in_words(row),
             draw_text(draw_edited(row, {}), "attacked"),
-            [draw_attack(row, group=group), draw_columns(row, reports[group].run.columns)],
+            [draw_attack(row, can_reject=True), draw_columns(row, reports[group].run.columns)],
             {measure: [row.get(measure)] for measure in measures},
             [*tags(row), group],
         )
@@ -199,13 +187,12 @@ def _rows(reports: Mapping[str, AttackReport]) -> Markup:
         name: f"{title} ({counts[name]:,})" for name, title in (STATUS_NAMES | by_kind).items()
     }
     slices = {group: group for group in reports if group}
-    keeping = tag(
-        "p.caption",
-        "Open a row to reject an example whose meaning has changed. The rates above then follow. ",
+    keeping = draw_correcting(
+        "Open a row to reject an unfair example. Marks are kept in this browser.",
         tag("button.keep", "Download the examples that stand"),
     )
     return join(
         draw_browser(draw_row, range(len(every)), measures, filters, slices),
-        keeping if counts["success"] else None,
+        keeping if counts["success"] or any(r.run.corrections for r in reports.values()) else None,
         draw_glossary(measures),
     )

@@ -38,10 +38,12 @@ def draw_browser(
     filters: Mapping[str, str] | None = None,
     slices: Mapping[str, str] | None = None,
     series: Sequence[str] = (),
+    opening: str = "",
 ) -> Markup:
     """Draw rows by their indices, the worst first, until the report is full. They stand in order.
 
     `filters` and `slices` have a title for each tag. `series` names the systems of `values`.
+    `opening` is the filter that is chosen at first.
     """
     kept: dict[int, tuple[BrowserRow, Markup]] = {}
     size = 0
@@ -50,7 +52,9 @@ def draw_browser(
         kept[index] = row, (content := _content(row))
         if (size := size + len(content.encode(errors="replace"))) > MOST_BYTES:
             break
-    drawn = [_row(*kept[index], position) for position, index in enumerate(sorted(kept))]
+    matching = [index for index in sorted(kept) if not opening or opening in kept[index][0].tags]
+    shown = matching[:PAGE]
+    drawn = [_row(*kept[i], position, i in shown) for position, i in enumerate(sorted(kept))]
     is_cut = len(kept) < len(worst_first)
     names = {str(number): name for number, name in enumerate(series)}
     gaps = {f"{a}-{b}": f"{names[a]} minus {names[b]}" for a, b in combinations(names, 2)}
@@ -65,7 +69,7 @@ def draw_browser(
         _select("Sort by", "sort", {"": "Row"}, sorts) if measures else None,
         _select("Of", "series", names | gaps) if gaps else None,
         _select("Order", "order", orders) if measures else None,
-        _select("Show", "filter", {"": "All rows", **filters}) if filters else None,
+        _select("Show", "filter", {"": "All rows", **filters}, chosen=opening) if filters else None,
         _select("Slice", "slice", {"": "All", **slices}) if slices else None,
     ]
     cut = (
@@ -76,16 +80,25 @@ def draw_browser(
         "div.browser",
         tag("div.controls", controls),
         draw_line(cut, "note") if is_cut else None,
-        tag("p.count.caption", f"{len(drawn):,} rows. Select one to open it.", role="status"),
+        tag(
+            "p.count.caption",
+            f"{len(matching):,} of {len(drawn):,} rows. Select one to open it.",
+            role="status",
+        ),
         tag("div.rows", drawn),
-        tag("button.more", "Show more rows", hidden=len(drawn) <= PAGE),
+        tag("button.more", "Show more rows", hidden=len(matching) <= PAGE),
         data_series=list(series),
     )
     return draw_section("Rows", browser)
 
 
-def _select(title: str, name: str, options: Mapping[str, str], *more: Any) -> Markup:
-    drawn = (tag("option", text, value=value) for value, text in options.items())
+def _select(
+    title: str, name: str, options: Mapping[str, str], *more: Any, chosen: str = ""
+) -> Markup:
+    drawn = (
+        tag("option", text, value=value, selected=bool(chosen) and value == chosen)
+        for value, text in options.items()
+    )
     return tag("label", title, tag("select", drawn, more, name=name))
 
 
@@ -94,13 +107,13 @@ def _content(row: BrowserRow) -> Markup:
     return join(tag("summary", heading, tag("div.preview", row.preview)), draw_later(row.detail))
 
 
-def _row(row: BrowserRow, content: Markup, place: int) -> Markup:
+def _row(row: BrowserRow, content: Markup, place: int, is_shown: bool) -> Markup:
     values = {
         measure: [value and round(value, 4) for value in scores]
         for measure, scores in row.values.items()
     }
     return tag(
-        "details.row.beyond" if place >= PAGE else "details.row",
+        "details.row" if is_shown else "details.row.beyond",
         content,
         data_id=row.id,
         data_place=place,

@@ -15,7 +15,15 @@ from markupsafe import Markup
 import core
 from core.data.journal import write_atomically
 from core.errors import InputError
-from core.report.markup import draw_findings, draw_folded, draw_line, draw_section, join, tag
+from core.report.markup import (
+    NOTHING,
+    draw_findings,
+    draw_folded,
+    draw_line,
+    draw_section,
+    join,
+    tag,
+)
 from core.runs.gates import Ruling
 from core.text.cleaning import mend_unicode
 
@@ -28,6 +36,7 @@ class Report:
     notes: Sequence[str] = ()
     signatures: Sequence[str] = ()
     command: str = ""  # that repeats it
+    rows: Markup = NOTHING  # They follow the body, and stay as they are when it is redrawn.
     requirements: Sequence[Ruling] = ()
 
     def content(self) -> Markup:
@@ -52,6 +61,10 @@ class Report:
         write_atomically(path, mend_unicode(str(page)).encode())
 
     def _content(self) -> Markup:
+        return join(tag("div.figures-part", self.figures()), self.rows)
+
+    def figures(self) -> Markup:
+        """Return all that stands above the rows."""
         outcomes = [
             tag("li.right", "✓ ", text)
             if status == "Met"

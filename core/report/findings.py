@@ -1,7 +1,7 @@
 """What the figures say, in plain sentences."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from core.attack.report import AttackReport, RecurringEdit
 from core.attack.results import ALL_KINDS
@@ -55,12 +55,23 @@ def lost_rows(run: Run) -> str:
     return " ".join(said)
 
 
+def framed(run: Run, findings: Iterable[str], last: Sequence[str] = ()) -> list[str]:
+    """Return about five findings: any lost rows, the first of `findings`, and all of `last`."""
+    kept = [*filter(None, [lost_rows(run)]), *findings][: MOST_FINDINGS - len(last)]
+    count = counted(run.corrections, "correction")
+    return [
+        *kept,
+        *last,
+        *([f"These findings rest on {count} of yours."] if run.corrections else []),
+    ]
+
+
 def attack_findings(report: AttackReport) -> list[str]:
-    return [*filter(None, [lost_rows(report.run)]), *_attack_findings(report)][:MOST_FINDINGS]
+    return framed(report.run, _attack_findings(report))
 
 
 def probe_findings(report: ProbeReport) -> list[str]:
-    return [*filter(None, [lost_rows(report.run)]), *_probe_findings(report)][:MOST_FINDINGS]
+    return framed(report.run, _probe_findings(report))
 
 
 def _attack_findings(report: AttackReport) -> list[str]:
@@ -88,13 +99,12 @@ def _attack_findings(report: AttackReport) -> list[str]:
             f"On {counted(spent, 'row')} the queries ran out first. These count as failed attacks, "
             "but do not show that the victim holds against a longer search."
         )
-    if counts["success"]:
-        findings += [
-            f"A success changes {means['words_changed'].mean:.0f}% of the words on average. Read "
-            "them before you count them: an edit that changes the meaning shows no weakness.",
-            *_diagnosis(report),
-        ]
-    return findings
+    if changed := means.get("words_changed"):
+        findings.append(
+            f"A success changes {changed.mean:.0f}% of the words on average. Read them before you "
+            "count them: an edit that changes the meaning shows no weakness."
+        )
+    return [*findings, *_diagnosis(report)] if counts["success"] else findings
 
 
 def _diagnosis(report: AttackReport) -> Iterator[str]:

@@ -113,6 +113,28 @@ def draw_figures(figures: Mapping[str, str]) -> Markup:
     return tag("dl.figures", (figure(*pair) for pair in figures.items()))
 
 
+def draw_verdict(text: str, is_right: bool) -> Markup:
+    return tag("span.right", f"✓ {text}") if is_right else tag("span.wrong", f"✗ {text}")
+
+
+def draw_correction(
+    label: str, correction: Mapping[str, Any], is_made: bool, **data: Any
+) -> Markup:
+    """A box that makes a correction, which report.js keeps in the browser."""
+    box = tag("input", type="checkbox", checked=is_made, data_correction=dict(correction), **data)
+    return tag("label.correct", box, f" {label}")
+
+
+def draw_correcting(guide: str, *buttons: Markup) -> Markup:
+    export = tag("button.export-corrections", "Export the corrections")
+    return tag(
+        "div.correcting",
+        draw_line(guide),
+        tag("div.actions", export, buttons),
+        tag("p.note", role="status"),
+    )
+
+
 def draw_columns(row: Mapping[str, Any], names: Sequence[str]) -> Markup:
     """The cells of the user's own columns in one row."""
     cells = [(name, row[name]) for name in names if row.get(name) not in (None, "")]

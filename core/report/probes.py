@@ -8,11 +8,13 @@ from markupsafe import Markup
 
 from core.metrics.intervals import Estimate
 from core.metrics.measures import ESTIMATE_HEADER, describe, format_estimate, format_score
-from core.probe.report import ProbeReport, is_right
+from core.probe.report import ProbeReport, ProbeRun, group_units, is_right
 from core.report.browser import BrowserRow, draw_browser, draw_opener
 from core.report.document import Report
 from core.report.findings import counted, listed, probe_findings
 from core.report.markup import (
+    draw_correcting,
+    draw_correction,
     draw_explained,
     draw_line,
     draw_marks,
@@ -20,11 +22,12 @@ from core.report.markup import (
     draw_section,
     draw_table,
     draw_text,
+    draw_verdict,
     join,
     tag,
 )
 from core.report.plots import draw_bars
-from core.runs.rows import ResultRow
+from core.runs.rows import ResultRow, text_digest
 from core.text.spans import Span
 
 # The paper's name for each strategy, a plain one, and what a sound model does.
@@ -78,7 +81,10 @@ def unit_report(rows: Sequence[ResultRow], verdicts: Verdicts) -> Report:
             _strategy(row["strategy"]),
             _changes(rows[0], row),
             row["polarity"] or "",
-            *(_verdict(answers[n], answers[n] == row["polarity"]) for answers in judged.values()),
+            *(
+                draw_verdict(answers[n], answers[n] == row["polarity"])
+                for answers in judged.values()
+            ),
         ]
         for n, row in enumerate(rows)
     ]
@@ -88,7 +94,7 @@ def unit_report(rows: Sequence[ResultRow], verdicts: Verdicts) -> Report:
     }
     whole = draw_explained("All together", "ARS is the share of sentences that pass.")
     lines.append(
-        [whole, "", "", *(_verdict("fails" if m else "passes", not m) for m in missed.values())]
+        [whole, "", "", *(draw_verdict("fails" if m else "passes", not m) for m in missed.values())]
     )
     said = [
         f"{model} is wrong on {listed(STRATEGY_NAMES[row['strategy']][0] for row in wrong)}."
@@ -131,10 +137,6 @@ def _with_term(row: ResultRow) -> Markup:
     return draw_marks(row["sentence"], [(span, tag("mark", span.of(row["sentence"])))])
 
 
-def _verdict(text: str, right: bool) -> Markup:
-    return tag("span.right", f"✓ {text}") if right else tag("span.wrong", f"✗ {text}")
-
-
 def probe_report(report: ProbeReport) -> Report:
     def opener(mean: Estimate, shown: str) -> Markup:
         return draw_opener(format_estimate("", mean, brief=True), filter=shown)
@@ -169,7 +171,9 @@ def probe_report(report: ProbeReport) -> Report:
         "Right throughout, %", "On an original and on that probe of it. Higher is better.",
         bars, partial(format_score, ""),
     )  # fmt: skip
-    units = sorted(report.run.units.values(), key=lambda unit: all(map(is_right, unit)))
+    run = report.run
+    whole = (unit for unit in group_units(report.rows) if unit[0]["source_id"] not in run.cut_units)
+    units = sorted(whole, key=lambda unit: not any(map(run.faults, unit)))
     filters = {"fails": "Wrong anywhere", "original": "Wrong on the original"}
     filters |= {name: f"Wrong on {STRATEGY_NAMES[name][0]}" for name in report.strategies}
     body = join(
@@ -180,30 +184,44 @@ def probe_report(report: ProbeReport) -> Report:
             draw_table(ESTIMATE_HEADER, overall, "means"),
             draw_table(header, by_strategy, "means") if by_strategy else None,
         ),
-        draw_browser(lambda index: _unit_row(units[index]), range(len(units)), filters=filters),
+    )
+    rows = join(
+        draw_browser(
+            lambda index: _unit_row(run, units[index]), range(len(units)), filters=filters
+        ),
+        draw_correcting(
+            "Open a row to reject a probe that is unfair. Marks are kept in this browser."
+        ),
     )
     title = f"{describe('ars').title} on {counted(report.ars.n, 'sentence')}"
-    return Report(title, body, probe_findings(report), report.notes, [report.signature])
+    return Report(title, body, probe_findings(report), report.notes, [report.signature], rows=rows)
 
 
-def _unit_row(unit: Sequence[ResultRow]) -> BrowserRow:
-    wrong = [row for row in unit if not is_right(row)]
+def _rejector(row: ResultRow) -> Markup:
+    correction = {"id": str(row["id"]), "sentence": row["sentence"], "rejected": True}
+    correction["document_digest"] = text_digest(row["sentence"])
+    return draw_correction("Reject", correction, bool(row.get("rejected")))
+
+
+def _unit_row(run: ProbeRun, unit: Sequence[ResultRow]) -> BrowserRow:
+    wrong = [row for row in unit if run.faults(row)]
     lines = (
         [
             _strategy(r["strategy"]),
             _with_term(r),
             r["polarity"],
-            _verdict(r["prediction"], is_right(r)),
+            draw_verdict(r["prediction"], is_right(r)),
+            _rejector(r),
         ]
         for r in unit
     )
     failed = [STRATEGY_NAMES[row["strategy"]][0] for row in wrong]
     shown = (wrong or unit)[0]
-    answer = _verdict(shown["prediction"], not wrong)
+    answer = draw_verdict(shown["prediction"], is_right(shown))
     return BrowserRow(
         str(unit[0]["source_id"]),
         f"Wrong on {listed(failed)}" if wrong else "Right throughout",
         draw_text([_with_term(shown), " ", answer], "unit"),
-        draw_table(("Probe", "Sentence", "Expected", "Answer"), lines, "unit"),
+        draw_table(("Probe", "Sentence", "Expected", "Answer", "Unfair?"), lines, "unit"),
         tags=[*["fails"] * bool(wrong), *(row["strategy"] for row in wrong)],
     )

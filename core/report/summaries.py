@@ -16,6 +16,7 @@ from core.report.findings import counted, listed
 from core.report.markup import (
     draw_busy,
     draw_card,
+    draw_correction,
     draw_figures,
     draw_folded,
     draw_glossary,
@@ -25,7 +26,7 @@ from core.report.markup import (
     join,
     tag,
 )
-from core.runs.rows import ResultRow
+from core.runs.rows import ResultRow, text_digest
 from core.text.alignment import Mark, align
 from core.text.function_words import STOP_WORDS
 from core.text.spans import Span, sentence_spans, words
@@ -35,6 +36,7 @@ CARD_MEASURES = (
     *("novel2", "words", "seconds", "prompt_tokens", "completion_tokens"),
 )
 
+_CHECK_WORDS = {False: "Fails", None: "No answer to"}
 _COLOURS = 6
 _LEGEND = tag(
     "p.legend",
@@ -70,7 +72,7 @@ def draw_side_by_side(document: str, reference: str, cards: Sequence[Card]) -> M
     def colour(offset: int) -> str:
         return f"colour-{(bisect_right(starts, offset) - 1) % _COLOURS}"
 
-    drawn = [_card(card, found, colour) for card, found in zip(cards, marks, strict=True)]
+    drawn = [_card(card, found, colour, document) for card, found in zip(cards, marks, strict=True)]
     if reference:
         drawn.append(tag("section.card.reference", tag("h3", "Reference"), draw_text(reference)))
     source = None
@@ -111,8 +113,8 @@ def _contrasts(cards: Sequence[Card]) -> Iterator[str]:
         yield f"The check doubts part of what {listed(doubted)} wrote."
 
 
-def _doubted(row: ResultRow, field: str = DETAILS) -> list[dict[str, Any]]:
-    return [sentence for sentence in row.get(field) or () if sentence["support"] < PASS_MARK]
+def _doubted(row: ResultRow) -> list[dict[str, Any]]:
+    return [sentence for sentence in row.get(DETAILS) or () if sentence["support"] < PASS_MARK]
 
 
 def _unused(
@@ -149,7 +151,7 @@ def _source(
     return join(piece(Span(*pair)) for pair in pairwise(cuts))
 
 
-def _card(card: Card, marks: Sequence[Mark], colour: Colour) -> Markup:
+def _card(card: Card, marks: Sequence[Mark], colour: Colour, document: str) -> Markup:
     status = draw_busy(card.status) if card.busy else draw_line(card.status, "status")
     if not (row := card.row):
         settled, tentative = card.draft
@@ -159,17 +161,32 @@ def _card(card: Card, marks: Sequence[Mark], colour: Colour) -> Markup:
         return draw_card(card.title, tag("p.note.error", row.get("error"), role="alert"))
     sections = [tag("li", text) for text in row.get("section_summaries") or ()]
     missed = [tag("li", part["text"]) for part in (row.get(OMITTED) or {}).get("reference", ())]
+    refusals = [
+        part for part in (row.get(OMITTED) or {}).get("source", ()) if part.get("is_refusal")
+    ]
     figures = {m: format_score(m, row[m]) for m in CARD_MEASURES if row.get(m) is not None}
     if row.get("judged"):  # The figure would be the draft's, and this card is about the summary.
         figures.pop("faithfulness", None)
-    mended = [_sentence(s, "Doubtful") for s in _doubted(row, DRAFT_DETAILS)]
+    # A row of a file has an id, and so its verdicts can be corrected.
+    about = (
+        {"id": str(row["id"]), "document_digest": text_digest(document)} if "id" in row else None
+    )
+    drafted = (
+        s for s in row.get(DRAFT_DETAILS) or () if s["support"] < PASS_MARK or "corrected" in s
+    )
+    mended = [_sentence(sentence, about) for sentence in drafted]
     return tag(
         "section.card",
         tag("header", tag("h3", card.title), tag("button.copy", "Copy")),
         draw_text(draw_summary(row, marks, colour), "summary"),
         (draw_line(note, "note") for note in row.get("notes") or ()),
         status,
-        _evidence(row),
+        draw_failed_checks(row),
+        (
+            draw_line(f"It leaves out this refusal: {part['text']}", "note.error")
+            for part in refusals
+        ),
+        _evidence(row, about),
         draw_folded("Doubts before mending", tag("ul.evidence", mended)) if mended else None,
         draw_folded("What it misses of the reference", tag("ul", missed)) if missed else None,
         draw_folded("Section by section", tag("ol", sections)) if sections else None,
@@ -213,28 +230,48 @@ def _marked(text: str, part: Span, marks: Sequence[Mark], colour: Colour) -> Mar
     return draw_marks(excerpt, pieces)
 
 
-def _evidence(row: ResultRow) -> Markup:
+def draw_failed_checks(row: ResultRow) -> Markup:
+    failed = (
+        (name, result) for name, result in (row.get("checks") or {}).items() if not result["passed"]
+    )
+    return join(
+        draw_line(
+            f"{_CHECK_WORDS[result['passed']]} “{name}”: {result['reason']}",
+            "note.error",
+        )
+        for name, result in failed
+    )
+
+
+def _evidence(row: ResultRow, about: dict[str, str] | None) -> Markup:
     """Doubtful sentences stand open, and the rest fold away."""
     sentences, doubted = row.get(DETAILS) or (), _doubted(row)
-    passed = [_sentence(s, "Supported") for s in sentences if s not in doubted]
+    passed = [_sentence(s, about) for s in sentences if s not in doubted]
     title = f"Supported: {len(passed)} of {counted(len(sentences), 'sentence')}"
     return join(
-        tag("ul.evidence.doubts", (_sentence(s, "Doubtful") for s in doubted)) if doubted else None,
+        tag("ul.evidence.doubts", (_sentence(s, about) for s in doubted)) if doubted else None,
         draw_folded(title, tag("ul.evidence", passed)) if passed else None,
     )
 
 
-def _sentence(sentence: dict[str, Any], verdict: str) -> Markup:
-    missing = ", ".join(sentence["missing"])
+def _sentence(sentence: dict[str, Any], about: dict[str, str] | None) -> Markup:
+    """`about` names the sentence's row for a correction."""
+    missing, is_supported = ", ".join(sentence["missing"]), sentence["support"] >= PASS_MARK
+    is_corrected = "corrected" in sentence
+    source = "by your correction" if is_corrected else f"support {sentence['support']:.2f}"
     claim = tag(
         "p",
-        tag("b", f"{verdict} (support {sentence['support']:.2f}): "),
+        tag("b", f"{'Supported' if is_supported else 'Doubtful'} ({source}): "),
         sentence["text"],
         tag("span.note.error", f" The source lacks: {missing}.") if missing else None,
         dir="auto",
     )
     quotes = sentence["evidence"] or ["Nothing in the source is near it."]
-    return tag("li", claim, (tag("blockquote", text, dir="auto") for text in quotes))
+    wanted = is_supported if is_corrected else not is_supported
+    label = f"The checker is wrong: this is {'supported' if wanted else 'not supported'}"
+    correction = {**(about or {}), "sentence": sentence["text"], "supported": wanted}
+    box = draw_correction(label, correction, is_corrected) if about else None
+    return tag("li", claim, (tag("blockquote", text, dir="auto") for text in quotes), box)
 
 
 def side_by_side_report(

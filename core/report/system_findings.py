@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from core.metrics.intervals import FEW_ROWS, percentage
 from core.metrics.measures import HIGHER, describe, format_estimate, format_score
-from core.report.findings import MOST_FINDINGS, counted, listed, lost_rows, percent
+from core.report.findings import counted, framed, listed, percent
+from core.report.suite_view import suite_findings
 from core.runs.gaps import Gap
 from core.runs.rows import ResultRow
 from core.runs.run import Run
@@ -41,18 +42,16 @@ class Standing(NamedTuple):
 
 def comparison_findings(run: Run) -> list[str]:
     """Return about five sentences or short paragraphs, the one that matters most first."""
-    findings = list(filter(None, [lost_rows(run)]))
-    standings = _standings(run)
+    findings, standings = list(suite_findings(run)), _standings(run)
     most = max((mean.n for means in run.means.values() for mean in means.values()), default=0)
     if most < FEW_ROWS and (most < 2 or len(run.rows) == 1 or not standings):
         findings.append(
             f"With {counted(most, 'row')}, there are too few rows to trust these figures or to "
             f"name a winner. It takes at least {FEW_ROWS}."
         )
-    gaps = list(_blind_spots(run))
     findings += [standing.sentence for standing in standings[:1]]
     findings += [*_preferences(run), *(standing.sentence for standing in standings[1:])]
-    return [*findings[: MOST_FINDINGS - len(gaps)], *gaps, *_lengths(run)][:MOST_FINDINGS]
+    return framed(run, [*findings, *_lengths(run)], list(_blind_spots(run)))
 
 
 def ranked_systems(run: Run, measure: str) -> list[str]:

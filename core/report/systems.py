@@ -15,6 +15,7 @@ from core.report.findings import counted, listed
 from core.report.markup import (
     NOTHING,
     draw_columns,
+    draw_correcting,
     draw_folded,
     draw_glossary,
     draw_line,
@@ -27,7 +28,14 @@ from core.report.markup import (
 )
 from core.report.plots import draw_bars
 from core.report.slices import Slices, run_slices
-from core.report.summaries import CARD_MEASURES, Card, draw_side_by_side, draw_summary
+from core.report.suite_view import draw_checks, suite_filters
+from core.report.summaries import (
+    CARD_MEASURES,
+    Card,
+    draw_failed_checks,
+    draw_side_by_side,
+    draw_summary,
+)
 from core.report.system_findings import (
     RANKED,
     comparison_findings,
@@ -42,6 +50,7 @@ _PLOTTED = ("rouge1", "any_unsupported", "conveyed", "bertscore", "bartscore", "
 _OPENING = 160  # characters of a document, as its row's title
 _MOST_LOST = 100  # rows without a result that a full report keeps before all others
 _JUDGED = {"draft": "before mending", "own choice": "by the judge that mended it"}
+_CORRECTING = "Open a row to mark a verdict that is wrong. Marks are kept in this browser."
 _GUIDE = (
     "Brackets hold 95% intervals. Select any mean to see its rows, the worst first. Each is "
     "marked by its gap to the best: behind, tied, or unsettled if the gap may be chance."
@@ -68,7 +77,13 @@ def comparison_report(run: Run) -> Report:
     own = {s: rows[0].get("signature") for s, rows in run.rows.items() if rows}
     return Report(
         title=f"{listed(run.rows)} on {counted(run.size, 'document')}",
-        body=join(figures, _browser(run, slices), _vote(run), draw_glossary(terms)),
+        body=join(draw_checks(run), figures),
+        rows=join(
+            _browser(run, slices),
+            draw_correcting(_CORRECTING) if "faithfulness" in terms else None,
+            _vote(run),
+            draw_glossary(terms),
+        ),
         findings=comparison_findings(run),
         notes=comparison_notes(run),
         signatures=[
@@ -166,8 +181,8 @@ def _slices(run: Run, slices: Slices, measures: list[str]) -> Markup:
 
 
 def _browser(run: Run, slices: Slices) -> Markup:
-    systems, filters, titles = list(run.rows), {}, {}
     tags: list[list[str]] = [[] for _ in run.inputs]
+    systems, filters, titles = list(run.rows), suite_filters(run, tags), {}
     for number, (name, groups) in enumerate(slices.items()):
         for part, (group, indices) in enumerate(groups.items()):
             titles[key := f"slice-{number}-{part}"] = f"{name}: {group}"
@@ -186,7 +201,13 @@ def _browser(run: Run, slices: Slices) -> Markup:
     def draw_row(index: int) -> BrowserRow:
         return _row(run, index, tags[index])
 
-    return draw_browser(draw_row, _worst_first(run), run.measures, filters, titles, systems)
+    # The sort is stable, so the rows that newly fail come first, and then those that fail.
+    order = sorted(
+        _worst_first(run),
+        key=lambda i: [name not in tags[i] for name in ("newly_failing", "fails")],
+    )
+    opening = "newly_failing" if "newly_failing" in filters else ""
+    return draw_browser(draw_row, order, run.measures, filters, titles, systems, opening)
 
 
 def _worst_first(run: Run) -> list[int]:
@@ -203,7 +224,18 @@ def _worst_first(run: Run) -> list[int]:
 
 
 def _row(run: Run, index: int, tags: list[str]) -> BrowserRow:
-    cards = [Card(system, rows[index]) for system, rows in run.rows.items()]
+    rows = {system: rows[index] for system, rows in run.rows.items()}
+    cards = [Card(system, row) for system, row in rows.items()]
+    earlier = [
+        Card(f"{system}, in the baseline", row["baseline"])
+        for system, row in rows.items()
+        if row.get("baseline") and row["baseline"].get("prediction") != row.get("prediction")
+    ]
+    repeats = [
+        Card(f"{system}, repeat {number}", {**repeat, "id": row["id"]})
+        for system, row in rows.items()
+        for number, repeat in enumerate(row.get("repeats") or (), 2)
+    ]
     given = run.inputs[index]
     document, reference = given.get("document") or "", given.get("reference") or ""
 
@@ -212,7 +244,10 @@ def _row(run: Run, index: int, tags: list[str]) -> BrowserRow:
         name = tag("b", card.title), tag("span.score")
         if card.text is None:
             return tag("div", name, draw_line(row.get("error", ""), "note"))
-        return tag("div", name, draw_text(draw_summary(row)), data_digest=summary_digest(row))
+        digest = summary_digest(row) if card in cards else None  # Only these can be voted on.
+        return tag(
+            "div", name, draw_text(draw_summary(row)), draw_failed_checks(row), data_digest=digest
+        )
 
     def score(system: str, measure: str) -> float | None:
         value = float(run.values(system, measure)[index])
@@ -221,8 +256,11 @@ def _row(run: Run, index: int, tags: list[str]) -> BrowserRow:
     return BrowserRow(
         str(given["id"]),
         (document or reference)[:_OPENING],
-        list(map(preview, cards)),
-        [draw_columns(given, run.columns), draw_side_by_side(document, reference, cards)],
+        list(map(preview, [*cards, *earlier])),
+        [
+            draw_columns(given, run.columns),
+            draw_side_by_side(document, reference, [*cards, *earlier, *repeats]),
+        ],
         {measure: [score(system, measure) for system in run.rows] for measure in run.measures},
         tags,
     )

@@ -6,37 +6,27 @@ A gate passes only what it measured: while rows are missing, no requirement has 
 import difflib
 import json
 import logging
-import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from core.data.decoding import decode
 from core.data.records import UNKNOWN_REST
+from core.data.table import counted
 from core.errors import InputError
 from core.metrics.intervals import FEW_ROWS
 from core.runs.migrations import upgrade_figures
+from core.runs.requirement import CHANGE, Requirement
 from core.runs.run import Basis, Run
-from core.signature import differences
+from core.signature import Signature
 
 log = logging.getLogger(__name__)
 
 FIGURES_FILE = "comparison.json"  # in a comparison's folder
 
-_CHANGE = "change."
-_OPERATORS = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "==": operator.eq,
-    ">": operator.gt,
-    "<": operator.lt,
-}
-_REQUIREMENT = re.compile(r"\s*(.+?)\s*(>=|<=|==|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*%?\s*")
 _PART = re.compile(r"\.(mean|low|high)$")
-_DECIMALS = 9  # 0.1 + 0.2 must not fail a bound of 0.3.
-_MOST_NAMED = 5  # rows
+_MOST_NAMED, _MOST_IDS = 5, 20  # rows that are lost, and that newly fail
 
 Figures = Mapping[str, Any]
 
@@ -46,35 +36,24 @@ class Ruling(NamedTuple):
     sentence: str
 
 
-@dataclass(frozen=True)
-class Requirement:
-    name: str
-    relation: str
-    bound: float
-    is_change: bool
-
-    @classmethod
-    def parse(cls, text: str) -> "Requirement":
-        if not (parts := _REQUIREMENT.fullmatch(text)):
-            raise InputError(
-                f"Write the requirement {text!r} as 'NAME>=VALUE', in quotes, since a shell takes "
-                "> and < for redirections."
-            )
-        name = parts[1].removeprefix(_CHANGE)
-        return cls(name, parts[2], float(parts[3]), is_change=name != parts[1])
-
-
 class Gate:
-    """It is made before a run, so that a mistake in a requirement does not wait for the end."""
+    """It is made before a run, so that a mistake in a requirement does not wait for the end.
+
+    Args:
+        baseline: An earlier run's figures, for the requirements on changes.
+        allow_missing: So many rows may lack a result.
+    """
 
     def __init__(
-        self, requirements: Sequence[str], baseline: Path | None = None, allow_missing: int = 0
+        self,
+        requirements: Sequence[Requirement],
+        baseline: Figures | None = None,
+        allow_missing: int = 0,
     ) -> None:
-        self.requirements = list(map(Requirement.parse, requirements))
-        self.allow_missing = allow_missing
-        if any(requirement.is_change for requirement in self.requirements) != bool(baseline):
-            raise InputError(f"A requirement on {_CHANGE}NAME and --baseline need each other.")
-        self.baseline = _read_figures(baseline.expanduser()) if baseline else {}
+        self.requirements, self.allow_missing = requirements, allow_missing
+        if any(requirement.is_change for requirement in requirements) and not baseline:
+            raise InputError(f"A requirement on {CHANGE}NAME needs --baseline.")
+        self.baseline = baseline or {}
         self._before = dict(_flattened(self.baseline))
         if baseline:
             self._check_baseline_rows()
@@ -95,20 +74,19 @@ class Gate:
         """Refuse a baseline of other rows, or one that was measured another way."""
         if not self.baseline:
             return
-        found = [
-            f"{name} {change}"
-            for name, fields in self.baseline["measured_with"].items()
-            if name in basis.signatures
-            if (change := differences(fields, basis.signatures[name].fields))
-        ]
+        measured = {
+            name: Signature(fields) for name, fields in self.baseline["measured_with"].items()
+        }
+        basis.require_settings_of(Basis(0, signatures=measured))
         if (size := self.baseline["input_rows"]) not in (0, basis.size):
-            found.append(f"it has {size} rows and this run has {basis.size}")
+            misfit = f"it has {size} rows and this run has {basis.size}"
         elif self.baseline["inputs"] not in ("", basis.inputs):
-            found.append("its rows hold other texts, from another file or another sample")
-        if found:
-            raise InputError(
-                f"The baseline does not fit this run: {'; '.join(found)}. Store a new one."
-            )
+            misfit = "its rows hold other texts, from another file or another sample"
+        else:
+            return
+        raise InputError(
+            f"A change from the baseline would mean nothing: {misfit}. Store a new one."
+        )
 
     def check(self, figures: Figures, runs: Sequence[Run]) -> list[Ruling]:
         """Rule on each requirement. `figures` is what `--json` prints of the `runs`."""
@@ -122,7 +100,11 @@ class Gate:
                 raise InputError(f"--json has no figure {wanted.name}. The nearest are {near}.")
             for name in names or [wanted.name]:
                 no_verdict = Ruling("No verdict", f"{name} cannot be judged. {lack}")
-                rulings.append(no_verdict if lack else self._rule(wanted, name, now))
+                status, sentence = no_verdict if lack else self._rule(wanted, name, now)
+                if status == "Failed" and name == "newly_failing":
+                    ids = ", ".join(map(str, figures["regressions"][:_MOST_IDS]))
+                    sentence += f" The rows: {ids}."
+                rulings.append(Ruling(status, sentence))
         return rulings
 
     def _lack(self, runs: Sequence[Run], measures: set[str]) -> str | None:
@@ -132,7 +114,7 @@ class Gate:
 
     def _rule(self, wanted: Requirement, name: str, now: Figures) -> Ruling:
         value, figure = now.get(name), _PART.sub("", name)
-        bound = f"{wanted.relation} {wanted.bound:g}"
+        bound = wanted.bound_text
         if now.get(f"{figure}.self_judged") or self._before.get(f"{figure}.self_judged"):
             advice = "Summarize again, or judge with another --faithfulness-model."
             return Ruling(
@@ -151,8 +133,9 @@ class Gate:
                 f"{subject} went from {old:z.6g} to {value:z.6g}, and its change must be {bound}."
             )
             value -= old
-        is_met = _OPERATORS[wanted.relation](round(value, _DECIMALS), wanted.bound)
-        return Ruling("Met" if is_met else "Failed", found)
+        if corrections := now.get("corrections"):
+            found += f" It rests on {counted(int(corrections), 'correction')}."
+        return Ruling("Met" if wanted.is_met(value) else "Failed", found)
 
 
 def _lack(runs: Sequence[Run], measures: set[str]) -> str | None:
@@ -193,7 +176,7 @@ def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, float | None]]
         yield path, value
 
 
-def _read_figures(path: Path) -> Figures:
+def read_figures(path: Path) -> Figures:
     path = path / FIGURES_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no baseline {path}.")

@@ -16,9 +16,9 @@ from core.signature import Fields, Signature
 
 _HARDWARE = re.compile(r"(cpu|cuda|mps)(:\d+)?:(fp32|bf16|int8)")
 _REVISED = re.compile(r"(.+)@([0-9a-f.+]{8,})")
-_NEXT_METRIC = re.compile(
-    r" (?=(?:rouge-f1|novel-ngrams|bertscore-f1|bartscore|faithfulness|omissions|bias)\|)"
-)
+_METRICS_BY_TAG = {"rouge-f1": "rouge", "novel-ngrams": "novelty", "bertscore-f1": "bertscore"}
+_METRICS_BY_TAG |= {name: name for name in ("bartscore", "faithfulness", "omissions", "bias")}
+_NEXT_METRIC = re.compile(rf" (?=(?:{'|'.join(_METRICS_BY_TAG)})\|)")
 
 
 def is_current(stored_format: Any, name: object = "This file") -> bool:
@@ -35,10 +35,9 @@ def upgrade_row(row: ResultRow) -> ResultRow:
     """Format 1 had only the text of a row's signature, and kept no draft of a mended summary."""
     if is_current(row.get("format")) or not isinstance(row.get("signature"), str):
         return row
-    is_scores = "notes" in row and "prediction" not in row
     parts = [_signature(text) for text in _NEXT_METRIC.split(row["signature"])]
-    is_scores = is_scores or bool(_NEXT_METRIC.match(f" {row['signature']}"))
-    settings = dict(Signature.of_metrics(parts).fields if is_scores else parts[0].fields)
+    by_metric = {_METRICS_BY_TAG.get(part.partition("|")[0], ""): part for part in parts}
+    settings = dict((parts[0] if "" in by_metric else Signature.of_metrics(by_metric)).fields)
     if settings.get("long_documents") == "sections+opening":
         settings["long_documents"] = "sections"
     elif "beams" in settings and row.get("reading") == "sections":
@@ -105,7 +104,7 @@ def upgrade_figures(figures: dict[str, Any], path: Path) -> dict[str, Any]:
     if "files" in figures:  # It lies in a comparison's folder, beside the rows.
         rows = next(iter(upgrade_comparison_rows(figures, path.parent).values()))
         inputs = Basis.of_summaries(rows, {}).inputs if rows else ""
-        upgraded["columns"] = list(user_columns(figures["columns"]))
+        upgraded |= {"columns": list(user_columns(figures["columns"])), "check_tables": {}}
     return {**upgraded, "inputs": inputs, "input_rows": size}
 
 

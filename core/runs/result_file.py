@@ -17,6 +17,8 @@ from core.signature import differences
 log = logging.getLogger(__name__)
 
 _ADVICE = "choose another name, or pass --overwrite."
+_TEXT_FIELDS = ("id", "error", "signature", "language", KEY_FIELD)
+_JSON_FIELDS = ("retry", "settings", "format", "corrections", "uncorrected", "rejected")
 
 
 class ResultFile(Store):
@@ -41,13 +43,13 @@ class ResultFile(Store):
         elif not self._overwrite and self.out.exists():
             stored = read_export(self.out, self._is_text)
         self._is_older = any(row.get("format", FORMAT) != FORMAT for row in stored)
-        self._stored_keys = [row.get(KEY_FIELD) for row in stored]
-        return dict(zip(self._stored_keys, map(upgrade_row, stored), strict=True))
+        self._stored = list(map(_fingerprint, stored))
+        return {row.get(KEY_FIELD): upgrade_row(row) for row in stored}
 
     def _is_text(self, name: str) -> bool:
-        if name in ("id", "error", "signature", KEY_FIELD, *column_names(self.task.records)):
+        if name in _TEXT_FIELDS or name in column_names(self.task.records):
             return True
-        return name not in ("retry", "settings", "format") and self.task.is_text(name)
+        return name not in _JSON_FIELDS and self.task.is_text(name)
 
     def check_settings(self, may_replace: bool = False) -> None:
         """Refuse rows that were made with other settings or, if `may_replace`, set them aside."""
@@ -100,7 +102,7 @@ class ResultFile(Store):
         previous = source.replace(source.with_stem(f"{source.stem}.previous"))
         self._marker.unlink(missing_ok=True)
         log.warning("%s, so the run starts again. The old rows are in %s.", reason, previous)
-        self.rows, self._stored_keys = {}, []
+        self.rows, self._stored = {}, []
 
     def _write(self, rows: Sequence[ResultRow]) -> None:
         if not self._has_begun:
@@ -123,7 +125,7 @@ class ResultFile(Store):
         is_cut, keys = len(rows) == self.task.limit, {row[KEY_FIELD] for row in rows}
         rows = [*rows, *(row for key, row in self.rows.items() if is_cut and key not in keys)]
         total = max(len(rows), self._promised() if is_cut else 0)
-        is_same = [row[KEY_FIELD] for row in rows] == self._stored_keys
+        is_same = list(map(_fingerprint, rows)) == self._stored
         if self._has_begun or not is_same or self._marker.exists():
             export_rows(rows, self.out)
         is_whole = total == len(rows) and not any(row.get("retry") for row in rows)
@@ -139,3 +141,8 @@ class ResultFile(Store):
         """End a store that is no one's output, and so needs no order."""
         if not any(row.get("retry") for row in self.rows.values()):
             self._marker.unlink(missing_ok=True)
+
+
+def _fingerprint(row: ResultRow) -> list[Any]:
+    """Return what tells whether a finished file must be written again."""
+    return [row.get(name) or None for name in (KEY_FIELD, "checks", "corrections", "baseline")]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from core.data.records import NOT_REACHED
 from core.metrics.measures import MEASURES
-from core.text.cleaning import mend_unicode
+from core.text.cleaning import mend_unicode, without_soft_hyphens
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +28,8 @@ _OUR_FIELDS = frozenset(
     section_summaries draft checked_by judged draft_sentences faithfulness_sentences omitted
     requests status reason text adversarial label edits by_kind change change_in_words before
     after label_given side context summary adversarial_summary rouge needed_drop control_edits
-    control_summary unlabelled_replies sampled_replies checks failures repeats corrections
-    uncorrected document_digest change_from_baseline
+    control_summary unlabelled_replies sampled_replies checks repeats baseline corrections
+    uncorrected rejected document_digest reference_digest cases
     """.split()  # noqa: SIM905
 ).union(STAMP_FIELDS, MEASURES)
 
@@ -63,10 +63,14 @@ def user_columns(cells: Mapping[str, Any]) -> ResultRow:
     """
     is_ours = "input_digest" in cells
     return {
-        f"input_{name}" if name in _OUR_FIELDS else name: json_value(cell)
+        result_column(name): json_value(cell)
         for name, cell in cells.items()
         if not (is_ours and name in _OUR_FIELDS)
     }
+
+
+def result_column(name: str) -> str:
+    return f"input_{name}" if name in _OUR_FIELDS else name
 
 
 def json_value(cell: Any) -> Any:
@@ -80,3 +84,17 @@ def json_value(cell: Any) -> Any:
 def digest(value: Any) -> str:
     """Return twelve hexadecimal digits that change with any value that JSON can hold."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
+
+
+def text_digest(text: str | None) -> str:
+    """Only the words count, since a spreadsheet may change the spaces between them."""
+    return digest(" ".join(without_soft_hyphens(text or "").split()))
+
+
+def document_digest(row: Mapping[str, Any]) -> str:
+    """Return the digest of what a row summarizes: its document or, failing that, its reference."""
+    return row.get("document_digest") or text_digest(row.get("document") or row.get("reference"))
+
+
+def reference_digest(row: Mapping[str, Any]) -> str:
+    return row.get("reference_digest") or text_digest(row.get("reference"))

@@ -9,11 +9,22 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from core.errors import InputError
+from core.faithfulness.results import PASS_MARK
 from core.metrics.intervals import FEW_ROWS, Estimate, estimate, estimate_gap, percentage
 from core.metrics.measures import MEASURES, SHARES, describe
+from core.metrics.registry import DETAILS, DRAFT_DETAILS
 from core.runs.gaps import Gap
-from core.runs.rows import FORMAT, ResultRow, RowStatus, digest, row_status
-from core.signature import Signature
+from core.runs.rows import (
+    FORMAT,
+    ResultRow,
+    RowStatus,
+    digest,
+    document_digest,
+    reference_digest,
+    row_status,
+)
+from core.signature import Signature, differences
 
 _NOT_MEASURES = ("id", "format", "requests", "sampled_replies")
 _ALL = slice(None)
@@ -42,10 +53,15 @@ class Basis:
     def of_summaries(
         cls, rows: Iterable[Mapping[str, Any]], signatures: Mapping[str, Signature]
     ) -> "Basis":
-        """Only the texts' words count, since a spreadsheet may change the spaces between them."""
-        roles = ("document", "reference")
-        texts = ([" ".join((row.get(role) or "").split()) for role in roles] for row in rows)
-        return cls.of(texts, signatures)
+        return cls.of(((document_digest(row), reference_digest(row)) for row in rows), signatures)
+
+    def require_settings_of(self, baseline: "Basis") -> None:
+        """Refuse a baseline that measured the same thing another way."""
+        for name, signature in self.signatures.items():
+            if change := differences(
+                baseline.signatures.get(name, signature).fields, signature.fields
+            ):
+                raise InputError(f"The baseline was measured another way: {name} {change}.")
 
     def description(self, missing: int) -> dict[str, Any]:
         """Return the part of `--json` that lets a later run take this one as its baseline."""
@@ -83,6 +99,8 @@ class Run:
         rows: By system, one row for each input row, in the same order.
         failures: By system, why it has no rows at all.
         columns: The names of the user's own columns, which the rows carry.
+        checks: The definitions of the user's checks, by name.
+        removed_rows: How many rows of the baseline this run lacks, if it has a baseline.
         votes: Readers' blind choices between two systems' rows.
         command: The command that repeats the run.
     """
@@ -91,6 +109,8 @@ class Run:
     basis: Basis
     failures: Mapping[str, str] = field(default_factory=dict)
     columns: Sequence[str] = ()
+    checks: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    removed_rows: int | None = None
     votes: Sequence[Mapping[str, Any]] = ()
     remarks: Sequence[str] = ()
     command: str = ""
@@ -106,8 +126,44 @@ class Run:
 
     def problem(self, row: ResultRow) -> str | None:
         """Return why a row gives no verdict, if it gives none."""
-        is_empty = "prediction" in row and not (row["prediction"] or "").strip()
-        return row.get("error") or ("The summary is empty." if is_empty else None)
+        for attempt in attempts(row):
+            if "error" in attempt:
+                return str(attempt["error"])
+            if "prediction" in attempt and not (attempt["prediction"] or "").strip():
+                return "The summary is empty."
+            for name, result in (attempt.get("checks") or {}).items():
+                if result["passed"] is None:
+                    return f"The check “{name}” has no answer. {result['reason']}"
+        return None
+
+    def faults(self, row: ResultRow) -> list[str]:
+        """Return why a row fails as a test: its failed checks, and its unsupported sentences."""
+        results = (row.get("checks") or {}).items()
+        faults = [
+            f"{name}: {result['reason']}" for name, result in results if result["passed"] is False
+        ]
+        for details, title in (
+            (DETAILS, "Unsupported"),
+            (DRAFT_DETAILS, "Unsupported before mending"),
+        ):
+            doubted = (s["text"] for s in row.get(details) or () if s["support"] < PASS_MARK)
+            faults += [f"{title}: “{sentence}”" for sentence in doubted]
+        if row.get("judged") == "own choice":
+            faults.append("The judge chose its sentences, and so cannot vouch for them.")
+        return faults
+
+    @cached_property
+    def corrections(self) -> int:
+        """How many of the user's corrections the figures rest on."""
+        return len(
+            {
+                (index, sentence)
+                for rows in self.rows.values()
+                for index, row in enumerate(rows)
+                for attempt in attempts(row)
+                for sentence in attempt.get("corrections") or ()
+            }
+        )
 
     @property
     def size(self) -> int:
@@ -227,7 +283,13 @@ class Run:
         return mean.to_dict((low, high)) | ({"missing": missing} if missing else {})
 
     def description(self) -> dict[str, Any]:
-        return {"n": self.size, **self.basis.description(self.missing())}
+        described = self.basis.description(self.missing())
+        return {"n": self.size, **described, "corrections": self.corrections}
+
+
+def attempts(row: ResultRow) -> list[ResultRow]:
+    """Return a row, followed by its repeats if its model ran several times."""
+    return [row, *(row.get("repeats") or ())]
 
 
 def _known(values: np.ndarray) -> list[float]:

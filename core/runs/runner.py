@@ -57,8 +57,8 @@ def check_answered(task: Task, rows: Sequence[ResultRow]) -> None:
     if not (failed := [(record, row) for record, row in asked if "error" in row]):
         return
     if len(failed) == len(asked):
-        # A function that fails on every row has a fault, while an endpoint may come back.
-        kind = ModelError if task.model and task.model.function else Unreachable
+        # A local model that fails on every row has a fault, while an endpoint may come back.
+        kind = Unreachable if task.model and task.model.is_remote else ModelError
         raise kind(f"The model answered no row. {failed[0][1]['error']}")
     for record, row in failed[:_MOST_NAMED]:
         log.warning("%s: %s", record.place, row["error"])

@@ -4,10 +4,9 @@ import zlib
 from collections import Counter
 from typing import Any
 
+from core.metrics.registry import CHECKED_MEASURES
 from core.runs.rows import ResultRow
 from core.runs.run import Run
-
-_CHECKED_MEASURES = ("faithfulness", "supported", "any_unsupported")
 
 
 def judged_text(run: Run, system: str, measure: str) -> str | None:
@@ -16,7 +15,7 @@ def judged_text(run: Run, system: str, measure: str) -> str | None:
     It is "draft" for the summaries before mending. It is "own choice" for the mended ones, as in
     files of format 1, and such a figure is never ranked or gated.
     """
-    if measure not in _CHECKED_MEASURES:
+    if measure not in CHECKED_MEASURES:
         return None
     found = {row.get("judged") for row in run.rows[system]}
     return next((kind for kind in ("own choice", "draft") if kind in found), None)

@@ -8,12 +8,13 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from core.data.records import NOT_REACHED, InputRow
-from core.errors import FunctionFailed, check_stop
+from core.errors import FunctionFailed, NotEnglish, check_stop
 from core.models.language_model import LanguageModel, RequestFailed
 from core.models.names import ModelRef
 from core.runs.rows import FORMAT, ResultRow, digest, user_columns
 from core.runs.store import Store
 from core.signature import Signature
+from core.text.language import assumed_language, language_of
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class Task(Generic[Input]):
         work: Takes a batch of usable records, and returns the fields of each one's row.
         failure: Returns the fields of a row that has no result.
         is_text: Says whether a field is text. A spreadsheet's other cells are read back as JSON.
+        review: Adds to a row what is cheap and may differ between runs, such as corrections.
         announce: Gets the records that are about to be worked on, to say what they may cost.
         language_model: If it is given, as many batches run at once as it allows.
         limit: The number of rows at which `records` was cut.
@@ -42,11 +44,16 @@ class Task(Generic[Input]):
     failure: Callable[[Input], ResultRow]
     is_text: Callable[[str], bool]
     batch_size: int = 1
+    review: Callable[[Input, ResultRow], ResultRow] | None = None
     announce: Callable[[Sequence[Input]], None] | None = None
     model: ModelRef | None = None
     language_model: LanguageModel | None = None
     limit: int | None = None
     sharded: bool = False
+
+    def __post_init__(self) -> None:
+        if language := assumed_language():
+            object.__setattr__(self, "signature", Signature(self.signature, language=language))
 
 
 def column_names(records: Sequence[InputRow]) -> list[str]:
@@ -84,7 +91,9 @@ def task_rows(task: Task[Input], store: Store) -> Generator[ResultRow, None, Non
                 for made in next(finished) if key in wanted else ():
                     del wanted[made[KEY_FIELD]]
                 row = store.rows[key]
-            yield {**row, "id": record.id, **user_columns(record.other_cells)}
+            language = {} if row.get("language") else _language(record)  # Format 1 had none.
+            row = {**row, "id": record.id, **language, **user_columns(record.other_cells)}
+            yield task.review(record, row) if task.review else row
 
 
 def _make_and_store(task: Task[Input], store: Store, batch: Sequence[Input]) -> list[ResultRow]:
@@ -93,7 +102,7 @@ def _make_and_store(task: Task[Input], store: Store, batch: Sequence[Input]) -> 
         results = list(task.work(batch))
     except RequestFailed as failure:
         results = [failure.fields()] * len(batch)
-    except FunctionFailed as failure:
+    except (FunctionFailed, NotEnglish) as failure:
         if len(batch) > 1:  # One text may be at fault, so each is tried alone.
             return [row for record in batch for row in _make_and_store(task, store, [record])]
         results = [{"error": str(failure)}]
@@ -108,9 +117,14 @@ def _row(task: Task[Input], record: Input, fields: ResultRow) -> ResultRow:
         "id": record.id,
         **(task.failure(record) if "error" in fields else {}),
         **fields,
+        **_language(record),
         # Only a reply shows that a server samples, so this is not among the settings to resume by.
         "signature": Signature(task.signature, "sampled") if is_sampled else task.signature,
         "settings": task.signature.fields,
         KEY_FIELD: record_key(record),
         "format": FORMAT,
     }
+
+
+def _language(record: InputRow) -> ResultRow:
+    return {"language": language_of(record.source_text)} if record.source_text else {}

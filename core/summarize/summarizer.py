@@ -157,6 +157,8 @@ class Summarizer(ABC):
     def timed_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         """Summarize the documents together, and share the time out among them."""
         check_stop()
+        for document in documents:
+            self.ref.require_language(document)
         began = time.perf_counter()
         summaries = self._summarize_batch(documents, options)
         seconds = (time.perf_counter() - began) / len(documents)

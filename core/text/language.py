@@ -9,7 +9,7 @@ import pycld2
 import regex
 from babel import Locale, UnknownLocaleError
 
-from core.errors import InputError
+from core.errors import InputError, NotEnglish
 
 ENGLISH = "en"
 
@@ -22,6 +22,21 @@ _ASSUMED: ContextVar[str | None] = ContextVar("assumed_language", default=None)
 def language_of(text: str) -> str:
     """Return the assumed language, or else the text's. A text too short to tell is English."""
     return _ASSUMED.get() or _detect(text, guess=False)
+
+
+def assumed_language() -> str | None:
+    return _ASSUMED.get()
+
+
+def require_english(text: str, subject: str, way_on: str) -> None:
+    """Raise `NotEnglish` for a text in another language. `subject` is what reads only English."""
+    if (language := language_of(text)) != ENGLISH:
+        name = locale_of(language).english_name
+        shown = language if name == "English" else name
+        raise NotEnglish(
+            f"The text seems to be {shown}, and {subject} works only in English. {way_on} If it "
+            "is English, pass --language en."
+        )
 
 
 def language_of_summary(summary: str, document_language: str) -> str:

@@ -1,14 +1,19 @@
 """The Attack tab's work: one text, or a whole file."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import core
-from core.attack.results import Attack, attack_fields
+from core.attack.rejections import corrected_attack
+from core.attack.report import build_report
+from core.attack.results import Attack, attack_fields, invalid_fields
 from core.attack.victims import load_any_victim
+from core.data.records import Record
 from core.data.table import Table
+from core.runs.corrections import Corrections
+from core.runs.rows import missing_rows
 from demo.jobs import Job
 from demo.uploads import FileJob
 
@@ -64,9 +69,10 @@ class FileAttack(FileJob):
     victim: str
     options: core.AttackOptions
     about_victim: Mapping[str, Any] = field(default_factory=dict)
+    columns: Sequence[str] = ()
 
     def work(self, table: Table) -> None:
-        core.attack_file(
+        report = core.attack_file(
             table,
             victim=self.victim,
             options=self.options,
@@ -74,3 +80,12 @@ class FileAttack(FileJob):
             **self.about_victim,
             **self.reading,
         )
+        self.columns = report.run.columns
+
+    def result(self, corrections: Corrections) -> core.AttackReport:
+        """Return the report, with a missing row for each one that a stop left undone."""
+        rows = [corrected_attack(row, corrections) for row in list(self.rows)]
+        blank = invalid_fields(Record(number=0, id=""))
+        rows += [blank | row for row in missing_rows(len(rows), self.total)]
+        report = build_report(rows, self.options.seed, columns=self.columns)
+        return replace(report, notes=(*self.ended_early(), *report.notes))

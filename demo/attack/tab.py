@@ -1,14 +1,12 @@
 """The Attack tab's inputs, layout and events."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 import gradio as gr
 
 from core.attack.options import AttackOptions
 from core.attack.recipes import RECIPES
-from core.attack.report import build_report
 from core.data.records import read_records
 from core.data.table import Table
 from core.errors import InputError
@@ -18,6 +16,7 @@ from core.report.attack_view import draw_attack, text_report
 from core.report.attacks import attack_report
 from core.report.document import command_line
 from core.report.markup import draw_line
+from core.runs.corrections import Corrections
 from core.text.cleaning import require_text
 from core.text.labels import parse_labels
 from core.text.spans import Span
@@ -234,14 +233,13 @@ def _add_whole_file(controls: AttackControls) -> None:
             **upload,
         )
 
-    def result(job: FileAttack) -> Result:
-        found = build_report(list(job.rows))
-        found = replace(found, notes=(*job.ended_early(), *found.notes))
+    def result(job: FileAttack, corrections: Corrections) -> Result:
+        found = job.result(corrections)
         flags = {**job.about_victim, "labels": ",".join(job.about_victim.get("labels", ()))}
         command = command_line(
             ["attack", job.file.name], job.options, victim=job.victim, **flags, **job.flags
         )
-        return file_result(attack_report(found), found.rows, command)
+        return file_result(attack_report(found), found.rows, command, found.run)
 
     def describe(table: Table, reading: dict[str, Any], _values: Values) -> str:
         return read_records(

@@ -1,4 +1,4 @@
-"""`summlab attack` and `summlab replay`."""
+"""`summlab attack`."""
 
 import json
 import logging
@@ -13,7 +13,7 @@ import typer
 import core
 from core.attack.options import AttackOptions
 from core.attack.recipes import RECIPES
-from core.console import Columns, Device, Limit, Sample, with_flags
+from core.console import Columns, Device, Language, Sample, with_flags
 from core.errors import InputError
 from core.metrics.measures import (
     ESTIMATE_HEADER,
@@ -27,7 +27,7 @@ from core.models.processes import is_main_process
 from core.report.attacks import KINDS_HEADER, attack_report, presets_report, shared_measures
 from core.settings import flag
 from core.text.labels import parse_label_map, parse_labels
-from demo.commands.reports import ReportFlags
+from demo.commands.reports import CorrectionsFile, ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
@@ -75,8 +75,10 @@ def attack(
     sample: Sample = None,
     lines: PairedLineFlags,
     resume: Resume = False,
+    language: Language = None,
     as_json: AsJson = False,
     reporting: ReportFlags,
+    corrections: CorrectionsFile = None,
     label_map: LabelMap = "",
     options: AttackFlags,
     precision: Precision = "auto",
@@ -110,6 +112,7 @@ def attack(
                 prompt=prompt,
                 sample=sample,
                 on_start=check_basis,
+                corrections=corrections,
                 **vars(replace(files, out=out)),
             )
     if several:
@@ -168,27 +171,3 @@ def _conclude_several(
         for note in dict.fromkeys(note for report in reports.values() for note in report.notes):
             log.warning("%s", note)
     reporting.conclude(lambda: figures, runs, lambda: presets_report(reports))
-
-
-@with_flags
-def replay(
-    source: Annotated[str, typer.Argument(metavar="RESULTS", help="What `attack` wrote.")],
-    victim: Annotated[str, typer.Option(help=f"{_NAMES}, {OTHER_MODELS}.")],
-    labels: Labels = "",
-    prompt: Prompt = None,
-    as_json: AsJson = False,
-    label_map: LabelMap = "",
-    device: Device = "auto",
-    limit: Limit = None,
-    sample: Sample = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds --sample.")] = 0,
-) -> None:
-    """Try stored adversarial texts on a classifier, to verify them or to measure transfer."""
-    means = core.replay_attacks(
-        source, victim, label_map=parse_label_map(label_map), limit=limit, device=device,
-        labels=parse_labels(labels), prompt=prompt, sample=sample, seed=seed,
-    )  # fmt: skip
-    if as_json:
-        print(json.dumps({name: mean.to_dict() for name, mean in means.items()}, indent=2))
-    else:
-        print_table(ESTIMATE_HEADER, estimate_lines(means), sys.stdout)

@@ -2,19 +2,20 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import core
+from core.comparison.baselines import refuse_to_replace_baseline
 from core.comparison.folder import REPORT_FILE, is_comparison
-from core.console import Columns, Encoding, Limit, Sample, with_flags
+from core.console import Columns, Encoding, Language, Limit, Sample, with_flags
 from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
 from core.models.names import SHIPPED
 from core.runs.summaries import judged_text
-from demo.commands.reports import ReportFlags
+from demo.commands.reports import ChecksFile, CorrectionsFile, ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
@@ -49,12 +50,18 @@ def compare(
     votes: Annotated[
         list[Path] | None, typer.Option(help="A file from a report's blind vote. Repeatable.")
     ] = None,
+    checks: ChecksFile = None,
+    corrections: CorrectionsFile = None,
+    repeats: Annotated[
+        int, typer.Option(min=1, help="Run each model N times, to find flaky rows.")
+    ] = 1,
     lines: PairedLineFlags,
     limit: Limit = None,
     sample: Sample = None,
     encoding: Encoding = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Start --out afresh.")] = False,
     resume: Resume = False,
+    language: Language = None,
     as_json: AsJson = False,
     reporting: ReportFlags,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
@@ -63,13 +70,14 @@ def compare(
     columns: Annotated[dict, Columns("document", "reference", "references", "id")],
 ) -> None:
     """Say which summarizer is better on your documents. INPUT can also be a finished --out."""
-    reporting.protect_baseline(Path(source) if is_comparison(source) else out)
+    refuse_to_replace_baseline(source if is_comparison(source) else out, reporting.baseline)
+    review: dict[str, Any] = {"corrections": corrections, "baseline": reporting.earlier_rows}
     if is_comparison(source):
-        if model or predictions or out:
+        if model or predictions or out or checks:
             raise core.InputError(
                 f"{source} holds a comparison. To add to it, give the documents and --out."
             )
-        result = core.load_comparison(source, votes=votes or ())
+        result = core.load_comparison(source, votes=votes or (), **review)
         reporting.gate.check_basis(result.run.basis)
     else:
         prompts = [text for given in prompt or () if (text := read_prompt(given))]
@@ -96,6 +104,9 @@ def compare(
                 resume=resume,
                 on_row=on_row,
                 on_start=reporting.gate.check_basis,
+                checks=checks,
+                repeats=repeats,
+                **review,
             )
     if wants_tables(result, as_json):
         _print_comparison(result)

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, Device, Sample, new_command, progress_bar, with_flags
+from core.console import Columns, Device, Language, Sample, new_command, progress_bar, with_flags
 from core.data.journal import json_line
 from core.metrics.measures import format_counts
 from core.models.names import SHIPPED
 from core.probe.rules.strategies import STRATEGIES, ProbeOptions
 from core.report.probes import probe_report, report_tables
 from core.text.labels import parse_label_map
-from demo.commands.reports import ReportFlags
+from demo.commands.reports import CorrectionsFile, ReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
@@ -44,6 +44,7 @@ def generate(
     sample: Sample = None,
     lines: LineFlags,
     as_json: AsJson = False,
+    language: Language = None,
     options: ProbeOptions,
     label_map: LabelMap = "",
     device: Device = "auto",
@@ -86,8 +87,10 @@ def score(
         int | None, typer.Option(min=1, help="Use N originals with their probes, drawn by --seed.")
     ] = None,
     resume: Resume = False,
+    language: Language = None,
     as_json: AsJson = False,
     reporting: ReportFlags,
+    corrections: CorrectionsFile = None,
     model_labels: Annotated[
         str, typer.Option(help="The model's classes in order: negative,neutral,positive.")
     ] = "",
@@ -112,8 +115,13 @@ def score(
             on_row=on_row,
             sample=sample,
             on_start=reporting.gate.check_basis,
+            corrections=corrections,
             **vars(files),
         )
+    conclude_probes(report, as_json, reporting)
+
+
+def conclude_probes(report: core.ProbeReport, as_json: bool, reporting: ReportFlags) -> None:
     if wants_tables(report, as_json):
         for header, lines in report_tables(report):
             print_table(header, lines, sys.stdout)

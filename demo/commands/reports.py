@@ -10,15 +10,23 @@ from typing import Annotated, Any
 
 import typer
 
+from core.comparison.baselines import baseline_figures, holds_rows
 from core.console import NO_VERDICT, REQUIREMENT_FAILED
 from core.errors import InputError
 from core.models.processes import is_main_process
 from core.report.document import Report, report_path
-from core.runs.gates import FIGURES_FILE, Gate, Ruling
+from core.report.junit import junit_path, write_junit
+from core.runs.gates import Gate, Ruling
+from core.runs.requirement import Requirement
 from core.runs.run import Run
 from core.settings import flag
 
 log = logging.getLogger(__name__)
+
+ChecksFile = Annotated[
+    Path | None, typer.Option(help="A TOML file of your own checks on each row.")
+]
+CorrectionsFile = Annotated[Path | None, typer.Option(help="A file of verdicts that you overrule.")]
 
 
 @dataclass
@@ -29,8 +37,11 @@ class ReportFlags:
         flag("Exit with 1 unless a figure of --json meets this, as in 'NAME>=40'. Repeatable."),
     ] = ()
     baseline: Annotated[
-        Path | None, flag("An earlier run's --json, for requirements on change.NAME.")
+        Path | None, flag("An earlier run's --out, or its --json if only change.NAME is required.")
     ] = None
+    junit: Annotated[Path | None, flag("Also write JUnit XML, with a test case for each row.")] = (
+        None
+    )
     allow_missing: Annotated[
         int,
         typer.Option(min=0, help="So many rows may lack a result before --require exits with 3."),
@@ -38,15 +49,17 @@ class ReportFlags:
 
     def __post_init__(self) -> None:
         """Mistakes are found now, before the work."""
-        self.gate = Gate(self.require, self.baseline, self.allow_missing)
+        requirements = list(map(Requirement.parse, self.require))
         self.html = report_path(self.html) if self.html else None
-
-    def protect_baseline(self, out: Path | None) -> None:
-        """Refuse an output that would replace the baseline, since the next run would then pass."""
-        if out and self.baseline:
-            written, baseline = out.expanduser().resolve(), self.baseline.expanduser().resolve()
-            if baseline in (written, written / FIGURES_FILE):
-                raise InputError(f"--out would replace the baseline {self.baseline}: name another.")
+        self.junit = junit_path(self.junit) if self.junit else None
+        # An earlier --out is paired row by row. Its figures are read only to bound their change.
+        self.earlier_rows = self.baseline if self.baseline and holds_rows(self.baseline) else None
+        figures = None
+        if self.baseline and any(requirement.is_change for requirement in requirements):
+            figures = baseline_figures(self.baseline.expanduser())
+        elif self.baseline and not self.earlier_rows:
+            raise InputError("A baseline of figures needs a requirement on change.NAME.")
+        self.gate = Gate(requirements, figures, self.allow_missing)
 
     def conclude(
         self,
@@ -65,6 +78,8 @@ class ReportFlags:
         try:
             rulings = self.gate.check(figures(), runs) if self.require else []
         finally:
+            if self.junit:
+                write_junit(runs, self.junit)
             for path in filter(None, [self.html, saved_report]):
                 drawn = report()
                 command = shlex.join(["summlab", *sys.argv[1:]])

@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, Sample, with_flags
+from core.console import Columns, Language, Sample, with_flags
 from core.data.reader import is_table
 from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
+from core.report.suite_view import suite_findings
 from core.report.systems import comparison_report
-from demo.commands.reports import ReportFlags
+from demo.commands.reports import ChecksFile, CorrectionsFile, ReportFlags
 from demo.commands.shared import (
     AsJson,
     FileFlags,
@@ -37,10 +38,13 @@ def score(
     against: Annotated[
         list[str] | None, typer.Option(help="Another system's file, paired by id. Repeatable.")
     ] = None,
+    checks: ChecksFile = None,
+    corrections: CorrectionsFile = None,
     files: FileFlags,
     sample: Sample = None,
     lines: ScoredLineFlags,
     resume: Resume = False,
+    language: Language = None,
     as_json: AsJson = False,
     reporting: ReportFlags,
     options: ScoreOptions,
@@ -55,6 +59,9 @@ def score(
             metrics=metrics,
             against=others,
             options=options,
+            checks=checks,
+            corrections=corrections,
+            baseline=reporting.earlier_rows,
             columns=columns,
             resume=resume,
             on_row=on_row,
@@ -68,6 +75,8 @@ def score(
 
 
 def _print_scores(scores: "core.Scores") -> None:
+    if findings := list(suite_findings(scores.run)):
+        print(*(f"- {finding}" for finding in findings), "", sep="\n")
     shown = {"Mean [95%]": scores}
     for name, (theirs, difference) in scores.comparisons.items():
         shown |= {name: theirs, f"Difference from {name}": difference}

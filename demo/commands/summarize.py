@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import core
-from core.console import Columns, Device, Sample, progress_bar, with_flags
+from core.console import Columns, Device, Language, Sample, progress_bar, with_flags
 from core.models.names import SHIPPED
 from core.summarize.loading import DEFAULT_MODEL
 from core.summarize.progress import watching
@@ -37,6 +37,7 @@ def summarize(
     sample: Sample = None,
     lines: PairedLineFlags,
     resume: Resume = False,
+    language: Language = None,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
     options: core.SummaryOptions,
     precision: Precision = "auto",

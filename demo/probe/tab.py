@@ -16,11 +16,13 @@ from core.probe.aspects import POLARITIES, Aspect
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
 from core.probe.reading import read_targets
+from core.probe.report import build_report, corrected_probe
 from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
 from core.probe.topics import DOMAINS
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
 from core.report.probes import STRATEGY_NAMES, Verdicts, probe_report, strategy_title, unit_report
+from core.runs.corrections import Corrections
 from core.runs.rows import ResultRow
 from demo import hosting
 from demo.address import Choices
@@ -47,7 +49,7 @@ def build() -> Choices:
         "the mood of the whole sentence (ARTS, Xing et al., 2020)."
     )
     example = stored_example("probe")
-    controls = Controls(example["rows"][0]["sentence"])
+    controls = ProbeControls(example["rows"][0]["sentence"])
     _add_one_sentence(controls, example)
     with gr.Accordion("Probe a whole file, with the first model above", open=False):
         _add_whole_file(controls)
@@ -57,7 +59,7 @@ def build() -> Choices:
     return Choices(chosen, {"models": hosting.ASPECT_MODELS})
 
 
-class Controls:
+class ProbeControls:
     def __init__(self, sentence: str) -> None:
         with gr.Row(equal_height=False):
             with gr.Column(scale=3):
@@ -181,7 +183,7 @@ def _unit_result(rows: Sequence[ResultRow], verdicts: Verdicts) -> Result:
     return Result(unit_report(rows, verdicts), judged, rows[0]["sentence"])
 
 
-def _add_one_sentence(controls: Controls, example: Values) -> None:
+def _add_one_sentence(controls: ProbeControls, example: Values) -> None:
     results = ResultView("probes", "probes", _unit_result(example["rows"], example["verdicts"]))
     results.belongs_to(controls.sentence, "probe-target", "probe-edits")
     controls.add_corrections()
@@ -276,7 +278,7 @@ def _require(unit: Probing | None) -> Probing:
     return unit
 
 
-def _add_whole_file(controls: Controls) -> None:
+def _add_whole_file(controls: ProbeControls) -> None:
     panel = UploadPanel(
         "probe",
         "Sentences, with or without aspects: a table, or a file of SemEval, ARTS, PyABSA or ASTE",
@@ -296,11 +298,14 @@ def _add_whole_file(controls: Controls) -> None:
             judge = {"model": first.model, "prompt": first.prompt}
         return FileProbing(options=controls.options(values), judge=judge, **upload)
 
-    def result(job: FileProbing) -> Result:
+    def result(job: FileProbing, corrections: Corrections) -> Result:
         if not job.report:
             unfinished = Report("An unfinished run", NOTHING, notes=job.ended_early())
             return Result(unfinished, list(job.rows))
-        return file_result(probe_report(job.report), job.rows, job.command())
+        rows, run = [corrected_probe(row, corrections) for row in job.rows], job.report.run
+        if not (report := build_report(rows, run.seed, run.cut_units, run.basis)):
+            raise core.InputError("Every original is rejected, so nothing is left to score.")
+        return file_result(probe_report(report), rows, job.command(), report.run)
 
     def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
         named = [values[predictions]] if values[predictions] else []

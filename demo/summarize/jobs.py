@@ -15,6 +15,7 @@ from core.metrics.scoring import Scorer
 from core.models.names import model_title
 from core.models.prompts import System
 from core.report.summaries import Card
+from core.runs.checks import CheckTables
 from core.runs.rows import ResultRow, missing_rows
 from core.runs.run import Basis, Run
 from core.runs.task import column_names
@@ -178,12 +179,17 @@ class Ranking(Job):
 class FileSummaries(FileJob):
     request: Request
     predictions: Sequence[str] = ()
+    checks: CheckTables | None = None
+    judge: str | None = None
+    repeats: int = 1
+    baseline: Run | None = None
+    folder: str | None = None
     basis: Basis | None = None
     columns: Sequence[str] = ()
     finished: Run | None = None
 
     def needs_model(self) -> bool:
-        return self.request.needs_model
+        return self.request.needs_model or bool(self.checks)
 
     def work(self, table: Table) -> None:
         request, columns = self.request, self.reading.get("columns")
@@ -197,12 +203,16 @@ class FileSummaries(FileJob):
             metrics += ["novelty", *JUDGED_METRICS * bool(request.checker)]
         self.finished = core.compare_systems(
             table,
+            self.folder,
+            checks=self.checks,
+            repeats=self.repeats,
+            baseline=self.baseline,
             models={model_title(name): name for name in request.models},
             predictions=self.predictions,
             metrics=metrics or None,
             prompts=[system.prompt for system in request.systems if system.prompt],
             options=request.summary_options,
-            score_options=request.score_options,
+            score_options=replace(request.score_options, judge=self.judge),
             on_row=self.on_row,
             on_start=partial(setattr, self, "basis"),
             **self.reading,
@@ -222,4 +232,10 @@ class FileSummaries(FileJob):
             rows.setdefault(row["system"], []).append(row)
         for done in rows.values():
             done += missing_rows(len(done), self.basis.size)
-        return Run(rows=rows, basis=self.basis, columns=self.columns, remarks=self.ended_early())
+        return Run(
+            rows=rows,
+            basis=self.basis,
+            columns=self.columns,
+            checks=self.checks or {},
+            remarks=self.ended_early(),
+        )

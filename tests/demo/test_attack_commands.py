@@ -45,7 +45,8 @@ def test_bad_rows_are_reported_and_successes_replay(run, flags, rows, write_rows
     assert (replayed["transfer_rate"]["mean"], replayed["transfer_rate"]["n"]) == (100, wins)
     assert json.loads(run(main, "attack", source, *flags, "--out", out, "--json").out) == report
     damaged = write_rows([*stored, {**stored[3], "text": 7}, {**stored[3], "context": "A"}])
-    assert "2 rows of rows.jsonl are not whole" in run(main, "replay", damaged, *flags[:2]).err
+    said = run(main, "replay", damaged, *flags[:2]).err
+    assert all(f"Row {number}: It is not a whole attack." in said for number in (16, 17))
 
 
 def test_other_names_need_a_mapping_and_a_wrong_one_warns(run, flags, rows, write_rows):

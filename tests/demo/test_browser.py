@@ -32,7 +32,9 @@ def test_a_newcomer_compares_real_summaries(page):
     for card in page.locator(".cards .card:not(.reference)").all():
         expect(card).to_contain_text(re.compile("ferry|ferries|vessel|boat|crossing"))
         expect(card).to_contain_text("ROUGE-1")
-    expect(page.locator("[data-term=faithfulness]")).to_have_count(2, timeout=300_000)
+    expect(page.locator(".cards").get_by_text("Supported: ")).to_have_count(2, timeout=300_000)
+    # The checker mended SimMCS's summary, so only BART's gets its figure.
+    expect(page.locator("[data-term=faithfulness]")).to_have_count(1)
     copy = page.locator(".cards .copied").first
     copy.click()
     assert (
@@ -114,7 +116,7 @@ def test_a_whole_file(page, write_rows):
     page.locator("#batch-file input[type=file]").set_input_files(write_rows(rows))
     expect(page.locator("#batch-file .file-preview")).to_be_visible()
     press(page, "Summarize the file")
-    expect(page.locator("#batch")).to_contain_text("Row 4: The document is empty.")
+    expect(page.locator("#batch")).to_contain_text("Row 4 (id bad): The document is empty.")
     expect(page.locator("#batch")).to_contain_text("ROUGE-Lsum")
     expect(page.locator("#batch .findings")).to_contain_text("./nowhere failed")
     rows = downloaded_csv(page, "batch")

@@ -9,7 +9,7 @@ def test_the_shipped_study_is_there_at_once_and_follows_the_controls(page):
     page.get_by_role("tab", name="Cross-dataset").click()
     cells = page.locator("#study .heatmap").first.locator(".cell")
     expect(cells).to_have_count(25)
-    expect(page.locator("#study .findings")).to_contain_text("are tied over all cells")
+    expect(page.locator("#study .findings")).to_contain_text("to be told apart over all cells")
     page.get_by_label("Normalised").check()
     expect(cells.first).to_have_text("100.0")
     cells.nth(1).press("Enter")

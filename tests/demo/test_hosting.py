@@ -21,6 +21,7 @@ from playwright.sync_api import expect
 import core
 from benchmarks.serving import running_app
 from core.console import run_command
+from core.faithfulness.trained import MULTILINGUAL_MODEL
 from core.models.names import SHIPPED, SHIPPED_FOLDER, resolve
 from demo import hosting, publish
 from demo.hosting import is_public
@@ -243,6 +244,7 @@ def test_the_spaces_settings_fit_its_requirements():
 def test_a_space_preloads_every_model_that_the_page_can_load():
     names = [resolve(name, role).location for role in SHIPPED for name in SHIPPED[role]]
     names += [*vars(core.AttackOptions()).values(), *vars(core.ScoreOptions()).values()]
+    names.append(MULTILINGUAL_MODEL)
     for path in SHIPPED_FOLDER.glob("*/*.json"):
         stored = json.loads(path.read_bytes())
         names += [stored[key] for key in ("base_model_name_or_path", "embedder") if key in stored]

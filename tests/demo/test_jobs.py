@@ -180,7 +180,8 @@ def test_a_job_hears_of_each_retry_of_its_endpoint(serve):
     assert job.rows()[0]["prediction"] == "It is short."
     job.clock = jobs._clock(job, 27)
     assert (
-        job.timed("Summarizing").startswith("Summarizing. 25 s so far. ") and "Try 2 of 2" in job.clock
+        job.timed("Summarizing").startswith("Summarizing. 25 s so far. ")
+        and "Try 2 of 2" in job.clock
     )
 
 

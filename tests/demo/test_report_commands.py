@@ -121,12 +121,30 @@ def test_the_manuals_workflow_gates_on_a_stored_run(run, berts, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     Path("eval").mkdir()
     shutil.copy(root / "examples/documents.csv", "eval")
+    Path("eval/checks.toml").write_text('[long]\nrequire = "words>=5"')
+    Path("eval/corrections.jsonl").touch()
     Path("summarizer.py").write_text("def summarize(texts): return [t[:200] for t in texts]")
-    Path("eval/baseline.json").write_text(run(main, *command[:4], *command[-2:], "--json").out)
+    run(main, *command[:8], *command[-2:], "--out=eval/baseline")
     assert run(main, *command).status == 0
     Path("summarizer.py").write_text("def summarize(texts): return ['It rained.' for t in texts]")
     shutil.rmtree("comparison")
     assert run(main, *command).status == 1
+    assert 'failures="2"' in Path("comparison/junit.xml").read_text()
+
+
+@pytest.mark.real_model
+def test_the_manuals_two_weeks_go_as_it_says(run, tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    page = (root / "docs/suites.md").read_text("utf-8").replace("\\\n", "")
+    shutil.copytree(root / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    assert (root / "examples/support/checks.toml").read_text() in page
+    statuses = []
+    for command, shown in re.findall(r"\$ summlab (.*) 2>&1 \| tail -1\n(.*)", page):
+        done = run(main, *shlex.split(command))
+        assert done.err.splitlines()[-1] == shown
+        statuses.append(done.status)
+    assert statuses == [0, 1, 1, 0]
 
 
 def test_a_gate_is_not_passed_by_writing_nothing_or_on_other_rows(run, write_rows, tmp_path):
@@ -136,5 +154,7 @@ def test_a_gate_is_not_passed_by_writing_nothing_or_on_other_rows(run, write_row
         done = run(main, *command, source, *flags)
         assert done.status == 3 and "no result for 11 of 12 rows" in done.err
     (baseline := tmp_path / "before.json").write_text(run(main, "score", source, "--json").out)
-    done = run(main, "score", source, "--limit=1", "--baseline", baseline, "--require=change.n<=0")
+    command = ("score", source, "--limit=1", "--baseline", baseline, "--require=change.n<=0")
+    assert "The baseline lacks 11 of its rows" in run(main, *command).err
+    done = run(main, *command, "--allow-missing=11")
     assert done.status == 2 and "has 12 rows and this run has 1" in done.err

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import core
+from core.runs.corrections import Corrections
 from tests.demo.browsing import HOSTILE, needs_browser, overflow, press
 
 pytestmark = needs_browser
@@ -108,7 +109,7 @@ def test_it_fits_a_phone_follows_the_dark_and_prints_light(report):
     expect(report.locator(".controls")).to_be_hidden()
 
 
-def test_an_attacks_rates_follow_the_examples_that_are_rejected(browser, helpers, tmp_path):
+def test_a_rejection_is_kept_and_exported_and_a_rerun_follows_it(browser, helpers, tmp_path):
     def victim(texts):
         return [{"no": 0, "yes": 1 if "colour" in text else -1} for text in texts]
 
@@ -118,23 +119,64 @@ def test_an_attacks_rates_follow_the_examples_that_are_rejected(browser, helpers
     page = browser.new_page(offline=True)
     page.goto((tmp_path / "a.html").as_uri())
 
-    def rates():
-        return [round(float(t.split()[0])) for t in page.locator("[data-rate]").all_inner_texts()]
+    def saved(button):
+        with page.expect_download() as download:
+            press(page, button)
+        download.value.save_as(path := tmp_path / download.value.suggested_filename)
+        return path
 
-    # Accuracy under attack, successes, and then any kind, spelling and typo.
-    assert rates() == [0, 100, 100, 100, 100]
+    def rates():
+        corrections = saved("Export the corrections")
+        again = core.attack_file(rows, victim=victim, options=options, corrections=corrections)
+        return [
+            again.means["success_rate"].mean,
+            *(k.success_rate.mean for k in again.kinds.values()),
+        ]
+
     page.locator(".row summary").first.click()
     page.get_by_label("Reject").first.check()
-    assert rates() == [0, 100, 100, 50, 100]
+    expect(page.locator(".correcting .note")).to_contain_text("do not follow your marks")
+    assert rates() == [100, 100, 100, 50]
+    page.reload()
+    page.locator(".row summary").first.click()
+    expect(page.get_by_label("Reject").first).to_be_checked()
     page.get_by_label("Reject").last.check()
-    assert rates() == [50, 50, 50, 50, 50]
-    expect(page.locator("[data-bars] .value").last).to_have_text(
-        re.compile(r"50\.0+ \[9\.\d+, 90\.\d+]")
-    )
+    assert rates() == [50, 50, 50, 50]
     page.get_by_label("Reject").last.uncheck()
-    with page.expect_download() as download:
-        press(page, "Download the examples that stand")
-    download.value.save_as(tmp_path / "kept.jsonl")
-    transfer = core.replay_attacks(tmp_path / "kept.jsonl", victim)["transfer_rate"]
+    transfer = core.replay_attacks(saved("Download the examples that stand"), victim)[
+        "transfer_rate"
+    ]
     assert (transfer.mean, transfer.n, page.evaluate("window.ran")) == (100, 3, None)
+    page.close()
+
+
+def test_a_report_opens_on_new_failures_and_exports_a_verdicts_correction(browser, tmp_path):
+    def compare(texts, **more):
+        rows = [
+            {"id": f"t{n}", "document": "The tea is hot.\r\nIt rains.", "mine": text}
+            for n, text in enumerate(texts)
+        ]
+        options = core.ScoreOptions(
+            faithfulness_model=lambda pairs: [float("cold" not in c) for _, c in pairs]
+        )
+        return core.compare_systems(
+            rows, predictions="mine", metrics="faithfulness", score_options=options, **more
+        )
+
+    before, texts = compare(["It is hot."] * 3), ["It is hot.", "It is cold.", "It is hot."]
+    core.save_report(compare(texts, baseline=before), tmp_path / "r.html")
+    page = browser.new_page(offline=True)
+    page.goto((tmp_path / "r.html").as_uri())
+    assert shown(page) == ["t1"]
+    assert page.locator(".row:visible .preview .prose-text").all_inner_texts() == [
+        "It is cold.",
+        "It is hot.",
+    ]
+    page.locator(".row:visible summary").first.click()
+    page.get_by_label("The checker is wrong: this is supported").check()
+    with page.expect_download() as download:
+        press(page, "Export the corrections")
+    download.value.save_as(file := tmp_path / "corrections.jsonl")
+    assert compare(texts, baseline=before, corrections=file).to_dict()["newly_failing"] == 0
+    assert [claim["label"] for claim in Corrections(file).claims()] == [1]
     page.close()

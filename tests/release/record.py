@@ -96,7 +96,8 @@ def flags():
     def walk(name, command):
         arguments = [p for p in command.params if p.param_type_name == "argument"]
         found[name] = {
-            flag: "required" if p.required else str(p.default or "")
+            # Another name for a required flag requires nothing new.
+            flag: "required" if p.required and flag not in p.opts[1:] else str(p.default or "")
             for p in command.params
             for flag in ([str(arguments.index(p))] if p in arguments else p.opts + p.secondary_opts)
         }

@@ -109,7 +109,7 @@ def test_an_unfinished_result_resumes(run, release, files, name):
         assert last["input_digest"] == whole[-1]["input_digest"]
         assert last.keys() >= whole[-1].keys()
         for new, old in zip(kept, whole[:-1], strict=True):
-            assert new == {**old, "format": 2, "settings": last["settings"]}
+            assert new.items() >= {**old, "format": 2, "settings": last["settings"]}.items()
 
 
 def test_finished_results_open(run, files):

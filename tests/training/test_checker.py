@@ -55,6 +55,27 @@ def test_a_checker_learns_resumes_and_judges(train, tmp_path):
     assert (tmp_path / "run/best/checker.json").read_text() == stored
 
 
+def test_a_checker_goes_on_to_learn_from_corrections(train, run, write_rows, tmp_path):
+    assert train("--epochs=8", "--learning-rate=0.02").status == 0
+    document, sentence = SENTENCES[11], "A bad film."
+
+    def support(folder):
+        options = core.ScoreOptions(faithfulness_model=str(tmp_path / folder))
+        return core.check_faithfulness(sentence, document, options).sentences[0].support
+
+    file = write_rows([{"id": "a", "sentence": sentence, "supported": True}], "corrections.jsonl")
+    command = ["checker", file, "--model", tmp_path / "run", "--out", tmp_path / "taught"]
+    command += ["--dialogues=0", "--epochs=30", "--learning-rate=0.02"]
+    assert "use it in a run first" in run(main, *command).err
+    options = core.ScoreOptions(faithfulness_model=str(tmp_path / "run"))
+    rows = [{"id": "a", "document": document, "prediction": sentence}]
+    core.score_file(rows, metrics="faithfulness", options=options, corrections=file)
+    assert run(main, *command).status == 0
+    assert support("run") < 0.5 < support("taught")
+    calibrations = {path.read_text() for path in tmp_path.glob("*/best/checker.json")}
+    assert len(calibrations) == 1
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -34,7 +34,14 @@ from core.models.names import weights_of
 from core.models.weights import weights_from
 from training.checker.calibration import calibrate
 from training.checker.errors import LabelledClaim
-from training.checker.rows import CheckerSettings, Labelled, Reading, readings, training_rows
+from training.checker.rows import (
+    CheckerSettings,
+    Labelled,
+    Reading,
+    earlier_checker,
+    readings,
+    training_rows,
+)
 from training.frozen import differentiable
 from training.loop import Learner, fit
 from training.run_folder import History, RunFolder, attach_adapter, restore_weights, save_weights
@@ -57,7 +64,8 @@ def train_checker(
     """Train an adapter in OUT/best, and calibrate it on the held-out documents."""
     rows = training_rows(documents, settings)
     unseen = [row for item in held_out for row in readings(item.document, item.examples)]
-    advise_on_size(len(rows), len(unseen))
+    if held_out:
+        advise_on_size(len(rows), len(unseen))
     watched = Random(0).sample(unseen, min(_WATCHED, len(unseen)))
     learner, folder = CheckerLearner(settings, rows, watched, accelerator), RunFolder(out)
     with accelerator.main_process_first():
@@ -75,7 +83,7 @@ def train_checker(
         stop_after=settings.stop_after,
     )
     history = fit(learner, schedule, folder)
-    if accelerator.is_main_process:
+    if held_out and accelerator.is_main_process:
         judge = TrainedJudge(out.name, str(folder.best), str(accelerator.device))
         calibrate(judge, held_out, folder.best)
     log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
@@ -96,11 +104,16 @@ class CheckerLearner(Learner):
         accelerator: Accelerator,
     ) -> None:
         self.settings, self.rows, self.held_out = settings, rows, held_out
-        self.accelerator, name = accelerator, weights_of(settings.model)
-        require_deberta(config := load_config(name))
-        layers = range(settings.frozen_layers, config.num_hidden_layers)
-        if not layers:
-            raise InputError(f"frozen_layers must be below {config.num_hidden_layers}.")
+        self.accelerator, self.later_wins_ties = accelerator, not held_out
+        earlier = earlier_checker(settings)
+        if earlier:
+            lora = peft.LoraConfig.from_pretrained(earlier)
+            lora.inference_mode = False
+            name, self.calibration = lora.base_model_name_or_path, Calibration.load(earlier)
+        else:
+            name = weights_of(settings.model)
+            lora = _new_adapter(name, settings)
+            self.calibration = Calibration(embedder=settings.embedder)
         base = load_weights(name, transformers.AutoModelForSequenceClassification)
         hardware = choose_hardware(accelerator.device.type, settings.precision)
         weights = weights_from(name, base, hardware, extra_tensors)
@@ -109,11 +122,10 @@ class CheckerLearner(Learner):
             weights, lambda key, packed: differentiable(hardware, layers_by_name[key], packed)
         )
         torch.manual_seed(settings.seed)
-        targets = [f"deberta.encoder.layer.{n}.{part}" for n in layers for part in ADAPTED_LAYERS]
-        rank = settings.lora_rank
-        lora = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
         self.model = attach_adapter(base, lora, name)
-        self.adapted = {target: base.get_submodule(target) for target in targets}
+        if earlier:
+            restore_weights(self.model, Path(earlier))
+        self.adapted = {key: part for key, part in base.named_modules() if hasattr(part, "lora_A")}
         self.optimizer = torch.optim.Adam(w for w in self.model.parameters() if w.requires_grad)
 
     def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
@@ -128,16 +140,18 @@ class CheckerLearner(Learner):
 
     @torch.no_grad()
     def validate(self, history: History) -> dict[str, Any]:
+        if not self.held_out:
+            return {"mean": 0.0}
         rows = self.share(self.held_out)
         hits = [bool(self._logits(row)[1][0] > 0) == row.example.supported for row in rows]
-        accuracy = percentage(gather_object(hits) or [False])
+        accuracy = percentage(gather_object(hits))
         shown = format_interval(accuracy, ".1f")
         log.info("Step %d: accuracy %s on %d held-out claims", history.step, shown, accuracy.n)
         return asdict(accuracy)
 
     def save(self, folder: Path) -> None:
         save_weights(self.model, folder)
-        Calibration(embedder=self.settings.embedder).save(folder)
+        self.calibration.save(folder)
 
     def restore(self, folder: Path) -> None:
         restore_weights(self.model, folder)
@@ -150,6 +164,16 @@ class CheckerLearner(Learner):
             # In column-major order, its gradient is several times quicker to compute on a CPU.
             low_rank[name] = layer.lora_A.default.weight, up.T.contiguous().T
         return pair, self.network.logits([pair], low_rank)[0]
+
+
+def _new_adapter(model: str, settings: CheckerSettings) -> peft.LoraConfig:
+    require_deberta(config := load_config(model))
+    layers = range(settings.frozen_layers, config.num_hidden_layers)
+    if not layers:
+        raise InputError(f"frozen_layers must be below {config.num_hidden_layers}.")
+    targets = [f"deberta.encoder.layer.{n}.{part}" for n in layers for part in ADAPTED_LAYERS]
+    rank = settings.lora_rank
+    return peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
 
 
 def _loss(example: LabelledClaim, pair: Pair, logits: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from typing import Annotated, Any, NamedTuple
 
@@ -11,6 +12,8 @@ from core.data.reader import read_table
 from core.data.records import cell_text
 from core.errors import InputError
 from core.faithfulness.source import Source
+from core.models.names import CHECKER_FILE, weights_of
+from core.runs.corrections import Corrections
 from core.settings import check_settings, flag
 from core.text.claims import find_claims
 from core.text.spans import Span, word_spans
@@ -37,7 +40,7 @@ class CheckerSettings:
 
     data: Sequence[str] = ()
     validation_data: Sequence[str] = ()
-    model: Annotated[str, flag("A DeBERTa-v3 model with a label named entailment.")] = (
+    model: Annotated[str, flag("A DeBERTa-v3 entailment model, or a checker to go on from.")] = (
         "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
     )
     embedder: Annotated[str, flag("The sentence encoder that finds evidence by meaning.")] = (
@@ -85,6 +88,12 @@ class Reading(NamedTuple):
     example: LabelledClaim
 
 
+def earlier_checker(settings: CheckerSettings) -> str | None:
+    """Return the folder of the checker that training goes on from, if the model is one."""
+    folder = weights_of(settings.model, "checker")
+    return folder if Path(folder, CHECKER_FILE).is_file() else None
+
+
 def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Labelled]]:
     """Return the documents to train on, and others to calibrate on.
 
@@ -96,6 +105,8 @@ def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Lab
         [document for file in files for document in read_labelled(file, *amounts)]
         for files in (settings.data, settings.validation_data)
     )
+    if not given and earlier_checker(settings):
+        return documents, []  # It keeps its calibration, which rests on far more claims.
     count = min(_MOST_HELD_OUT, len(documents) // 10)
     validation: list[Labelled] | int = given or count
     training, held_out = hold_out(documents, validation, lambda row: row.document, settings.seed)
@@ -107,19 +118,27 @@ def split_documents(settings: CheckerSettings) -> tuple[list[Labelled], list[Lab
 def read_labelled(
     file: str, limit: int | None = None, sample: int | None = None, seed: int = 0
 ) -> list[Labelled]:
-    """The documents of a table with the columns document, claim and label."""
+    """Return the documents of a table of document, claim and label, or of a file of corrections."""
+    table = read_table(file, limit=limit, sample=sample, seed=seed)
+    if "sentence" in table.columns and "claim" not in table.columns:
+        if not (claims := Corrections(file).claims()):
+            raise InputError(
+                f"No correction in {file} has a known document: use it in a run first."
+            )
+        table = read_table(claims, limit=limit, sample=sample, seed=seed)
     by_document = defaultdict(list)
-    for number, row in read_table(file, limit=limit, sample=sample, seed=seed).numbered():
-        cells, place = row.values, f"{file}, row {number}"
+    for number, row in table.numbered():
+        cells, row_label = row.values, f"{file}, row {number}"
         document, claim, label = (
             cell_text(cells.get(n)) or "" for n in ("document", "claim", "label")
         )
         label = label.strip().lower().removesuffix(".0")
         if row.problem or not (word_spans(document) and word_spans(claim)):
-            raise InputError(f"{place}: {row.problem or 'it needs a document and a claim.'}")
+            raise InputError(f"{row_label}: {row.problem or 'it needs a document and a claim.'}")
         if label not in ("0", "1", "false", "true"):
-            raise InputError(f"{place}: the label must be 1 for supported or 0, not {label!r}.")
-        wrong, original = _spans(cells.get("unsupported"), place), cell_text(cells.get("original"))
+            raise InputError(f"{row_label}: the label must be 1 for supported or 0, not {label!r}.")
+        wrong = _spans(cells.get("unsupported"), row_label)
+        original = cell_text(cells.get("original"))
         summary = LabelledSummary(claim, label in ("1", "true"), wrong, original or "")
         by_document[document].append(summary)
     return [

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from core.attack.replay import StoredAttack, read_attacks
+from core.attack.stored import StoredAttack, read_attacks
 from core.data.records import read_records
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
@@ -135,6 +135,7 @@ def _attacked_rows(
     attacks = [
         attack
         for attack in read_attacks(settings.adversarial)
+        if not attack.problem
         if attack.original not in unseen
         if attack.success or (settings.consistency and attack.edited != attack.original)
     ]

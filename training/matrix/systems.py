@@ -16,6 +16,7 @@ from core.summarize.extractive.extractor import ExtractorSettings, load_extracto
 from core.summarize.extractive.oracle import Overlap
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer, SummaryOptions
+from core.text.language import ENGLISH, assume_language
 from training.matrix.abstractive import fit_seq2seq
 from training.matrix.config import (
     KINDS,
@@ -86,7 +87,10 @@ class Systems:
             if model := summarizer.language_model:
                 summarizer.announce(texts, options)
                 return list(model.map(partial(_reply_or_nothing, summarizer, options), texts))
-            return [summary.text for summary in summarizer.stream(texts, options, len(texts))]
+            with assume_language(
+                ENGLISH
+            ):  # A cell needs a summary of every document, even a stray.
+                return [summary.text for summary in summarizer.stream(texts, options, len(texts))]
 
         if summarizer.language_model:
             documents = sum(len(corpus.test) for corpus in self.corpora.values())

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from core.errors import ModelError
-from core.models.networks import NETWORK_TYPE
+from core.models.loading import NETWORK_TYPE
 from core.models.networks.classifiers import NETWORKS, Words
 
 FORMAT = 1

@@ -232,7 +232,7 @@ def test_a_report_gives_each_kinds_rate_and_the_edits_that_recur(options):
     report = build_report([json.loads(json.dumps({**row, "signature": ""})) for row in rows])
     rates = {kind: (round(r.mean), r.n) for kind, (r, _) in report.kinds.items()}
     assert rates == {"any": (67, 3), "spelling": (100, 2), "typo": (67, 3)}
-    assert [kinds for _, kinds in examples_of(rows[0])] == [["spelling"], ["typo"]]
+    assert [example.kinds for example in examples_of(rows[0])] == [["spelling"], ["typo"]]
     assert set(report.recurring_edits) == {
         ("spelling", "colour", "color", 2),
         ("typo", "colour", "", 2),

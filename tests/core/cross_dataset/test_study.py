@@ -173,7 +173,7 @@ def test_a_lost_summary_is_not_taken_for_a_measured_one(prediction, mean, proble
 
 def test_a_newer_or_damaged_file_is_refused(write_rows):
     with pytest.raises(core.InputError, match="newer SummLab"):
-        core.load_study(write_rows([{"summlab_study": 2}]))
+        core.load_study(write_rows([{"summlab_study": 3}]))
     with pytest.raises(core.InputError, match="damaged"):
         core.load_study(write_rows([{"summlab_study": 1}]))
     header = header_row(["x"], ["lead"], [], {}, [])

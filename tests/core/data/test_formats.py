@@ -141,7 +141,8 @@ def test_line_files_of_different_lengths_are_refused(run, tmp_path):
 def test_a_limit_pairs_systems_whose_rows_come_in_another_order(write_rows):
     rows = [{"id": n, "prediction": f"a {n}", "reference": "a 0"} for n in range(4)]
     scores = core.score_file(write_rows(rows), against=write_rows(rows[::-1], "b.jsonl"), limit=2)
-    assert [row["rouge1"] for row in scores.against.rows] == [100, 50]
+    ((theirs, _),) = scores.comparisons.values()
+    assert [row["rouge1"] for row in theirs.rows] == [100, 50]
 
 
 @pytest.mark.usefixtures("line_files")

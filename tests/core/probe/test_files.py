@@ -139,7 +139,7 @@ def test_welch_agrees_with_scipy():
     first, second = [True] * 18 + [False] * 2, [True] * 11 + [False] * 9
     expected = stats.ttest_ind([*map(float, first)], [*map(float, second)], equal_var=False)
     assert welch_p_value(percentage(first), percentage(second)) == pytest.approx(expected.pvalue)
-    assert welch_p_value(first, first) == 1
+    assert welch_p_value(percentage(first), percentage(first)) == 1
 
 
 def test_models_of_pairs_and_of_entailment(berts, tmp_path):

@@ -352,7 +352,7 @@ def test_a_judge_scores_the_drafts_of_a_system_whose_sentences_it_chose(run, suf
     found = core.compare_systems(source, models={"mending": model}, score_options=options)
     assert found.means["mending"]["any_unsupported"].mean == 100
     assert "mending (before mending) scores 100.0%" in found.findings[0]
-    assert "Doubts before mending" in found.report.body
+    assert "Doubts before mending" in found.report.rows
     assert [s["support"] for s in found.rows["mending"][0]["faithfulness_sentences"]] == [1]
 
     core.summarize_file(source, out := f"out{suffix}", model=model)

@@ -1,0 +1,44 @@
+"""Opening a finished comparison, and adding votes, corrections or a baseline to it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from core.comparison.baselines import Baseline, baseline_run
+from core.comparison.folder import ComparisonFolder, VoteFiles, is_comparison, load_run, read_votes
+from core.comparison.result import Comparison
+from core.errors import InputError
+from core.runs.corrections import Corrections, CorrectionSource
+from core.runs.review import reviewed_run
+from core.runs.store import locked
+
+
+def load_comparison(
+    folder: str | Path,
+    *,
+    votes: VoteFiles = (),
+    corrections: CorrectionSource | None = None,
+    baseline: Baseline | None = None,
+) -> Comparison:
+    """Open what `compare_systems` saved. No model is loaded.
+
+    Args:
+        votes: Files that a report's blind vote exported. They are added to the folder, and its
+            report is written again.
+        corrections: As in `compare_systems`. They take the place of those that the folder has.
+        baseline: As in `compare_systems`. It changes the result, but not the folder.
+
+    Raises:
+        InputError: The folder holds no finished comparison, or a file holds no votes.
+    """
+    path = Path(folder).expanduser()
+    if not is_comparison(path):
+        raise InputError(f"{path} holds no finished comparison.")
+    run, files = load_run(path)
+    given = None if corrections is None else Corrections(corrections)
+    comparison = Comparison(reviewed_run(replace(run, votes=read_votes(votes, path)), given))
+    if votes or given is not None:
+        with locked(path):
+            ComparisonFolder(path, files).save(comparison)
+    if baseline is None:
+        return comparison
+    return Comparison(reviewed_run(comparison.run, given, baseline_run(baseline)))
