@@ -28,10 +28,13 @@ def _onednn_int8(integers: Tensor, scales: Tensor) -> Int8Product:
     multiply = torch.ops.onednn.qlinear_pointwise.default
     # The fast kernel takes unsigned inputs, so 128 stands for zero; the cast rounds down.
     offset = torch.tensor(128.5)
-    return lambda rows, peaks: multiply(
-        torch.addcdiv(offset, rows, peaks, value=127).to(torch.uint8), 1 / 127, 128,
-        packed, scales, zero_points, None, 1.0, 0, torch.float32, "none", [], "",
-    )  # fmt: skip
+    output = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, requantizing or activation
+
+    def product(rows: Tensor, peaks: Tensor) -> Tensor:
+        rounded = torch.addcdiv(offset, rows, peaks, value=127).to(torch.uint8)
+        return multiply(rounded, 1 / 127, 128, packed, scales, zero_points, *output)
+
+    return product
 
 
 def _fbgemm_int8(integers: Tensor, scales: Tensor) -> Int8Product:
@@ -54,15 +57,21 @@ def _plain_int8(integers: Tensor, scales: Tensor) -> Int8Product:
 ONEDNN_INT8 = Int8Kernel(127, _onednn_int8)
 # AVX2 adds pairs of products in 16 bits, which weights beyond 64 would overflow.
 FBGEMM_INT8 = Int8Kernel(64, _fbgemm_int8)
+FBGEMM_VNNI_INT8 = Int8Kernel(127, _fbgemm_int8)
 PLAIN_INT8 = Int8Kernel(127, _plain_int8)
 
 
 @cache
 def int8_kernel() -> Int8Kernel:
-    """The fastest that works here. Without VNNI, oneDNN lays the weights out anew on every call."""
+    """Return the fastest kernel that works on this machine."""
     warnings.filterwarnings("ignore", ".*quantized tensor creation functions")
-    fast = [ONEDNN_INT8] * cpu_has("avx512_vnni", "avx_vnni") + [FBGEMM_INT8] * cpu_has("avx2")
-    return next(filter(_multiplies, fast), PLAIN_INT8)
+    preferred = (
+        (ONEDNN_INT8, cpu_has("amx_int8")),
+        (FBGEMM_VNNI_INT8, cpu_has("avx512_vnni")),  # a call takes less time than oneDNN's
+        (ONEDNN_INT8, cpu_has("avx512_vnni", "avx_vnni")),  # without VNNI, it packs on every call
+        (FBGEMM_INT8, cpu_has("avx2")),
+    )
+    return next((kernel for kernel, fits in preferred if fits and _multiplies(kernel)), PLAIN_INT8)
 
 
 def _multiplies(kernel: Int8Kernel) -> bool:
@@ -73,10 +82,16 @@ def _multiplies(kernel: Int8Kernel) -> bool:
 
 
 def onednn_product(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    """With weights in oneDNN's blocked layout, which matters most for the few rows of a search."""
+    """Return a linear layer in oneDNN's blocked layout, which is quick for a search's few rows."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, 4)
     multiply = torch.ops.mkldnn._linear_pointwise
-    return lambda rows: multiply(rows.to(bias.dtype), packed, bias, "none", [], "").float()
+
+    def product(rows: Tensor) -> Tensor:
+        if len(rows) == 1:  # oneDNN would add up a single row in another order
+            return product(rows.repeat(2, 1))[:1]
+        return multiply(rows.to(bias.dtype), packed, bias, "none", [], "").float()
+
+    return product
 
 
 @cache

@@ -19,7 +19,7 @@ Linear = Callable[[Tensor], Tensor]
 def pack_linear(
     weight: Tensor, bias: Tensor, hardware: Hardware, input_sizes: Tensor | None = None
 ) -> Linear:
-    """`input_sizes` is each input's usual size, if known. It makes int8 more accurate."""
+    """Return a layer in the hardware's precision. `input_sizes` is as in `quantize`."""
     if hardware.precision == "int8":
         return Int8Linear(*quantize(weight, input_sizes), bias.float().clone(), input_sizes)
     dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
@@ -39,7 +39,10 @@ class DenseLinear:
 
 
 def quantize(weight: Tensor, input_sizes: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Integers that this machine's kernel can multiply, and a scale for each output."""
+    """Return integers that this machine's kernel can multiply, and a scale for each output.
+
+    `input_sizes` is each input's usual size. With it the result is more accurate (SmoothQuant).
+    """
     weight = weight.detach().float()
     # A few huge inputs would use up a row's 8 bits, so their size moves into the weights.
     if input_sizes is not None:
@@ -50,10 +53,9 @@ def quantize(weight: Tensor, input_sizes: Tensor | None = None) -> tuple[Tensor,
 
 
 class Int8Linear:
-    """int8 weights with a scale an output, times int8 inputs with a scale a row.
+    """Multiplies int8 weights, scaled for each output, by int8 inputs, scaled for each row.
 
-    A scale a row, where torch's dynamic quantization has one a batch, keeps a row's result
-    independent of its neighbours.
+    torch's dynamic quantization has one scale for a batch, so a row would depend on the others.
     """
 
     def __init__(
@@ -79,4 +81,21 @@ class LowRankLinear:
     up: Tensor  # [rank, outputs], already scaled
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return self.base(rows).addmm_(rows @ self.down, self.up)
+        return add_low_rank(self.base(rows), rows, self.down, self.up)
+
+
+def add_low_rank(base: Tensor, rows: Tensor, down: Tensor, up: Tensor) -> Tensor:
+    """Return `base + rows @ down @ up`. On a CPU, a row's result ignores the other rows.
+
+    BLAS adds in an order that depends on the number of rows, and the next int8 layer magnifies the
+    difference. So the rows go in pairs, and always in more than one pair, which has its own kernel.
+    """
+    if not rows.is_cpu or torch.is_grad_enabled():
+        return torch.addmm(base, rows @ down, up)
+    count = len(rows)
+    if spare := -count % 4:
+        base, rows = (functional.pad(part, (0, 0, 0, spare)) for part in (base, rows))
+    pairs = len(rows) // 2
+    narrow = torch.bmm(rows.reshape(pairs, 2, -1), down.expand(pairs, -1, -1))
+    base.view(pairs, 2, -1).baddbmm_(narrow, up.expand(pairs, -1, -1))
+    return base[:count]
