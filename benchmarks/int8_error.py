@@ -1,4 +1,4 @@
-"""Where BART's predictions in int8 depart from those in fp32, along each reference summary."""
+"""Where a model's predictions in int8 depart from those in fp32, along each reference summary."""
 
 import argparse
 from dataclasses import asdict
@@ -24,10 +24,10 @@ _SOURCE_TOKENS = 400
 def errors(exact: Seq2Seq, rounded: Seq2Seq, record: Record) -> dict[str, Tensor]:
     source = exact.source(exact.encode(one_line(record.document or "")), _SOURCE_TOKENS)
     target, start = exact.target(as_prose(record.reference or "")), exact.rules.start_token
-    # The first token is forced, so the row after it predicts the first word.
+    first = exact.forced_tokens  # the row that predicts the first word
     true, found = (
-        target_logits(own.network, own.network.read(source), [target], start)[0][1:].log_softmax(-1)
-        for own in (exact, rounded)
+        target_logits(network, network.read([source]), [target], start)[0][first:].log_softmax(-1)
+        for network in (exact.network, rounded.network)
     )
     divergence, gain = (true.exp() * (true - found)).sum(1), found.exp() - true.exp()
     return {
@@ -42,14 +42,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--limit", type=int, default=12)
+    parser.add_argument("--model", default="bart")
     arguments = parser.parse_args()
     prepare_process()
-    name = weights_of("bart", "summarizer")
-    exact, rounded = (load_model(name, Hardware("cpu", own)) for own in ("fp32", "int8"))
+    name = weights_of(arguments.model, "summarizer")
+    exact, rounded = (load_model(name, Hardware("cpu", bits)) for bits in ("fp32", "int8"))
     records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
     rows = [errors(exact, rounded, record) for record in records]
     figures = {key: asdict(estimate([float(row[key]) for row in rows])) for key in rows[0]}
-    save_report("int8_error", figures)
+    suffix = "" if arguments.model == "bart" else f"_{name.rpartition('/')[2]}"
+    save_report(f"int8_error{suffix}", figures)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def own_system(name: str) -> System:
     model = load_model(MODEL, choose_hardware("cpu"))
 
     def summary(text: str) -> str:
-        model.network.shared_encode.cache_clear()  # type: ignore[union-attr]
+        model.network.cached_encode.cache_clear()  # type: ignore[union-attr]
         if name == "simmcs":
             options = core.SummaryOptions(long_documents="cut")
             return core.load_summarizer(name, device="cpu").summarize(text, options).text

@@ -28,7 +28,8 @@ def stored_weights(tmp_path_factory):
 def tiny(tmp_path_factory):
     """Model folders by kind."""
     root = tmp_path_factory.mktemp("models")
-    folders = {k: tiny_models.save_seq2seq(root / k, k) for k in ("bart", "pegasus", "t5")}
+    kinds = ("bart", "pegasus", "t5", "flan", "marian")  # the last has no fast path
+    folders = {kind: tiny_models.save_seq2seq(root / kind, kind) for kind in kinds}
     folders["chat"] = tiny_models.save_chat(root / "chat")
     return {**folders, "roberta": tiny_models.save_encoder(root / "roberta")}
 

@@ -62,9 +62,13 @@ def save_seq2seq(folder, kind):
     torch.manual_seed(0)
     start = 2 if kind == "bart" else 1
     tokens = {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": start}
-    if kind == "t5":
+    if kind in ("t5", "flan"):
         sizes = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4}
         sizes |= {"n_positions": WINDOW, "initializer_factor": 3.0}
+        if kind == "flan":
+            sizes |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "d_kv": 16}
+            sizes |= {"relative_attention_max_distance": 20, "initializer_factor": 1.0}
+        kind = "t5"
     else:
         sizes = {"d_model": 32, "max_position_embeddings": WINDOW, "init_std": 0.25}
         sizes["scale_embedding"] = kind == "pegasus"
@@ -72,6 +76,8 @@ def save_seq2seq(folder, kind):
             sizes |= {f"{side}_layers": 2, f"{side}_attention_heads": 4, f"{side}_ffn_dim": 64}
     config = transformers.AutoConfig.for_model(kind, vocab_size=VOCABULARY, **tokens, **sizes)
     model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    if sizes.get("tie_word_embeddings") is False:
+        model.lm_head.weight = torch.nn.Parameter(0.3 * torch.randn(VOCABULARY, 32))
     with torch.no_grad():
         # Fresh norms and biases are all ones and zeros, which would hide a mix-up between them.
         for name, weight in model.named_parameters():

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import torch
@@ -19,11 +19,24 @@ PRECISIONS = ("auto", "fp32", "bf16", "int8")
 
 @dataclass(frozen=True)
 class Hardware:
+    """Where and how models compute.
+
+    Attributes:
+        padded: Whether sequences are padded to one length and share a fused attention call, as they
+            always are on a GPU. Otherwise they are packed, and each has its own call.
+    """
+
     device: str
     precision: str
+    padded: bool = field(default_factory=lambda: os.environ.get("SUMMLAB_PADDED") == "1")
+
+    def __post_init__(self) -> None:
+        if self.device != "cpu":
+            object.__setattr__(self, "padded", True)
 
     def __str__(self) -> str:
-        return f"{self.device}:{self.precision}"
+        layout = "+padded" if self.padded and self.device == "cpu" else ""
+        return f"{self.device}:{self.precision}{layout}"
 
     @property
     def attention_dtype(self) -> torch.dtype:
@@ -88,6 +101,7 @@ def _cuda_problem(device: str, _process: int) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(1, device=device).add(1).item()
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every shape
         MODELS.fit_to_gpu(torch.cuda.get_device_properties(device).total_memory)
     except (AssertionError, RuntimeError) as error:
         return first_line(error)

@@ -28,7 +28,8 @@ def _onednn_int8(integers: Tensor, scales: Tensor) -> Int8Product:
     multiply = torch.ops.onednn.qlinear_pointwise.default
     # The fast kernel takes unsigned inputs, so 128 stands for zero; the cast rounds down.
     offset = torch.tensor(128.5)
-    output = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, requantizing or activation
+    # No bias, no rounding of the output, and no activation.
+    output: tuple[object, ...] = (None, 1.0, 0, torch.float32, "none", [], "")
 
     def product(rows: Tensor, peaks: Tensor) -> Tensor:
         rounded = torch.addcdiv(offset, rows, peaks, value=127).to(torch.uint8)

@@ -82,10 +82,13 @@ class Weights:
             parts = [self.read(f"{name}.{part}") for name in names]
             return torch.cat(parts) if len(parts) > 1 else parts[0]
 
+        weight = joined("weight")
+        bias = joined("bias") if f"{names[0]}.bias" in self.shapes else torch.zeros(len(weight))
         if self.hardware.precision != "int8":
-            return pack_linear(joined("weight"), joined("bias"), self.hardware)
-        sizes = joined("input_sizes") if f"{names[0]}.input_sizes" in self.shapes else None
-        return Int8Linear(joined("weight"), joined("scales"), joined("bias").clone(), sizes)
+            return pack_linear(weight, bias, self.hardware)
+        sizes = f"{names[0]}.input_sizes"  # fused modules read the same input
+        input_sizes = self.read(sizes) if sizes in self.shapes else None
+        return Int8Linear(weight, joined("scales"), bias.clone(), input_sizes)
 
 
 def open_weights(name: str, hardware: Hardware, load: Callable[[], Any], extras: Extras) -> Weights:
@@ -129,6 +132,23 @@ def weights_from(name: str, model: Any, hardware: Hardware, extras: Extras) -> W
         cache(lambda key: tensors[key].to(hardware.device, torch.float32, copy=True)),
         tensors.__getitem__,
     )
+
+
+def measure_inputs(model: Any, **sample: Tensor) -> dict[str, Tensor]:
+    """Run a model on a sample, and return the `input_sizes` of each of its linear layers."""
+    sizes: dict[str, Tensor] = {}
+    names = {layer: name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
+
+    def record(layer: Any, inputs: tuple[Tensor, ...]) -> None:
+        peaks = inputs[0].flatten(0, -2).abs().amax(0)
+        floor = max(float(peaks.median()), 1e-6)
+        sizes.setdefault(f"{names[layer]}.input_sizes", peaks.clamp_min(floor).sqrt())
+
+    hooks = [layer.register_forward_pre_hook(record) for layer in names]
+    model(**sample)
+    for hook in hooks:
+        hook.remove()
+    return sizes
 
 
 def _store(weights: Weights, path: Path) -> None:

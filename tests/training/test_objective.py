@@ -19,9 +19,9 @@ from training.summarizer.objective import batch_losses, example_losses, tokenize
 from training.summarizer.recipe import load_recipe
 
 
-def prepare(model, variant="simmcs", precision="fp32", **settings):
+def prepare(model, variant="simmcs", precision="fp32", padded=False, **settings):
     recipe = load_recipe("few-shot", variant, model=model, **settings)
-    learner = Seq2SeqModel(recipe, Hardware("cpu", precision))
+    learner = Seq2SeqModel(recipe, Hardware("cpu", precision, padded))
     with torch.no_grad():
         for weight in learner.weights.values():
             weight += 0.05 * torch.randn_like(weight)  # LoRA starts at zero
@@ -112,6 +112,18 @@ def test_documents_in_one_pass_get_the_gradient_that_they_get_alone(tiny, kind, 
         alone = [example_losses(model, own, tokenized)["total"] for tokenized in batch]
         assert_near(torch.stack(together), torch.stack(alone))
         assert_near(*(gradient(learner, {"total": sum(each)}) for each in (together, alone)))
+
+
+@pytest.mark.parametrize("settings", [{}, {"train_encoder": True, "candidate_batch_size": 4}])
+def test_the_padded_path_gives_the_packed_paths_losses_and_gradient(tiny, settings):
+    found = []
+    for padded in (False, True):
+        recipe, learner, first = prepare(tiny["bart"], padded=padded, **settings)
+        batch = [first, replace(first, source=first.source[:9], targets=first.targets[::-1])]
+        totals = torch.stack([t["total"] for t in batch_losses(learner.model, recipe, batch)])
+        found.append((totals, gradient(learner, {"total": totals.sum()})))
+    for packed, padded in zip(*found, strict=True):
+        assert_near(padded, packed)
 
 
 def test_candidates_are_ranked_on_the_device_that_was_asked_for(tiny, monkeypatch):

@@ -19,8 +19,8 @@ from core.models.hardware import Hardware
 from core.models.linear import Linear, pack_linear
 from core.models.loading import load_seq2seq, model_json
 from core.models.names import weights_of
+from core.summarize.engine.architectures import assemble_network, fits_network
 from core.summarize.engine.model import describe_model
-from core.summarize.engine.network import build_network, fits_network
 from training.run_folder import attach_adapter, restore_weights, save_weights
 from training.summarizer.operations import adapted_linear, vocabulary_log_probs
 from training.summarizer.recipe import Recipe
@@ -57,9 +57,11 @@ class Seq2SeqModel:
                 stack.embed_positions.requires_grad_(False)
         if recipe.lowercase:
             model.generation_config.lowercase = True
+        attending = (
+            replace(hardware, precision="fp32") if hardware.precision == "int8" else hardware
+        )
         network = replace(
-            build_network(model, self._make_linear),
-            attention_dtype=self.dtype,
+            assemble_network(model.config, model.get_parameter, self._make_linear, attending),
             dropout=recipe.dropout,
             checkpointing=recipe.activation_checkpointing,
         )
@@ -127,7 +129,7 @@ def set_lora_alpha(folder: Path, alpha: float) -> None:
 
 def _load_trainable(name: str) -> Any:
     model = load_seq2seq(name)
-    if not fits_network(model.config):
+    if model.config.model_type == "t5" or not fits_network(model.config):
         raise ModelError(f"Only BART and PEGASUS with tied embeddings can be trained, not {name}.")
     return model
 

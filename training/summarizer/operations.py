@@ -1,4 +1,4 @@
-"""The three operations that take a training step's time and memory, each with its backward pass.
+"""The two operations that take a training step's time and memory, each with its backward pass.
 
 They give the values and gradients of torch's own, and keep far less for the backward pass.
 """
@@ -15,13 +15,6 @@ _WORDS_AT_ONCE = 2048  # few enough for their logits to stay in the cache
 def adapted_linear(rows: Tensor, weight: Tensor, bias: Tensor, down: Tensor, up: Tensor) -> Tensor:
     """A frozen layer plus LoRA's `down` [rank, inputs] and `up` [rank, outputs]."""
     return _AdaptedLinear.apply(rows, weight, bias, down, up)
-
-
-def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
-    """Unmasked attention, from and to [tokens, width]."""
-    split = [part.unflatten(1, (heads, -1)).transpose(0, 1) for part in (queries, keys, values)]
-    attend = _Attention.apply if queries.is_cpu else _fused_attention
-    return attend(*split).transpose(0, 1).flatten(1)
 
 
 def vocabulary_log_probs(
@@ -54,37 +47,6 @@ class _AdaptedLinear(torch.autograd.Function):
         return by_row, None, None, by_narrow.T @ rows, narrow.T @ gradient
 
 
-def _fused_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    return functional.scaled_dot_product_attention(queries[None], keys[None], values[None])[0]
-
-
-class _Attention(torch.autograd.Function):
-    """Makes each head's weights again in the backward pass, where torch's CPU kernel is slow."""
-
-    @staticmethod
-    def forward(context: Any, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        context.save_for_backward(queries, keys, values)
-        return _fused_attention(queries, keys, values)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        parts = context.saved_tensors
-        by_query, by_key, by_value = map(torch.empty_like, parts)
-        scale, reaches_source = gradient.shape[-1] ** -0.5, any(context.needs_input_grad[1:])
-        for head, (queries, keys, values) in enumerate(zip(*parts, strict=True)):
-            keys = keys * scale
-            weights = (queries @ keys.T).softmax(1)
-            by_score = (gradient[head] @ values.T).mul_(weights)
-            by_score.addcmul_(weights, by_score.sum(1, keepdim=True), value=-1)
-            by_query[head] = by_score @ keys
-            if reaches_source:
-                by_key[head], by_value[head] = (
-                    by_score.T @ queries * scale,
-                    weights.T @ gradient[head],
-                )
-        return (by_query, by_key, by_value) if reaches_source else (by_query, None, None)
-
-
 class _FrozenVocabulary(torch.autograd.Function):
     """A softmax over one block of words at a time, so that no logits are kept.
 
@@ -105,9 +67,9 @@ class _FrozenVocabulary(torch.autograd.Function):
         for first in range(0, len(weight), _WORDS_AT_ONCE):
             block = slice(first, first + _WORDS_AT_ONCE)
             logits = functional.linear(states, weight[block], bias[block].to(states.dtype)).float()
-            # A token of a later block gets a wrong logit here, which its own block replaces.
-            places = (tokens - first).clamp(0, logits.shape[1] - 1)
-            picked = logits[rows, places].where(tokens >= first, picked)
+            # A token of a later block gets a wrong logit here, which its own block reoffsets.
+            offsets = (tokens - first).clamp(0, logits.shape[1] - 1)
+            picked = logits[rows, offsets].where(tokens >= first, picked)
             sums += logits.sum(1, keepdim=True)
             old, peaks = peaks, peaks.maximum(logits.amax(1, keepdim=True))
             odds, shrink = logits.sub_(peaks).exp_(), (old - peaks).exp()

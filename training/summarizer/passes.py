@@ -9,16 +9,12 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from core.summarize.engine.likelihood import decode
-from core.summarize.engine.network import Network
+from core.summarize.engine.network import Network, SourceKV
 from training.summarizer.model import LiveLinear
-from training.summarizer.operations import attention
-
-# By decoder layer and then by document: [tokens, keys and values side by side].
-Sources = Sequence[Sequence[Tensor]]
 
 
 class TargetSequence(NamedTuple):
-    document: int  # its place among the sources
+    document: int  # its number among the sources
     tokens: list[int]
     hidden_keys: Tensor  # SDSA's, one for each token
     seed: int  # of its dropout
@@ -26,43 +22,26 @@ class TargetSequence(NamedTuple):
 
 def read_sources(
     network: Network, sources: Sequence[Sequence[int]], seeds: Sequence[int]
-) -> Sources:
-    """The keys and values that the decoder attends to. `seeds` are those of the dropout."""
-    lengths, dtype = [len(source) for source in sources], network.attention_dtype
-
-    def attend_within_documents(_layer: int, projected: Tensor) -> Tensor:
-        parts = (part.chunk(3, dim=1) for part in projected.to(dtype).split(lengths))
-        return torch.cat([attention(q, k, v, network.encoder.heads) for q, k, v in parts]).float()
-
-    tokens = torch.tensor([token for source in sources for token in source], device=network.device)
-    positions = torch.cat([torch.arange(length) for length in lengths]).to(network.device)
-    seeded = _seeded(network, seeds, lengths)
-    encoded = seeded.run(network.encoder, tokens, positions, attend_within_documents)
-    return [
-        layer.source_projection(encoded).to(dtype).split(lengths)
-        for layer in network.decoder.layers
-        if layer.source_projection
-    ]
+) -> list[SourceKV]:
+    """Return the keys and values that the decoder attends to. `seeds` are those of the dropout."""
+    return _seeded(network, seeds, list(map(len, sources))).read(sources)
 
 
 def target_log_probs(
-    network: Network, sources: Sources, targets: Sequence[TargetSequence], start_token: int
+    network: Network, sources: list[SourceKV], targets: Sequence[TargetSequence], start_token: int
 ) -> list[tuple[Tensor, Tensor]]:
-    """For each target, its tokens' log-probabilities, and the vocabulary's mean at each of them."""
+    """Return each target's tokens' log-probabilities, and the vocabulary's mean at each of them.
 
-    def attend_to_source(document: int, layer: int, queries: Tensor) -> Tensor:
-        keys, values = sources[layer][document].chunk(2, dim=1)
-        return attention(queries.to(keys.dtype), keys, values, network.decoder.heads).float()
-
+    They are on the CPU, so that the losses' many small steps never wait for the device.
+    """
     documents, texts, hidden_keys, seeds = zip(*targets, strict=True)
-    lengths = [len(text) for text in texts]
-    states, rows = decode(
-        _seeded(network, seeds, lengths), texts, documents, start_token, attend_to_source,
-        pad_sequence(list(hidden_keys), batch_first=True),
-    )  # fmt: skip
+    lengths, hidden = list(map(len, texts)), pad_sequence(list(hidden_keys), batch_first=True)
+    seeded = _seeded(network, seeds, lengths)
+    states, rows = decode(seeded, sources, texts, documents, start_token, hidden)
     tokens = torch.tensor([token for text in texts for token in text], device=network.device)
-    own, means = cast(LiveLinear, network.vocabulary_projection).log_probs(states, rows, tokens)
-    return list(zip(own.split(lengths), means.split(lengths), strict=True))
+    found = cast(LiveLinear, network.vocabulary_projection).log_probs(states, rows, tokens)
+    log_probs, means = torch.stack(found).cpu()
+    return list(zip(log_probs.split(lengths), means.split(lengths), strict=True))
 
 
 @dataclass(frozen=True)
@@ -79,19 +58,20 @@ class _SeededNetwork(Network):
         if not (self.dropout and torch.is_grad_enabled()):
             return hidden
         # The CPU's random state, which checkpointing always restores, tells the layers apart.
-        place, generator = int(torch.randint(1 << 62, ())), torch.Generator(hidden.device)
+        layer_seed, generator = int(torch.randint(1 << 62, ())), torch.Generator(hidden.device)
         draws = [
             torch.rand(
-                length, hidden.shape[1], generator=generator.manual_seed(place + seed),
+                (length, hidden.shape[1]),
+                generator=generator.manual_seed(layer_seed + seed),
                 device=hidden.device,
             )
             for seed, length in self.sequences
-        ]  # fmt: skip
+        ]
         scale = 1 / (1 - self.dropout) if self.dropout < 1 else 0
         return hidden * (torch.cat(draws) >= self.dropout) * scale
 
 
 def _seeded(network: Network, seeds: Sequence[int], lengths: Sequence[int]) -> Network:
-    """For one pass, which must begin at once."""
+    """Return the network for one pass, which must begin before anything else draws a number."""
     torch.default_generator.manual_seed(0)
     return _SeededNetwork(**vars(network), sequences=list(zip(seeds, lengths, strict=True)))

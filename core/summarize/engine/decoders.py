@@ -1,14 +1,16 @@
 """Next-token logits for the live beams of several documents, one step at a time."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from core.summarize.engine.network import Network, attend, merge_heads
+from core.models.attention import Layout, additive_mask
+from core.summarize.engine.network import Network
 
 # The pool gets room for this many steps at once: few copies, and few shapes to compile kernels for.
 _STEPS_PER_GROWTH = 8
@@ -24,80 +26,99 @@ class BeamStep(NamedTuple):
 
 class Decoder(Protocol):
     def step(self, steps: Sequence[BeamStep]) -> Tensor:
-        """Float32 logits [beams of all the steps, vocabulary]."""
+        """Return float32 logits [beams of all the steps, vocabulary]."""
 
 
-class _Memory:
-    """What one document's beams attend to. Nothing is stored twice, or reordered at each step.
+class KVCache:
+    """The keys and values that the beams of a group of documents attend to.
 
-    The source's keys and values are shared. Every token that any beam has written takes one slot
-    in a common pool, and a beam is a row of the mask that shows it its own ancestors.
+    Nothing is stored twice, or reordered at each step. A document's beams share its source. Every
+    token that one of them writes takes a slot in the document's pool, and a beam is a row of the
+    mask that shows it its ancestors. The mask is kept on the host, so the device is never asked.
     """
 
-    def __init__(self, network: Network, source: Sequence[int]) -> None:
-        self.source = network.read(source)
-        keys = self.source[0][0]
-        heads, _, head_width = keys.shape
-        self.pool = [keys.new_zeros(2, heads, 0, head_width) for _ in self.source]
-        self.mask = keys.new_zeros(1, 0)  # [beams, slots]
-        self.newest = slice(0, 0)
+    def __init__(self, network: Network, sources: Mapping[int, Sequence[int]]) -> None:
+        self.network, self.documents = network, list(sources)
+        (self.source,) = network.read(list(sources.values()))
+        keys = self.source.layers[0][0]
+        count, heads, _, head_width = keys.shape
+        self.pool = keys.new_zeros(len(self.source.layers), 2, heads, count, 1, head_width)
+        self.is_visible = np.zeros((count, 1, 1), dtype=bool)  # [documents, beams, slots]
+        self.positions = np.zeros((count, 1), dtype=np.int64)  # of the token in each slot
+        self.newest = slice(1, 1)
 
-    def advance(self, parents: list[int]) -> None:
-        self.mask, used = self.mask[parents], self.newest.stop
-        if used + len(parents) > self.mask.shape[1]:
-            # Most slots belong to beams that have died, and would be read at every step.
-            alive = (self.mask == 0).any(0).nonzero()[:, 0]
-            used = len(alive)
-            more = -(-(used + len(parents) * _STEPS_PER_GROWTH) // 32) * 32 - used
-            self.pool = [
-                functional.pad(p.index_select(2, alive), (0, 0, 0, more)) for p in self.pool
-            ]
-            self.mask = functional.pad(self.mask[:, alive], (0, more), value=-torch.inf)
-        self.newest = slice(used, used + len(parents))
-        self.mask[:, self.newest].fill_diagonal_(0)
+    def advance(self, parents: Mapping[int, list[int]], position: int) -> None:
+        """Give a slot to each live beam. A document that is not in `parents` has finished."""
+        live = [index for index, document in enumerate(self.documents) if document in parents]
+        has_shrunk = len(live) < len(self.documents)
+        if has_shrunk:
+            self.source = self.source.select(live)
+            self.documents = [self.documents[index] for index in live]
+        beams = max(len(parents[document]) for document in self.documents)
+        padded = [(parents[document] * beams)[:beams] for document in self.documents]
+        self.is_visible, used = self.is_visible[np.array(live)[:, None], padded], self.newest.stop
+        if has_shrunk or used + beams > self.is_visible.shape[2]:
+            used = self._compact(live, beams * _STEPS_PER_GROWTH)
+        self.newest = slice(used, used + beams)
+        self.is_visible[:, :, self.newest] = np.eye(beams, dtype=bool)
+        self.positions[:, self.newest] = position
+        self.bias = additive_mask(self.is_visible[:, None], self.network.hardware)
+        if (table := self.network.decoder.relative_bias) is not None:
+            distances = torch.as_tensor(self.positions[:, None] - position, device=table.device)
+            self.bias = self.bias + self.network.position_bias(table, distances)
 
-    def attend_to_self(self, layer: int, projected: Tensor) -> Tensor:
-        pool = self.pool[layer]
-        pool[:, :, self.newest] = projected[1:]
-        return attend(projected[0], pool[0], pool[1], self.mask)
+    def attend(self, layer: int, qkv: Tensor) -> Tensor:
+        """Store the new tokens' keys and values, and return their self-attention."""
+        pool = self.layers[layer]
+        pool[:, :, :, self.newest] = qkv[1:]
+        return self.network.attend(self.network.decoder, qkv[0], pool[0], pool[1], bias=self.bias)
 
-    def attend_to_source(self, layer: int, projected: Tensor) -> Tensor:
-        return attend(projected[0], *self.source[layer])
+    def _compact(self, live: list[int], room: int) -> int:
+        """Drop the slots of dead beams, which are most, and make room. Return the slots in use."""
+        is_used = self.is_visible.any(1)
+        used = int(is_used.sum(1).max())
+        spare = (0, -(-(used + room) // 32) * 32 - used)
+        kept = np.argsort(~is_used, axis=1, kind="stable")[:, :used]
+        is_visible = np.take_along_axis(self.is_visible, kept[:, None], 2)
+        self.is_visible = np.pad(is_visible, ((0, 0), (0, 0), spare))
+        slots = np.pad(kept, ((0, 0), spare)) + np.array(live)[:, None] * is_used.shape[1]
+        self.positions = self.positions.ravel()[slots]
+        index = torch.as_tensor(slots.ravel(), device=self.pool.device)
+        pool = self.pool.flatten(3, 4).flatten(0, 2).index_select(1, index)
+        self.pool = pool.view(*self.pool.shape[:3], *slots.shape, -1)
+        self.layers = self.pool.transpose(2, 3).unbind()
+        return used
 
 
-class SharedDecoder:
-    """The fast path, for BART and PEGASUS."""
+class CachedDecoder:
+    """The fast path, for the models that `Network` runs."""
 
     def __init__(self, network: Network, sources: Sequence[Sequence[int]]) -> None:
-        self.network = network
-        self.memories = [_Memory(network, source) for source in sources]
-        self.position = 0
+        self.network, self.position = network, 0
+        if network.hardware.padded:
+            self.caches = [KVCache(network, dict(enumerate(sources)))]
+        else:
+            self.caches = [KVCache(network, {n: source}) for n, source in enumerate(sources)]
 
     def step(self, steps: Sequence[BeamStep]) -> Tensor:
-        network = self.network
-        memories = [self.memories[step.document] for step in steps]
-        counts = [len(step.tokens) for step in steps]
-        for memory, step in zip(memories, steps, strict=True):
-            memory.advance(step.parents)
+        network, parents = self.network, {step.document: step.parents for step in steps}
+        self.caches = [cache for cache in self.caches if parents.keys() & cache.documents]
+        for cache in self.caches:
+            cache.advance(parents, self.position)
+        layout = Layout([len(step.tokens) for step in steps], network.hardware)
 
-        def for_each_document(method: Any, parts: int) -> Any:
-            def attention(layer: int, projected: Tensor) -> Tensor:
-                split = network.split_heads(projected, network.decoder.heads, parts)
-                if len(memories) == 1:
-                    return merge_heads(method(memories[0], layer, split))
-                pairs = zip(memories, split.split(counts, dim=2), strict=True)
-                attended = [method(memory, layer, rows.contiguous()) for memory, rows in pairs]
-                return merge_heads(torch.cat(attended, dim=1))
-
-            return attention
+        def attend_to_self(layer: int, projected: Tensor) -> Tensor:
+            groups = layout.split(projected, network.decoder.heads, 3)
+            pairs = zip(self.caches, groups, strict=True)
+            return layout.join([cache.attend(layer, qkv) for cache, qkv in pairs])
 
         tokens = torch.tensor([t for step in steps for t in step.tokens], device=network.device)
         hidden = network.run(
             network.decoder,
             tokens,
             torch.full_like(tokens, self.position),
-            for_each_document(_Memory.attend_to_self, 3),
-            for_each_document(_Memory.attend_to_source, 1),
+            attend_to_self,
+            partial(network.attend_to_sources, [cache.source for cache in self.caches], layout),
         )
         self.position += 1
         return network.vocabulary_projection(hidden)

@@ -24,10 +24,11 @@ from core.models.loading import (
 )
 from core.models.tokenizer import Tokenizer
 from core.models.weights import open_weights, weights_from
-from core.summarize.engine.decoders import Decoder, GenericDecoder, SharedDecoder, run_encoder
+from core.summarize.engine.architectures import extra_tensors, fits_network
+from core.summarize.engine.decoders import CachedDecoder, Decoder, GenericDecoder, run_encoder
 from core.summarize.engine.likelihood import target_logits, token_log_probs
-from core.summarize.engine.network import Network, fits_network
-from core.summarize.engine.packing import PackedNetwork, extra_tensors, pack_network
+from core.summarize.engine.network import Network
+from core.summarize.engine.packing import PackedNetwork, pack_network
 from core.summarize.engine.rules import SearchRules, rules_from_config
 from core.summarize.engine.search import Hypothesis, OnStep, search
 from core.text.cleaning import one_line
@@ -37,7 +38,7 @@ GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_confi
 
 @dataclass(frozen=True)
 class Seq2Seq:
-    network: Network | Any  # ours for BART and PEGASUS, else the transformers model
+    network: Network | Any  # ours for BART, PEGASUS and T5, else the transformers model
     tokenizer: Tokenizer
     rules: SearchRules
     hardware: Hardware
@@ -77,9 +78,11 @@ class Seq2Seq:
         should_stop: Callable[[], bool] | None = None,
         on_step: OnStep | None = None,
     ) -> list[list[Hypothesis]]:
+        if not sources:
+            return []
         decoder: Decoder
         if isinstance(self.network, Network):
-            decoder = SharedDecoder(self.network, sources)
+            decoder = CachedDecoder(self.network, sources)
         else:
             decoder = GenericDecoder(self.network, sources)
         return search(decoder, rules, should_stop, on_step)
@@ -89,7 +92,7 @@ class Seq2Seq:
         """For each target, the log-probability of each of its tokens."""
         network, start = self.network, self.rules.start_token
         if isinstance(network, Network):
-            logits = target_logits(network, network.read(source), targets, start)
+            logits = target_logits(network, network.read([source]), targets, start)
         else:
             encoded = run_encoder(network, source)
             inputs = (torch.tensor([[start, *t[:-1]]], device=network.device) for t in targets)

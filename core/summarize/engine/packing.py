@@ -3,22 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from core.errors import ModelError
 from core.models.linear import Linear, LowRankLinear
-from core.models.tokenizer import Tokenizer
 from core.models.weights import MakeLinear, Weights
-from core.summarize.engine.network import (
-    Layer,
-    Network,
-    Stack,
-    Sublayer,
-    assemble_network,
-)
+from core.summarize.engine.architectures import assemble_network
+from core.summarize.engine.network import Layer, Network, Stack, Sublayer
 
 _REMEMBERED_DOCUMENTS = 8
 
@@ -63,10 +56,10 @@ class PackedNetwork:
         def stack(old: Stack) -> Stack:
             return replace(old, layers=tuple(map(layer, old.layers)))
 
-        same_encoder = not any(".encoder." in name for name in updates)
+        same_encoder = not any("encoder" in name.split(".") for name in updates)
         return replace(
             self.network,
-            shared_encode=self.network.shared_encode if same_encoder else None,
+            cached_encode=self.network.cached_encode if same_encoder else None,
             encoder=stack(self.network.encoder),
             decoder=stack(self.network.decoder),
             vocabulary_projection=linear(self.network.vocabulary_projection),
@@ -82,21 +75,9 @@ def pack_network(weights: Weights) -> PackedNetwork:
             shapes[linear] = {name: weights.shapes[f"{name}.weight"] for name in names}
             return linear
 
-        network = assemble_network(weights.config, weights.tensor, noted)
-        network = replace(network, attention_dtype=weights.hardware.attention_dtype)
+        network = assemble_network(weights.config, weights.tensor, noted, weights.hardware)
         # Decoder-only adapters shown side by side then encode a document once between them.
-        shared_encode = lru_cache(maxsize=_REMEMBERED_DOCUMENTS)(network.encode)
-        return PackedNetwork(replace(network, shared_encode=shared_encode), shapes)
+        encode = lru_cache(_REMEMBERED_DOCUMENTS)(lambda source: network.encode([source]))
+        return PackedNetwork(replace(network, cached_encode=encode), shapes)
 
     return weights.build(assemble)
-
-
-def extra_tensors(model: Any, _tokenizer: Tokenizer) -> dict[str, Tensor]:
-    """The logits' bias, and the input sizes of each fc1 in the decoder, where int8 errs most."""
-    extras = {"lm_head.bias": model.final_logits_bias[0].clone()}
-    norm = "final_layer_norm" if model.config.model_type == "pegasus" else "encoder_attn_layer_norm"
-    for number, layer in enumerate(model.model.decoder.layers):
-        gains = getattr(layer, norm).weight.abs().float()
-        sizes = gains.clamp_min(max(gains.median().item(), 1e-6))
-        extras[f"model.decoder.layers.{number}.fc1.input_sizes"] = sizes
-    return extras

@@ -30,7 +30,7 @@ class SearchRules:
 
 
 def rules_from_config(config: Any, base: SearchRules | None = None) -> SearchRules:
-    """The rules that a transformers GenerationConfig describes. `base` has those that it lacks."""
+    """Return the rules of a transformers GenerationConfig, with `base` for what it leaves out."""
     usual = base or SearchRules(getattr(config, "bos_token_id", None) or 0, (), beams=1)
 
     def setting(name: str, default: Any = None) -> Any:
@@ -64,29 +64,30 @@ def rules_from_config(config: Any, base: SearchRules | None = None) -> SearchRul
     )
 
 
-def allowed_log_probs(logits: Tensor, prefixes: Sequence[list[int]], rules: SearchRules) -> Tensor:
-    """Log-probabilities of the token after each prefix, with minus infinity where forbidden."""
-    forced = _forced_tokens(len(prefixes[0]), rules)
-    if forced:
-        scores = torch.full_like(logits, -torch.inf)
-        scores[:, forced] = 0
-        return scores
+def allowed_log_probs(
+    logits: Tensor, prefixes: Sequence[list[int]], rules: Sequence[SearchRules]
+) -> Tensor:
+    """Return log-probabilities [rows, vocabulary], with minus infinity for banned tokens.
+
+    Each row has a prefix and rules. All the prefixes are of one length.
+    """
     # transformers penalises repeats in the logits when greedy, else in the log-probabilities.
-    if rules.beams * rules.groups == 1:
-        scores = _penalise_repeats(logits, prefixes, rules).log_softmax(-1)
-    else:
-        scores = _penalise_repeats(logits.log_softmax(-1), prefixes, rules)
+    greedy = [r.repetition_penalty if r.beams * r.groups == 1 else 1.0 for r in rules]
+    beamed = [r.repetition_penalty if r.beams * r.groups > 1 else 1.0 for r in rules]
+    scores = _penalise_repeats(logits, prefixes, greedy).log_softmax(-1)
+    scores = _penalise_repeats(scores, prefixes, beamed)
     banned = [
         row * scores.shape[1] + token
         for row, prefix in enumerate(prefixes)
-        for token in _banned_tokens(prefix, rules)
+        for token in _banned_tokens(prefix, rules[row])
     ]
     positions = torch.tensor(banned, dtype=torch.long, device=scores.device)
     scores.view(-1).index_fill_(0, positions, -torch.inf)
     return scores
 
 
-def _forced_tokens(length: int, rules: SearchRules) -> list[int]:
+def forced_tokens(length: int, rules: SearchRules) -> list[int]:
+    """Return the only tokens that may follow a prefix of this length, or none if it is free."""
     if length == rules.max_length - 1 and rules.forced_last_tokens:
         return list(rules.forced_last_tokens)
     if length == 1 and rules.forced_first_token is not None:
@@ -94,12 +95,14 @@ def _forced_tokens(length: int, rules: SearchRules) -> list[int]:
     return []
 
 
-def _penalise_repeats(scores: Tensor, prefixes: Sequence[list[int]], rules: SearchRules) -> Tensor:
-    if rules.repetition_penalty == 1:
+def _penalise_repeats(
+    scores: Tensor, prefixes: Sequence[list[int]], penalties: list[float]
+) -> Tensor:
+    if set(penalties) == {1}:
         return scores
-    used = torch.tensor(prefixes, device=scores.device)
+    used, factors = torch.tensor(prefixes, device=scores.device), scores.new_tensor(penalties)
     old = scores.gather(1, used)
-    new = torch.where(old < 0, old * rules.repetition_penalty, old / rules.repetition_penalty)
+    new = torch.where(old < 0, old * factors[:, None], old / factors[:, None])
     return scores.scatter(1, used, new)
 
 

@@ -10,11 +10,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from core.errors import ModelError, check_stop
 from core.summarize.engine.decoders import BeamStep, Decoder
-from core.summarize.engine.rules import SearchRules, allowed_log_probs
+from core.summarize.engine.rules import SearchRules, allowed_log_probs, forced_tokens
 
 
 class Hypothesis(NamedTuple):
@@ -83,14 +82,12 @@ class _DocumentSearch:
         shared = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*beams, strict=False))
         return beams[0] if beams else [], len(list(shared))
 
-    def advance(self, logits: Tensor) -> None:
+    def advance(self, tokens: np.ndarray, log_probs: np.ndarray) -> None:
+        """Extend every group, given each live beam's likeliest next tokens as [beams, options]."""
         rules = self.rules
-        scores = allowed_log_probs(logits, [beam.tokens for beam in self.live], rules)
-        # Enough to fill a group even if every end token and every earlier choice is among them.
-        options = min(rules.beams * rules.groups + len(rules.end_tokens), scores.shape[1])
-        log_probs, tokens = (part.cpu().numpy() for part in scores.topk(options))
-        if np.isnan(log_probs).any():
-            raise ModelError("The model's scores are not numbers (NaN): its weights are damaged.")
+        if forced := forced_tokens(len(self.live[0].tokens), rules):
+            tokens = np.tile(forced, (len(tokens), 1))
+            log_probs = np.zeros(tokens.shape, dtype=np.float32)
         chosen: Counter[int] = Counter()
         first_row = 0
         for group in self.groups:
@@ -110,7 +107,12 @@ def search(
     should_stop: Callable[[], bool] | None = None,
     on_step: OnStep | None = None,
 ) -> list[list[Hypothesis]]:
-    """For each document, with its own rules: its finished hypotheses, by group, best first."""
+    """Return each document's finished hypotheses, by group and best first.
+
+    Each document has its own rules. The host waits for the device once a step.
+    """
+    # Enough to fill a group even if every end token and every earlier choice is among them.
+    options = max(r.beams * r.groups + len(r.end_tokens) for r in rules)
     documents = [_DocumentSearch(document_rules) for document_rules in rules]
     while steps := [
         BeamStep(number, [beam.parent for beam in live], [beam.tokens[-1] for beam in live])
@@ -118,9 +120,16 @@ def search(
         if (live := document.live)
     ]:
         check_stop(should_stop)
-        logits = decoder.step(steps).split([len(step.tokens) for step in steps])
-        for step, document_logits in zip(steps, logits, strict=True):
-            documents[step.document].advance(document_logits)
+        prefixes = [beam.tokens for document in documents for beam in document.live]
+        row_rules = [rules[step.document] for step in steps for _ in step.tokens]
+        scores = allowed_log_probs(decoder.step(steps), prefixes, row_rules)
+        log_probs, tokens = (p.cpu().numpy() for p in scores.topk(min(options, scores.shape[1])))
+        if np.isnan(log_probs).any():
+            raise ModelError("The model's scores are not numbers (NaN): its weights are damaged.")
+        rows = slice(0, 0)
+        for step in steps:
+            rows = slice(rows.stop, rows.stop + len(step.tokens))
+            documents[step.document].advance(tokens[rows], log_probs[rows])
             if on_step:
                 on_step(*documents[step.document].best_so_far())
     return [[done for group in d.groups for done in group.finished] for d in documents]

@@ -23,6 +23,8 @@ needs_int8 = pytest.mark.skipif(not has_fast_int8("cpu"), reason="the processor 
         ("bart", {"use_dora": True}),
         ("pegasus", {}),
         ("t5", {"target_modules": ["q", "v"]}),
+        ("flan", {"target_modules": ["k", "wi_1"]}),
+        ("marian", {}),
     ],
 )
 def test_an_adapter_gives_what_peft_gives(tiny, tmp_path, kind, settings):
@@ -109,7 +111,7 @@ def test_packed_layers_stay_near_the_exact_product(precision):
     assert errors.max() < (1e-5 if precision == "fp32" else 0.02)
 
 
-@pytest.mark.parametrize("kind", ["bart", "pegasus", "t5"])
+@pytest.mark.parametrize("kind", ["bart", "pegasus", "t5", "marian"])
 def test_bf16_runs_and_is_recorded(tiny, kind):
     summarizer = core.load_summarizer(tiny[kind], precision="bf16", device="cpu")
     assert "cpu:bf16" in summarizer.summarize(SENTENCES[0]).signature

@@ -31,7 +31,7 @@ def summary(model, precision="int8"):
 
 
 @needs_int8
-@pytest.mark.parametrize("kind", ["bart", "pegasus"])
+@pytest.mark.parametrize("kind", ["bart", "pegasus", "flan"])
 def test_stored_weights_write_what_fresh_ones_do(tiny, kind, store, monkeypatch):
     first, second = summary(tiny[kind]), summary(tiny[kind])
     assert len(list(store.iterdir())) == 1

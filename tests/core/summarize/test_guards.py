@@ -92,7 +92,7 @@ def test_a_long_name_may_be_written_twice(tiny):
     rules = replace(model.rules, no_repeat_ngram=3, min_length=0, max_length=99)
     free = replace(rules, repeatable=pairs_within_words("Ann Zwyxqj won.", model.encode))
     logits = torch.zeros(1, VOCABULARY)
-    scores = [allowed_log_probs(logits, [prefix], own)[0, name[-1]] for own in (rules, free)]
+    scores = [allowed_log_probs(logits, [prefix], [r])[0, name[-1]] for r in (rules, free)]
     assert [bool(score.isfinite()) for score in scores] == [False, True]
 
 

@@ -80,7 +80,7 @@ def test_sdsa_never_hides_the_start_token():
 @pytest.fixture(params=["bart", "pegasus"])
 def logits_of(request, tiny):
     model = load_model(tiny[request.param], Hardware("cpu", "fp32"))
-    source = model.network.read([7, 8, 9, 10])
+    source = model.network.read([[7, 8, 9, 10]])
 
     def run(target, hidden):
         targets = [target, [30, 31, 32]]

@@ -7,13 +7,15 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from core import Stopped
-from core.models.hardware import Hardware, choose_hardware
+from core.models.hardware import Hardware, has_fast_int8
 from core.summarize.candidates import diverse_candidates
 from core.summarize.engine.model import load_model
 from core.summarize.engine.rules import rules_from_config
-from tests.tiny_models import EXAMPLES, SENTENCES, VOCABULARY
+from tests.counting import CountedCalls
+from tests.tiny_models import EXAMPLES, SENTENCES, VOCABULARY, save_adapter
 
-EXACT = Hardware("cpu", "fp32")
+EXACT, PADDED = Hardware("cpu", "fp32"), Hardware("cpu", "fp32", padded=True)
+KINDS = ["bart", "pegasus", "t5", "flan", "marian"]
 
 
 def random_sources(generator, count):
@@ -21,8 +23,8 @@ def random_sources(generator, count):
     return [[generator.randrange(5, VOCABULARY) for _ in range(n)] for n in lengths]
 
 
-@pytest.mark.parametrize("kind", ["bart", "pegasus", "t5"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(8))
 def test_beam_search_returns_the_tokens_of_generate(tiny, kind, seed):
     generator = random.Random(f"{kind} {seed}")
     theirs = AutoModelForSeq2SeqLM.from_pretrained(tiny[kind])
@@ -41,10 +43,11 @@ def test_beam_search_returns_the_tokens_of_generate(tiny, kind, seed):
     config = theirs.generation_config = GenerationConfig(**settings)
     sources = random_sources(generator, 3)
 
-    found = load_model(tiny[kind], EXACT).search(sources, [rules_from_config(config)] * 3)
-
     expected = [theirs.generate(torch.tensor([source]))[0].tolist() for source in sources]
-    assert [hypotheses[0].tokens for hypotheses in found] == expected
+
+    for hardware in (EXACT, PADDED):
+        found = load_model(tiny[kind], hardware).search(sources, [rules_from_config(config)] * 3)
+        assert [hypotheses[0].tokens for hypotheses in found] == expected
 
 
 def plain_diverse_search(model, source, rules):
@@ -106,12 +109,56 @@ def test_sixteen_candidates_come_back_and_differ(tiny):
     assert len(set(texts)) > 12
 
 
-def test_a_result_does_not_depend_on_the_rest_of_the_batch(tiny):
-    model = load_model(tiny["bart"], choose_hardware("cpu"))
+@pytest.mark.parametrize("kind", ["bart", "flan"])
+def test_the_padded_path_finds_the_packed_paths_tokens_and_scores(tiny, kind):
+    """The documents have other rules, so they have other numbers of beams and end apart."""
+    packed, padded = (load_model(tiny[kind], hardware) for hardware in (EXACT, PADDED))
+    changes = [
+        {"max_length": 7},
+        {"beams": 1, "groups": 16, "diversity_penalty": 1.0},
+        {"beams": 1, "repetition_penalty": 1.5},
+        {"beams": 3, "min_length": 30, "max_length": 40, "repetition_penalty": 1.2},
+    ]
     sources = random_sources(random.Random(0), 4)
-    together = model.search(sources, [model.rules] * 4)
-    alone = [model.search([source], [model.rules])[0] for source in sources]
-    assert [found[0].tokens for found in together] == [found[0].tokens for found in alone]
+    rules = [replace(packed.rules, **change) for change in changes]
+    for source, rule, found in zip(sources, rules, padded.search(sources, rules), strict=True):
+        (expected,) = packed.search([source], [rule])
+        assert [h.tokens for h in found] == [h.tokens for h in expected]
+        assert [h.score for h in found] == pytest.approx([h.score for h in expected], rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["bart", "flan"])
+def test_the_padded_paths_operations_do_not_grow_with_the_documents(tiny, kind):
+    model = load_model(tiny[kind], PADDED)
+    rules = replace(model.rules, min_length=8, max_length=8)
+
+    def operations(count):
+        with CountedCalls() as calls:
+            model.search(random_sources(random.Random(count), count), [rules] * count)
+        return calls.counts
+
+    one, many = operations(1), operations(32)
+    assert one["scaled_dot_product_attention"] == 2 + 7 * 4 and one["cpu"] == 7 * 2
+    for name in ("scaled_dot_product_attention", "cpu", "tensor", "as_tensor", "item", "tolist"):
+        assert many[name] == one[name]
+
+
+@pytest.mark.skipif(not has_fast_int8("cpu"), reason="only x86 kernels promise it")
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize(
+    ("kind", "adapted"), [("bart", ["q_proj", "v_proj", "fc1", "fc2"]), ("flan", ["q", "wo"])]
+)
+def test_a_documents_scores_are_the_same_bits_in_any_batch(
+    tiny, tmp_path, kind, adapted, precision
+):
+    """Equal bits give equal words, whichever way int8 happens to round."""
+    save_adapter(tmp_path, tiny[kind], r=24, target_modules=adapted)
+    model = load_model(str(tmp_path), Hardware("cpu", precision))
+    sources = random_sources(random.Random(0), 7)
+    rules = [replace(model.rules, beams=beams) for beams in (1, 2, 3, 4, 4, 5, 1)]
+    alone = [model.search([source], [rule])[0] for source, rule in zip(sources, rules, strict=True)]
+    found = model.search(sources, rules)
+    assert [[h[:2] for h in beams] for beams in found] == [[h[:2] for h in b] for b in alone]
 
 
 def test_the_search_stops_within_a_step(tiny):
@@ -121,14 +168,14 @@ def test_the_search_stops_within_a_step(tiny):
         model.search([[5, 6, 7]], [model.rules], lambda: next(answers))
 
 
-@pytest.mark.parametrize("kind", ["bart", "pegasus", "t5"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_likelihoods_equal_those_of_transformers(tiny, kind):
     source, *targets = random_sources(random.Random(0), 4)
     theirs = AutoModelForSeq2SeqLM.from_pretrained(tiny[kind])
-    ours = load_model(tiny[kind], EXACT).log_probs(source, targets)
-    for target, log_probs in zip(targets, ours, strict=True):
-        loss = theirs(torch.tensor([source]), labels=torch.tensor([target])).loss
-        assert -log_probs.mean().item() == pytest.approx(loss.item(), rel=1e-4)
+    losses = [theirs(torch.tensor([source]), labels=torch.tensor([t])).loss.item() for t in targets]
+    for hardware in (EXACT, PADDED):
+        ours = load_model(tiny[kind], hardware).log_probs(source, targets)
+        assert [-log_probs.mean().item() for log_probs in ours] == pytest.approx(losses, rel=1e-4)
 
 
 @pytest.mark.real_model
