@@ -17,6 +17,11 @@ from core.text.spans import sentences
 
 _ROOT = Path(__file__).parents[1]
 _SYSTEMS = ("first", "second")
+_CHECKS = """
+short = { require = "words<=80" }
+no_address = { forbid = '\\S+@\\S+' }
+has_stop = { contains = '[.!?]' }
+"""
 
 
 def write_rows(data: str, count: int, path: Path) -> None:
@@ -35,23 +40,22 @@ def write_rows(data: str, count: int, path: Path) -> None:
     write_journal(path, rows)
 
 
-def measure(checkout: Path, source: Path) -> dict[str, float]:
+def measure(checkout: Path, source: Path, out: Path, *more_flags: str) -> dict[str, float]:
     """Run the command of one checkout in a new process, and return what it took."""
-    with tempfile.TemporaryDirectory() as out:
-        flags = ["--metrics=rouge", f"--out={out}", *(f"--predictions={s}" for s in _SYSTEMS)]
-        command = [sys.executable, "-m", "summlab", "compare", str(source), *flags]
-        environment = os.environ | {"PYTHONPATH": str(checkout)}
-        began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=checkout, env=environment, stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"The command failed in {checkout}.")
-        return {
-            "seconds": time.perf_counter() - began,
-            "processor_seconds": usage.ru_utime + usage.ru_stime,
-            "peak_gb": usage.ru_maxrss * 1024 / 1e9,
-            "report_mb": Path(out, "report.html").stat().st_size / 1e6,
-        }
+    flags = ["--metrics=rouge", f"--out={out}", *(f"--predictions={s}" for s in _SYSTEMS)]
+    command = [sys.executable, "-m", "summlab", "compare", str(source), *flags, *more_flags]
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    began = time.perf_counter()
+    process = subprocess.Popen(command, cwd=checkout, env=environment, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"The command failed in {checkout}.")
+    return {
+        "seconds": time.perf_counter() - began,
+        "processor_seconds": usage.ru_utime + usage.ru_stime,
+        "peak_gb": usage.ru_maxrss * 1024 / 1e9,
+        "report_mb": (out / "report.html").stat().st_size / 1e6,
+    }
 
 
 def main() -> None:
@@ -60,12 +64,20 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--against", type=Path, help="Another checkout, run on the first size.")
     arguments, figures = parser.parse_args(), {}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        source, checks = folder / "rows.jsonl", folder / "checks.toml"
+        checks.write_text(_CHECKS)
         for count in arguments.rows:
-            write_rows(arguments.data, count, source := Path(folder, "rows.jsonl"))
-            figures[str(count)] = measure(_ROOT, source)
-            if arguments.against and count == arguments.rows[0]:
-                figures[f"{count}, other checkout"] = measure(arguments.against, source)
+            write_rows(arguments.data, count, source)
+            figures[str(count)] = measure(_ROOT, source, folder / str(count))
+            if count != arguments.rows[0]:
+                continue
+            suite = f"--checks={checks}", f"--baseline={folder / str(count)}"
+            figures[f"{count}, as a suite"] = measure(_ROOT, source, folder / "suite", *suite)
+            if arguments.against:
+                other = measure(arguments.against, source, folder / "other")
+                figures[f"{count}, other checkout"] = other
     save_report("compare_speed", figures)
 
 

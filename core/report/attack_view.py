@@ -121,7 +121,7 @@ def draw_edited(row: ResultRow, importance: Importance) -> Markup:
 
 def outcome_in_words(row: ResultRow) -> str:
     if row["status"] != "success":
-        return STATUS_NAMES[row["status"]]
+        return "Rejected by you" if row.get("corrections") else STATUS_NAMES[row["status"]]
     if after := row.get("after"):
         rival = max((label for label in after if label != row["label"]), key=after.get)
         verb = "tied with" if after[rival] == after.get(row["label"]) else "became"

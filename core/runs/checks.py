@@ -81,7 +81,7 @@ class Checks:
         measures: Collection[str],
         columns: Collection[str],
     ) -> None:
-        self._options, self._measures, self._columns = options, measures, columns
+        self._options, self._measures, self.columns = options, measures, columns
         self._folder = Path()
         if not isinstance(source, Mapping):
             if not (path := Path(source).expanduser()).is_file():
@@ -126,8 +126,8 @@ class Checks:
         if kind == "function":
             return partial(_check_function, self._function(value))
         if kind == "states":
-            if (column := result_column(value)) not in self._columns:
-                known = ", ".join(map(repr, self._columns)) or "none"
+            if (column := result_column(value)) not in self.columns:
+                known = ", ".join(map(repr, self.columns)) or "none"
                 raise InputError(
                     f"There is no column {value!r} of facts. Your other columns: {known}."
                 )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from core.errors import InputError
-from core.metrics.registry import OMITTED
+from core.metrics.registry import DETAILS, DRAFT_DETAILS, OMITTED
 from core.runs.checks import Checks, CheckTables, check_bound
 from core.runs.corrections import Corrections, corrected_summary, judged_sentences, uncorrected
 from core.runs.rows import STAMP_FIELDS, ResultRow, document_digest
@@ -14,7 +14,8 @@ from core.runs.run import Basis, Run
 from core.runs.store import Store
 
 REVIEW_FIELDS = ("checks", "baseline")
-_SHARED_FIELDS = (*STAMP_FIELDS, "document", "reference", "references", OMITTED, "baseline")
+_INPUTS = ("id", "document", "reference", "references")
+_SHARED_FIELDS = (*STAMP_FIELDS, *_INPUTS, OMITTED, "baseline")
 
 
 def attempt_fields(row: ResultRow) -> ResultRow:
@@ -81,34 +82,39 @@ class Review:
         if self.baseline:
             earlier = self._earlier.get(system, {}).get(_key(row))
             row = {**row, "baseline": earlier and attempt_fields(earlier)}
-        return self._attempt(row, row, self.checks)
+        return self._attempt(row, row)
 
-    def _attempt(self, attempt: ResultRow, row: ResultRow, checks: Checks | None) -> ResultRow:
-        """Review one of a row's summaries: its own, a repeat, or that of the baseline."""
+    def _attempt(self, attempt: ResultRow, row: ResultRow) -> ResultRow:
+        """Review one of a row's summaries: its own, a repeat, or that of the baseline.
+
+        All are held to today's rules. Else a new check would look like a regression, and a
+        failure under a rule that has gone would hide one.
+        """
         if "error" in attempt:
             return attempt
-        attempt = dict(attempt)
+        unjudged = () if DETAILS in row else (DETAILS, DRAFT_DETAILS)
+        attempt = {name: value for name, value in attempt.items() if name not in unjudged}
         if self.corrections is not None:
             sentences = (sentence["text"] for sentence in judged_sentences(uncorrected(attempt)))
             attempt = corrected_summary(attempt, self.corrections.of(row["id"], row, sentences))
-        if checks:
-            fields = {k: v for k, v in (row | attempt).items() if k not in ("repeats", "baseline")}
-            attempt["checks"] = checks.results(fields)
-        elif attempt.get("checks") and self.corrections is not None:
-            attempt["checks"] = attempt["checks"] | self._bounds(attempt)
+        if self.checks:
+            inputs = {name: row[name] for name in (*_INPUTS, *self.checks.columns) if name in row}
+            outputs = {k: v for k, v in attempt.items() if k not in ("repeats", *REVIEW_FIELDS)}
+            attempt["checks"] = self.checks.results(outputs | inputs)
+        elif "checks" in attempt:
+            attempt["checks"] = self._stored_checks(attempt)
         if repeats := attempt.get("repeats"):
-            attempt["repeats"] = [self._attempt(repeat, row, checks) for repeat in repeats]
+            attempt["repeats"] = [self._attempt(repeat, row) for repeat in repeats]
         if earlier := attempt.get("baseline"):
-            tables = self.baseline.checks if self.baseline else self.tables
-            attempt["baseline"] = replace(self, tables=tables)._attempt(earlier, row, None)
+            attempt["baseline"] = self._attempt(earlier, row)
         return attempt
 
-    def _bounds(self, attempt: ResultRow) -> dict[str, ResultRow]:
-        """Check a summary's bounds again, since a correction can move a measure past one."""
+    def _stored_checks(self, attempt: ResultRow) -> dict[str, ResultRow]:
+        """Bounds are checked again, since a correction can move a measure past one."""
         return {
-            name: check_bound(table["require"], attempt)
+            name: check_bound(table["require"], attempt) if "require" in table else stored
             for name, table in self.tables.items()
-            if "require" in table and name in attempt["checks"]
+            if (stored := (attempt["checks"] or {}).get(name))
         }
 
 

@@ -1,7 +1,9 @@
 """A run as a test suite: which rows fail, by which checks, and what changed from the baseline."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal, get_args
+from weakref import WeakKeyDictionary
 
 from core.metrics.intervals import Estimate, percentage
 from core.runs.rows import ResultRow
@@ -9,6 +11,8 @@ from core.runs.run import Run, attempts
 
 RowVerdict = Literal["passes", "fails", "flaky"]
 Change = Literal["newly_failing", "newly_passing", "new_rows"]
+
+_TAGGED: WeakKeyDictionary[Run, dict[str, dict[str, set[int]]]] = WeakKeyDictionary()
 
 
 def is_suite(run: Run) -> bool:
@@ -43,20 +47,31 @@ def row_tags(run: Run, row: ResultRow) -> set[str]:
     return {*filter(None, [row_verdict(run, row), row_change(run, row)]), *failed}
 
 
+def _tagged_rows(run: Run) -> dict[str, dict[str, set[int]]]:
+    """Return the rows' indices by system and tag. Each view asks, so they are found only once."""
+    if run not in _TAGGED:
+        tagged: dict[str, dict[str, set[int]]] = {system: defaultdict(set) for system in run.rows}
+        for system, rows in run.rows.items():
+            for index, row in enumerate(rows):
+                for tag in row_tags(run, row):
+                    tagged[system][tag].add(index)
+        _TAGGED[run] = tagged
+    return _TAGGED[run]
+
+
 class Suite:
     """Counts of input rows. A row counts if it does so for any of the systems."""
 
     def __init__(self, run: Run, systems: Iterable[str] | None = None) -> None:
         self.run, self.systems = run, list(systems or run.rows)
-        self._tagged: dict[str, set[int]] = {}
+        self._tagged: dict[str, set[int]] = defaultdict(set)
         for system in self.systems:
-            for index, row in enumerate(run.rows[system]):
-                for tag in row_tags(run, row):
-                    self._tagged.setdefault(tag, set()).add(index)
+            for tag, indices in _tagged_rows(run)[system].items():
+                self._tagged[tag] |= indices
 
     def indices(self, *tags: str) -> list[int]:
         """Return the rows that have all of these tags."""
-        return sorted(set.intersection(*(self._tagged.get(tag, set()) for tag in tags)))
+        return sorted(set.intersection(*(self._tagged[tag] for tag in tags)))
 
     def ids(self, tag: str) -> list[Any]:
         return [self.run.inputs[index]["id"] for index in self.indices(tag)]

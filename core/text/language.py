@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 
 import pycld2
 import regex
@@ -74,6 +74,7 @@ def locale_of(language: str) -> Locale:
         return Locale(ENGLISH)
 
 
+@lru_cache(maxsize=1024)  # Several steps ask about each text of a batch.
 def _detect(text: str, guess: bool) -> str:
     """Unless it is told to `guess`, the detector leans to English. Scots counts as English."""
     sample = _UNPRINTABLE.sub(" ", text[:_SAMPLE])

@@ -68,7 +68,6 @@ def test_a_run_outlives_a_reload_for_its_visitor_alone_and_becomes_a_baseline(
     expect(findings).to_contain_text("new failures on 1 row: b.")
     expect(page.locator("#batch .row:visible")).to_have_count(1)
     assert 'type="newly_failing"' in downloaded(page, "JUnit", "batch").read_text("utf-8")
-    page.screenshot(path="/tmp/shot1.png", full_page=True)
 
 
 def test_a_rejected_example_leaves_the_findings_and_the_downloads(page, serve, write_rows):
@@ -94,5 +93,5 @@ def test_a_rejected_example_leaves_the_findings_and_the_downloads(page, serve, w
         assert statuses == ["failed", "success"]
         report = downloaded(page, "report", "attack-batch").read_text("utf-8")
         assert "on 1 of 2 rows attacked" in report
-        page.screenshot(path="/tmp/shot2.png", full_page=True)
         page.reload()
+    expect(page.locator("#attack-batch .rows")).to_contain_text("Rejected by you")

@@ -268,6 +268,23 @@ def test_a_baseline_that_shares_no_row_or_no_judge_is_refused(suite):
     )
 
 
+def test_the_baseline_is_held_to_todays_checks(suite):
+    Path("old.toml").write_text("[old]\nforbid = 'Refund'")
+    Path("new.toml").write_text("[new]\nforbid = '!'")
+    suite([ticket("same", "No!"), ticket("worse")], "--checks=old.toml", out="before")
+    rows = [ticket("same", "No!"), ticket("worse", "a Refund!")]
+    figures = suite(rows, "--checks=new.toml", baseline="before").figures
+    assert (figures["regressions"], figures["failing"]) == (["worse"], 2)
+
+
+def test_a_failure_by_a_judge_that_is_gone_hides_no_regression():
+    options = core.ScoreOptions(faithfulness_model="code.py:judge")
+    before = core.score_file([ticket("a", FALSE)], metrics="faithfulness", options=options)
+    checks = {"calm": {"forbid": "!"}}
+    now = core.score_file([ticket("a", "No!")], metrics="novelty", checks=checks, baseline=before)
+    assert now.to_dict()["regressions"] == ["a"]
+
+
 def test_a_failure_counts_as_new_where_the_baseline_lost_the_row(suite):
     suite([ticket("a"), ticket("b", None)], out="before")
     assert suite([ticket("a"), ticket("b", FALSE)], baseline="before").figures["regressions"] == [
