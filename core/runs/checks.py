@@ -47,8 +47,8 @@ def parse_checks(text: str, name: str) -> CheckTables:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        advice = "Put a pattern between single quotation marks." if "\\" in text else ""
-        raise InputError(f"{name} is not valid TOML: {error}. {advice}".strip()) from None
+        advice = "Put a pattern, or a name with spaces or accents, between single quotation marks."
+        raise InputError(f"{name} is not valid TOML: {error}. {advice}") from None
 
 
 def check_bound(text: str, row: ResultRow) -> ResultRow:
