@@ -127,6 +127,7 @@ def replay_file(
     assert isinstance(model, Victim)
 
     def case(texts: Texts, label: str) -> ResultRow:
+        model.ref.require_language(texts[0])
         (verdict,) = model.query([texts[0]], Context(texts[1], "premise"), exact=True)
         return {
             "text": " | ".join(filter(None, texts)),

@@ -15,7 +15,7 @@ from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
 from core.models.names import SHIPPED
 from core.runs.summaries import judged_text
-from demo.commands.reports import ChecksFile, CorrectionsFile, ReportFlags
+from demo.commands.reports import ChecksFile, CorrectionsFile, SummaryReportFlags
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
@@ -63,7 +63,7 @@ def compare(
     resume: Resume = False,
     language: Language = None,
     as_json: AsJson = False,
-    reporting: ReportFlags,
+    reporting: SummaryReportFlags,
     batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
     options: core.SummaryOptions,
     score_options: ScoreOptions,

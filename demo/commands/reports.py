@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import typer
 
@@ -47,6 +47,8 @@ class ReportFlags:
         typer.Option(min=0, help="So many rows may lack a result before --require exits with 3."),
     ] = 0
 
+    pairs_rows: ClassVar[bool] = False  # whether a baseline can be an earlier --out
+
     def __post_init__(self) -> None:
         """Mistakes are found now, before the work."""
         requirements = list(map(Requirement.parse, self.require))
@@ -54,6 +56,8 @@ class ReportFlags:
         self.junit = junit_path(self.junit) if self.junit else None
         # An earlier --out is paired row by row. Its figures are read only to bound their change.
         self.earlier_rows = self.baseline if self.baseline and holds_rows(self.baseline) else None
+        if self.earlier_rows and not self.pairs_rows:
+            raise InputError("The baseline of this command is what it printed with --json.")
         figures = None
         if self.baseline and any(requirement.is_change for requirement in requirements):
             figures = baseline_figures(self.baseline.expanduser())
@@ -91,3 +95,7 @@ class ReportFlags:
         statuses = {ruling.status for ruling in rulings}
         if statuses - {"Met"}:
             raise typer.Exit(REQUIREMENT_FAILED if "Failed" in statuses else NO_VERDICT)
+
+
+class SummaryReportFlags(ReportFlags):
+    pairs_rows = True

@@ -12,7 +12,7 @@ from core.metrics.measures import format_estimate, measure_title
 from core.metrics.registry import METRICS, ScoreOptions
 from core.report.suite_view import suite_findings
 from core.report.systems import comparison_report
-from demo.commands.reports import ChecksFile, CorrectionsFile, ReportFlags
+from demo.commands.reports import ChecksFile, CorrectionsFile, SummaryReportFlags
 from demo.commands.shared import (
     AsJson,
     FileFlags,
@@ -46,7 +46,7 @@ def score(
     resume: Resume = False,
     language: Language = None,
     as_json: AsJson = False,
-    reporting: ReportFlags,
+    reporting: SummaryReportFlags,
     options: ScoreOptions,
     columns: Annotated[dict, Columns("prediction", "reference", "references", "document", "id")],
 ) -> None:

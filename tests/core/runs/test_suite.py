@@ -418,6 +418,7 @@ def test_stored_attacks_become_a_suite(run, attack):
     assert ElementTree.parse("r.xml").getroot().get("failures") == "3"
     assert run(main, *command, "--victim=code.py:old", "--out=old.csv", "--resume").out == done.out
     assert run(main, *command, "--victim=code.py:new").status == 0
+    assert "--json" in run(main, *command, "--victim=code.py:new", "--baseline=old.csv").err
     with Path("attacks.jsonl").open("a") as file:
         file.write('{"id": 9, "status": "success"}\n')
     assert run(main, *command, "--victim=code.py:new").status == 3
