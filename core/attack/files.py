@@ -18,7 +18,7 @@ from core.data.reader import Source, require_source
 from core.data.records import Record, read_records
 from core.errors import InputError, StopCheck
 from core.models.names import ModelName
-from core.models.processes import process_device
+from core.models.processes import process_device, rows_in_flight
 from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.rows import OnRow, ResultRow
 from core.runs.run import Basis, OnStart
@@ -156,6 +156,7 @@ def attack_file(
         review=lambda _record, row: corrected_attack(row, rejections),
         announce=announce,
         model=target.ref,
+        rows_in_flight=1 if chosen.time_limit else rows_in_flight(target.ref, device),
         limit=limit,
         sharded=True,
     )

@@ -129,7 +129,7 @@ class PromptedVictim(Victim):
         return len("".join(model.split(text)[: max(1, left)]))
 
     def batch_size(self, text: str) -> int:
-        return self.language_model.concurrency
+        return self.language_model.concurrency if self.ref.is_remote else 1
 
 
 def load_victim(

@@ -8,6 +8,7 @@ from core.data.records import Record
 from core.metrics.registry import DETAILS, DRAFT_DETAILS, JUDGED_METRICS, Texts
 from core.metrics.scoring import Scorer, present_texts
 from core.models.names import resolve
+from core.models.processes import rows_in_flight
 from core.runs.migrations import upgrade_row
 from core.runs.rows import STAMP_FIELDS, ResultRow, user_columns
 from core.runs.task import Task
@@ -120,6 +121,8 @@ def score_task(
     records: Sequence[ScoredRecord], scorer: Scorer, limit: int | None = None
 ) -> Task[ScoredRecord]:
     is_judged = scorer.metrics.keys() & JUDGED_METRICS
+    judge = resolve(scorer.options.faithfulness_model, "checker") if is_judged else None
+    has_model = is_judged or scorer.metrics.keys() & {"bertscore", "bartscore"}
     return Task(
         records=records,
         signature=Signature.of_metrics(scorer.signatures),
@@ -127,7 +130,8 @@ def score_task(
         failure=lambda _record: {},
         is_text=lambda field: field in _TEXT_FIELDS,
         batch_size=_QUICK_BATCH if scorer.metrics.keys() <= _QUICK_METRICS else 1,
-        model=resolve(scorer.options.faithfulness_model, "checker") if is_judged else None,
+        model=judge,
+        rows_in_flight=rows_in_flight(judge, scorer.options.device) if has_model else 1,
         limit=limit,
     )
 

@@ -1,15 +1,20 @@
 """BERTScore (Zhang et al., 2020) and BARTScore (Yuan et al., 2021), which need a model."""
 
 import csv
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
 import torch
 import transformers
 from bert_score.utils import greedy_cos_idf, model2layers
+from torch.nn.utils.rnn import pad_sequence
 
 from core.errors import InputError
-from core.models.hardware import choose_device
+from core.models.batching import Batcher, batched
+from core.models.causal_lm import summed_log_probs
+from core.models.encoders import run_inputs
+from core.models.hardware import Hardware, choose_device
 from core.models.loading import (
     cached_model,
     load_config,
@@ -63,13 +68,14 @@ class BertScore:
 
     def _embed(self, text: str) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """Return embeddings, mask and weights for a batch of one. Special tokens weigh nothing."""
-        tokens = torch.tensor(
-            [self.tokenizer.frame(self._encode(text))], device=self.encoder.device
-        )
-        states = self.encoder(input_ids=tokens, output_hidden_states=True).hidden_states
-        weights = torch.zeros(tokens.shape)
-        weights[:, len(self.tokenizer.opening) : tokens.shape[1] - len(self.tokenizer.closing)] = 1
-        return states[self.layer], torch.ones_like(tokens), weights
+        tokens = self.tokenizer.frame(self._encode(text))
+        (states,) = run_inputs(self.encoder, [{"input_ids": tokens}], self._layer_states, True)
+        weights = torch.zeros(1, len(tokens))
+        weights[:, len(self.tokenizer.opening) : len(tokens) - len(self.tokenizer.closing)] = 1
+        return states[None], torch.ones_like(weights), weights
+
+    def _layer_states(self, output: Any) -> torch.Tensor:
+        return output.hidden_states[self.layer]
 
 
 def _baseline(model: str, layer: int) -> float:
@@ -93,14 +99,24 @@ class BartScore:
     def cuts(self, text: str) -> bool:
         return len(self.tokenizer.encode(one_line(text))) > self.tokenizer.capacity
 
-    @torch.inference_mode()
     def __call__(self, text: str, given: str) -> float:
-        output = self.model(input_ids=self._ids(given), labels=self._ids(text), use_cache=False)
-        return -float(output.loss)
+        tokens = [self.tokenizer.frame(self.tokenizer.encode(one_line(t))) for t in (given, text)]
+        return self._scores([tokens])[0]
 
-    def _ids(self, text: str) -> torch.Tensor:
-        tokens = self.tokenizer.frame(self.tokenizer.encode(one_line(text)))
-        return torch.tensor([tokens], device=self.model.device)
+    @batched
+    def _scores(self, pairs: Sequence[Sequence[list[int]]]) -> list[float]:
+        batcher = Batcher(Hardware(str(self.model.device), "fp32").batch_tokens)
+        return batcher.map(self._score, pairs, [sum(map(len, pair)) for pair in pairs])
+
+    @torch.inference_mode()
+    def _score(self, pairs: Sequence[Sequence[list[int]]]) -> list[float]:
+        sources, labels = (
+            pad_sequence(list(map(torch.tensor, side)), True, -100).to(self.model.device)
+            for side in zip(*pairs, strict=True)
+        )
+        inputs = {"input_ids": sources.clamp_min(0), "attention_mask": (sources >= 0).long()}
+        logits = self.model(**inputs, labels=labels, use_cache=False).logits
+        return (summed_log_probs(logits, labels) / (labels >= 0).sum(1)).tolist()
 
 
 @cached_model

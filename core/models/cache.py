@@ -6,10 +6,11 @@ import os
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from core.errors import explained_memory, is_out_of_memory
+from core.models.batching import batched
 
 Model = TypeVar("Model")
 
@@ -26,7 +27,16 @@ class ModelCache:
         self._lock = threading.RLock()
 
     def get(self, key: Hashable, load: Callable[[], tuple[Model, int]]) -> Model:
-        """`load` returns the model and its size in bytes."""
+        """Return the key's model. If it is absent, `load` returns it with its size in bytes."""
+        if key in self._entries:
+            return self._get(key, load)
+        return self._get_all([(key, load)])[0]
+
+    @batched  # so that a model is loaded on the thread that will run it
+    def _get_all(self, wanted: Sequence[tuple[Hashable, Any]]) -> list[Any]:
+        return [self._get(key, load) for key, load in wanted]
+
+    def _get(self, key: Hashable, load: Callable[[], tuple[Model, int]]) -> Model:
         with self._lock:
             if key not in self._entries:
                 self._entries[key] = self._load(load)

@@ -6,14 +6,15 @@ from typing import Any
 
 import torch
 import transformers
+from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from core.errors import ModelError, check_stop
+from core.errors import ModelError
+from core.models.batching import Batcher, batched
+from core.models.hardware import Hardware
 from core.models.loading import cached_model, load_config, load_weights, weight_bytes
 from core.models.tokenizer import Tokenizer
-
-_TEXTS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -25,21 +26,26 @@ class CausalLM:
     def log_prob(self, text: str) -> float:
         return self.log_probs([text])[0]
 
-    @torch.inference_mode()
+    @batched
     def log_probs(self, texts: Sequence[str]) -> list[float]:
         window = self.tokenizer.window
-        rows = {t: [self.start_token, *self.tokenizer.encode(" " + t)][:window] for t in texts}
-        order, scores = sorted(rows, key=lambda text: len(rows[text])), {}
-        for first in range(0, len(order), _TEXTS_AT_ONCE):
-            check_stop()
-            batch = order[first : first + _TEXTS_AT_ONCE]
-            # Padding comes last, so no real token attends to it.
-            tokens = pad_sequence([torch.tensor(rows[t]) for t in batch], True, -100)
-            tokens = tokens.to(self.model.device)
-            logits = self.model(input_ids=tokens[:, :-1].clamp_min(0), use_cache=False).logits
-            for text, own, wanted in zip(batch, logits, tokens[:, 1:], strict=True):
-                scores[text] = -functional.cross_entropy(own, wanted, reduction="sum").item()
-        return [scores[text] for text in texts]
+        rows = [[self.start_token, *self.tokenizer.encode(" " + text)][:window] for text in texts]
+        # A token's logits take many times the memory of its states.
+        batcher = Batcher(Hardware(str(self.model.device), "fp32").batch_tokens // 8)
+        return batcher.map(self._score, rows, list(map(len, rows)))
+
+    @torch.inference_mode()
+    def _score(self, rows: Sequence[list[int]]) -> list[float]:
+        # Padding comes last, so no real token attends to it.
+        tokens = pad_sequence(list(map(torch.tensor, rows)), True, -100).to(self.model.device)
+        logits = self.model(input_ids=tokens[:, :-1].clamp_min(0), use_cache=False).logits
+        return summed_log_probs(logits, tokens[:, 1:]).tolist()
+
+
+def summed_log_probs(logits: Tensor, labels: Tensor) -> Tensor:
+    """Return the log-probability of each row of labels, in which -100 is padding."""
+    losses = functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
+    return -losses.view_as(labels).sum(1)
 
 
 @cached_model

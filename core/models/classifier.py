@@ -13,7 +13,7 @@ from core.models.encoders import (
     can_pack,
     finish_first_token_only,
     packed_copy,
-    run_unpadded,
+    run_inputs,
     split_inputs,
 )
 from core.models.hardware import Hardware
@@ -33,13 +33,13 @@ class Classifier:
 
     def probabilities(self, inputs: Sequence[Inputs], exact: bool) -> Tensor:
         model = self.exact if exact else self.quick
-        logits = torch.stack(run_unpadded(model, inputs, lambda output: output.logits))
+        logits = torch.stack(run_inputs(model, inputs))
         if not logits.isfinite().all():
             raise ModelError("The classifier's scores are not numbers: its weights are damaged.")
         return logits.double().softmax(-1)  # in float32, sure answers would all round to 1
 
     def classify(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> Tensor:
-        """Probabilities [texts, labels] in fp32."""
+        """Return probabilities [texts, labels] in fp32."""
         return self.probabilities(split_inputs(self.tokenizer.encode_inputs(texts, pairs)), True)
 
 

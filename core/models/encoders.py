@@ -1,7 +1,6 @@
 """Running transformers models that read a text once: classifiers, masked LMs and embedders."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +9,16 @@ import torch
 import transformers
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
+from core.models.batching import Batcher, batched
 from core.models.hardware import Hardware
 from core.models.linear import pack_linear
 from core.models.loading import cached_model, load_config, load_weights, weight_bytes
 from core.models.tokenizer import Tokenizer
 
-# Other kinds may reach into a layer for its weight.
+# Other kinds may reach into a layer for its weight, or be swayed by padding.
 _PACKABLE = ("bert", "deberta-v2", "distilbert", "electra", "roberta", "xlm-roberta")
-_TOKENS_AT_ONCE = 2048
 
 Inputs = Mapping[str, Sequence[int]]  # one text's input_ids, and token_type_ids if it has them
 
@@ -38,7 +38,7 @@ def can_pack(model: Any, device: str) -> bool:
 
 
 def packed_copy(model: Any, hardware: Hardware) -> Any:
-    """A copy for inference, which shares all but its linear layers with the model."""
+    """Return a copy for inference, which shares all but its linear layers with the model."""
     if not can_pack(model, hardware.device):
         return model.to(hardware.device)
     replaced: dict[int, Any] = {id(weight): weight for weight in model.parameters()}
@@ -68,28 +68,37 @@ def split_inputs(encoded: Any) -> list[Inputs]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
+def first_output(output: Any) -> Tensor:
+    """Return a head's logits, or the last states of a model with no head."""
+    return output[0]
+
+
+@batched
 @torch.inference_mode()
-def run_unpadded(
-    model: Any, inputs: Sequence[Inputs], keep: Callable[[Any], Tensor]
+def run_inputs(
+    model: Any,
+    inputs: Sequence[Inputs],
+    keep: Callable[[Any], Tensor] = first_output,
+    hidden_states: bool = False,
 ) -> list[Tensor]:
-    """What `keep` takes from each input's output. Only inputs of one length share a batch."""
-    by_length = defaultdict(list)
-    for index, row in enumerate(inputs):
-        by_length[len(row["input_ids"])].append(index)
+    """Return each input's part of what `keep` takes from the output, on the CPU and unpadded."""
+
+    def padded(rows: Sequence[Sequence[int]]) -> Tensor:
+        return pad_sequence(list(map(torch.tensor, rows)), batch_first=True).to(model.device)
+
+    def run(batch: Sequence[Inputs]) -> list[Tensor]:
+        sizes = [len(row["input_ids"]) for row in batch]
+        tensors = {name: padded([row[name] for row in batch]) for name in batch[0]}
+        tensors["attention_mask"] = padded([[1] * size for size in sizes])
+        options = {"output_hidden_states": True} if hidden_states else {}
+        kept = keep(model(**tensors, **options)).cpu()
+        return [r[:size] if r.dim() > 1 else r for r, size in zip(kept, sizes, strict=True)]
+
+    hardware = Hardware(str(model.device), "fp32")
     # Decoders used as classifiers refuse a batch unless they have a padding token.
-    batched = getattr(model.config, "pad_token_id", None) is not None
-    outputs: dict[int, Tensor] = {}
-    for length, indices in by_length.items():
-        size = max(1, _TOKENS_AT_ONCE // length) if batched else 1
-        for first in range(0, len(indices), size):
-            batch = indices[first : first + size]
-            tensors = {
-                name: torch.tensor([inputs[index][name] for index in batch], device=model.device)
-                for name in inputs[0]
-            }
-            tensors["attention_mask"] = torch.ones_like(tensors["input_ids"])
-            outputs.update(zip(batch, keep(model(**tensors)).cpu(), strict=True))
-    return [outputs[index] for index in range(len(inputs))]
+    tokens = 1 if getattr(model.config, "pad_token_id", None) is None else hardware.batch_tokens
+    pads = hardware.padded and model.config.model_type in _PACKABLE
+    return Batcher(tokens, not pads).map(run, inputs, [len(row["input_ids"]) for row in inputs])
 
 
 @dataclass(frozen=True)
@@ -98,9 +107,9 @@ class Embedder:
     tokenizer: Tokenizer
 
     def embed(self, texts: Sequence[str]) -> Tensor:
-        """Unit vectors [texts, width]. A text is read as far as the model's window."""
+        """Return unit vectors [texts, width]. A text is read as far as the model's window."""
         inputs = split_inputs(self.tokenizer.encode_inputs(texts))
-        means = run_unpadded(self.model, inputs, lambda output: output[0].mean(1))
+        means = [states.mean(0) for states in run_inputs(self.model, inputs)]
         return functional.normalize(torch.stack(means))
 
 

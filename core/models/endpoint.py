@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import openai
 
 from core.errors import InputError, ModelError, Unreachable, check_stop
+from core.models.batching import await_result
 from core.models.language_model import (
     LanguageModel,
     PromptTooLong,
@@ -19,7 +20,6 @@ from core.models.language_model import (
     RequestFailed,
     Usage,
     announcements,
-    await_result,
     context_limit,
     environment_number,
 )

@@ -39,6 +39,26 @@ class Hardware:
         return f"{self.device}:{self.precision}{layout}"
 
     @property
+    def batch_tokens(self) -> int:
+        """How many tokens go through a model in one pass. A CPU slows when they pass its cache."""
+        return 2048 if self.device == "cpu" else 16384
+
+    @property
+    def cache_tokens(self) -> int:
+        """How many tokens' keys and values are kept at once while text is written."""
+        return 4 * self.batch_tokens
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows are written together, unless the user says."""
+        return 4 if self.device == "cpu" else 32
+
+    @property
+    def rows_in_flight(self) -> int:
+        """How many rows are scored or attacked together. One is enough to keep a CPU busy."""
+        return self.batch_rows if self.padded else 1
+
+    @property
     def attention_dtype(self) -> torch.dtype:
         if self.precision == "bf16" or (self.precision == "int8" and has_fast_bf16("cpu")):
             return torch.bfloat16

@@ -7,17 +7,14 @@ import logging
 import math
 import os
 import pkgutil
-import threading
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
-from core.errors import InputError, ModelError, check_stop, stoppable
+from core.errors import InputError, ModelError
+from core.models.batching import in_flight
 from core.models.names import LANGUAGE_MODELS, ModelRef
 from core.models.prompts import Prompt
 from core.signature import Signature
@@ -197,42 +194,14 @@ class LanguageModel(ABC):
         return Verdict(one_hot, False, None if label else reply.text, reply.usage)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in order, with up to `concurrency` calls under way at once."""
-        if self.concurrency == 1:
-            yield from map(function, items)
-            return
-        abandoned, pool = threading.Event(), ThreadPoolExecutor(self.concurrency)
-
-        def call(item: Item) -> Result:
-            with stoppable(abandoned.is_set):
-                return function(item)
-
-        pending: deque[Future[Result]] = deque()
-        try:
-            for item in items:
-                pending.append(pool.submit(copy_context().run, call, item))
-                # Bounded, since the results that wait behind a slow one are lost at a stop.
-                if len(pending) == 4 * self.concurrency:
-                    yield await_result(pending.popleft())
-            yield from map(await_result, pending)
-        finally:
-            abandoned.set()
-            pool.shutdown(wait=False, cancel_futures=True)
+        """Yield the results in order, with up to `concurrency` calls under way at once."""
+        return in_flight(function, items, self.concurrency, merges=not self.ref.is_remote)
 
 
 def load_language_model(
     ref: ModelRef, precision: str = "auto", device: str = "auto"
 ) -> LanguageModel:
     return pkgutil.resolve_name(LANGUAGE_MODELS[ref.kind])(ref, precision, device)
-
-
-def await_result(future: "Future[Result]") -> Result:
-    try:
-        while not wait([future], 0.1).done:
-            check_stop()
-        return future.result()
-    finally:
-        future.cancel()
 
 
 def environment_number(name: str, default: int, least: float = 1) -> float:

@@ -9,7 +9,7 @@ import transformers
 from torch import Tensor
 
 from core.errors import ModelError
-from core.models.encoders import packed_copy, run_unpadded
+from core.models.encoders import packed_copy, run_inputs
 from core.models.hardware import Hardware
 from core.models.loading import cached_model, load_config, load_weights, weight_bytes
 from core.models.tokenizer import Tokenizer
@@ -24,32 +24,35 @@ class MaskedLM:
     whole_words: dict[str, int]  # each lower-case word that is one token
 
     def tokenize(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
-        """The tokens of as much of the text as fits the window, and their offsets."""
+        """Return the tokens of as much of the text as fits the window, and their offsets."""
         encoded = self.tokenizer.encode_inputs([text])
         return encoded["input_ids"][0], encoded["offset_mapping"][0]
 
     def log_probs(self, rows: Sequence[Sequence[int]]) -> list[Tensor]:
-        """For each row, [tokens, vocabulary]."""
-        inputs = [{"input_ids": row} for row in rows]
-        size = len(self.pieces)  # some models pad their vocabulary
-        return run_unpadded(self.model, inputs, lambda out: out.logits[..., :size].log_softmax(-1))
+        """Return each row's log-probabilities [tokens, vocabulary]."""
+        return run_inputs(self.model, [{"input_ids": row} for row in rows], self._log_softmax)
+
+    def _log_softmax(self, output: Any) -> Tensor:
+        return output.logits[..., : len(self.pieces)].log_softmax(-1)  # some pad their vocabulary
 
     def states(self, text: str) -> tuple[Tensor, list[tuple[int, int]]]:
-        """Each token's mean state over the last four layers, and its offsets."""
+        """Return each token's mean state over the last four layers, and its offsets."""
         tokens, offsets = self.tokenize(text)
-        with torch.inference_mode():
-            row = torch.tensor([tokens], device=self.model.device)
-            layers = self.model.base_model(input_ids=row, output_hidden_states=True).hidden_states
-        return torch.cat(layers[-4:]).mean(0).cpu(), offsets
+        (states,) = run_inputs(self.model.base_model, [{"input_ids": tokens}], _last_layers, True)
+        return states, offsets
 
     def fill(self, text: str, word: Span) -> Tensor:
-        """Log-probabilities [vocabulary] for one mask in the word's place."""
+        """Return log-probabilities [vocabulary] for a mask that replaces the word."""
         tokens, offsets = self.tokenize(text)
-        places = tokens_in(offsets, *word)
-        if not places:
+        positions = tokens_in(offsets, *word)
+        if not positions:
             return torch.full((len(self.pieces),), -torch.inf)
-        tokens[places[0] : places[-1] + 1] = [self.tokenizer.wrapped.mask_token_id]
-        return self.log_probs([tokens])[0][places[0]]
+        tokens[positions[0] : positions[-1] + 1] = [self.tokenizer.wrapped.mask_token_id]
+        return self.log_probs([tokens])[0][positions[0]]
+
+
+def _last_layers(output: Any) -> Tensor:
+    return torch.stack(output.hidden_states[-4:]).mean(0)
 
 
 @cached_model

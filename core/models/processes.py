@@ -4,6 +4,7 @@ import os
 from datetime import timedelta
 
 from core.errors import InputError
+from core.models.names import ModelRef
 
 # One process can finish its share hours before another.
 PATIENCE = timedelta(days=2)
@@ -21,6 +22,15 @@ def is_main_process() -> bool:
 def require_connected(connected: int) -> None:
     if connected != launched_processes():
         raise InputError(f"{launched_processes()} processes were launched, but did not connect.")
+
+
+def rows_in_flight(model: ModelRef | None, device: str) -> int:
+    """Return how many rows to work on at once. Functions need not be safe for threads."""
+    if model and (model.is_remote or model.named_kind == "function"):
+        return 1
+    from core.models.hardware import Hardware, choose_device  # torch takes seconds to import
+
+    return Hardware(choose_device(device), "fp32").rows_in_flight
 
 
 def process_device(device: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from core.models.encoders import packed_copy, run_unpadded, split_inputs
+from core.models.encoders import packed_copy, run_inputs, split_inputs
 from core.models.hardware import Hardware
 from core.models.heads import load_with_head
 from core.models.loading import cached_model, revision, weight_bytes
@@ -23,12 +23,12 @@ class SpanClassifier:
     revision: str
 
     def classify(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> list[Tensor]:
-        """For each text, probabilities [spans, labels]. They are 0 for a span not read."""
+        """Return each text's probabilities [spans, labels]. They are 0 for a span not read."""
         if not texts:
             return []
-        distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
         encoded = self.tokenizer.encode_inputs(list(distinct))
-        logits = run_unpadded(self.model, split_inputs(encoded), lambda output: output.logits)
+        logits = run_inputs(self.model, split_inputs(encoded))
         offsets = encoded["offset_mapping"]
         tables = []
         for text, text_spans in zip(texts, spans, strict=True):
@@ -40,7 +40,7 @@ class SpanClassifier:
 def span_logits(
     logits: Tensor, offsets: Sequence[tuple[int, int]], spans: Sequence[Span]
 ) -> Tensor:
-    """The mean over each span's tokens, or 0 if it has none."""
+    """Return the mean over each span's tokens, or 0 if it has none."""
     weights = torch.zeros(len(spans), len(logits))
     for row, span in enumerate(spans):
         weights[row, tokens_in(offsets, *span)] = 1

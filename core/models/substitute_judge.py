@@ -6,6 +6,7 @@ the substitute to how near its state is to the word's, which is a good guide bef
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.errors import ModelError
+from core.models.batching import Batcher, batched
 from core.models.encoders import packed_copy
 from core.models.hardware import Hardware
 from core.models.heads import load_with_head
@@ -24,32 +26,42 @@ from core.text.spans import Span, surroundings, tokens_in
 LABELS = ("unfit", "fit")
 
 _REACH = 36  # characters on each side
+_PASSAGE_TOKENS = 20  # about as many as that makes
 _COSINE_WEIGHT, _USUAL_COSINE = 10.0, 0.7
 
 
-def fit_logits(
-    model: Any, tokenizer: Tokenizer, text: str, word: Span, substitutes: Sequence[str]
-) -> Tensor:
-    """The log-odds that each substitute fits. Training and judging share this."""
-    near = surroundings(text, word, _REACH)
-    before, after = text[near.start : word.start], text[word.end : near.end]
-    fillers = [word.of(text), *substitutes]
-    encoded = tokenizer.encode_inputs([before + filler + after for filler in fillers])
-    shape = (len(fillers), max(map(len, encoded["input_ids"])))
+Substitution = tuple[str, Span, Sequence[str]]  # a text, a word in it, and the word's substitutes
+
+
+def fit_logits(model: Any, tokenizer: Tokenizer, requests: Sequence[Substitution]) -> list[Tensor]:
+    """Return the log-odds that each substitute fits, on the CPU. Training shares this."""
+    passages, spans = [], []
+    for text, word, substitutes in requests:
+        near = surroundings(text, word, _REACH)
+        before, after = text[near.start : word.start], text[word.end : near.end]
+        for filler in (word.of(text), *substitutes):
+            passages.append(before + filler + after)
+            spans.append((len(before), len(before + filler)))
+    encoded = tokenizer.encode_inputs(passages)
+    shape = (len(passages), max(map(len, encoded["input_ids"])))
     tokens, mask = torch.zeros(shape, dtype=torch.long), torch.zeros(shape, dtype=torch.long)
     weights = torch.zeros(shape)
-    for row, (filler, ids) in enumerate(zip(fillers, encoded["input_ids"], strict=True)):
+    for row, (span, ids) in enumerate(zip(spans, encoded["input_ids"], strict=True)):
         tokens[row, : len(ids)], mask[row, : len(ids)] = torch.tensor(ids), 1
-        places = tokens_in(encoded["offset_mapping"][row], len(before), len(before + filler))
-        weights[row, places] = 1 / max(1, len(places))
+        positions = tokens_in(encoded["offset_mapping"][row], *span)
+        weights[row, positions] = 1 / max(1, len(positions))
     tokens, mask, weights = (part.to(model.device) for part in (tokens, mask, weights))
     output = model(input_ids=tokens, attention_mask=mask, output_hidden_states=True)
-    states, logits = (
-        (weights[..., None] * part.float()).sum(1)
+    sizes = [1 + len(substitutes) for _, _, substitutes in requests]
+    means = (
+        (weights[..., None] * part.float()).sum(1).cpu().split(sizes)
         for part in (output.hidden_states[-1], output.logits)
     )
-    cosines = functional.cosine_similarity(states[:1], states[1:])
-    return logits[1:, 1] - logits[1:, 0] + _COSINE_WEIGHT * (cosines - _USUAL_COSINE)
+    odds = []
+    for states, logits in zip(*means, strict=True):
+        cosines = functional.cosine_similarity(states[:1], states[1:])
+        odds.append(logits[1:, 1] - logits[1:, 0] + _COSINE_WEIGHT * (cosines - _USUAL_COSINE))
+    return odds
 
 
 class EmbeddingNeighbours:
@@ -76,12 +88,18 @@ class SubstituteJudge:
     tokenizer: Tokenizer
     neighbours: EmbeddingNeighbours
 
-    @torch.inference_mode()
     def fits(self, text: str, word: Span, substitutes: Sequence[str]) -> list[float]:
-        """For each substitute, from 0 to 1. It is given in the word's own form."""
-        if not substitutes:
-            return []
-        return fit_logits(self.model, self.tokenizer, text, word, substitutes).sigmoid().tolist()
+        """Return a score from 0 to 1 for each substitute, which is given in the word's own form."""
+        return (
+            self._logits([(text, word, substitutes)])[0].sigmoid().tolist() if substitutes else []
+        )
+
+    @batched
+    @torch.inference_mode()
+    def _logits(self, requests: Sequence[Substitution]) -> list[Tensor]:
+        batcher = Batcher(Hardware(str(self.model.device), "fp32").batch_tokens)
+        lengths = [_PASSAGE_TOKENS * (1 + len(substitutes)) for _, _, substitutes in requests]
+        return batcher.map(partial(fit_logits, self.model, self.tokenizer), requests, lengths)
 
 
 @cached_model

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from core.data.records import NOT_REACHED, InputRow
 from core.errors import FunctionFailed, NotEnglish, check_stop
+from core.models.batching import in_flight
 from core.models.language_model import LanguageModel, RequestFailed
 from core.models.names import ModelRef
 from core.runs.rows import FORMAT, ResultRow, digest, user_columns
@@ -34,6 +35,7 @@ class Task(Generic[Input]):
         review: Adds to a row what is cheap and may differ between runs, such as corrections.
         announce: Gets the records that are about to be worked on, to say what they may cost.
         language_model: If it is given, as many batches run at once as it allows.
+        rows_in_flight: How many run at once otherwise, with their calls to models merged.
         limit: The number of rows at which `records` was cut.
         sharded: Whether processes that were launched together share the rows.
     """
@@ -48,6 +50,7 @@ class Task(Generic[Input]):
     announce: Callable[[Sequence[Input]], None] | None = None
     model: ModelRef | None = None
     language_model: LanguageModel | None = None
+    rows_in_flight: int = 1
     limit: int | None = None
     sharded: bool = False
 
@@ -77,9 +80,12 @@ def task_rows(task: Task[Input], store: Store) -> Generator[ResultRow, None, Non
     if records and task.announce:
         task.announce(records)
     batches = (records[first : first + size] for first in range(0, len(records), size))
-    run_all = task.language_model.map if task.language_model else map
+    make, model = partial(_make_and_store, task, store), task.language_model
+    count, is_remote = (
+        (model.concurrency, model.ref.is_remote) if model else (task.rows_in_flight, False)
+    )
     # Closing this generator stops the requests that are under way.
-    finished = (rows for rows in run_all(partial(_make_and_store, task, store), batches))
+    finished = in_flight(make, batches, count, merges=not is_remote)
     with closing(finished):
         for key, record in zip(keys, task.records, strict=True):
             check_stop()

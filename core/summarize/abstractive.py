@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from core.errors import InputError, ModelError
 from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.facts import known_forms
 from core.metrics.registry import ScoreOptions
+from core.models.batching import in_flight
 from core.models.hardware import choose_hardware
 from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate, resolve
 from core.models.prompts import SUMMARIZE, Prompt
@@ -30,7 +32,6 @@ from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
 from core.text.spans import ends_a_sentence, sentences, word_spans
 
-_SECTIONS_AT_ONCE = {"cpu": 2, "gpu": 8}  # each holds 100 MB of keys and values in BART
 _MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
@@ -100,7 +101,7 @@ class AbstractiveSummarizer(Summarizer):
             ) from error
 
     def rules(self, options: SummaryOptions) -> SearchRules:
-        """The model's own rules, with the user's choices in their place."""
+        """Return the model's search rules, changed as the options ask."""
         defaults, window = self.model.rules, self.model.tokenizer.window
         asked = max(options.max_tokens or 0, options.min_tokens or 0)
         if asked > window:
@@ -120,28 +121,44 @@ class AbstractiveSummarizer(Summarizer):
         return replace(rules, **{key: value for key, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
     def drafts(self, document: str, options: SummaryOptions) -> list[str]:
-        """The finished beams as they are before any check, the likeliest first."""
+        """Return the finished beams as they are before any check, the likeliest first."""
         summary, tokens = self._prepare(document, options)
         (found,) = self._drafts([(tokens, self._rules_for(document, summary, options))])
         return [draft.text for draft in found]
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        prepared = [self._prepare(document, options) for document in documents]
-        summaries, searches = [summary for summary, _ in prepared], {}
-        for place, (summary, tokens) in enumerate(prepared):
-            if summary.reading != "too_short":
-                searches[place] = tokens, self._rules_for(documents[place], summary, options)
-        for place, drafts in zip(searches, self._drafts(list(searches.values())), strict=True):
-            chosen = self._choose(drafts, documents[place], searches[place], options)
-            remarks = (*self._remarks, *chosen.pop("remarks", ()))
-            summaries[place] = replace(summaries[place], **chosen, remarks=remarks)
-        return summaries
+        # Only a document that is written alone is shown as it is written.
+        is_shown = is_watched() and len(documents) == 1
+        summarize = partial(self._summarize, options, self._checker(options), is_shown)
+        return list(in_flight(summarize, documents, len(documents)))
+
+    def _summarize(
+        self,
+        options: SummaryOptions,
+        checker: FaithfulnessChecker | None,
+        is_shown: bool,
+        document: str,
+    ) -> Summary:
+        summary, tokens = self._prepare(document, options)
+        if summary.reading == "too_short":
+            return summary
+        search = tokens, self._rules_for(document, summary, options)
+        chosen = self._choose(
+            self._drafts([search], is_shown)[0], document, search, options, checker
+        )
+        remarks = (*self._remarks, *chosen.pop("remarks", ()))
+        return replace(summary, **chosen, remarks=remarks)
 
     def _choose(
-        self, drafts: list[Draft], document: str, search: Search, options: SummaryOptions
+        self,
+        drafts: list[Draft],
+        document: str,
+        search: Search,
+        options: SummaryOptions,
+        checker: FaithfulnessChecker | None,
     ) -> dict[str, Any]:
         """Return the fields of a `Summary`: one of the finished beams, perhaps mended."""
-        keeps_to_source, checker = self._uses("keep_to_source", options), self._checker(options)
+        keeps_to_source = self._uses("keep_to_source", options)
         if not (checker and word_spans(document)):
             if keeps_to_source:
                 drafts = self._without_inventions(drafts, document, *search)
@@ -170,7 +187,7 @@ class AbstractiveSummarizer(Summarizer):
         }
 
     def _rules_for(self, document: str, summary: Summary, options: SummaryOptions) -> SearchRules:
-        """A document of several windows gets a longer summary, unless the user set a length."""
+        """Return the rules. Several windows get a longer summary, unless the user set a length."""
         rules = self.rules(options)
         if self._uses("keep_to_source", options):
             rules = replace(rules, repeatable=pairs_within_words(document, self.model.encode))
@@ -186,7 +203,7 @@ class AbstractiveSummarizer(Summarizer):
     def _without_inventions(
         self, drafts: list[Draft], document: str, tokens: list[int], rules: SearchRules
     ) -> list[Draft]:
-        """The drafts that invent no name or number. If all do, it bans those and searches again."""
+        """Return the drafts that invent no name or number. If all do, ban those and try again."""
         known = known_forms(document)
         for search in range(_MOST_SEARCHES):
             if search:
@@ -199,7 +216,7 @@ class AbstractiveSummarizer(Summarizer):
         return drafts
 
     def _prepare(self, document: str, options: SummaryOptions) -> tuple[Summary, list[int]]:
-        """How the document is read, and the tokens that its summary is to be written from."""
+        """Return a blank summary that says how the document is read, and the tokens to read."""
         tokens, capacity = self.model.encode(one_line(document)), self.model.capacity
         blank = Summary(
             text="",
@@ -222,7 +239,7 @@ class AbstractiveSummarizer(Summarizer):
     def _read_in_sections(
         self, document: str, options: SummaryOptions
     ) -> tuple[list[str], list[int]]:
-        """Each section's summary, and a full window: the opening itself, then the rest in brief.
+        """Return each section's summary, and a window of the opening and then the rest in brief.
 
         From the summaries alone a model writes too little, and has lost the opening's detail.
         """
@@ -255,16 +272,16 @@ class AbstractiveSummarizer(Summarizer):
         limit = max(5, min(self.model.rules.max_length, self.model.capacity // 4))
         rules = self.rules(replace(options, min_tokens=None, max_tokens=limit))
         summaries: list[str] = []
-        size = _SECTIONS_AT_ONCE["cpu" if self.model.hardware.device == "cpu" else "gpu"]
+        size = self.model.hardware.batch_rows
         for first in range(0, total := len(sections), size):
             report(Progress(f"Summarized {first} of {total} sections", sections=(first, total)))
             batch = [(section, rules) for section in sections[first : first + size]]
-            summaries += [best.text for best, *_ in self._drafts(batch, is_final=False)]
+            summaries += [best.text for best, *_ in self._drafts(batch)]
         report(Progress(f"Summarized all {total} sections", sections=(total, total)))
         return summaries
 
-    def _drafts(self, documents: Sequence[Search], is_final: bool = True) -> list[list[Draft]]:
-        """Each document's finished beams, the likeliest first."""
+    def _drafts(self, documents: Sequence[Search], is_shown: bool = False) -> list[list[Draft]]:
+        """Return each document's finished beams, the likeliest first."""
         fitted = [fit_to_source(rules, len(tokens)) for tokens, rules in documents]
         sources = [self.model.source(tokens) for tokens, _ in documents]
         decode = self.model.tokenizer.decode
@@ -274,7 +291,6 @@ class AbstractiveSummarizer(Summarizer):
             text, opening = (decode(part).rstrip("\ufffd") for part in (best, best[:settled]))
             report(Progress("Writing", opening, text[len(opening) :]))
 
-        is_shown = is_final and is_watched() and len(sources) == 1
         found = self.model.search(sources, fitted, None, show if is_shown else None)
         return [
             [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]

@@ -16,6 +16,7 @@ import core
 from core.data.journal import read_journal
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
+from core.summarize.engine import model as engine
 from training.cli import main
 from training.summarizer import candidates, trainer, validation
 from training.summarizer.candidates import read_candidates
@@ -199,9 +200,9 @@ def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_run(
         yield arguments(f"{name}-candidates", "candidates")
         yield *arguments(name, batch_size=7, epochs=2), "--variant=likelihood"
 
-    def cramped(work, sizes, place):
+    def cramped(work, sizes, index):
         def within_memory(*given):
-            sizes.append(len(given[place]))
+            sizes.append(len(given[index]))
             if sizes[-1] > 3 or len(sizes) == 3:  # the second time, after some work is done
                 raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.")
             return work(*given)
@@ -212,8 +213,7 @@ def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_run(
     passes, searches = [], []
     monkeypatch.setattr(trainer.SummarizerLearner, "forecast_seconds", lambda _: 0)
     monkeypatch.setattr(trainer, "batch_losses", cramped(trainer.batch_losses, passes, 2))
-    search = cramped(candidates.diverse_candidates, searches, 1)
-    monkeypatch.setattr(candidates, "diverse_candidates", search)
+    monkeypatch.setattr(engine, "search", cramped(engine.search, searches, 1))
     assert [run(main, *command).status for command in commands("tight")] == [0, 0]
     assert (passes[:5], searches[:5]) == ([7, 3, 3, 1, 1], [4, 2, 2, 1, 1])
     roomy, tight = tmp_path / "roomy", tmp_path / "tight"

@@ -40,8 +40,8 @@ class JudgeLearner(HeadLearner[RatedWord]):
 
     def logits(self, rows: Sequence[RatedWord]) -> Iterator[tuple[Tensor, Tensor]]:
         for text, word, shares, _ in rows:
-            odds = fit_logits(self.model, self.tokenizer, text, word, list(shares))
-            fit = torch.tensor(list(shares.values()), device=self.device, dtype=odds.dtype)
+            (odds,) = fit_logits(self.model, self.tokenizer, [(text, word, list(shares))])
+            fit = odds.new_tensor(list(shares.values()))
             yield torch.stack([torch.zeros_like(odds), odds], 1), torch.stack([1 - fit, fit], 1)
 
     @torch.no_grad()
@@ -54,7 +54,7 @@ class JudgeLearner(HeadLearner[RatedWord]):
             for pair in zip(logits[:, 1].tolist(), (shares[:, 1] > 0.5).tolist(), strict=True)
         ]
         ranked = [is_good for _, is_good in sorted(gather_object(scored), key=lambda p: -p[0])]
-        places = [place for place, is_good in enumerate(ranked, 1) if is_good]
-        score = sum(found / place for found, place in enumerate(places, 1)) / max(1, len(places))
+        ranks = [rank for rank, is_good in enumerate(ranked, 1) if is_good]
+        score = sum(found / rank for found, rank in enumerate(ranks, 1)) / max(1, len(ranks))
         log.info("Step %d: average precision %.3f on %d pairs", history.step, score, len(ranked))
         return {"average_precision": score, "n": len(ranked)}

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -25,15 +24,11 @@ from core.runs.rows import FORMAT
 from core.runs.store import Store
 from core.summarize.candidates import diverse_candidates
 from core.summarize.engine.model import load_model
-from training.memory import Batcher
 from training.processes import one_writer
 from training.summarizer.examples import Example
 from training.summarizer.recipe import Recipe
 
 log = logging.getLogger(__name__)
-
-# A GPU says when it is full, and then gets fewer. Where a CPU is full, the process is killed.
-_DOCUMENTS_AT_ONCE = {"cuda": 32, "cpu": 4}
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class Candidate:
 def sort_by_quality(
     texts: Sequence[str], reference: str, metric: str, device: str = "auto"
 ) -> list[Candidate]:
-    """The distinct, non-empty texts, best first."""
+    """Return the distinct, non-empty texts, best first."""
 
     def rate(text: str) -> Candidate:
         if metric.startswith("rouge"):
@@ -63,13 +58,14 @@ def sort_by_quality(
 def ensure_candidates(
     examples: Sequence[Example], recipe: Recipe, folder: Path, accelerator: Accelerator
 ) -> dict[str, list[Candidate]]:
-    """Each example's candidates by its key. Only those that the folder lacks are made."""
+    """Return each example's candidates by its key. Only those that the folder lacks are made."""
     folder.mkdir(parents=True, exist_ok=True)
     by_key, store = {example.key: example for example in examples}, Store(folder)
     missing = by_key.keys() - store.rows.keys()
 
+    hardware = choose_hardware(str(accelerator.device), recipe.precision)
+
     def make(keys: Sequence[str]) -> list[dict[str, Any]]:
-        hardware = choose_hardware(str(accelerator.device), recipe.precision)
         model = load_model(weights_of(recipe.model, "summarizer"), hardware)
         batch = [by_key[key] for key in keys]
         documents = [e.document.lower() if recipe.lowercase else e.document for e in batch]
@@ -81,12 +77,11 @@ def ensure_candidates(
             for pair in zip(batch, found, strict=True)
         ]
 
-    batcher = Batcher(_DOCUMENTS_AT_ONCE.get(accelerator.device.type, _DOCUMENTS_AT_ONCE["cpu"]))
     # Any number of runs may read a folder that lacks nothing.
     with one_writer(folder, accelerator) if missing else nullcontext():
         claim_folder(folder, recipe)
         with progress_bar("Candidates", accelerator.is_main_process) as progress:
-            store.fill(by_key, partial(batcher.map, make), batcher.size, progress, accelerator)
+            store.fill(by_key, make, hardware.batch_rows, progress, accelerator)
     cached = read_candidates(folder)
     ranked = [cached[example.key] for example in examples]
     log.info(

@@ -50,29 +50,29 @@ def example_losses(
 def batch_losses(
     model: Seq2Seq, recipe: Recipe, batch: Sequence[TokenizedExample]
 ) -> list[dict[str, Tensor]]:
-    """Each document's losses, from one pass over them all.
+    """Return each document's losses, from one pass over them all.
 
     All chance comes from a document's own seed. So its losses do not depend on which process runs
     it, on the other documents, or on `candidate_batch_size`.
     """
-    generators = [torch.Generator().manual_seed(own.seed) for own in batch]
+    generators = [torch.Generator().manual_seed(example.seed) for example in batch]
     targets = []
-    for number, (own, generator) in enumerate(zip(batch, generators, strict=True)):
-        hidden = losses.sample_hidden_keys(list(map(len, own.targets)), recipe.sdsa_rate, generator)
+    for number, (example, generator) in enumerate(zip(batch, generators, strict=True)):
+        lengths = list(map(len, example.targets))
+        hidden = losses.sample_hidden_keys(lengths, recipe.sdsa_rate, generator)
         targets += [
-            TargetSequence(number, tokens, hidden[place, : len(tokens)], own.seed + 1 + place)
-            for place, tokens in enumerate(own.targets)
+            TargetSequence(number, tokens, hidden[index, : len(tokens)], example.seed + 1 + index)
+            for index, tokens in enumerate(example.targets)
         ]
-    sources = read_sources(
-        model.network, [own.source for own in batch], [own.seed for own in batch]
-    )
+    sources = read_sources(model.network, [e.source for e in batch], [e.seed for e in batch])
 
     def measure(part: Sequence[TargetSequence]) -> Tensor:
-        """[targets, 2]: each one's loss if it were the reference, and its score."""
+        """Return [targets, 2]: each one's loss if it were the reference, and its score."""
         forced, measured = model.forced_tokens, []
-        for own, means in target_log_probs(model.network, sources, part, model.rules.start_token):
-            loss = losses.reference_loss(own[forced:], means[forced:], recipe.label_smoothing)
-            score = losses.sequence_score(own, recipe.length_exponent, forced)
+        found = target_log_probs(model.network, sources, part, model.rules.start_token)
+        for log_probs, means in found:
+            loss = losses.reference_loss(log_probs[forced:], means[forced:], recipe.label_smoothing)
+            score = losses.sequence_score(log_probs, recipe.length_exponent, forced)
             measured.append(torch.stack([loss, recipe.score_scale * score]))
         return torch.stack(measured)
 
@@ -82,10 +82,10 @@ def batch_losses(
         measured = torch.cat([checkpoint(measure, part, use_reentrant=False) for part in parts])
     else:
         measured = measure(targets)
-    by_document = measured.split([len(own.targets) for own in batch])
+    by_document = measured.split([len(example.targets) for example in batch])
     return [
-        combine_losses(recipe, rows[0, 0], rows[1:, 1], own.positives, generator)
-        for rows, own, generator in zip(by_document, batch, generators, strict=True)
+        combine_losses(recipe, rows[0, 0], rows[1:, 1], example.positives, generator)
+        for rows, example, generator in zip(by_document, batch, generators, strict=True)
     ]
 
 
@@ -96,7 +96,7 @@ def combine_losses(
     positives: Sequence[Candidate],
     generator: torch.Generator,
 ) -> dict[str, Tensor]:
-    """`scores` holds the positives', then the negatives'."""
+    """Return the total and each term. `scores` holds the positives', then the negatives'."""
     terms = {"reference": reference}
     total = recipe.reference_weight * reference
     positive, negative = scores[: len(positives)], scores[len(positives) :]

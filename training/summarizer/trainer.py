@@ -18,10 +18,10 @@ from safetensors.torch import save_file
 from tqdm import tqdm
 
 from core.errors import ModelError, is_out_of_memory
+from core.models.batching import Batcher
 from core.models.cache import MODELS, release_free_memory
 from core.models.hardware import Hardware, has_fast_int8
 from training.loop import Learner, fit
-from training.memory import Batcher
 from training.run_folder import History, RunFolder
 from training.schedule import advise_on_size
 from training.summarizer import validation
@@ -33,8 +33,6 @@ from training.summarizer.recipe import Recipe
 from training.summarizer.support import rank_by_support
 
 log = logging.getLogger(__name__)
-
-_CPU_TOKENS = 2400  # in one pass: about what one document has with its candidates
 
 
 def train(
@@ -77,17 +75,6 @@ def _hardware(recipe: Recipe, accelerator: Accelerator) -> Hardware:
     return Hardware(device, "int8" if quick else "fp32")
 
 
-def _documents_at_once(recipe: Recipe, device: torch.device) -> int:
-    """One, if it has candidates. Else a GPU tries all, since it can say when they are too many."""
-    if recipe.contrastive:
-        return 1
-    if device.type == "cuda":
-        return recipe.batch_size
-    # Of a frozen encoder's work only the keys and values are kept, which is about an eighth.
-    source = recipe.source_tokens // (1 if recipe.train_encoder else 8)
-    return max(1, _CPU_TOKENS // (source + recipe.summary_tokens))
-
-
 class SummarizerLearner(Learner):
     accelerator: Accelerator
 
@@ -98,20 +85,24 @@ class SummarizerLearner(Learner):
         self.examples, self.held_out = split
         self.trained = Seq2SeqModel(recipe, _hardware(recipe, accelerator))
         self.optimizer = torch.optim.Adam(self.trained.optimized)
-        self.batcher = Batcher(_documents_at_once(recipe, accelerator.device))
+        self.batcher = Batcher(self.trained.hardware.batch_tokens)
         self.candidates: Mapping[str, Sequence[Candidate]] = {}
 
     def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
-        def learn(indices: Sequence[int]) -> list[dict[str, float]]:
-            found = self._losses([
-                self._tokenize(index, epoch, self.candidates.get(self.examples[index].key, ()))
-                for index in indices
-            ])  # fmt: skip
+        def learn(examples: Sequence[TokenizedExample]) -> list[dict[str, float]]:
+            found = self._losses(examples)
             self.accelerator.backward(sum(terms["total"] for terms in found) / len(batch))
             release_free_memory()
             return [{name: term.item() for name, term in terms.items()} for terms in found]
 
-        rows = gather_object(self.batcher.map(learn, self.share(batch), self.optimizer.zero_grad))
+        examples = [
+            self._tokenize(index, epoch, self.candidates.get(self.examples[index].key, ()))
+            for index in self.share(batch)
+        ]
+        # Of a frozen encoder's work only the keys and values are kept, which is about an eighth.
+        saving = 1 if self.recipe.train_encoder else 8
+        lengths = [len(e.source) // saving + sum(map(len, e.targets)) for e in examples]
+        rows = gather_object(self.batcher.map(learn, examples, lengths, self.optimizer.zero_grad))
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: fmean(row[name] for row in rows if name in row) for name in names}
 
@@ -141,7 +132,7 @@ class SummarizerLearner(Learner):
 
     @torch.no_grad()
     def forecast_seconds(self) -> float:
-        """From the time of one forward pass. A backward pass or a search takes about as long."""
+        """Guess the run's time from one forward pass. A backward pass or a search is as long."""
         recipe, began = self.recipe, time.perf_counter()
         stand_in = Candidate(self.examples[0].reference, 0, 0)
         self._losses([self._tokenize(0, 0, [stand_in] * recipe.candidates * recipe.contrastive)])

@@ -13,6 +13,7 @@ from core.faithfulness.checker import FaithfulnessChecker
 from core.metrics.intervals import FEW_ROWS, estimate, format_interval
 from core.metrics.rouge import rouge
 from core.models.cache import MODELS
+from core.models.hardware import Hardware
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import SummaryOptions
 from core.text.spans import words
@@ -22,7 +23,6 @@ from training.summarizer.recipe import Recipe
 from training.summarizer.support import is_supported
 
 _MEASURES = ("rouge1", "rouge2", "rougeLsum")
-_DOCUMENTS_AT_ONCE = 8
 
 Validation = Mapping[str, Any]
 
@@ -30,17 +30,15 @@ Validation = Mapping[str, Any]
 def validate(
     folder: Path, examples: Sequence[Example], recipe: Recipe, accelerator: Accelerator
 ) -> dict[str, Any]:
-    """The model is loaded from its folder, so what is judged is what users will run."""
+    """Return the scores of the model in a folder, which is loaded as users will load it."""
     summarizer = load_summarizer(folder, precision=recipe.precision, device=str(accelerator.device))
     options = SummaryOptions(long_documents="cut", keep_to_source=False, prefer_supported=False)
     share = list(range(len(examples)))[accelerator.process_index :: accelerator.num_processes]
-    written: list[tuple[int, str]] = []
+    documents = [examples[index].document for index in share]
+    size, written = Hardware(str(accelerator.device), "fp32").batch_rows, []
     with progress_bar("Validation", accelerator.is_main_process) as progress:
-        for first in range(0, len(share), _DOCUMENTS_AT_ONCE):
-            batch = share[first : first + _DOCUMENTS_AT_ONCE]
-            documents = [examples[index].document for index in batch]
-            summaries = summarizer.summarize(documents, options, batch_size=len(batch))
-            written += zip(batch, (summary.text for summary in summaries), strict=True)
+        for index, summary in zip(share, summarizer.stream(documents, options, size), strict=True):
+            written.append((index, summary.text))
             progress(len(written), len(share))
     texts, passes = [text for _, text in sorted(gather_object(written))], None
     if recipe.support_first:
@@ -54,7 +52,7 @@ def validate(
 def describe(
     texts: Sequence[str], references: Sequence[str], passes: Sequence[bool] | None = None
 ) -> dict[str, Any]:
-    """Given whether each text `passes` the check, one that does not scores nothing."""
+    """Return the texts' scores. With `passes`, a text that failed the check scores nothing."""
     rows = [rouge(*pair, _MEASURES) for pair in zip(texts, references, strict=True)]
     scores = [fmean(row.values()) * (not passes or passes[n]) for n, row in enumerate(rows)]
     return {
@@ -78,7 +76,7 @@ def _shape(texts: Sequence[str]) -> dict[str, float]:
 
 
 def collapse(now: Validation, start: Validation) -> str | None:
-    """How the model has broken down since step 0, if it has."""
+    """Return how the model has broken down since step 0, if it has."""
     if now["score"] > start["score"]:
         return None
     signs = {

@@ -24,11 +24,11 @@ def target_logits(
     start_token: int,
     hidden_keys: Tensor | None = None,
     documents: Sequence[int] = (),
-) -> Sequence[Tensor]:
+) -> list[Tensor]:
     """Return each target's logits [tokens, vocabulary]. The arguments are those of `decode`."""
     documents = documents or [0] * len(targets)
     states, rows = decode(network, sources, targets, documents, start_token, hidden_keys)
-    return network.vocabulary_projection(states)[rows].split([len(target) for target in targets])
+    return list(network.vocabulary_projection(states)[rows].split(list(map(len, targets))))
 
 
 def decode(

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from core.errors import explained_memory
 from core.models.adapters import Adapter, find_adapter
+from core.models.batching import Batcher, batched
 from core.models.cache import MODELS
 from core.models.hardware import Hardware
 from core.models.loading import (
@@ -25,7 +26,7 @@ from core.models.loading import (
 from core.models.tokenizer import Tokenizer
 from core.models.weights import open_weights, weights_from
 from core.summarize.engine.architectures import extra_tensors, fits_network
-from core.summarize.engine.decoders import CachedDecoder, Decoder, GenericDecoder, run_encoder
+from core.summarize.engine.decoders import CachedDecoder, GenericDecoder, run_encoder
 from core.summarize.engine.likelihood import target_logits, token_log_probs
 from core.summarize.engine.network import Network
 from core.summarize.engine.packing import PackedNetwork, pack_network
@@ -34,6 +35,9 @@ from core.summarize.engine.search import Hypothesis, OnStep, search
 from core.text.cleaning import one_line
 
 GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_config.json can turn on
+
+Search = tuple[Sequence[int], SearchRules]  # a source, and the rules for its summary
+Scoring = tuple[Sequence[int], Sequence[Sequence[int]]]  # a source, and the targets to score
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,6 @@ class Seq2Seq:
         return self.tokenizer.frame(self.encode(one_line(summary)), limit)
 
     @explained_memory()
-    @torch.inference_mode()
     def search(
         self,
         sources: Sequence[Sequence[int]],
@@ -78,31 +81,51 @@ class Seq2Seq:
         should_stop: Callable[[], bool] | None = None,
         on_step: OnStep | None = None,
     ) -> list[list[Hypothesis]]:
-        if not sources:
-            return []
-        decoder: Decoder
-        if isinstance(self.network, Network):
-            decoder = CachedDecoder(self.network, sources)
-        else:
-            decoder = GenericDecoder(self.network, sources)
-        return search(decoder, rules, should_stop, on_step)
+        """Return each source's finished hypotheses under its rules, by group and best first."""
+        return self._search(list(zip(sources, rules, strict=True)), should_stop, on_step)
+
+    @batched
+    @torch.inference_mode()
+    def _search(self, searches: Sequence[Search], *watchers: Any) -> list[list[Hypothesis]]:
+        def run(batch: Sequence[Search]) -> list[list[Hypothesis]]:
+            sources, rules = zip(*batch, strict=True)
+            kind = CachedDecoder if isinstance(self.network, Network) else GenericDecoder
+            return search(kind(self.network, sources), rules, *watchers)
+
+        lengths = [len(source) for source, _ in searches]
+        return Batcher(self.hardware.cache_tokens).map(run, searches, lengths)
+
+    def log_probs(self, source: Sequence[int], targets: Sequence[Sequence[int]]) -> list[Tensor]:
+        """Return the log-probability of each token of each target, on the CPU."""
+        return self.score([(source, targets)])[0]
+
+    @batched
+    def score(self, requests: Sequence[Scoring]) -> list[list[Tensor]]:
+        """Return `log_probs` for each source and its targets."""
+        lengths = [len(source) + sum(map(len, targets)) for source, targets in requests]
+        return Batcher(self.hardware.batch_tokens).map(self._score, requests, lengths)
 
     @torch.inference_mode()
-    def log_probs(self, source: Sequence[int], targets: Sequence[Sequence[int]]) -> list[Tensor]:
-        """For each target, the log-probability of each of its tokens."""
+    def _score(self, requests: Sequence[Scoring]) -> list[list[Tensor]]:
         network, start = self.network, self.rules.start_token
+        sources = [source for source, _ in requests]
+        documents = [number for number, request in enumerate(requests) for _ in request[1]]
+        targets = [target for request in requests for target in request[1]]
         if isinstance(network, Network):
-            logits = target_logits(network, network.read([source]), targets, start)
+            logits = target_logits(network, network.read(sources), targets, start, None, documents)
         else:
-            encoded = run_encoder(network, source)
-            inputs = (torch.tensor([[start, *t[:-1]]], device=network.device) for t in targets)
-            outputs = (network(encoder_outputs=encoded, decoder_input_ids=ids) for ids in inputs)
-            logits = [output.logits[0] for output in outputs]
-        return list(map(token_log_probs, logits, targets))
+            encoded, logits = [run_encoder(network, source) for source in sources], []
+            for number, target in zip(documents, targets, strict=True):
+                tokens = torch.tensor([[start, *target[:-1]]], device=network.device)
+                output = network(encoder_outputs=encoded[number], decoder_input_ids=tokens)
+                logits.append(output.logits[0])
+        flat = token_log_probs(torch.cat(logits), [token for t in targets for token in t]).cpu()
+        found = iter(flat.split(list(map(len, targets))))
+        return [[next(found) for _ in request[1]] for request in requests]
 
 
 def load_model(name: str, hardware: Hardware) -> Seq2Seq:
-    """A Hub id, model folder or adapter folder. Plain LoRA adapters share their base's weights."""
+    """Load a Hub id, model folder or adapter folder. Plain LoRA shares its base's weights."""
     adapter = find_adapter(name)
     if adapter is None:
         return _backbone(name, hardware)[0]
@@ -151,7 +174,7 @@ def _described(
 
 
 def _usual_prompt(name: str, config: Any) -> str:
-    """T5 does many tasks and must be told which, unless its card says that it is a summarizer."""
+    """Return the prompt that tells T5 its task, unless its card says that it only summarizes."""
     if config.model_type != "t5":
         return ""
     with explained(name):

@@ -230,7 +230,7 @@ def test_a_watcher_sees_each_section_and_words_that_stay(bart):
         summary = bart.summarize(LONG)
     total = len(summary.section_summaries)
     done = [own.sections[0] for own in seen if own.sections and own.sections[1] == total]
-    assert done == [*range(0, total, 2), total]
+    assert done == [*range(0, total, 4), total]
     settled = [own.settled for own in seen if own.stage == "Writing"]
     assert settled[-1] and all(later.startswith(own) for own, later in pairwise(settled))
     assert summary.text == bart.summarize(LONG).text
