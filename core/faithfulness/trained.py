@@ -5,6 +5,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,10 @@ import torch
 from core.data.journal import write_atomically
 from core.errors import ModelError
 from core.faithfulness.judges import EntailmentJudge, Judge, Judgement, Question, sigmoid, weighted
-from core.faithfulness.network import CheckerNetwork, LowRank, extra_tensors, weakest
+from core.faithfulness.network import CheckerNetwork, LowRank, Pair, extra_tensors, weakest
 from core.faithfulness.source import Source
 from core.models.adapters import find_adapter
+from core.models.batching import Batcher, batched
 from core.models.hardware import Hardware, choose_device, choose_hardware
 from core.models.loading import (
     cached_model,
@@ -114,8 +116,6 @@ class MultilingualJudge(CalibratedJudge):
 class TrainedJudge(CalibratedJudge):
     """DeBERTa with our adapter. It reads each claim with its evidence."""
 
-    at_once = 4
-
     def __init__(self, name: str, location: str, device: str, precision: str = "auto") -> None:
         hardware = choose_hardware(device, precision)
         super().__init__(location, hardware.device)
@@ -123,13 +123,19 @@ class TrainedJudge(CalibratedJudge):
         model = Signature(model=name, revision=revision(location))
         self.signature = Signature(model, str(hardware))
 
+    @batched
     @torch.inference_mode()
+    def _logits(self, pairs: Sequence[Pair]) -> list[torch.Tensor]:
+        work = partial(self.network.logits, low_rank=self.low_rank)
+        batcher = Batcher(self.network.hardware.batch_tokens)
+        return batcher.map(work, pairs, [len(pair.ids) for pair in pairs])
+
     def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
         pairs = [
             self.network.pair(source.prose(question.evidence.wide), question.claim, question.before)
             for question in questions
         ]
-        found = self.network.logits(pairs, self.low_rank)
+        found = self._logits(pairs)
         assessments = []
         for question, pair, logits in zip(questions, pairs, found, strict=True):
             if not logits.isfinite().all():

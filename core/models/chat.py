@@ -109,7 +109,7 @@ class ChatModel(LanguageModel):
         )
         totals = []
         for number in range(max(len(replies) for _, replies in requests)):
-            # A prompt with fewer replies than the others repeats some, and their scores are dropped.
+            # A prompt with fewer replies than the others repeats some, which are dropped below.
             replies, is_token = self._padded([r[number % len(r)] for _, r in requests], "right")
             logits = read.logits[:, -1:]
             if (longest := replies.shape[1]) > 1:

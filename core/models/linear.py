@@ -84,18 +84,18 @@ class LowRankLinear:
         return add_low_rank(self.base(rows), rows, self.down, self.up)
 
 
-def add_low_rank(base: Tensor, rows: Tensor, down: Tensor, up: Tensor) -> Tensor:
+def add_low_rank(base: Tensor, rows: Tensor, down: Tensor, up: Tensor, block: int = 2) -> Tensor:
     """Return `base + rows @ down @ up`. On a CPU, a row's result ignores the other rows.
 
     BLAS adds in an order that depends on the number of rows, and the next int8 layer magnifies the
-    difference. So the rows go in pairs, and always in more than one pair, which has its own kernel.
+    difference. So the rows go in blocks of one size, and never as a single block.
     """
     if not rows.is_cpu or torch.is_grad_enabled():
         return torch.addmm(base, rows @ down, up)
     count = len(rows)
-    if spare := -count % 4:
+    if spare := -count % (2 * block):
         base, rows = (functional.pad(part, (0, 0, 0, spare)) for part in (base, rows))
-    pairs = len(rows) // 2
-    narrow = torch.bmm(rows.reshape(pairs, 2, -1), down.expand(pairs, -1, -1))
-    base.view(pairs, 2, -1).baddbmm_(narrow, up.expand(pairs, -1, -1))
+    blocks = len(rows) // block
+    narrow = torch.bmm(rows.reshape(blocks, block, -1), down.expand(blocks, -1, -1))
+    base.view(blocks, block, -1).baddbmm_(narrow, up.expand(blocks, -1, -1))
     return base[:count]

@@ -20,6 +20,7 @@ from huggingface_hub.utils import httpx
 
 from core.errors import ModelError, SummLabError, Unreachable, first_line, is_out_of_memory
 from core.models.cache import MODELS
+from core.models.deberta import has_shared_distances, use_distance_bias
 
 Loaded = TypeVar("Loaded")
 
@@ -162,10 +163,8 @@ def load_weights(
         missing = [key for key in missing if key.startswith(f"{model.base_model_prefix}.")]
     if missing:
         raise ModelError(f"{name} is not this kind of model: it has no weights for {missing[0]}.")
-    if model.config.model_type == "deberta-v2":
-        from core.models.deberta import trim_distances
-
-        trim_distances(model)
+    if has_shared_distances(model.config):
+        use_distance_bias(model)
     return model.eval()
 
 

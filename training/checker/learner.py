@@ -28,6 +28,7 @@ from core.faithfulness.network import (
 )
 from core.faithfulness.trained import Calibration, TrainedJudge
 from core.metrics.intervals import format_interval, percentage
+from core.models.batching import Batcher
 from core.models.hardware import choose_hardware
 from core.models.loading import load_config, load_weights
 from core.models.names import weights_of
@@ -52,6 +53,8 @@ log = logging.getLogger(__name__)
 _WARMUP_SHARE = 0.06
 _WORD_WEIGHT = 0.3  # in the loss, beside the whole claim's
 _WATCHED = 40  # held-out claims that score each epoch; calibration reads them all
+
+_Claim = tuple[LabelledClaim, Pair]
 
 
 def train_checker(
@@ -127,23 +130,27 @@ class CheckerLearner(Learner):
             restore_weights(self.model, Path(earlier))
         self.adapted = {key: part for key, part in base.named_modules() if hasattr(part, "lora_A")}
         self.optimizer = torch.optim.Adam(w for w in self.model.parameters() if w.requires_grad)
+        # The backward pass keeps several times the memory of a forward pass.
+        self.batcher = Batcher(hardware.batch_tokens // 4)
 
     def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
-        losses, hits = [], []
-        for row in (self.rows[index] for index in self.share(batch)):
-            pair, logits = self._logits(row)
-            loss = _loss(row.example, pair, logits) / len(batch)
-            self.accelerator.backward(loss)
-            losses.append(loss.item())
-            hits.append(bool(logits[0] > 0) == row.example.supported)
-        return {"loss": sum(gather_object(losses)), "accuracy": 100 * fmean(gather_object(hits))}
+        def learn(claims: Sequence[_Claim]) -> list[tuple[float, bool]]:
+            found = list(zip(claims, self._logits(claims), strict=True))
+            losses = torch.stack([_loss(*claim, logits) for claim, logits in found]) / len(batch)
+            self.accelerator.backward(losses.sum())
+            return list(zip(losses.tolist(), (_is_right(*pair) for pair in found), strict=True))
+
+        claims, lengths = self._claims([self.rows[index] for index in self.share(batch)])
+        results = self.batcher.map(learn, claims, lengths, self.optimizer.zero_grad)
+        losses, hits = zip(*gather_object(results), strict=True)
+        return {"loss": sum(losses), "accuracy": 100 * fmean(hits)}
 
     @torch.no_grad()
     def validate(self, history: History) -> dict[str, Any]:
         if not self.held_out:
             return {"mean": 0.0}
-        rows = self.share(self.held_out)
-        hits = [bool(self._logits(row)[1][0] > 0) == row.example.supported for row in rows]
+        claims, lengths = self._claims(self.share(self.held_out))
+        hits = list(map(_is_right, claims, self.batcher.map(self._logits, claims, lengths)))
         accuracy = percentage(gather_object(hits))
         shown = format_interval(accuracy, ".1f")
         log.info("Step %d: accuracy %s on %d held-out claims", history.step, shown, accuracy.n)
@@ -156,14 +163,23 @@ class CheckerLearner(Learner):
     def restore(self, folder: Path) -> None:
         restore_weights(self.model, folder)
 
-    def _logits(self, row: Reading) -> tuple[Pair, Tensor]:
-        pair = self.network.pair(row.evidence, row.example.text, row.example.before)
+    def _claims(self, rows: Sequence[Reading]) -> tuple[list[_Claim], list[int]]:
+        """Return each row's labels and tokens, and how many tokens each has."""
+        pairs = [self.network.pair(r.evidence, r.example.text, r.example.before) for r in rows]
+        claims = [(row.example, pair) for row, pair in zip(rows, pairs, strict=True)]
+        return claims, [len(pair.ids) for pair in pairs]
+
+    def _logits(self, claims: Sequence[_Claim]) -> list[Tensor]:
         low_rank = {}
         for name, layer in self.adapted.items():
             up = layer.lora_B.default.weight * layer.scaling["default"]
             # In column-major order, its gradient is several times quicker to compute on a CPU.
             low_rank[name] = layer.lora_A.default.weight, up.T.contiguous().T
-        return pair, self.network.logits([pair], low_rank)[0]
+        return self.network.logits([pair for _, pair in claims], low_rank)
+
+
+def _is_right(claim: _Claim, logits: Tensor) -> bool:
+    return bool(logits[0] > 0) == claim[0].supported
 
 
 def _new_adapter(model: str, settings: CheckerSettings) -> peft.LoraConfig:

@@ -6,7 +6,7 @@ from core.models.loading import load_weights
 
 
 @pytest.mark.parametrize("length", [1, 3, 8, 40])
-def test_trimmed_distances_change_nothing(tmp_path, length):
+def test_shifted_distances_change_nothing(tmp_path, length):
     torch.manual_seed(0)
     config = transformers.DebertaV2Config(
         vocab_size=50,
