@@ -24,6 +24,7 @@ from core.text.labels import parse_label_map
 from training.absa.rows import AspectSettings, split_sentences
 from training.checker.rows import CheckerSettings, split_documents
 from training.classifier.rows import ClassifierSettings, split_rows
+from training.dry_run import dry_run
 from training.matrix.config import load_config
 from training.matrix.corpus import read_corpus
 from training.schedule import advise_on_size
@@ -54,6 +55,9 @@ Validations = Annotated[
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", help="KEY=VALUE, in place of the file's. Repeatable.")
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Time a few steps, forecast the run, and keep nothing.")
+]
 Seed = Annotated[
     int | None, typer.Option(min=0, help="Seeds --sample, the order, masks and negatives.")
 ]
@@ -77,13 +81,19 @@ class RecipeFlags:
 
 
 @contextmanager
-def _processes(precision: str, device: str, run_folder: Path | None = None) -> Iterator[Any]:
+def _processes(
+    precision: str, device: str, out: Path, settings: Any, is_dry: bool, locks: bool = True
+) -> Iterator[tuple[Any, Path]]:
+    """Yield the accelerator and the folder to write in, which in a dry run is a scratch one."""
     from training.loop import start_processes
     from training.processes import one_writer
 
     accelerator = start_processes(precision, device)
-    with one_writer(run_folder, accelerator) if run_folder else nullcontext():
-        yield accelerator
+    with (
+        dry_run(out, settings, accelerator) if is_dry else nullcontext(out) as folder,
+        one_writer(folder, accelerator) if locks else nullcontext(),
+    ):
+        yield accelerator, folder
     accelerator.end_training()
 
 
@@ -100,14 +110,15 @@ def candidates(
     out: Annotated[Path, _folder("The folder for the candidates.")],
     flags: RecipeFlags,
     device: Device = "auto",
+    dry: DryRun = False,
 ) -> None:
     """Write diverse candidates for each document, and rank them. Run it again to resume."""
     recipe = flags.load("simmcs", data=data)
     examples = read_examples(recipe.data, recipe, recipe.limit, recipe.sample)
-    from training.summarizer.candidates import ensure_candidates
+    from training.summarizer.candidates import ensure_candidates, rehearse_candidates
 
-    with _processes(recipe.precision, device) as accelerator:
-        ensure_candidates(examples, recipe, out, accelerator)
+    with _processes(recipe.precision, device, out, recipe, dry, False) as (accelerator, out):
+        (rehearse_candidates if dry else ensure_candidates)(examples, recipe, out, accelerator)
 
 
 @command.command()
@@ -121,14 +132,16 @@ def train(
     variant: Annotated[str, typer.Option(help=", ".join(VARIANTS) + ".")] = "simmcs",
     flags: RecipeFlags,
     device: Device = "auto",
+    dry: DryRun = False,
 ) -> None:
     """Fine-tune a summarizer, making any candidates that are missing. Run it again to resume."""
     recipe = flags.load(variant, data=data, validation_data=validation)
     split = split_examples(recipe)
     from training.summarizer import trainer
 
-    with _processes(recipe.precision, device, out) as accelerator:
-        trainer.train(recipe, split, out, candidates or out / "candidates", accelerator)
+    with _processes(recipe.precision, device, out, recipe, dry) as (accelerator, out):
+        folder = candidates if candidates and not dry else out / "candidates"
+        trainer.train(recipe, split, out, folder, accelerator)
 
 
 @command.command()
@@ -141,6 +154,7 @@ def classifier(
     settings: ClassifierSettings,
     columns: Annotated[dict, Columns("text", "text_pair", "label")],
     device: Device = "auto",
+    dry: DryRun = False,
 ) -> None:
     """Fine-tune a classifier that `summlab attack` can load. Run it again to resume."""
     settings = replace(settings, data=data, validation_data=validation, columns=columns)
@@ -148,7 +162,7 @@ def classifier(
     advise_on_size(len(rows), len(held_out))
     from training.classifier.networks import classifier_learner
 
-    with _processes("auto", device, out) as accelerator:
+    with _processes("auto", device, out, settings, dry) as (accelerator, out):
         learner = classifier_learner(settings, labels, rows, accelerator.device)
         learner.train(rows, held_out, out, accelerator)
 
@@ -170,6 +184,7 @@ def absa(
     settings: AspectSettings,
     columns: Annotated[dict, Columns("sentence", "term", "polarity")],
     device: Device = "auto",
+    dry: DryRun = False,
 ) -> None:
     """Fine-tune a model of aspect sentiment for `summlab probe`. Run it again to resume."""
     settings = replace(
@@ -179,7 +194,7 @@ def absa(
     split = split_sentences(settings)
     from training.absa.learner import train_aspect_model
 
-    with _processes("auto", device, out) as accelerator:
+    with _processes("auto", device, out, settings, dry) as (accelerator, out):
         train_aspect_model(settings, split, out, accelerator)
 
 
@@ -192,13 +207,15 @@ def checker(
     validation: Validations = None,
     settings: CheckerSettings,
     device: Device = "auto",
+    dry: DryRun = False,
 ) -> None:
     """Fine-tune and calibrate a model for --faithfulness-model. Run it again to resume."""
     settings = replace(settings, data=data, validation_data=validation or ())
     documents, held_out = split_documents(settings)
     from training.checker.learner import train_checker
 
-    with _processes("fp32", device, out) as accelerator:  # the network casts its own weights
+    # The checker's network casts its own weights, to bf16 on a GPU.
+    with _processes("fp32", device, out, settings, dry) as (accelerator, out):
         train_checker(settings, documents, held_out, out, accelerator)
 
 
@@ -210,13 +227,14 @@ def substitutes(
     out: RunOut,
     settings: JudgeSettings,
     device: Device = "auto",
+    dry: DryRun = False,
 ) -> None:
     """Fine-tune a judge for `summlab attack --substitute-judge`. Run it again to resume."""
     settings = replace(settings, data=data)
     targets, held_out = split_targets(settings)
     from training.substitutes.learner import train_judge
 
-    with _processes("fp32", device, out) as accelerator:
+    with _processes("fp32", device, out, settings, dry) as (accelerator, out):
         train_judge(settings, targets, held_out, out, accelerator)
 
 
@@ -240,6 +258,7 @@ def matrix(
     ] = None,
     seed: Seed = None,
     device: Device = "auto",
+    dry: DryRun = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Run functions and endpoints again.")
     ] = False,
@@ -252,7 +271,7 @@ def matrix(
     }
     from training.matrix.runner import Runner
 
-    with _processes("auto", device) as accelerator:
+    with _processes("auto", device, out, settings, dry, False) as (accelerator, out):
         Runner(settings, corpora, out, accelerator).run(
             system or (), train_on or (), overwrite, resume
         )

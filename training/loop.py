@@ -7,7 +7,8 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, NoReturn
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
@@ -17,6 +18,7 @@ from core.console import progress_bar
 from core.errors import InputError, ModelError
 from core.models.hardware import choose_device, has_fast_bf16
 from core.models.processes import PATIENCE, require_connected
+from training.dry_run import Rehearsed, is_dry_run, seconds_each
 from training.run_folder import History, RunFolder, restore_training_state
 from training.schedule import Schedule
 
@@ -27,6 +29,7 @@ class Learner(ABC):
     """What is particular to one kind of model. Without an `accelerator` it trains alone."""
 
     optimizer: torch.optim.Optimizer
+    held_out: Sequence[Any]
     accelerator: Accelerator | None = None
     score_field = "score"  # of a validation; higher is better
     later_wins_ties = False
@@ -37,7 +40,10 @@ class Learner(ABC):
 
     @abstractmethod
     def validate(self, history: History) -> dict[str, Any]:
-        """The scores on the held-out rows. In a run with a folder, `save` has just been called."""
+        """Return the held-out rows' scores. In a run with a folder, `save` was just called."""
+
+    def prepare(self, rows: Sequence[int]) -> None:  # noqa: B027
+        """Make what these rows need before they are trained on, such as candidates."""
 
     def order(self, rows: int, seed: int, epoch: int) -> Sequence[int]:
         return random.Random(f"{seed} {epoch}").sample(range(rows), rows)
@@ -49,7 +55,7 @@ class Learner(ABC):
         raise NotImplementedError(f"{type(self).__name__} trains without a folder.")
 
     def share(self, rows: Sequence[Any]) -> Sequence[Any]:
-        """The rows that fall to this process."""
+        """Return the rows that fall to this process."""
         group = self.accelerator
         return rows[group.process_index :: group.num_processes] if group else rows
 
@@ -57,13 +63,12 @@ class Learner(ABC):
 def fit(learner: Learner, schedule: Schedule, folder: RunFolder | None = None) -> History:
     """Train, or go on from the folder's checkpoint."""
     is_main = learner.accelerator is None or learner.accelerator.is_main_process
+    if folder and is_dry_run():
+        _rehearse(learner, schedule, folder, is_main)
+    learner.prepare(range(schedule.rows))
     history = _begin(learner, schedule, folder, is_main)
     first, began = history.step + 1, time.perf_counter()
-    last = min(schedule.total_steps, schedule.stop_after or schedule.total_steps)
-    size, between_validations = (
-        schedule.batch_size,
-        schedule.validate_every or schedule.steps_an_epoch,
-    )
+    last, size = schedule.last_step, schedule.batch_size
     with progress_bar("Training", is_main) as progress:
         for step in range(first, last + 1):
             epoch, position = divmod(step - 1, schedule.steps_an_epoch)
@@ -80,16 +85,46 @@ def fit(learner: Learner, schedule: Schedule, folder: RunFolder | None = None) -
             if step == first and folder:
                 left = tqdm.format_interval((time.perf_counter() - began) * (last - step))
                 log.info("At the first step's pace, the other %d take %s.", last - step, left)
-            validates = step % between_validations == 0 or step == last
+            validates = step % schedule.steps_a_validation == 0 or step == last
             if validates or step % schedule.checkpoint_every == 0:
                 if folder:
                     log.info(
                         "Step %d: %s", step, ", ".join(f"{k} {v:.4g}" for k, v in losses.items())
                     )
                 _checkpoint(learner, folder, history, validates, is_main)
-            if 0 < schedule.patience * between_validations <= step - history.best_step:
+            if 0 < schedule.patience * schedule.steps_a_validation <= step - history.best_step:
                 break
     return history
+
+
+def _rehearse(learner: Learner, schedule: Schedule, folder: RunFolder, is_main: bool) -> NoReturn:
+    """Time a few steps, and a validation on one batch of rows, and raise `Rehearsed`."""
+    size, order = schedule.batch_size, learner.order(schedule.rows, schedule.seed, 0)
+    preparations = []
+
+    def step(number: int) -> None:
+        batch, began = order[(number - 1) * size : number * size], time.perf_counter()
+        learner.prepare(batch)
+        preparations.append(time.perf_counter() - began)
+        learner.optimizer.param_groups[0]["lr"] = schedule.rate_at(number)
+        learner.backward(batch, number, 0)
+        _update(learner, schedule.clip_norm or math.inf)
+
+    each = seconds_each(step, schedule.rows // size)
+    preparing, held_out = fmean(preparations[1:] or preparations), len(learner.held_out)
+    learner.held_out = learner.held_out[:size]
+    if is_main:
+        learner.save(folder.begin_checkpoint())
+    _wait(learner)
+    validating = seconds_each(lambda _: learner.validate(History(step=1)), 1)
+    steps = schedule.last_step
+    validations = math.ceil(steps / schedule.steps_a_validation) + schedule.validates_start
+    seconds = {
+        f"preparing {schedule.rows:,} rows": preparing * schedule.steps_an_epoch,
+        f"{steps:,} steps": (each - preparing) * steps,
+        f"{validations:,} validations": validating * max(1, held_out / size) * validations,
+    }
+    raise Rehearsed(seconds)
 
 
 def _begin(

@@ -40,8 +40,16 @@ class Schedule:
     def total_steps(self) -> int:
         return self.epochs * self.steps_an_epoch
 
+    @property
+    def last_step(self) -> int:
+        return min(self.total_steps, self.stop_after or self.total_steps)
+
+    @property
+    def steps_a_validation(self) -> int:
+        return self.validate_every or self.steps_an_epoch
+
     def rate_at(self, step: int) -> float:
-        """Steps count from 1."""
+        """Return the learning rate at a step. Steps count from 1."""
         warmup = max(1, self.warmup_steps)
         if self.decay == "linear":
             warmup = min(warmup, self.total_steps)
@@ -57,7 +65,7 @@ def hold_out(
     text_of: Callable[[Row], Hashable],
     seed: int = 0,
 ) -> tuple[list[Row], list[Row]]:
-    """Training and validation rows, which share no text. A number draws so many from `rows`."""
+    """Return training and validation rows that share no text. A number draws so many rows."""
     if isinstance(validation, int):
         validation = random.Random(seed).sample(rows, max(1, validation))
     unseen = set(map(text_of, validation))

@@ -210,3 +210,9 @@ def test_a_changed_folder_gets_new_cells(run, study, tiny, tmp_path):
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
     assert "2 of 4 cells" in run(main, *command).err
+
+
+def test_a_dry_run_times_each_system_that_writes(run, study, every_kind, tmp_path):
+    done = run(main, *study(every_kind), "--dry-run")
+    assert (done.status, done.out.count("Time for training")) == (0, 2), done.err
+    assert not [path for path in tmp_path.iterdir() if path.is_dir()]

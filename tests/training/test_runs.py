@@ -14,11 +14,11 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import core
 from core.data.journal import read_journal
+from core.summarize.engine import model as engine
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
-from core.summarize.engine import model as engine
 from training.cli import main
-from training.summarizer import candidates, trainer, validation
+from training.summarizer import trainer, validation
 from training.summarizer.candidates import read_candidates
 from training.summarizer.examples import without_boilerplate
 
@@ -215,7 +215,7 @@ def test_a_batch_that_does_not_fit_is_halved_and_gives_the_same_run(
     monkeypatch.setattr(trainer, "batch_losses", cramped(trainer.batch_losses, passes, 2))
     monkeypatch.setattr(engine, "search", cramped(engine.search, searches, 1))
     assert [run(main, *command).status for command in commands("tight")] == [0, 0]
-    assert (passes[:5], searches[:5]) == ([7, 3, 3, 1, 1], [4, 2, 2, 1, 1])
+    assert (passes[:5], searches[:5]) == ([7, 3, 4, 1, 1], [4, 2, 2, 1, 1])
     roomy, tight = tmp_path / "roomy", tmp_path / "tight"
     for ours, theirs in zip(*(read_journal(f / "log.jsonl") for f in (roomy, tight)), strict=True):
         assert ours == pytest.approx(theirs, rel=1e-4)

@@ -24,6 +24,7 @@ from core.models.names import resolve
 from core.runs.migrations import is_current, upgrade_study_cells
 from core.runs.rows import ResultRow
 from core.runs.store import Store, locked
+from training.dry_run import is_dry_run
 from training.matrix.config import KINDS, SPLITS, MatrixConfig
 from training.matrix.corpus import Corpus, digest
 from training.matrix.judge import CellScorer, failed_to_learn
@@ -59,6 +60,8 @@ class Runner:
                 raise InputError(f"The config has no {name!r}, only {', '.join(names)}.")
         self.out.mkdir(parents=True, exist_ok=True)
         filled = sorted(set(training_sets or self.corpora))
+        if is_dry_run():
+            self.systems.rehearse([n for n in self.config.systems if n in (systems or [n])], filled)
         with ExitStack() as locks:
             # Each data set's cells have one writer, so that runs can share them out.
             for name in filled if self.accelerator.is_main_process else ():

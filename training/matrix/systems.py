@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from accelerate import Accelerator
 
@@ -17,6 +18,7 @@ from core.summarize.extractive.oracle import Overlap
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer, SummaryOptions
 from core.text.language import ENGLISH, assume_language
+from training.dry_run import Rehearsed
 from training.matrix.abstractive import fit_seq2seq
 from training.matrix.config import (
     KINDS,
@@ -109,6 +111,27 @@ class Systems:
             log.info("Training %s on %s.", name, train)
             fit(system, start, self.corpus(name, train), self.config, folder, self.accelerator)
         return folder
+
+    def rehearse(self, names: Sequence[str], training_sets: Sequence[str]) -> NoReturn:
+        """Time each system that writes on the first of the data sets, and raise `Rehearsed`."""
+        seconds = {}
+        for name in names:
+            system = first = self.config.systems[name]
+            if system.kind not in ("seq2seq", *WRITING_NETWORKS):
+                continue
+            while first.start_from:  # Training leaves a model's size as it is.
+                first = self.config.systems[first.start_from]
+            fit = fit_seq2seq if system.kind == "seq2seq" else fit_network
+            untrained, corpus = (
+                replace(system, model=first.model),
+                self.corpus(name, training_sets[0]),
+            )
+            try:
+                fit(untrained, None, corpus, self.config, self.out / name, self.accelerator)
+            except Rehearsed as end:
+                seconds[f"training {name}"] = sum(end.seconds.values()) * len(training_sets)
+        log.info("Extractors, and writing and scoring the test sets, come on top.")
+        raise Rehearsed(seconds)
 
 
 def _version(ref: ModelRef) -> list[str]:

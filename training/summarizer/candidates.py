@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NoReturn
 
 from accelerate import Accelerator
 
@@ -24,6 +24,7 @@ from core.runs.rows import FORMAT
 from core.runs.store import Store
 from core.summarize.candidates import diverse_candidates
 from core.summarize.engine.model import load_model
+from training.dry_run import Rehearsed, seconds_each
 from training.processes import one_writer
 from training.summarizer.examples import Example
 from training.summarizer.recipe import Recipe
@@ -93,6 +94,19 @@ def ensure_candidates(
         fmean(max((c.rouge1 for c in candidates), default=0) for candidates in ranked),
     )
     return cached
+
+
+def rehearse_candidates(
+    examples: Sequence[Example], recipe: Recipe, folder: Path, accelerator: Accelerator
+) -> NoReturn:
+    """Time the candidates of a few batches, and raise `Rehearsed`."""
+    size = Hardware(str(accelerator.device), "fp32").batch_rows * accelerator.num_processes
+
+    def make(batches: int) -> None:
+        ensure_candidates(examples[: batches * size], recipe, folder, accelerator)
+
+    seconds = seconds_each(make, len(examples) // size) * max(1, len(examples) / size)
+    raise Rehearsed({f"the candidates of {len(examples):,} rows": seconds})
 
 
 def read_candidates(folder: Path) -> dict[str, list[Candidate]]:

@@ -25,6 +25,11 @@ class TokenizedExample:
     positives: Sequence[Candidate]
     seed: int
 
+    def kept_tokens(self, recipe: Recipe) -> int:
+        """Return the tokens that it counts for in a batch, by the memory of the backward pass."""
+        # Of a frozen encoder's work only the keys and values are kept, which is about an eighth.
+        return len(self.source) // (1 if recipe.train_encoder else 8) + sum(map(len, self.targets))
+
 
 def tokenize_example(
     model: Seq2Seq,

@@ -21,6 +21,7 @@ from core.errors import ModelError, is_out_of_memory
 from core.models.batching import Batcher
 from core.models.cache import MODELS, release_free_memory
 from core.models.hardware import Hardware, has_fast_int8
+from training.dry_run import is_dry_run
 from training.loop import Learner, fit
 from training.run_folder import History, RunFolder
 from training.schedule import advise_on_size
@@ -42,22 +43,16 @@ def train(
     with accelerator.main_process_first():
         folder.claim(asdict(recipe), [example.key for example in (*examples, *held_out)])
     with memory_advice(recipe):
-        learner = SummarizerLearner(recipe, folder, split, accelerator)
+        learner = SummarizerLearner(recipe, folder, split, candidate_folder, accelerator)
         if folder.checkpoint() is None:
             if accelerator.is_main_process:  # a full disk should show now, and not after hours
                 trial = folder.begin_checkpoint() / "trial.safetensors"
                 save_file(dict(learner.trained.weights), trial)
             advise_on_size(len(examples), len(held_out))
+        if folder.checkpoint() is None and not is_dry_run():
             log.info("The run takes roughly %s.", tqdm.format_interval(learner.forecast_seconds()))
             if recipe.support_first and recipe.contrastive:
                 log.info("Checking the candidates comes on top, and can take several times that.")
-        if recipe.contrastive:
-            learner.candidates = ensure_candidates(examples, recipe, candidate_folder, accelerator)
-            if recipe.support_first:
-                learner.candidates = rank_by_support(
-                    learner.candidates, examples, recipe.checker, candidate_folder, accelerator
-                )
-            MODELS.clear()
         history = fit(learner, recipe.schedule_for(len(examples)), folder)
     if history.best_step == 0:
         log.warning("No step beat step 0 on validation, so %s is the starting model.", folder.best)
@@ -79,14 +74,32 @@ class SummarizerLearner(Learner):
     accelerator: Accelerator
 
     def __init__(
-        self, recipe: Recipe, folder: RunFolder, split: Split, accelerator: Accelerator
+        self,
+        recipe: Recipe,
+        folder: RunFolder,
+        split: Split,
+        candidate_folder: Path,
+        accelerator: Accelerator,
     ) -> None:
         self.recipe, self.folder, self.accelerator = recipe, folder, accelerator
-        self.examples, self.held_out = split
+        (self.examples, self.held_out), self.candidate_folder = split, candidate_folder
         self.trained = Seq2SeqModel(recipe, _hardware(recipe, accelerator))
         self.optimizer = torch.optim.Adam(self.trained.optimized)
         self.batcher = Batcher(self.trained.hardware.batch_tokens)
         self.candidates: Mapping[str, Sequence[Candidate]] = {}
+
+    def prepare(self, rows: Sequence[int]) -> None:
+        recipe, examples = self.recipe, [self.examples[index] for index in rows]
+        if not recipe.contrastive:
+            return
+        folder, accelerator = self.candidate_folder, self.accelerator
+        self.candidates = ensure_candidates(examples, recipe, folder, accelerator)
+        if recipe.support_first:
+            self.candidates = rank_by_support(
+                self.candidates, examples, recipe.checker, folder, accelerator
+            )
+        if not is_dry_run():  # which would count the loading again for every batch
+            MODELS.clear()
 
     def backward(self, batch: Sequence[int], step: int, epoch: int) -> dict[str, float]:
         def learn(examples: Sequence[TokenizedExample]) -> list[dict[str, float]]:
@@ -99,9 +112,7 @@ class SummarizerLearner(Learner):
             self._tokenize(index, epoch, self.candidates.get(self.examples[index].key, ()))
             for index in self.share(batch)
         ]
-        # Of a frozen encoder's work only the keys and values are kept, which is about an eighth.
-        saving = 1 if self.recipe.train_encoder else 8
-        lengths = [len(e.source) // saving + sum(map(len, e.targets)) for e in examples]
+        lengths = [example.kept_tokens(self.recipe) for example in examples]
         rows = gather_object(self.batcher.map(learn, examples, lengths, self.optimizer.zero_grad))
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: fmean(row[name] for row in rows if name in row) for name in names}
@@ -136,8 +147,7 @@ class SummarizerLearner(Learner):
         recipe, began = self.recipe, time.perf_counter()
         stand_in = Candidate(self.examples[0].reference, 0, 0)
         self._losses([self._tokenize(0, 0, [stand_in] * recipe.candidates * recipe.contrastive)])
-        schedule = recipe.schedule_for(len(self.examples))
-        steps = min(schedule.total_steps, recipe.stop_after or schedule.total_steps)
+        steps = recipe.schedule_for(len(self.examples)).last_step
         validations = 1 + len(recipe.adapter_scales) * math.ceil(steps / recipe.validate_every)
         searches = len(self.examples) * recipe.contrastive + validations * len(self.held_out)
         passes = 2 * steps * min(recipe.batch_size, len(self.examples)) + searches
