@@ -36,7 +36,7 @@ from training.summarizer.recipe import Recipe, load_recipe
 def repeated_encoder_losses(
     learner: Seq2SeqModel, recipe: Recipe, tokenized: TokenizedExample
 ) -> dict[str, Tensor]:
-    """The same objective through transformers' own forward pass, on a padded batch."""
+    """Return the same losses, through transformers' own forward pass, on a padded batch."""
     generator = torch.Generator().manual_seed(tokenized.seed)
     lengths = [len(target) for target in tokenized.targets]
     hidden_keys = sample_hidden_keys(lengths, recipe.sdsa_rate, generator)
@@ -55,11 +55,12 @@ def repeated_encoder_losses(
     unpadded = [rows[:length] for rows, length in zip(logits, lengths, strict=True)]
     forced = learner.model.forced_tokens
     reference = functional.cross_entropy(
-        unpadded[0][forced:].float(), torch.tensor(tokenized.targets[0][forced:], device=device),
+        unpadded[0][forced:].float(),
+        torch.tensor(tokenized.targets[0][forced:], device=device),
         label_smoothing=recipe.label_smoothing,
-    )  # fmt: skip
+    )
     log_probs = map(token_log_probs, unpadded, tokenized.targets)
-    scores = torch.stack([sequence_score(own, recipe.length_exponent, forced) for own in log_probs])
+    scores = torch.stack([sequence_score(row, recipe.length_exponent, forced) for row in log_probs])
     return combine_losses(
         recipe, reference, recipe.score_scale * scores[1:], tokenized.positives, generator
     )
@@ -106,20 +107,20 @@ def main() -> None:
     ours = [
         step(partial(example_losses, learner.model, recipe, tokenized)) for tokenized in lessons
     ]
-    own_peak = peak_memory_gb()
+    our_peak = peak_memory_gb()
     theirs = [
         step(partial(repeated_encoder_losses, learner, recipe, tokenized)) for tokenized in lessons
     ]
-    own_times, their_times = ([seconds for seconds, _, _ in side] for side in (ours, theirs))
+    our_times, their_times = ([seconds for seconds, _, _ in side] for side in (ours, theirs))
     pairs = list(zip(ours, theirs, strict=True))
     figures = {
         "precision": precision,
         "seconds": {
-            "summlab": asdict(estimate(own_times)),
+            "summlab": asdict(estimate(our_times)),
             "repeated": asdict(estimate(their_times)),
         },
-        "speedup": ratio_of_sums(their_times, own_times),
-        "peak_memory_gb": {"summlab": own_peak, "repeated": peak_memory_gb()},
+        "speedup": ratio_of_sums(their_times, our_times),
+        "peak_memory_gb": {"summlab": our_peak, "repeated": peak_memory_gb()},
         "largest_relative_loss_gap": max(abs(a[1] / b[1] - 1) for a, b in pairs),
         "lowest_gradient_cosine": min(
             torch.cosine_similarity(a[2], b[2], 0).item() for a, b in pairs
