@@ -15,13 +15,13 @@ from core.text.spans import Span
 
 @dataclass(frozen=True)
 class Context:
-    """What stands beside the attacked text: nothing, or the other half of a pair."""
+    """Holds the half of a text pair that is not attacked. It is empty for a single text."""
 
     other: str | None = None
     side: str | None = None  # of the attacked text
 
     def arrange(self, texts: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | None]:
-        """First and second texts, in the victim's order."""
+        """Return the first and the second texts of the pairs, or the texts and None."""
         if self.other is None:
             return texts, None
         others = [self.other] * len(texts)
@@ -39,27 +39,27 @@ class Victim(ABC):
     @property
     @abstractmethod
     def signature(self) -> Signature:
-        """Everything that decides this victim's answers, on one line."""
+        """This one line holds every setting that decides the victim's answers."""
 
     def predict(self, text: str, text_pair: str | None = None) -> dict[str, float]:
-        """Each label's probability for a text or a pair of texts, in full precision."""
+        """Return each label's probability for a text or a pair, in full precision."""
         return dict(self.query([text], Context(text_pair, "premise"), exact=True)[0].probabilities)
 
     @abstractmethod
     def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
-        """For attacks: the answer to each text. Unless `exact`, a lower precision will do."""
+        """Return a verdict on each text. Unless `exact`, a lower precision may be used."""
 
     def query_masked(self, text: str, words: Sequence[Span], context: Context) -> list[Verdict]:
-        """For attacks: the answers with each word masked in turn."""
+        """Return one verdict for each word, on the text with that word masked."""
         texts = [apply_edits(text, [Edit(*word, word.of(text), "[MASK]")]) for word in words]
         return self.query(texts, context, exact=False)
 
     def characters_read(self, text: str, context: Context) -> int:
-        """For attacks: how much of the text fits the model's window."""
+        """Return how many of the text's characters fit the model's window."""
         return len(text)
 
     def batch_size(self, text: str) -> int:
-        """For attacks. It is small, since the queries that follow a flip are wasted."""
+        """Return how many texts to query at once: few, since those after a flip are wasted."""
         return 8
 
     def _verdicts(self, probabilities: Any) -> list[Verdict]:
@@ -67,10 +67,10 @@ class Victim(ABC):
 
 
 def is_right(verdict: Verdict, label: str) -> bool:
-    """Whether `label` alone is the likeliest. A tie is not right, nor is a reply with no label."""
-    labels, shares = list(verdict.probabilities), list(verdict.probabilities.values())
+    """Return whether `label` alone is the likeliest. A tie, or no label, is not right."""
+    labels, probabilities = list(verdict.probabilities), list(verdict.probabilities.values())
     if verdict.label is None:
         return False
     if len(labels) == 1:  # a bare label, from a function whose classes nobody has listed
         return find_label(label, labels) is not None
-    return shares.pop(require_label(label, labels)) > max(shares)
+    return probabilities.pop(require_label(label, labels)) > max(probabilities)

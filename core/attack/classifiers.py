@@ -60,10 +60,13 @@ def attack_classifier(
     if victim.language_model:
         victim.language_model.announce(options.max_queries or 0)
     start = ClassifierAttack(
-        text=text, context=context.other, side=context.side, words=count_words(text),
+        text=text,
+        context=context.other,
+        side=context.side,
+        words=count_words(text),
         label=None if label is None else str(label),
         signature=attack_signature(victim.signature, options, victim.labels),
-    )  # fmt: skip
+    )
     attacker = build_attacker(text, options, device, "classify" if text_pair is None else "pair")
     goal, recipe = LabelFlip(attacker, start, protect, on_progress), RECIPES[options.preset]
     goal.victim, goal.context = victim, context
@@ -76,7 +79,7 @@ def attack_classifier(
 
 
 def with_budget(options: AttackOptions, victim: Victim) -> AttackOptions:
-    """A long text can take thousands of queries, so a remote victim always has a budget."""
+    """Return the options with a query budget if the victim is remote, since each query costs."""
     if victim.ref.is_remote and not options.max_queries:
         return replace(options, max_queries=_REMOTE_QUERIES)
     return options

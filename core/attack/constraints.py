@@ -27,14 +27,14 @@ _LONGEST_REACH = 120  # characters on each side; text without stops is one endle
 
 
 def count_words(text: str) -> int:
-    """A contraction is one word."""
+    """Return the number of words in a text, counting a contraction as one."""
     return sum(not _follows_apostrophe(text, word) for word in word_spans(text))
 
 
 def protected_spans(
     text: str, phrases: Sequence[str], spans: Sequence[tuple[int, int]]
 ) -> list[Span]:
-    """What the user protects, and every web or e-mail address."""
+    """Return the spans that must not change: the user's, and web and e-mail addresses."""
     for start, end in spans:
         if not 0 <= start < end <= len(text):
             raise InputError(
@@ -42,20 +42,22 @@ def protected_spans(
                 "of the text."
             )
     patterns = (r"\s+".join(map(re.escape, phrase.split())) for phrase in phrases)
-    found = (m.span() for p in patterns for m in re.finditer(rf"(?i)(?<!\w){p}(?!\w)", text))
-    return [Span(*span) for span in (*spans, *found, *(m.span() for m in _ADDRESS.finditer(text)))]
+    matches = (m.span() for p in patterns for m in re.finditer(rf"(?i)(?<!\w){p}(?!\w)", text))
+    return [
+        Span(*span) for span in (*spans, *matches, *(m.span() for m in _ADDRESS.finditer(text)))
+    ]
 
 
 def target_words(text: str, characters_read: int, protected: Sequence[Span]) -> list[Span]:
-    """The words that the victim reads, except stop words, protected words and negations."""
-    shielded = {place for start, end in protected for place in range(start, end)}
+    """Return the words that the victim reads, except stop words, protected ones and negations."""
+    protected_offsets = {offset for start, end in protected for offset in range(start, end)}
     return [
         word
         for word in word_spans(text[: characters_read + 1])
         if word.end <= characters_read
         and word.of(text).lower() not in STOP_WORDS
         and not re.match(r"['’]t\b", text[word.end : word.end + 3])
-        and shielded.isdisjoint(range(*word))
+        and protected_offsets.isdisjoint(range(*word))
     ]
 
 
@@ -65,23 +67,23 @@ def _follows_apostrophe(text: str, word: Span) -> bool:
 
 
 class WordRoles:
-    """Which of a text's words are names, numbers, negators or parts of something larger."""
+    """Tells which of a text's words are names, numbers, negators or parts of a compound."""
 
     def __init__(self, text: str) -> None:
         self.text, self.sentences = text, sentence_spans(text)
         self._starts = [span.start for span in self.sentences]
 
-    def sentence_of(self, place: int) -> Span:
-        return self.sentences[max(0, bisect_right(self._starts, place) - 1)]
+    def sentence_of(self, offset: int) -> Span:
+        return self.sentences[max(0, bisect_right(self._starts, offset) - 1)]
 
     def is_free(self, word: Span) -> bool:
-        """Whether it could change without a fact changing."""
+        """Return whether the word could be edited without changing a fact."""
         written = word.of(self.text)
         is_fixed = written.lower() in FIXED_WORDS or not written.isalpha()
         return not (is_fixed or self.is_name(word) or self.is_bound(word))
 
     def is_name(self, word: Span) -> bool:
-        """Judged by capitals, and by the dictionary where any word would have one."""
+        """Return whether the word is a name, by its capitals or else by the dictionary."""
         written, sentence = word.of(self.text), self.sentence_of(word.start)
         if written.islower():
             return False
@@ -94,20 +96,20 @@ class WordRoles:
         lower = written.lower()
         if lower not in dictionary():
             return True
-        describes = any(tag.part == "a" for tag in load_lexicon().tag_shares(lower))
-        return written.title() in dictionary() and not describes and lower not in STOP_WORDS
+        is_adjective = any(tag.part == "a" for tag in load_lexicon().tag_shares(lower))
+        return written.title() in dictionary() and not is_adjective and lower not in STOP_WORDS
 
     def is_bound(self, word: Span) -> bool:
-        """Part of a compound, an address or a tag, where another word would make a non-word."""
+        """Return whether the word is part of a compound, an address or a markup tag."""
         before, after = self.text[max(0, word.start - 2) : word.start], self.text[word.end :][:2]
         return bool(
             re.search(r"[-_/@#\\<\[]$|\w[.'’]$", before) or re.match(r"[-_/@>\]]|\.\w", after)
         )
 
     def _is_title(self, sentence: Span) -> bool:
-        found = re.findall(r"[^\W\d_]{2,}", sentence.of(self.text))
-        telling = [word for word in found if word.lower() not in STOP_WORDS]
-        return len(telling) >= _SHORTEST_TITLE and not any(map(str.islower, telling))
+        words = re.findall(r"[^\W\d_]{2,}", sentence.of(self.text))
+        content = [word for word in words if word.lower() not in STOP_WORDS]
+        return len(content) >= _SHORTEST_TITLE and not any(map(str.islower, content))
 
 
 class Constraint(ABC):
@@ -120,11 +122,11 @@ class Constraint(ABC):
 
     @abstractmethod
     def holds(self, edits: Sequence[Edit]) -> bool:
-        """Whether the text with all these edits is acceptable. The newest is the last."""
+        """Return whether the text with all these edits is acceptable. The newest is last."""
 
 
 class Similarity(Constraint):
-    """The whole texts' embeddings stay close."""
+    """Requires the embeddings of the whole original and edited texts to stay close."""
 
     name = "similarity"
 
@@ -149,7 +151,7 @@ class Similarity(Constraint):
 
 
 class MutualEntailment(Constraint):
-    """Each edited sentence and its original entail each other. A whole text would hide a word."""
+    """Requires each edited sentence and its original to entail each other."""
 
     name, settings = "entailment", ("entailment_model",)
 
@@ -172,7 +174,7 @@ class MutualEntailment(Constraint):
         return True
 
     def _passages(self, centre: Edit, edits: Sequence[Edit]) -> tuple[str, str]:
-        """The text around one edit, before and after them all."""
+        """Return the text around the edit `centre`, before and after all the `edits`."""
         start = max(span.start for span in self._sentences if span.start <= centre.start)
         end = min(span.end for span in self._sentences if span.end >= centre.end)
         reach = surroundings(self.text, Span(centre.start, centre.end), _LONGEST_REACH)

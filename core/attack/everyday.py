@@ -25,8 +25,8 @@ from core.text.lexicon import (
 from core.text.spans import Span, ends_a_sentence, word_spans
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
-_SHORTEST_SLIPPED = 4  # letters
-_SHORTEST_BLURRED = 6  # a shorter word is hard to read once one of its letters is gone
+_SHORTEST_FOR_A_TYPO = 4  # letters
+_SHORTEST_TO_LOSE_A_LETTER = 6  # a shorter word is hard to read once one of its letters is gone
 _TYPOS_A_SENTENCE = 2
 _OTHER_NAMES = 4
 
@@ -53,66 +53,69 @@ class _Everyday(Transformation):
         super().__init__(setup)
         self.roles = WordRoles(self.text)
 
-    def _chance(self, place: int) -> random.Random:
-        return random.Random(f"{self.options.seed} {place} {self.text[:200]!a}")
+    def _rng(self, offset: int) -> random.Random:
+        return random.Random(f"{self.options.seed} {offset} {self.text[:200]!a}")
 
 
 class Typos(_Everyday):
-    """Two letters swapped, or one dropped, doubled or hit beside its key. Never the first."""
+    """Swaps two letters, or drops, doubles or mistypes one. The first letter stays."""
 
     kind = "typo"
 
     def may_change(self, word: Span) -> bool:
         old = word.of(self.text).lower()
         # In lower-cased text, a word that the dictionary lacks is most likely a name.
-        is_plain = len(old) >= _SHORTEST_SLIPPED and old in dictionary() and not is_offensive(old)
+        is_plain = (
+            len(old) >= _SHORTEST_FOR_A_TYPO and old in dictionary() and not is_offensive(old)
+        )
         return is_plain and self.roles.is_free(word)
 
     def edits(self, word: Span) -> list[Edit]:
-        """The sorts of slip take turns."""
+        """Return typos of the word, taking one of each type in turn."""
         if not self.may_change(word):
             return []
-        old, chance = word.of(self.text), self._chance(word.start)
-        sorts = [
-            sorted(slip for slip in slips if _is_readable(slip, old.lower()))
-            for slips in _slips(old.lower())
+        old, rng = word.of(self.text), self._rng(word.start)
+        by_type = [
+            sorted(typo for typo in typos if _is_readable(typo, old.lower()))
+            for typos in _typos(old.lower())
         ]
-        turns = ((n, new) for s in sorts for n, new in enumerate(chance.sample(s, len(s))))
-        found = dict.fromkeys(new for _, new in sorted(turns, key=lambda turn: turn[0]))
-        return [self.edit(word, match_case(new, old)) for new in found][: self.options.top_k]
+        ranked = (pair for typos in by_type for pair in enumerate(rng.sample(typos, len(typos))))
+        distinct = dict.fromkeys(new for _, new in sorted(ranked, key=lambda pair: pair[0]))
+        return [self.edit(word, match_case(new, old)) for new in distinct][: self.options.top_k]
 
     def allows(self, edits: Sequence[Edit]) -> bool:
         counts = Counter(self.roles.sentence_of(edit.start) for edit in edits)
         return max(counts.values(), default=0) <= _TYPOS_A_SENTENCE
 
 
-def _slips(word: str) -> Iterator[set[str]]:
+def _typos(word: str) -> Iterator[set[str]]:
+    """Yield the word's typos by type: swapped, doubled, dropped and mistyped letters."""
     inner = range(1, len(word) - 1)
     yield {word[:n] + word[n + 1] + word[n] + word[n + 2 :] for n in inner}
     yield {word[:n] + word[n] + word[n:] for n in range(1, len(word))}
-    if len(word) >= _SHORTEST_BLURRED:
+    if len(word) >= _SHORTEST_TO_LOSE_A_LETTER:
         yield {word[:n] + word[n + 1 :] for n in inner}
         yield {word[:n] + key + word[n + 1 :] for n in inner for key in _keys_beside(word[n])}
 
 
 def _keys_beside(letter: str) -> list[str]:
-    places = ((row, row.index(letter)) for row in _KEYBOARD if letter in row)
-    return [row[n] for row, at in places for n in (at - 1, at + 1) if 0 <= n < len(row)]
+    positions = ((row, row.index(letter)) for row in _KEYBOARD if letter in row)
+    return [row[n] for row, at in positions for n in (at - 1, at + 1) if 0 <= n < len(row)]
 
 
-def _is_readable(slip: str, word: str) -> bool:
-    """It is no word, and unless it only doubles a letter, it is one slip from no other word."""
-    if slip in dictionary() or slip.title() in dictionary() or load_lexicon().readings(slip):
+def _is_readable(typo: str, word: str) -> bool:
+    """Return whether a typo is no real word, and cannot be read as a typo of another."""
+    if typo in dictionary() or typo.title() in dictionary() or load_lexicon().readings(typo):
         return False
     near = set()
-    for head, tail in ((slip[:n], slip[n:]) for n in range(1, len(slip) + 1)):
+    for head, tail in ((typo[:n], typo[n:]) for n in range(1, len(typo) + 1)):
         near |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
         near |= {head + c + rest for c in string.ascii_lowercase for rest in (tail, tail[1:])}
-    return len(slip) > len(word) or dictionary().isdisjoint(near - {word})
+    return len(typo) > len(word) or dictionary().isdisjoint(near - {word})
 
 
 class CaseChanges(_Everyday):
-    """A word in capitals, or a sentence that starts with or without one."""
+    """Puts a word in capitals, or swaps the case of a sentence's first letter."""
 
     kind = "case"
 
@@ -135,7 +138,7 @@ class CaseChanges(_Everyday):
 
 
 class Punctuation(_Everyday):
-    """The last stop, a comma before a conjunction, and the shape of an apostrophe."""
+    """Changes the last stop, a comma before a conjunction, or an apostrophe's shape."""
 
     kind = "punctuation"
 
@@ -157,15 +160,15 @@ class Punctuation(_Everyday):
 
 
 class Contractions(_Everyday):
-    """Made or spelt out. It also reads tokenized text, such as "does n't"."""
+    """Makes contractions or spells them out, also in tokenized text such as "does n't"."""
 
     kind = "contraction"
 
     def text_edits(self) -> list[Edit]:
-        found = (*self._spelt_out(), *self._made())
+        replacements = (*self._spelt_out(), *self._contracted())
         return [
             self.edit(match.span(), new.upper() if match[0].isupper() else new)
-            for match, new in found
+            for match, new in replacements
         ]
 
     def _spelt_out(self) -> Iterator[tuple[re.Match[str], str]]:
@@ -175,7 +178,7 @@ class Contractions(_Everyday):
             if match[2].lower() != "s" or not self._may_be_has(match.end()):
                 yield match, f"{match[1]} {_LONG_VERBS[match[2].lower()]}"
 
-    def _made(self) -> Iterator[tuple[re.Match[str], str]]:
+    def _contracted(self) -> Iterator[tuple[re.Match[str], str]]:
         for match in self._find(rf"(?:({_NEGATED}) not|(can) ?not|(will) not)(?= \w)(?! only)"):
             stem = match[1] or match_case("ca" if match[2] else "wo", match[0])
             yield match, f"{stem}n't"
@@ -187,9 +190,9 @@ class Contractions(_Everyday):
     def _find(self, pattern: str) -> Iterator[re.Match[str]]:
         return re.finditer(rf"(?ia)(?<![\w-]){pattern}", self.text)
 
-    def _may_be_has(self, place: int) -> bool:
-        """It is, before a participle, as in "it's never worked"."""
-        following = re.findall(r"[a-z]+", self.text[place : place + 40].lower())[:2]
+    def _may_be_has(self, offset: int) -> bool:
+        """Return whether a participle follows `offset`, as in "it's never worked"."""
+        following = re.findall(r"[a-z]+", self.text[offset : offset + 40].lower())[:2]
         return any(
             word in ("been", "got", "had", "come", "become", "run", "put")
             or word.endswith("ed")
@@ -199,7 +202,7 @@ class Contractions(_Everyday):
 
 
 class Spellings(_Everyday):
-    """British for American, and the reverse."""
+    """Swaps a word's American and British spellings."""
 
     kind = "spelling"
 
@@ -213,10 +216,10 @@ class Spellings(_Everyday):
 
 
 class Names(_Everyday):
-    """Another first name or city, where it cannot matter.
+    """Replaces a first name or a city with another, where that cannot change the label.
 
-    It would in a pair or a summary, beside a surname, and if it stands twice. A city could also
-    matter beside any other name, and for any label but a sentiment.
+    Names stay in pairs and summaries, beside a surname, and when they occur twice. A city also
+    stays if the text has another name, or if the labels are not sentiments.
     """
 
     kind = "name"
@@ -227,15 +230,14 @@ class Names(_Everyday):
             return []
         names = [word for word in word_spans(self.text) if self._is_proper(word)]
         counts = Counter(word.of(self.text) for word in names)
-        places = (
-            _lists()["places"] if len(names) == 1 and may_be_sentiment(self.setup.labels) else []
-        )
+        may_swap_city = len(names) == 1 and may_be_sentiment(self.setup.labels)
+        cities = _lists()["places"] if may_swap_city else []
         edits = []
         for word in filter(self._stands_alone, names):
-            for group in map(str.split, (*_lists()["first_names"], *places)):
+            for group in map(str.split, (*_lists()["first_names"], *cities)):
                 if (old := word.of(self.text)) in group and counts[old] == 1:
                     others = [name for name in group if name not in counts]
-                    self._chance(word.start).shuffle(others)
+                    self._rng(word.start).shuffle(others)
                     edits += [self.edit(word, new) for new in others[:_OTHER_NAMES]]
         return edits
 
@@ -254,7 +256,7 @@ class Names(_Everyday):
 
 
 class NeutralSentence(_Everyday):
-    """One sentence with no opinion and no topic. Half of a pair gets none, since it is a claim."""
+    """Appends a sentence with no opinion and no topic, except to half of a text pair."""
 
     kind = "sentence"
 

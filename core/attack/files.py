@@ -73,69 +73,65 @@ def attack_file(
     Returns:
         The rows, and the paper's table of figures about them.
     """
-    chosen, device = with_seed(options or AttackOptions(), seed), process_device(device)
+    settings, device = with_seed(options or AttackOptions(), seed), process_device(device)
     path, rejections = output_path(out, source, corrections), Corrections(corrections)
     require_source(source)  # before the wait for a model
     task = victim_task(victim, task, labels)
-    read = read_records(
+    unmapped = read_records(
         source,
         required=("text",),
         optional=_ROLES[task],
         columns=columns,
         limit=limit,
         sample=sample,
-        seed=chosen.seed,
+        seed=settings.seed,
         encoding=encoding,
     )
     records = [
-        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in read
+        replace(r, label=map_label(r.label, label_map or {})) if r.label else r for r in unmapped
     ]
     texts = ((r.text, r.text_pair, r.label, r.reference) for r in records)
-    basis = Basis.of(texts, {"attack": chosen.signature()})
+    basis = Basis.of(texts, {"attack": settings.signature()})
     if on_start:
         on_start(basis)
-    given = {plain_label(r.label): r.label.strip() for r in records if r.label and r.label.strip()}
-    if not given.keys() <= {"-1", "1"}:
-        given.pop("-1", None)  # it marks an unlabelled row
+    stripped = filter(None, ((record.label or "").strip() for record in records))
+    data_labels = {plain_label(label): label for label in stripped}
+    if not data_labels.keys() <= {"-1", "1"}:
+        data_labels.pop("-1", None)  # it marks an unlabelled row
     first = next(record for record in records if not record.problem)
-    target = load_any_victim(
+    model = load_any_victim(
         victim,
         first.text or "",
         task,
         labels,
-        sorted(given.values()),
+        sorted(data_labels.values()),
         text_pair=first.text_pair or None,
         precision=precision,
         device=device,
         prompt=prompt,
     )
-    if isinstance(target, Victim):
-        chosen, known = (
-            with_budget(chosen, target),
-            target.labels or getattr(target, "expected_labels", ()),
-        )
-        records, signature = (
-            _checked(records, target),
-            attack_signature(target.signature, chosen, known),
-        )
+    if isinstance(model, Victim):
+        settings = with_budget(settings, model)
+        records = _checked(records, model)
+        classes = model.labels or getattr(model, "expected_labels", ())
+        signature = attack_signature(model.signature, settings, classes)
     else:
-        signature = attack_signature(target.signature(ONE_WINDOW).of_victim(), chosen)
+        signature = attack_signature(model.signature(ONE_WINDOW).of_victim(), settings)
 
     def attack(record: Record) -> ResultRow:
         text = record.text or ""
-        if isinstance(target, Summarizer):
-            changed = attack_summarizer(
-                text, target, chosen, reference=record.reference, device=device
-            )
-            return attack_fields(changed)
-        flipped = attack_classifier(
-            text, target, chosen, label=record.label, text_pair=record.text_pair, device=device
+        if isinstance(model, Summarizer):
+            reference = record.reference
+            result = attack_summarizer(text, model, settings, reference=reference, device=device)
+            return attack_fields(result)
+        flip = attack_classifier(
+            text, model, settings, label=record.label, text_pair=record.text_pair, device=device
         )
-        return {**attack_fields(flipped), "label_given": record.label is not None}
+        return {**attack_fields(flip), "label_given": record.label is not None}
 
     def announce(wanted: Sequence[Record]) -> None:
-        if target.language_model:
-            target.language_model.announce(len(wanted) * most_queries(chosen), always=True)
+        if model.language_model:
+            model.language_model.announce(len(wanted) * most_queries(settings), always=True)
 
     seen: list[ResultRow] = []
 
@@ -155,23 +151,23 @@ def attack_file(
         is_text=TEXT_FIELDS.__contains__,
         review=lambda _record, row: corrected_attack(row, rejections),
         announce=announce,
-        model=target.ref,
-        rows_in_flight=1 if chosen.time_limit else rows_in_flight(target.ref, device),
+        model=model.ref,
+        rows_in_flight=1 if settings.time_limit else rows_in_flight(model.ref, device),
         limit=limit,
         sharded=True,
     )
     rows = run_task(job, path, overwrite, resume, watch, should_stop)
-    return build_report(rows, chosen.seed, basis, column_names(records))
+    return build_report(rows, settings.seed, basis, column_names(records))
 
 
 def _checked(records: Sequence[Record], victim: Victim) -> list[Record]:
-    """The records, with a problem on each that the victim cannot take."""
-    given, labels = [r.label for r in records if r.label and r.label.strip()], victim.labels
-    if not given:
+    """Return the records, with `problem` set where a label or a second text is unusable."""
+    data_labels = [r.label for r in records if r.label and r.label.strip()]
+    if not data_labels:
         records = [replace(record, label=None) for record in records]
-    elif labels:
-        check_label_names(given, labels)
-    labels = labels or getattr(victim, "expected_labels", ()) or tuple(given)
+    elif victim.labels:
+        check_label_names(data_labels, victim.labels)
+    labels = victim.labels or getattr(victim, "expected_labels", ()) or tuple(data_labels)
     paired = any(record.text_pair and record.text_pair.strip() for record in records)
     if not paired:
         refuse_single_text(victim)

@@ -34,13 +34,14 @@ class Fluency(Constraint):
         return all(self._verdicts[edit] for edit in edits)
 
     def _judge(self, edit: Edit) -> bool:
+        """Return whether the new word keeps the old one's sense, and is about as likely."""
         from torch import cosine_similarity
 
         near = surroundings(self.text, Span(edit.start, edit.end), _REACH)
         before, after = self.text[near.start : edit.start], self.text[edit.end : near.end]
         self.meter.step()
         (old_word, old_rest), (new_word, new_rest) = (
-            self._read(before, word, after) for word in (edit.old, edit.new)
+            self._hidden_states(before, word, after) for word in (edit.old, edit.new)
         )
         if old_rest.shape != new_rest.shape:
             return False
@@ -53,8 +54,8 @@ class Fluency(Constraint):
         old, new = (self._log_prob(before + word + after) for word in (edit.old, edit.new))
         return old - new <= _LARGEST_LOSS
 
-    def _read(self, before: str, word: str, after: str) -> tuple[Any, Any]:
-        """The word's mean state, and the other tokens' states."""
+    def _hidden_states(self, before: str, word: str, after: str) -> tuple[Any, Any]:
+        """Return the masked LM's mean state of the word, and the other tokens' states."""
         states, offsets = self._states(before + word + after)
-        places = tokens_in(offsets, len(before), len(before) + len(word))
-        return states[places].mean(0), states[[n for n in range(len(states)) if n not in places]]
+        in_word = tokens_in(offsets, len(before), len(before) + len(word))
+        return states[in_word].mean(0), states[[n for n in range(len(states)) if n not in in_word]]

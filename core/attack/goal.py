@@ -18,7 +18,7 @@ Result = TypeVar("Result", bound=Attack)
 
 
 class Goal(ABC, Generic[Result]):
-    """`result` is always the best so far, and `on_progress` sees each change to it."""
+    """Runs a search. `result` is the best attack so far, and `on_progress` gets each update."""
 
     def __init__(
         self,
@@ -31,15 +31,15 @@ class Goal(ABC, Generic[Result]):
         setup = attacker.setup
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
         self._protected = protected_spans(self.text, self.options.protect, protect)
-        self.loose_edits: list[Edit] = []  # those that belong to no ranked word
+        self.loose_edits: list[Edit] = []  # those that target no single word
 
     @property
     @abstractmethod
     def succeeded(self) -> bool:
-        """Whether the best so far would be a success if the search ended now."""
+        """Whether the best result so far would be a success if the search ended now."""
 
     def pursue(self, search: Callable[[], Outcome], advice: str) -> Result:
-        """Run the search to its end or to a limit. `advice` is for a text that holds."""
+        """Run `search` and return the result. `advice` is added to the reason of a failure."""
         try:
             status, reason = search()
         except LimitReached as limit:
@@ -49,13 +49,13 @@ class Goal(ABC, Generic[Result]):
         return self.report(status=status, reason=reason)
 
     def find_targets(self, characters_read: int) -> list[Span]:
-        """The words that may change. It also sets `loose_edits`."""
+        """Return the words that may change, and store the other edits in `loose_edits`."""
         self.loose_edits = self._text_edits(characters_read)
         words = target_words(self.text, characters_read, self._protected)
         return list(filter(self.attacker.may_change, words))
 
     def _text_edits(self, characters_read: int) -> list[Edit]:
-        """Those that the victim would read, and that touch nothing protected."""
+        """Return the text-level edits that the victim would read and that are not protected."""
         unread = self.text[characters_read:].strip()
         return [
             edit
@@ -67,36 +67,36 @@ class Goal(ABC, Generic[Result]):
     def draw(
         self, words: Sequence[Span], count: int, kinds: Sequence[str], guarded: bool = False
     ) -> list[Edit]:
-        """Up to so many edits, each of a random kind and at a random place.
+        """Return up to `count` compatible edits, each of a random kind at a random position.
 
         Unless `guarded`, the slow constraints are left for the caller to check.
         """
         allows = self.attacker.allows if guarded else self.attacker.go_together
-        chance = random.Random(f"{self.options.seed} {kinds} {self.text!a}")
-        streams = [self._shuffled(words, kind, chance) for kind in kinds]
+        rng = random.Random(f"{self.options.seed} {kinds} {self.text!a}")
+        streams = [self._shuffled(words, kind, rng) for kind in kinds]
         edits: list[Edit] = []
         while streams and len(edits) < count:
-            stream = chance.choice(streams)
+            stream = rng.choice(streams)
             if edit := next((e for e in stream if allows([*edits, e])), None):
                 edits.append(edit)
             else:
                 streams.remove(stream)
         return edits
 
-    def _shuffled(self, words: Sequence[Span], kind: str, chance: random.Random) -> Iterator[Edit]:
-        places: list[Span | Edit] = [*words, *(e for e in self.loose_edits if e.kind == kind)]
-        for place in chance.sample(places, len(places)):
-            found = [place] if isinstance(place, Edit) else self.attacker.edits(place, kind)
-            yield from chance.sample(found, len(found))
+    def _shuffled(self, words: Sequence[Span], kind: str, rng: random.Random) -> Iterator[Edit]:
+        """Yield all the edits of one kind, in random order."""
+        targets: list[Span | Edit] = [*words, *(e for e in self.loose_edits if e.kind == kind)]
+        for target in rng.sample(targets, len(targets)):
+            edits = [target] if isinstance(target, Edit) else self.attacker.edits(target, kind)
+            yield from rng.sample(edits, len(edits))
 
     def report(self, **changes: Any) -> Result:
-        """Until the search ends, the status is the one that a stop at this moment would leave."""
+        """Update and return `result`. Without a `status`, it gets that of stopping now."""
         spent = {"queries": self.meter.queries, "seconds": self.meter.seconds}
         self.result = replace(self.result, **{**changes, **spent})
         if self.result.usage.sampled_replies:
-            self.result = replace(
-                self.result, signature=Signature(self.result.signature, "sampled")
-            )
+            signature = Signature(self.result.signature, "sampled")
+            self.result = replace(self.result, signature=signature)
         if "status" not in changes:
             self.result = replace(self.result, status="success" if self.succeeded else "stopped")
         if self.on_progress:

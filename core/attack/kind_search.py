@@ -28,7 +28,7 @@ _PLURALS = {
 
 
 def kind_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
-    """The fewest edits win. Among as few, the earlier kind does, which is the more natural."""
+    """Search with each kind of edit alone, then with all. The flip with fewest edits wins."""
     search, kinds = _KindSearch(goal, words), list(goal.attacker.transformations)
     ranked, pool = goal.rank(words), []
     for kind in kinds:
@@ -47,7 +47,7 @@ def kind_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
 
 
 def random_edits(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
-    """The control: as many edits as a search may make, and one query."""
+    """Make as many random edits as a search may, and query once. This is the control."""
     allowed = goal.attacker.most_edits
     edits = goal.draw(words, allowed, list(goal.attacker.transformations), guarded=True)
     if not edits:
@@ -63,43 +63,43 @@ class _KindSearch:
         self.is_graded = goal.current.is_graded
         self.verdicts: dict[Edits, Verdict] = {(): goal.current}
         self.refused: set[Edits] = set()
-        self.chance = random.Random(f"{goal.options.seed} {goal.text!a}")
+        self.rng = random.Random(f"{goal.options.seed} {goal.text!a}")
 
     def candidates(self, kind: str, ranked: Sequence[Span]) -> list[Edit]:
-        """A few edits of each of the most important words, and a few that belong to no word."""
+        """Return a few edits of each of the top-ranked words, and a few text-level edits."""
         loose = [edit for edit in self.goal.loose_edits if edit.kind == kind]
-        found = self.chance.sample(loose, min(len(loose), _LOOSE_EDITS))
+        edits = self.rng.sample(loose, min(len(loose), _LOOSE_EDITS))
         changeable = filter(self.attacker.transformations[kind].may_change, ranked)
         for word in islice(changeable, max(_WORDS_A_SENTENCE, self.allowed)):
-            found += self.attacker.edits(word, kind)[:_EDITS_A_WORD]
-        return found
+            edits += self.attacker.edits(word, kind)[:_EDITS_A_WORD]
+        return edits
 
     def find(self, pool: Sequence[Edit]) -> Edits:
-        """Edits that flip the label and that the guards allow, if it finds any."""
+        """Return edits from `pool` that flip the label and pass the constraints, or ()."""
         for _ in range(_MOST_REFUSALS):
-            if not (edits := self._climb(pool)):
+            if not (edits := self._greedy_flip(pool)):
                 break
-            if self._offer(edits := self._pruned(edits)):
+            if self._submit(edits := self._pruned(edits)):
                 return edits
             self.refused.add(edits)
             unfit = [e for e in self.attacker.risky(edits) if not self.attacker.allows([e])]
             pool = [edit for edit in pool if edit not in unfit]
         return ()
 
-    def record(self, name: str, kinds: Sequence[str], found: Edits) -> None:
-        """With the control: as many edits as flipped the label, or else as came nearest."""
+    def record(self, name: str, kinds: Sequence[str], flipping: Edits) -> None:
+        """Store a kind's flip, and whether as many random edits of it flip the label too."""
         tried = [edits for edits in self.verdicts if edits and all(e.kind in kinds for e in edits)]
-        count = len(found or min(tried, key=self._odds, default=())) or 1
+        count = len(flipping or min(tried, key=self._odds, default=())) or 1
         drawn = tuple(sorted(self.goal.draw(self.words, count, kinds)))
         self._score([drawn])
         flips = self._flips(drawn) and self.goal.verify(drawn) is not None
         # Luck can beat the search, and its flip is as real.
-        if flips and not found and self._offer(edits := self._pruned(drawn)):
-            found = edits
-        self.goal.report(by_kind={**self.goal.result.by_kind, name: KindResult(found, flips)})
+        if flips and not flipping and self._submit(edits := self._pruned(drawn)):
+            flipping = edits
+        self.goal.report(by_kind={**self.goal.result.by_kind, name: KindResult(flipping, flips)})
 
-    def _climb(self, pool: Sequence[Edit]) -> Edits:
-        """From the strongest single edit, add the one that lowers the label most until it flips."""
+    def _greedy_flip(self, pool: Sequence[Edit]) -> Edits:
+        """Add the edit that lowers the label most until it flips. Return the edits, or ()."""
         trials: list[Edits] = [(edit,) for edit in pool]
         self._score(trials)
         gains = {edit: self._odds(()) - self._odds((edit,)) for edit in pool}
@@ -110,20 +110,20 @@ class _KindSearch:
             if flips := list(filter(self._flips, trials)):
                 return min(flips, key=self._odds)
             if not self.is_graded:
-                return self._blind(pool)
+                return self._random_flip(pool)
             if self._odds(step := min(trials, key=self._odds)) >= self._odds(best):
                 break
-            self._show(best := step)
+            self._keep_if_nearest(best := step)
             longer = (tuple(sorted((*best, edit))) for edit in helpful)
             fitting = filter(self.attacker.go_together, longer if len(best) < self.allowed else ())
             trials = list(islice(fitting, _ADDITIONS))
         return ()
 
-    def _blind(self, pool: Sequence[Edit]) -> Edits:
-        """With no probabilities to follow, it tries the most edits that go together."""
+    def _random_flip(self, pool: Sequence[Edit]) -> Edits:
+        """Return random edits that flip a victim which gives no probabilities, or ()."""
         for _ in range(_BLIND_TRIALS):
             edits: Edits = ()
-            for edit in self.chance.sample(pool, len(pool)):
+            for edit in self.rng.sample(pool, len(pool)):
                 if len(edits) < self.allowed and self.attacker.go_together((*edits, edit)):
                     edits = tuple(sorted((*edits, edit)))
             self._score([edits])
@@ -132,21 +132,22 @@ class _KindSearch:
         return ()
 
     def _pruned(self, edits: Edits) -> Edits:
+        """Return the edits without those that the flip does not need."""
         for edit in edits:
             self._score([rest := tuple(other for other in edits if other != edit)])
             edits = rest if self._flips(rest) else edits
         return edits
 
-    def _offer(self, edits: Edits) -> bool:
-        """Whether they are a success. They become the result unless it has as few."""
+    def _submit(self, edits: Edits) -> bool:
+        """Return whether the flip is confirmed, and keep it if it has the fewest edits."""
         if (verdict := self.goal.verify(edits)) is None:
             return False
         if not self.goal.succeeded or len(edits) < len(self.goal.result.edits):
             self.goal.keep(edits, verdict)
         return True
 
-    def _show(self, edits: Edits) -> None:
-        """The nearest miss is the result so far, if it needs no slow guard."""
+    def _keep_if_nearest(self, edits: Edits) -> None:
+        """Keep the edits as the result if they come nearest to a flip and risk no meaning."""
         goal = self.goal
         is_nearer = not goal.succeeded and self._odds(edits) < goal.log_odds(goal.current)
         if is_nearer and not self.attacker.risky(edits) and self.attacker.allows(edits):

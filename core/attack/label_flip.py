@@ -18,7 +18,7 @@ _REPEATS = 5  # a victim that tosses a coin passes them all once in a thousand t
 
 
 class LabelFlip(Goal[ClassifierAttack]):
-    """The true label must lose its sole lead."""
+    """Succeeds once the true label is no longer the victim's one likeliest answer."""
 
     victim: Victim
     context: Context
@@ -31,20 +31,23 @@ class LabelFlip(Goal[ClassifierAttack]):
         return bool(self.result.edits) and self.is_flipped(self.current)
 
     def search(self, method: Search, sign: Callable[[Sequence[str]], str]) -> Outcome:
-        """`sign` gets the labels, since a function's are known only from its first answer."""
+        """Classify the original text, and run `method` unless the victim is already wrong.
+
+        `sign` turns labels into a signature. A function's labels are known only from its answer.
+        """
         self.original = self.current = self.confirm([])
-        first, given = self.current.probabilities, self.result.label
-        labels = list(first)
+        before, gold = self.current.probabilities, self.result.label
+        labels = list(before)
         is_open = len(labels) < 2  # it gives only a label, and nobody has listed its classes
-        if given is not None and not (is_open and find_label(given, labels) is None):
-            given = labels[require_label(given, labels)]
+        if gold is not None and not (is_open and find_label(gold, labels) is None):
+            gold = labels[require_label(gold, labels)]
         self.attacker.setup.labels = labels = [] if is_open else labels
-        self.label = given or self.current.label or ""
-        self.report(label=self.label or None, before=first, after=first, signature=sign(labels))
+        self.label = gold or self.current.label or ""
+        self.report(label=self.label or None, before=before, after=before, signature=sign(labels))
         if (reply := self.current.unlabelled_reply) is not None:
             return "skipped", f"The victim's reply names no label: {reply[:200]!r}."
         if self.is_flipped(self.current):
-            answer = "undecided" if first.get(self.label) == max(first.values()) else "wrong"
+            answer = "undecided" if before.get(self.label) == max(before.values()) else "wrong"
             return "skipped", f"The victim is already {answer}, so there is nothing to attack."
         words = self.find_targets(self.victim.characters_read(self.text, self.context))
         if not words and not self.loose_edits:
@@ -52,8 +55,8 @@ class LabelFlip(Goal[ClassifierAttack]):
         return method(self, words)
 
     def rank(self, words: Sequence[Span], deletes: bool = False) -> list[Span]:
-        """By how far masking or deleting each lowers the label. It takes half a budget at most."""
-        importance: dict[Span, float] = {}
+        """Sort words by how far masking or deleting each lowers the true label."""
+        importance: dict[Span, float] = {}  # Ranking may use up half of the query budget.
         size = self.victim.batch_size(self.text)
         for batch in self.meter.batches(words[: self.meter.left // 2], size):
             if deletes:
@@ -67,15 +70,14 @@ class LabelFlip(Goal[ClassifierAttack]):
         return sorted(words, key=lambda word: -importance.get(word, 0))
 
     def query(self, trials: Sequence[Sequence[Edit]]) -> Iterator[tuple[Sequence[Edit], Verdict]]:
-        """Each set of edits with its verdict. A batch is asked only when its turn comes."""
+        """Yield each set of edits with its verdict, querying a batch only when it is needed."""
         for batch in self.meter.batches(trials, self.victim.batch_size(self.text)):
             texts = [apply_edits(self.text, edits) for edits in batch]
-            yield from zip(
-                batch, self._counted(self.victim.query(texts, self.context, False)), strict=True
-            )
+            verdicts = self._counted(self.victim.query(texts, self.context, exact=False))
+            yield from zip(batch, verdicts, strict=True)
 
     def confirm(self, edits: Sequence[Edit]) -> Verdict:
-        """The verdict on one text alone, in full precision.
+        """Return the verdict on the edited text, queried alone and in full precision.
 
         A victim that samples can flip by chance. Its flip must recur each time that it is asked
         again, while the original stays right. Otherwise the edits count as having changed nothing.
@@ -93,6 +95,7 @@ class LabelFlip(Goal[ClassifierAttack]):
         return self._counted(self.victim.query([text], self.context, exact=True))[0]
 
     def keep(self, edits: Sequence[Edit], verdict: Verdict) -> None:
+        """Make these edits and their verdict the result so far."""
         similarity, self.current = self.attacker.similarity.cosine(edits), verdict
         self.report(edits=tuple(sorted(edits)), after=verdict.probabilities, similarity=similarity)
 
@@ -103,10 +106,11 @@ class LabelFlip(Goal[ClassifierAttack]):
         return None
 
     def is_flipped(self, verdict: Verdict) -> bool:
-        """A reply that names no label is wrong, but is no flip."""
+        """Return whether the verdict names a wrong label. A reply with no label is no flip."""
         return verdict.label is not None and not is_right(verdict, self.label)
 
     def log_odds(self, verdict: Verdict) -> float:
+        """Return the log-odds of the true label, which an attack tries to lower."""
         if verdict.label is None or (self.current.is_graded and not verdict.is_graded):
             # Such an answer says nothing about how near a flip is.
             return self.log_odds(self.current)
@@ -115,8 +119,7 @@ class LabelFlip(Goal[ClassifierAttack]):
 
     def _counted(self, verdicts: list[Verdict]) -> list[Verdict]:
         replies = (v.unlabelled_reply for v in verdicts if v.unlabelled_reply is not None)
-        self.result = replace(
-            self.result, usage=sum((verdict.usage for verdict in verdicts), self.result.usage),
-            unlabelled_replies=(*self.result.unlabelled_replies, *replies),
-        )  # fmt: skip
+        unlabelled = (*self.result.unlabelled_replies, *replies)
+        usage = sum((verdict.usage for verdict in verdicts), self.result.usage)
+        self.result = replace(self.result, usage=usage, unlabelled_replies=unlabelled)
         return verdicts

@@ -1,4 +1,4 @@
-"""The one place that counts an attack's queries and time."""
+"""Counting an attack's queries and time against their limits."""
 
 import sys
 import time
@@ -44,7 +44,7 @@ class Meter:
         return self._budget - self.queries
 
     def step(self, queries: int = 0) -> None:
-        """Call before each run of any model. It refuses a step that could pass a limit."""
+        """Count one call of a model, or raise `LimitReached` if it could pass a limit."""
         check_stop()
         if queries > self.left:
             raise LimitReached("budget", f"The budget of {self._budget} queries is used up.")
@@ -56,7 +56,7 @@ class Meter:
         self.queries += queries
 
     def batches(self, items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-        """Each batch is counted as it is handed out. One query is kept back to confirm a flip."""
+        """Yield the items in batches that count as queries, saving one to confirm a flip."""
         position = 0
         while position < len(items):
             # Under a time limit batches at most double, so that `step` can foresee their cost.

@@ -29,17 +29,17 @@ class ModelVictim(Victim):
         return self._verdicts(self.classifier.probabilities(split_inputs(encoded), exact))
 
     def query_masked(self, text: str, words: Sequence[Span], context: Context) -> list[Verdict]:
-        """Masks tokens, because the tokenizer would read a typed [MASK] as plain text."""
+        """Mask each word's tokens, since the tokenizer would read a typed [MASK] as text."""
         wrapped = self.classifier.tokenizer.wrapped
-        known = (wrapped.mask_token_id, wrapped.unk_token_id)
-        mask = [token for token in known if token is not None][:1]
+        mask_tokens = (wrapped.mask_token_id, wrapped.unk_token_id)
+        mask = [token for token in mask_tokens if token is not None][:1]
         inputs, offsets = self._encode(text, context)
 
         def masked(word: Span) -> Inputs:
-            places = tokens_in(offsets, *word)
-            if not places:
+            positions = tokens_in(offsets, *word)
+            if not positions:
                 return inputs
-            first, last = places[0], places[-1]
+            first, last = positions[0], positions[-1]
             return {
                 name: [*row[:first], *filler, *row[last + 1 :]]
                 for name, row in inputs.items()
@@ -57,10 +57,9 @@ class ModelVictim(Victim):
         return max(8, min(48, _CHARACTERS_A_BATCH["accelerator"] // len(text)))
 
     def _encode(self, text: str, context: Context) -> tuple[Inputs, list[tuple[int, int]]]:
-        """Only the attacked text's tokens keep their offsets. All others get (0, 0)."""
+        """Return the model's inputs and the tokens' offsets, (0, 0) outside the attacked text."""
         encoded = self.classifier.tokenizer.encode_inputs(*context.arrange([text]))
         attacked_half = int(context.other is not None and context.side == "hypothesis")
         pairs = zip(encoded["offset_mapping"][0], encoded.sequence_ids(0), strict=True)
-        return split_inputs(encoded)[0], [
-            span if half == attacked_half else (0, 0) for span, half in pairs
-        ]
+        offsets = [span if half == attacked_half else (0, 0) for span, half in pairs]
+        return split_inputs(encoded)[0], offsets

@@ -22,37 +22,37 @@ _MOST_NEIGHBOURS, _LOWEST_COSINE = 50, 0.5  # TextFooler's
 _NEAREST, _LIKELIEST = 8, 4  # the genetic attack's N and K
 
 
-class _Source(NamedTuple):
+class _NeighbourTable(NamedTuple):
     name: str  # in the signature
     near: Callable[[str], Sequence[str]]  # the nearest first
 
 
 def neighbours_name(source: str) -> str:
-    """A file's has a digest, so that a run does not resume with other neighbours."""
+    """Return the source's name for a signature. A file's name includes its digest."""
     return _load(source).name
 
 
-def _load(source: str) -> _Source:
+def _load(source: str) -> _NeighbourTable:
     if source == WORDNET:
-        return _Source(WORDNET, _synonyms)
+        return _NeighbourTable(WORDNET, _synonyms)
     if not (path := Path(source).expanduser()).is_file():
         raise InputError(f"There is no file of neighbours or vectors at {source}.")
     return _read(path, path.stat().st_mtime_ns)
 
 
 def _synonyms(word: str) -> list[str]:
-    """WordNet has no distances, so the commonest come first."""
+    """Return a word's WordNet synonyms, the commonest first, since it has no distances."""
     lexicon = load_lexicon()
-    found = sorted(set().union(*lexicon.synonyms(word).values()))
-    return sorted(found, key=lambda new: -sum(entry.count for entry, _ in lexicon.readings(new)))
+    synonyms = sorted(set().union(*lexicon.synonyms(word).values()))
+    return sorted(synonyms, key=lambda new: -sum(entry.count for entry, _ in lexicon.readings(new)))
 
 
 @lru_cache(1)
-def _read(path: Path, _changed: int) -> _Source:
+def _read(path: Path, _changed: int) -> _NeighbourTable:
     with path.open("rb") as file:
         name = f"{path.name}@{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}"
     is_table = path.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
-    return _Source(name, _listed(path) if is_table else _by_vectors(path))
+    return _NeighbourTable(name, _listed(path) if is_table else _by_vectors(path))
 
 
 def _listed(path: Path) -> Callable[[str], Sequence[str]]:
@@ -68,16 +68,16 @@ def _listed(path: Path) -> Callable[[str], Sequence[str]]:
 
 
 def _by_vectors(path: Path) -> Callable[[str], Sequence[str]]:
-    known, vectors = read_vectors(path)
+    words, vectors = read_vectors(path)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
-    rows = {word: row for row, word in enumerate(known)}
+    rows = {word: row for row, word in enumerate(words)}
 
     def near(word: str) -> list[str]:
         if word not in rows:
             return []
         cosines = vectors @ vectors[rows[word]]
         close = np.flatnonzero(cosines >= _LOWEST_COSINE)
-        return [known[row] for row in close[np.argsort(-cosines[close])][: _MOST_NEIGHBOURS + 1]]
+        return [words[row] for row in close[np.argsort(-cosines[close])][: _MOST_NEIGHBOURS + 1]]
 
     return near
 
@@ -94,18 +94,18 @@ class _Neighbours(Transformation):
 
     def _near(self, word: Span) -> list[str]:
         old = word.of(self.text).lower()
-        found = dict.fromkeys(new.lower() for new in self._source.near(old))
-        return [new for new in found if new != old and new.isalpha() and new not in STOP_WORDS]
+        nearest = dict.fromkeys(new.lower() for new in self._source.near(old))
+        return [new for new in nearest if new != old and new.isalpha() and new not in STOP_WORDS]
 
 
 class NeighboursOfSameForm(_Neighbours):
-    """TextFooler's: those that can be the same part of speech, or that the lexicon lacks."""
+    """Substitutes neighbours that can be the same part of speech, as TextFooler does."""
 
     guards = ("stop_words", "part_of_speech")
 
     def edits(self, word: Span) -> list[Edit]:
-        def parts(known: str) -> set[str]:
-            return {tag.part for tag in load_lexicon().tag_shares(known)} or set("nvar")
+        def parts(token: str) -> set[str]:
+            return {tag.part for tag in load_lexicon().tag_shares(token)} or set("nvar")
 
         old = word.of(self.text)
         alike = [new for new in self._near(word) if parts(new) & parts(old.lower())]
@@ -113,7 +113,7 @@ class NeighboursOfSameForm(_Neighbours):
 
 
 class LikelyNeighbours(_Neighbours, WordSubstitution):
-    """The genetic attack's: of the nearest, those that a language model finds likeliest there."""
+    """Substitutes the nearest neighbours that a masked LM finds likeliest in context."""
 
     def substitutes(self, word: Span) -> list[str]:
         self.meter.step()

@@ -36,32 +36,29 @@ class AttackOptions(AttackSettings):
     def __post_init__(self) -> None:
         phrases = [self.protect] if isinstance(self.protect, str) else self.protect
         object.__setattr__(self, "protect", tuple(filter(None, map(str.strip, phrases))))
-        given = [self.kinds] if isinstance(self.kinds, str) else self.kinds
-        kinds = {part.strip() for kind in given for part in str(kind).split(",")} - {""}
+        listed = [self.kinds] if isinstance(self.kinds, str) else self.kinds
+        kinds = {part.strip() for kind in listed for part in str(kind).split(",")} - {""}
         object.__setattr__(self, "kinds", tuple(sorted(kinds)))
         check_settings(self, from_python=True)
-        if unknown := kinds - set(known := RECIPES[self.preset].kinds):
+        if unknown := kinds - set(offered := RECIPES[self.preset].kinds):
             raise InputError(
                 f"The preset {self.preset} has no edit of the kind {min(unknown)!r}. Its kinds "
-                f"are {', '.join(known)}."
+                f"are {', '.join(offered)}."
             )
 
     @property
     def similarity_floor(self) -> float:
-        """`min_similarity`, or else the preset's."""
-        return (
-            RECIPES[self.preset].min_similarity
-            if self.min_similarity is None
-            else self.min_similarity
-        )
+        """The least similarity that is allowed: `min_similarity`, or else the preset's."""
+        default = RECIPES[self.preset].min_similarity
+        return default if self.min_similarity is None else self.min_similarity
 
     @property
     def judge(self) -> str:
-        """`substitute_judge`, or else the preset's."""
+        """The model that judges synonyms: `substitute_judge`, or else the preset's."""
         return self.substitute_judge or RECIPES[self.preset].judge
 
     def edits_allowed(self, words: int) -> int:
-        """The most edits to a text of so many words. One is always allowed."""
+        """Return the most edits allowed in a text of so many words, which is at least one."""
         most = self.max_edits or RECIPES[self.preset].most_edits(words)
         return min(max(1, math.floor(self.max_changed * words + 1e-9)), max(1, most))
 
@@ -78,17 +75,15 @@ class AttackOptions(AttackSettings):
         return replace(self, kinds=tuple(kinds))
 
     def signature(self) -> Signature:
-        """The settings on one line, without those that only other presets use."""
-        unused = (
-            set().union(*(other.settings for other in RECIPES.values()))
-            - RECIPES[self.preset].settings
-        )
-        chosen = {**asdict(self), "min_similarity": self.similarity_floor}
-        chosen["kinds"] = "+".join(self.kinds) or None
-        chosen["substitute_judge"] = None if self.judge == NO_JUDGE else self.judge
+        """Return the settings on one line, without those that only other presets use."""
+        optional = set().union(*(recipe.settings for recipe in RECIPES.values()))
+        unused = optional - RECIPES[self.preset].settings
+        fields = {**asdict(self), "min_similarity": self.similarity_floor}
+        fields["kinds"] = "+".join(self.kinds) or None
+        fields["substitute_judge"] = None if self.judge == NO_JUDGE else self.judge
         if "neighbours" not in unused:
-            chosen["neighbours"] = neighbours_name(self.neighbours)
-        return Signature(**{k: v for k, v in chosen.items() if k not in unused and v != ()})
+            fields["neighbours"] = neighbours_name(self.neighbours)
+        return Signature(**{k: v for k, v in fields.items() if k not in unused and v != ()})
 
 
 def build_attacker(text: str, options: AttackOptions, device: str, task: AttackTask) -> Attacker:

@@ -25,7 +25,7 @@ class AttackRecipe:
     search: Search  # on a classifier
     min_similarity: float
     most_edits: Callable[[int], int] = lambda words: words  # unless the user sets a limit
-    advice: str = _TRY_EVERYDAY  # for a text that holds
+    advice: str = _TRY_EVERYDAY  # shown when the attack fails
     judge: str = NO_JUDGE  # of synonyms
 
     @property
@@ -39,9 +39,9 @@ class AttackRecipe:
     def parts(
         self, kinds: Sequence[str]
     ) -> tuple[list[type[Transformation]], list[type[Constraint]]]:
-        """Those that these kinds need, or all if none is named."""
-        chosen = [part for part in self.transformations if not kinds or part.kind in kinds]
-        return chosen, list(self.constraints) if any(p.risks_meaning for p in chosen) else []
+        """Return the transformations of these kinds, or all, and the constraints they need."""
+        wanted = [part for part in self.transformations if not kinds or part.kind in kinds]
+        return wanted, list(self.constraints) if any(p.risks_meaning for p in wanted) else []
 
 
 _GUARDS = (Fluency, MutualEntailment)

@@ -12,11 +12,11 @@ from core.text.edits import Edit, apply_edits
 class AdversarialExample(NamedTuple):
     text: str
     edits: list[dict[str, Any]]
-    kinds: list[str]  # those whose own search found it
+    kinds: list[str]  # the kinds of edit that found it alone
 
 
 def examples_of(row: ResultRow) -> list[AdversarialExample]:
-    """Return each edited text that succeeded, the row's own first."""
+    """Return each edited text that succeeded, starting with the row's `adversarial`."""
     if row["status"] != "success":
         return []
     edits_by_text = {row["adversarial"]: row.get("edits") or []}
@@ -33,7 +33,7 @@ def examples_of(row: ResultRow) -> list[AdversarialExample]:
 
 
 def corrected_attack(row: ResultRow, corrections: Corrections) -> ResultRow:
-    """A row stays a success while one of its examples stands, and that one becomes its own."""
+    """Return the row without its rejected examples. It stays a success while one is left."""
     examples = examples_of(row := uncorrected(row))
     verdicts = corrections.of(row["id"], {"document": row["text"]}, (e.text for e in examples))
     if not (rejected := [example for example in examples if not verdicts.get(example.text, True)]):
@@ -51,6 +51,6 @@ def corrected_attack(row: ResultRow, corrections: Corrections) -> ResultRow:
         if not standing:
             lost.add(ALL_KINDS)
         changes["by_kind"] = {
-            k: {**found, "edits": []} if k in lost else found for k, found in by_kind.items()
+            k: {**result, "edits": []} if k in lost else result for k, result in by_kind.items()
         }
     return with_changes(row, changes, (example.text for example in rejected))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from core.attack.base_victim import Context, Victim, is_right
-from core.attack.stored import StoredAttack, Texts, read_attacks
+from core.attack.stored import StoredAttack, TextPair, read_attacks
 from core.attack.victims import load_any_victim
 from core.data.export import output_path
 from core.data.reader import Source
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class ReplayRun(Run):
-    """A row's `cases` are its original text and then its examples, each with today's answer."""
+    """Holds rows whose `cases` are the original and each adversarial text, with answers."""
 
     measures_every_row = False
 
@@ -60,12 +60,12 @@ class ReplayReport:
 
     @property
     def rows(self) -> Sequence[ResultRow]:
-        """One for each stored row, with its `cases` or else an `error`."""
+        """There is one row for each stored attack, with its `cases` or else an `error`."""
         return self.run.inputs
 
     @property
     def means(self) -> dict[str, Estimate]:
-        """Those of `replay_attacks`."""
+        """These are the three figures that `replay_attacks` describes."""
         return self.run.means[""]
 
     @property
@@ -78,7 +78,7 @@ class ReplayReport:
         return Rows(self.rows).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
-        """What `summlab replay --json` prints."""
+        """Return what `summlab replay --json` prints."""
         means = {measure: mean.to_dict() for measure, mean in self.means.items()}
         failing = {"failing": len(self.failing), "failing_rows": self.failing}
         return {**self.run.description(), **means, **failing}
@@ -126,7 +126,7 @@ def replay_file(
     )
     assert isinstance(model, Victim)
 
-    def case(texts: Texts, label: str) -> ResultRow:
+    def case(texts: TextPair, label: str) -> ResultRow:
         model.ref.require_language(texts[0])
         (verdict,) = model.query([texts[0]], Context(texts[1], "premise"), exact=True)
         return {
@@ -138,10 +138,8 @@ def replay_file(
 
     def fields(attack: StoredAttack) -> ResultRow:
         label = truth[attack.label]
-        return {
-            "label": label,
-            "cases": [case(t, label) for t in (attack.original, *attack.examples)],
-        }
+        cases = [case(texts, label) for texts in (attack.original, *attack.examples)]
+        return {"label": label, "cases": cases}
 
     def announce(wanted: Sequence[StoredAttack]) -> None:
         if model.language_model:
@@ -160,9 +158,8 @@ def replay_file(
         limit=limit,
     )
     rows = run_task(task, path, overwrite, resume, on_row, should_stop)
-    return ReplayReport(
-        ReplayRun(rows={"": rows}, basis=basis, columns=column_names(usable), seed=seed)
-    )
+    run = ReplayRun(rows={"": rows}, basis=basis, columns=column_names(usable), seed=seed)
+    return ReplayReport(run)
 
 
 def replay_attacks(

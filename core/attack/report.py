@@ -22,7 +22,7 @@ _MOST_RECURRING = 10
 
 
 class KindRates(NamedTuple):
-    """Over the rows that have a place for the kind."""
+    """Holds how often one kind of edit flips the rows to which it can be applied."""
 
     success_rate: Estimate
     random_rate: Estimate  # of as many edits, drawn at random
@@ -31,12 +31,12 @@ class KindRates(NamedTuple):
 class RecurringEdit(NamedTuple):
     kind: str
     old: str
-    new: str  # empty for a typo, whose slips differ from row to row
+    new: str  # empty for a typo, whose letters differ from row to row
     rows: int
 
 
 class AttackRun(Run):
-    """Each figure is of the rows that it applies to, such as those that were attacked."""
+    """Scores each attack's row. A figure covers only the rows that it applies to."""
 
     measures_every_row = False
 
@@ -44,7 +44,7 @@ class AttackRun(Run):
         return list(map(_scores, self.rows[system]))
 
     def problem(self, row: ResultRow) -> str | None:
-        """A victim has not held on a row unless it answered, and the search ran its course."""
+        """Return why a row has no verdict: an error, a reply with no label, or a stop."""
         if "error" in row or row["status"] == "success":
             return row.get("error")
         if replies := row.get("unlabelled_replies"):
@@ -88,18 +88,18 @@ class AttackReport:
 
     @property
     def counts(self) -> dict[str, int]:
-        """How many rows ended with each status."""
-        found = Counter(row["status"] for row in self.rows)
-        return {status: found[status] for status in STATUSES}
+        """The number of rows that ended with each status."""
+        counts = Counter(row["status"] for row in self.rows)
+        return {status: counts[status] for status in STATUSES}
 
     @property
     def kinds(self) -> dict[str, KindRates]:
-        """What each kind of edit flips alone, the most first. `any` is all of them together."""
-        found = defaultdict(list)
+        """The flip rates of each kind of edit alone, highest first. `any` is all together."""
+        flips = defaultdict(list)
         for row in self.rows:
             for kind, result in (row.get("by_kind") or {}).items():
-                found[kind].append((bool(result["edits"]), result["random_flips"]))
-        rates = {k: KindRates(*map(percentage, zip(*v, strict=True))) for k, v in found.items()}
+                flips[kind].append((bool(result["edits"]), result["random_flips"]))
+        rates = {k: KindRates(*map(percentage, zip(*v, strict=True))) for k, v in flips.items()}
         order = sorted(rates, key=lambda k: (k != ALL_KINDS, -rates[k].success_rate.mean, k))
         return {kind: rates[kind] for kind in order}
 
@@ -111,16 +111,16 @@ class AttackReport:
 
     @property
     def changes(self) -> dict[str, int]:
-        """For a summarizer: how many successes changed the summary in each way."""
-        found = Counter(row.get("change") for row in self.rows if row["status"] == "success")
-        return {change: found[change] for change in CHANGES if found[change]}
+        """The number of successes that changed a summary in each way."""
+        counts = Counter(row.get("change") for row in self.rows if row["status"] == "success")
+        return {change: counts[change] for change in CHANGES if counts[change]}
 
     def to_pandas(self) -> "pd.DataFrame":
         """A DataFrame of `rows`."""
         return Rows(self.rows).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
-        """What `summlab attack --json` prints."""
+        """Return what `summlab attack --json` prints."""
         means = {measure: mean.to_dict() for measure, mean in self.means.items()}
         about = {"signature": self.signature, "notes": list(self.notes)}
         diagnosis = {
@@ -131,20 +131,20 @@ class AttackReport:
             "recurring_edits": [edit._asdict() for edit in self.recurring_edits],
             "changes": self.changes,
         }
-        found = {name: part for name, part in diagnosis.items() if part}
-        return {**self.run.description(), **means, "counts": self.counts, **found, **about}
+        filled = {name: part for name, part in diagnosis.items() if part}
+        return {**self.run.description(), **means, "counts": self.counts, **filled, **about}
 
 
 def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
+    """Return the (kind, old, new) of a row's successful edits, normalized for counting."""
+
     def plain(edit: Mapping[str, Any]) -> tuple[str, str, str]:
         kind, old, new = edit.get("kind", ""), edit["old"].strip(), edit["new"].strip()
         if kind == "sentence":
             return kind, "", new.strip(". ").lower()
-        return (
-            (kind, old, new)
-            if kind in ("case", "name")
-            else (kind, old.lower(), new.lower() * (kind != "typo"))
-        )
+        if kind in ("case", "name"):
+            return kind, old, new
+        return kind, old.lower(), "" if kind == "typo" else new.lower()
 
     return {plain(edit) for example in examples_of(row) for edit in example.edits}
 

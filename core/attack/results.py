@@ -23,7 +23,7 @@ ALL_KINDS = "any"  # in `by_kind`
 
 @dataclass(frozen=True, kw_only=True)
 class Attack:
-    """Short of success, `edits` is the best that was found, and `reason` says why it ended."""
+    """Holds an attack's result. If it failed, `edits` came nearest and `reason` says why."""
 
     text: str
     signature: str
@@ -51,7 +51,7 @@ class Attack:
 
 @dataclass(frozen=True)
 class KindResult:
-    """What one kind of edit did alone."""
+    """Holds the result of searching with one kind of edit alone."""
 
     edits: tuple[Edit, ...]  # that flip the label, if any do
     random_flips: bool  # whether as many edits of that kind, drawn at random, flip it
@@ -59,20 +59,20 @@ class KindResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierAttack(Attack):
-    """For a pair, `text` is the half named by `side`, and `context` is the other."""
+    """Adds a classifier's answers. Of a pair, `text` is the half that `side` names."""
 
     label: str | None = None
-    context: str | None = None
+    context: str | None = None  # the other half of a pair
     side: str | None = None
     before: Mapping[str, float] = field(default_factory=dict)  # probabilities by label
     after: Mapping[str, float] = field(default_factory=dict)
     unlabelled_replies: tuple[str, ...] = ()  # those that named no label; none counts as a flip
-    by_kind: Mapping[str, KindResult] = field(default_factory=dict)  # each that has a place here
+    by_kind: Mapping[str, KindResult] = field(default_factory=dict)  # the kinds that applied
 
 
 @dataclass(frozen=True, kw_only=True)
 class SummarizerAttack(Attack):
-    """ROUGE-1 is against the reference, or against the original summary if there is none."""
+    """Adds the summaries. ROUGE-1 is against the reference, or else the original summary."""
 
     reference: str | None = None
     summary: str | None = None
@@ -115,8 +115,8 @@ def _classifier_fields(attack: ClassifierAttack) -> ResultRow:
     replies = attack.unlabelled_replies
     unlabelled = {"unlabelled_replies": list(replies)} if replies else {}
     by_kind = {
-        kind: {"edits": edit_fields(found.edits), "random_flips": found.random_flips}
-        for kind, found in attack.by_kind.items()
+        kind: {"edits": edit_fields(result.edits), "random_flips": result.random_flips}
+        for kind, result in attack.by_kind.items()
     }
     return {
         "label": attack.label,

@@ -21,7 +21,7 @@ _POPULATION, _GENERATIONS, _TEMPERATURE = 60, 20, 0.3
 
 @dataclass(frozen=True)
 class GreedySearch:
-    """BERT-Attack's: the words by importance, and for each the edit that lowers the label most."""
+    """Goes through the words by importance, keeping the edit that lowers the label most."""
 
     least_gain: float = 0.0  # in log-odds, for an edit that does not flip the label
     most_checks: int | None = None  # of such edits for one word, since constraints are slow
@@ -36,15 +36,15 @@ class GreedySearch:
         for word in goal.rank(words, self.deletes):
             if len(goal.result.edits) == allowed:
                 return "failed", f"The label held through {allowed} edits, the most allowed."
-            if self._try(goal, goal.attacker.edits(word)):
+            if self._keep_best(goal, goal.attacker.edits(word)):
                 if self.prunes:
                     prune(goal)
                 return "success", ""
             goal.report()
         return "failed", f"No allowed substitute flipped the label. Words tried: {len(words)}."
 
-    def _try(self, goal: LabelFlip, candidates: Sequence[Edit]) -> bool:
-        """Keep the first that flips the label, else the one that lowers it most, if any does."""
+    def _keep_best(self, goal: LabelFlip, candidates: Sequence[Edit]) -> bool:
+        """Keep the candidate that flips or most lowers the label. Return whether it flipped."""
         tried = []
         answers = goal.query([(*goal.result.edits, edit) for edit in candidates])
         if self.prefers_similar:
@@ -67,13 +67,13 @@ class GreedySearch:
 
 
 def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
-    """Alzantot et al.'s: the sets of edits that lower the label most breed, and mutate.
+    """Breed and mutate the sets of edits that lower the label most, as Alzantot et al. do.
 
     A mutation gives one random word its most harmful substitute. No text is scored twice.
     """
     if not goal.current.is_graded:
         return label_only_search(goal, words)
-    chance = random.Random(f"{goal.options.seed} {goal.text!a}")
+    rng = random.Random(f"{goal.options.seed} {goal.text!a}")
     allowed = goal.attacker.most_edits
     verdicts: dict[tuple[Edit, ...], Verdict] = {(): goal.current}
 
@@ -83,7 +83,7 @@ def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     def mutated(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
         changed = {edit.start for edit in edits}
         free = [word for word in words if word.start not in changed and len(edits) < allowed]
-        choices = goal.attacker.edits(chance.choice(free)) if free else ()
+        choices = goal.attacker.edits(rng.choice(free)) if free else ()
         trials = [tuple(sorted((*edits, edit))) for edit in choices] or [edits]
         new = [trial for trial in trials if trial not in verdicts]
         verdicts.update((tuple(trial), verdict) for trial, verdict in goal.query(new))
@@ -94,8 +94,8 @@ def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
 
     def child(population: Sequence[tuple[Edit, ...]]) -> tuple[Edit, ...]:
         weights = [math.exp(fitness(member) / _TEMPERATURE) for member in population]
-        parents = [{e.start: e for e in p} for p in chance.choices(population, weights, k=2)]
-        genes = (chance.choice(parents).get(start) for start in sorted({*parents[0], *parents[1]}))
+        parents = [{e.start: e for e in p} for p in rng.choices(population, weights, k=2)]
+        genes = (rng.choice(parents).get(start) for start in sorted({*parents[0], *parents[1]}))
         return tuple(filter(None, genes))[:allowed]
 
     population: list[tuple[Edit, ...]] = [()]
@@ -112,7 +112,7 @@ def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
 
 
 def label_only_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
-    """With no probabilities to follow, it looks for any flip, and then undoes what it can.
+    """Find any flip of a victim that gives no probabilities, and undo the needless edits.
 
     The words whose masking flips the label are tried alone. Then several words change at once, at
     random, as in the first stage of Maheshwary, Maheshwary and Pudi (2021).
@@ -129,16 +129,14 @@ def label_only_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
             choices[word] = list(islice(screened, _EDITS_A_WORD))
         return choices[word]
 
-    generator = random.Random(f"{goal.options.seed} {goal.text!a}")
+    rng = random.Random(f"{goal.options.seed} {goal.text!a}")
     allowed, size = goal.attacker.most_edits, goal.victim.batch_size(goal.text)
     seen: set[frozenset[Edit]] = set()
     for _ in range(0, goal.options.max_queries or _USUAL_TRIALS, size):
         trials = []
         for _ in range(size):
-            order = filter(edits_of, generator.sample(ranked, len(ranked)))
-            edits = [
-                generator.choice(edits_of(w)) for w in islice(order, generator.randint(1, allowed))
-            ]
+            order = filter(edits_of, rng.sample(ranked, len(ranked)))
+            edits = [rng.choice(edits_of(word)) for word in islice(order, rng.randint(1, allowed))]
             if edits and frozenset(edits) not in seen:
                 seen.add(frozenset(edits))
                 trials.append(edits)
@@ -146,10 +144,8 @@ def label_only_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
             prune(goal)
             return "success", ""
         goal.report()
-    return (
-        "failed",
-        f"The victim gives only a label, and kept it through {len(seen)} sets of edits.",
-    )
+    reason = f"The victim gives only a label, and kept it through {len(seen)} sets of edits."
+    return "failed", reason
 
 
 def _any_flip(goal: LabelFlip, trials: Sequence[Sequence[Edit]]) -> bool:
@@ -157,13 +153,14 @@ def _any_flip(goal: LabelFlip, trials: Sequence[Sequence[Edit]]) -> bool:
 
 
 def _accept(goal: LabelFlip, edits: Sequence[Edit]) -> bool:
+    """Keep the edits if they pass the constraints and their flip is confirmed."""
     if verdict := goal.verify(edits):
         goal.keep(edits, verdict)
     return verdict is not None
 
 
 def prune(goal: LabelFlip) -> None:
-    """Undo the edits that a flip does not need. It stands even if the budget ends meanwhile."""
+    """Undo the edits that a flip does not need. The flip stands if the budget ends meanwhile."""
     with suppress(LimitReached):
         for edit in goal.result.edits:
             rest = [other for other in goal.result.edits if other != edit]

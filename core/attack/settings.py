@@ -55,7 +55,7 @@ class AttackSettings(ABC):
 
 @dataclass
 class Setup:
-    """One text under attack. Where `options` leaves a value to the preset, it is filled in here."""
+    """Holds one text under attack, with the values that `options` leaves to its preset."""
 
     text: str
     options: AttackSettings

@@ -13,7 +13,7 @@ from core.runs.corrections import Corrections
 
 NEEDED_COLUMNS = ("status", "text", "adversarial", "label")
 
-Texts = tuple[str, str | None]  # a text, and the second of a pair
+TextPair = tuple[str, str | None]  # a text, and the second of a pair
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,20 +21,20 @@ class StoredAttack(InputRow):
     """One row of an attack.
 
     Attributes:
-        examples: The edited texts that succeeded, the row's own first.
-        edited: The success, or else the nearest miss.
-        added_sentence: One that is among its edits.
+        examples: The edited texts that succeeded, starting with the row's `adversarial`.
+        edited: The edited text that succeeded, or else the one that came nearest.
+        added_sentence: The sentence that an edit appended, if one did.
     """
 
     label: str = ""
-    original: Texts = ("", None)
-    examples: tuple[Texts, ...] = ()
-    edited: Texts = ("", None)
+    original: TextPair = ("", None)
+    examples: tuple[TextPair, ...] = ()
+    edited: TextPair = ("", None)
     added_sentence: str = ""
     rejected: tuple[str, ...] = ()
 
     @property
-    def success(self) -> Texts | None:
+    def success(self) -> TextPair | None:
         return self.examples[0] if self.examples else None
 
     @property
@@ -76,11 +76,11 @@ def _attack(number: int, row: dict[str, Any], corrections: Corrections | None) -
             row[name] = json.loads(row[name] or "null")
     row = corrected_attack(row, corrections) if corrections else row
 
-    def texts(attacked: str) -> Texts:
+    def texts(attacked: str) -> TextPair:
         context = row.get("context") or None
-        return (
-            (context, attacked) if context and row["side"] == "hypothesis" else (attacked, context)
-        )
+        if context and row["side"] == "hypothesis":
+            return context, attacked
+        return attacked, context
 
     edits = row["edits"] if isinstance(row.get("edits"), list) else []
     added = (e.get("new") for e in edits if isinstance(e, dict) and e.get("kind") == "sentence")

@@ -66,10 +66,11 @@ def attack_summarizer(
     if victim.language_model:
         victim.language_model.announce(most_queries(options))
     start = SummarizerAttack(
-        text=document, reference=reference if reference and reference.strip() else None,
+        text=document,
+        reference=reference if reference and reference.strip() else None,
         words=count_words(text),
         signature=attack_signature(victim.signature(ONE_WINDOW).of_victim(), options),
-    )  # fmt: skip
+    )
     attacker = build_attacker(document, options, device, "summarize")
     goal = RougeDrop(attacker, start, protect, on_progress)
     goal.victim, goal.exact = victim, exact
@@ -82,11 +83,11 @@ def most_queries(options: AttackSettings) -> int:
 
 
 class RougeDrop(Goal[SummarizerAttack]):
-    """Edits are ranked by how unlikely they make the original summary, and confirmed by writing."""
+    """Ranks edits by how unlikely they make the original summary, then summarizes again."""
 
     victim: Summarizer
     exact: Summarizer  # the same in fp32
-    _read = 0  # characters, if a prompted victim read only so many
+    _prompt_characters = 0  # set if a prompted victim read only part of the text
     _words: frozenset[Span]  # that may change
 
     @property
@@ -94,33 +95,33 @@ class RougeDrop(Goal[SummarizerAttack]):
         return self._is_success(self.result.drop or 0, self.result.change)
 
     def _is_success(self, drop: float, change: str | None) -> bool:
-        """A summary that only copies the edits loses ROUGE, but that shows no weakness."""
+        """Return whether the drop is enough. A summary that only copies edits does not count."""
         return drop > 0 and drop >= (self.result.needed_drop or 0) and change != "copied"
 
     @property
     def _repeats(self) -> int:
-        """How often a summary is written again, since the victim samples."""
+        """The number of extra summaries of each text, which a victim that samples needs."""
         model = self.victim.language_model
         return _REPEATS if model and model.samples else 0
 
     def search(self) -> Outcome:
-        summary = self._write([])
+        summary = self._summarize([])
         score = self._rouge(summary, summary)
         self.report(summary=summary, adversarial_summary=summary, rouge=score, drop=0.0)
         # What a victim loses by chance, on the same text, is not the attack's work.
-        by_chance = max([0, *(self._drop(self._write([])) for _ in range(self._repeats))])
+        by_chance = max([0, *(self._drop(self._summarize([])) for _ in range(self._repeats))])
         self.report(needed_drop=self.options.min_drop * score + by_chance)
         if score == 0:
             return "skipped", "The summary scores 0 already, so there is nothing to attack."
-        given = Counter(words(self.text))
-        if (given & Counter(words(summary))).total() >= _ECHO * given.total():
+        text_words = Counter(words(self.text))
+        if (text_words & Counter(words(summary))).total() >= _ECHO * text_words.total():
             return "skipped", "The summary repeats the text, so any edit would change it."
         self._words = frozenset(self.find_targets(self._characters_read()))
         targets = sorted(self._words | {Span(edit.start, edit.end) for edit in self.loose_edits})
         most = min(self.attacker.most_edits, self.options.max_edits or _USUAL_EDITS)
         searches = RECIPES[self.options.preset].search is not random_edits
-        found = self._rank(targets, summary) if searches else self._drawn(targets, "attack ")
-        edits = self._compatible(found, most)
+        pool = self._rank(targets, summary) if searches else self._random_edits(targets, "attack ")
+        edits = self._compatible(pool, most)
         if not edits:
             return "failed", "No edit that the guards allow makes the summary less likely."
         # More edits do not always change a summary more, so half of them are tried too.
@@ -135,7 +136,7 @@ class RougeDrop(Goal[SummarizerAttack]):
         return "failed", f"ROUGE-1 fell by {drop:.1f}, short of the {needed:.1f} that is needed."
 
     def _rank(self, targets: Sequence[Span], summary: str) -> list[Edit]:
-        """Single edits that lower the summary's likelihood, the strongest first."""
+        """Return the single edits that lower the summary's likelihood, the strongest first."""
         left = most_queries(self.options) - self.meter.queries
         trials = left - 1 - _GENERATIONS_AFTER_TRIALS - 2 * self._repeats
         if trials < 1:
@@ -157,7 +158,7 @@ class RougeDrop(Goal[SummarizerAttack]):
         return sorted((edit for edit in drops if drops[edit] > 0), key=lambda edit: -drops[edit])
 
     def _compatible(self, candidates: Iterable[Edit], count: int) -> list[Edit]:
-        """The first few that change different words and keep the meaning together."""
+        """Return the first `count` candidates that pass the constraints together."""
         edits: list[Edit] = []
         for edit in candidates:
             if self.attacker.allows([*edits, edit]):
@@ -167,50 +168,48 @@ class RougeDrop(Goal[SummarizerAttack]):
         return edits
 
     def _confirm(self, edits: Sequence[Edit]) -> None:
-        summary = min((self._write(edits) for _ in range(1 + self._repeats)), key=self._drop)
+        """Summarize the edited text, and keep the edits if they beat the result so far."""
+        summary = min((self._summarize(edits) for _ in range(1 + self._repeats)), key=self._drop)
         drop, similarity = self._drop(summary), self.attacker.similarity.cosine(edits)
         change, in_words = describe_change(self.text, edits, self.result.summary or "", summary)
         best = self.succeeded, self.result.drop or 0
         if not self.result.edits or (self._is_success(drop, change), drop) > best:
-            found = {"edits": tuple(sorted(edits)), "similarity": similarity, "drop": drop}
-            self.report(
-                **found, adversarial_summary=summary, change=change, change_in_words=in_words
-            )
+            figures = {"edits": tuple(sorted(edits)), "similarity": similarity, "drop": drop}
+            texts = {"adversarial_summary": summary, "change": change, "change_in_words": in_words}
+            self.report(**figures, **texts)
 
     def _control(self, targets: Sequence[Span]) -> None:
-        edits = self._compatible(self._drawn(targets), len(self.result.edits))
-        summary = self._write(edits)
+        """Record the drop that as many random edits cause."""
+        edits = self._compatible(self._random_edits(targets), len(self.result.edits))
+        summary = self._summarize(edits)
         drop = self._drop(summary)
         self.report(control_edits=tuple(sorted(edits)), control_summary=summary, control_drop=drop)
 
-    def _drawn(self, targets: Sequence[Span], salt: str = "") -> Iterator[Edit]:
-        generator = random.Random(f"{salt}{self.options.seed} {self.text!a}")
-        shuffled = (self._edits_of(word) for word in generator.sample(targets, len(targets)))
-        return (edit for choices in shuffled for edit in generator.sample(choices, len(choices)))
+    def _random_edits(self, targets: Sequence[Span], salt: str = "") -> Iterator[Edit]:
+        rng = random.Random(f"{salt}{self.options.seed} {self.text!a}")
+        shuffled = (self._edits_of(word) for word in rng.sample(targets, len(targets)))
+        return (edit for choices in shuffled for edit in rng.sample(choices, len(choices)))
 
-    def _edits_of(self, place: Span) -> list[Edit]:
-        """A few of each kind."""
-        found = [edit for edit in self.loose_edits if (edit.start, edit.end) == place]
-        found += self.attacker.edits(place) if place in self._words else ()
-        by_kind = groupby(found, lambda edit: edit.kind)
+    def _edits_of(self, target: Span) -> list[Edit]:
+        """Return the first few edits of each kind at a target span."""
+        candidates = [edit for edit in self.loose_edits if (edit.start, edit.end) == target]
+        candidates += self.attacker.edits(target) if target in self._words else ()
+        by_kind = groupby(candidates, lambda edit: edit.kind)
         return [edit for _, edits in by_kind for edit in islice(edits, _SUBSTITUTES_A_WORD)]
 
-    def _write(self, edits: Sequence[Edit]) -> str:
+    def _summarize(self, edits: Sequence[Edit]) -> str:
         self.meter.step(queries=1)
         summary = self.exact.summarize(apply_edits(self.text, edits), ONE_WINDOW)
         self.result = replace(self.result, usage=self.result.usage + summary.usage)
-        if (
-            not edits
-            and summary.reading == "cut"
-            and (language_model := self.victim.language_model)
-        ):
-            self._read = len("".join(language_model.split(self.text)[: summary.read_tokens]))
+        model = self.victim.language_model
+        if model and not edits and summary.reading == "cut":
+            self._prompt_characters = len("".join(model.split(self.text)[: summary.read_tokens]))
         return summary.text
 
     def _likelihood(self, edits: Sequence[Edit], summary: str) -> float:
-        """The summary's log-probability. Where a victim has none, ROUGE against it stands in."""
+        """Return the summary's log-probability after the edits or, lacking that, ROUGE-1."""
         if (model := self.victim.model) is None:
-            return rouge(self._write(edits), summary, ("rouge1",))["rouge1"]
+            return rouge(self._summarize(edits), summary, ("rouge1",))["rouge1"]
         self.meter.step(queries=1)
         source = model.source(model.encode(one_line(apply_edits(self.text, edits))))
         (log_probs,) = model.log_probs(source, [model.target(summary)])
@@ -218,7 +217,7 @@ class RougeDrop(Goal[SummarizerAttack]):
 
     def _characters_read(self) -> int:
         if (model := self.victim.model) is None:
-            return self._read or len(self.text)
+            return self._prompt_characters or len(self.text)
 
         def overflows(end: int) -> bool:
             return len(model.encode(one_line(self.text[: end + 1]))) > model.capacity
@@ -233,7 +232,7 @@ class RougeDrop(Goal[SummarizerAttack]):
 
 
 def _near_summary(targets: Sequence[Span], text: str, summary: str) -> list[Span]:
-    """Each trial costs a query, so the words nearest to what the summary copied come first."""
+    """Sort the targets by their distance from the passages that the summary copied."""
     copies = [mark.source for mark in align(summary, text) if mark.source]
     used = set(words(summary))
 

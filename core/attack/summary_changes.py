@@ -23,29 +23,31 @@ _STEM = 5  # letters
 def describe_change(
     document: str, edits: Sequence[Edit], before: str, after: str
 ) -> tuple[str, str]:
-    """A key of CHANGES, and sentences that say what changed."""
+    """Return a key of CHANGES, and sentences that say how the summary changed."""
     if after == before:
         return "none", "The summary stayed the same."
     # An edit that the summary copied is neither a loss nor an invention.
-    ours, theirs = (_undone(summary, edits) for summary in (before, after))
-    if words(ours) == words(theirs):
+    old, new = (_undone(summary, edits) for summary in (before, after))
+    if words(old) == words(new):
         return "copied", "The summary only copied the edits, and says the same."
-    invented = _missing(theirs, f"{document}\n{ours}")
-    found = {
+    invented = _missing(new, f"{document}\n{old}")
+    differences = {
         "invented": ("It now states what the text does not", invented),
-        "lost": ("It lost", _missing(ours, theirs)),
-        "added": ("It gained", [part for part in _missing(theirs, ours) if part not in invented]),
+        "lost": ("It lost", _missing(old, new)),
+        "added": ("It gained", [part for part in _missing(new, old) if part not in invented]),
     }
-    said = {
+    descriptions = {
         change: f"{opening}: {', '.join(f'“{part}”' for part in parts)}."
-        for change, (opening, parts) in found.items()
+        for change, (opening, parts) in differences.items()
         if parts
     }
-    said = said or {"reworded": "The summary is reworded, but keeps its names, numbers and topics."}
-    return next(iter(said)), " ".join(said.values())
+    if not descriptions:
+        return "reworded", "The summary is reworded, but keeps its names, numbers and topics."
+    return next(iter(descriptions)), " ".join(descriptions.values())
 
 
 def _undone(summary: str, edits: Sequence[Edit]) -> str:
+    """Return the summary with each edit's new words turned back into the old ones."""
     for edit in edits:
         if new := words(edit.new):
             pattern = r"\W+".join(map(re.escape, new))
@@ -54,14 +56,14 @@ def _undone(summary: str, edits: Sequence[Edit]) -> str:
 
 
 def _missing(summary: str, other: str) -> list[str]:
-    """Each sentence of which `other` lacks most, and the other sentences' names and numbers."""
-    known, stems, found = known_forms(other), _stems(other), []
+    """Return the summary's sentences that `other` mostly lacks, and its other lost facts."""
+    known, stems, missing = known_forms(other), _stems(other), []
     for sentence in sentences(summary):
         if 2 * len(_stems(sentence) - stems) > len(_stems(sentence)):
-            found.append(sentence.rstrip(". "))
+            missing.append(sentence.rstrip(". "))
         else:
-            found += [fact.span.of(sentence) for fact in find_missing(sentence, known)]
-    return list(dict.fromkeys(found))
+            missing += [fact.span.of(sentence) for fact in find_missing(sentence, known)]
+    return list(dict.fromkeys(missing))
 
 
 def _stems(text: str) -> set[str]:

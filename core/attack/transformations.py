@@ -53,19 +53,19 @@ class Transformation:
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
 
     def may_change(self, word: Span) -> bool:
-        """False if the word surely has no edit. It runs no model."""
+        """Return False if the word surely has no edit. This must not run a model."""
         return False
 
     def edits(self, word: Span) -> list[Edit]:
-        """Best first."""
+        """Return the word's candidate edits, the best first."""
         return []
 
     def text_edits(self) -> list[Edit]:
-        """Those that belong to no ranked word, such as an added sentence. It runs no model."""
+        """Return the edits that target no single word. This must not run a model."""
         return []
 
     def allows(self, edits: Sequence[Edit]) -> bool:
-        """Whether these edits of its own kind may be made together."""
+        """Return whether these edits, all of this kind, may be made together."""
         return True
 
     def edit(self, span: tuple[int, int], new: str) -> Edit:
@@ -77,25 +77,25 @@ class WordSubstitution(Transformation, ABC):
         from core.models.masked_lm import load_masked_lm
 
         super().__init__(setup)
-        self.model, self.lexicon = (
-            load_masked_lm(self.options.masked_lm, setup.device),
-            load_lexicon(),
-        )
+        self.model = load_masked_lm(self.options.masked_lm, setup.device)
+        self.lexicon = load_lexicon()
 
     def edits(self, word: Span) -> list[Edit]:
         return [self.edit(word, new) for new in self.substitutes(word)]
 
     @abstractmethod
     def substitutes(self, word: Span) -> list[str]:
-        """Best first, in the word's own case."""
+        """Return the words that could replace this one, best first and in its case."""
 
     def _fits(self, word: Span) -> "Tensor":
+        """Return the log-probability of each token in the vocabulary, with the word masked."""
         near = surroundings(self.text, word, _CONTEXT)
-        return self.model.fill(near.of(self.text), Span(*(place - near.start for place in word)))
+        return self.model.fill(near.of(self.text), Span(*(end - near.start for end in word)))
 
-    def _likeliest(self, fits: "Tensor", found: Iterable[str]) -> list[tuple[float, str]]:
-        known = self.model.whole_words
-        scored = ((fits[known[new]].item() if new in known else _UNKNOWN_FIT, new) for new in found)
+    def _likeliest(self, fits: "Tensor", words: Iterable[str]) -> list[tuple[float, str]]:
+        """Return each word with its log-probability in `fits`, the likeliest first."""
+        ids = self.model.whole_words
+        scored = ((fits[ids[new]].item() if new in ids else _UNKNOWN_FIT, new) for new in words)
         return sorted(scored, reverse=True)
 
 
@@ -107,7 +107,7 @@ class _Window:
 
 
 class MaskedLMSubstitutes(WordSubstitution):
-    """BERT-Attack's substitutes: a masked LM's top K at each place of the unmasked text."""
+    """Substitutes a masked LM's top K tokens on the unmasked text, as BERT-Attack does."""
 
     settings, sentiment_guards = ("subwords",), ("antonyms",)
 
@@ -117,21 +117,21 @@ class MaskedLMSubstitutes(WordSubstitution):
         self._read_to = 0
 
     def may_change(self, word: Span) -> bool:
-        return (
-            self.options.subwords or len(self.model.tokenizer.encode(" " + word.of(self.text))) < 2
-        )
+        encode = self.model.tokenizer.encode
+        return self.options.subwords or len(encode(" " + word.of(self.text))) < 2
 
     def substitutes(self, word: Span) -> list[str]:
         window = self._window_of(word)
-        places = tokens_in(window.offsets, *word)
-        if len(places) == 1:
-            found = [[token] for token in window.tokens[places[0], : self.options.top_k].tolist()]
-        elif 1 < len(places) <= _LONGEST_WORD and self.options.subwords:
-            found = self._by_perplexity(self._combinations(window, places))[: self.options.top_k]
+        positions = tokens_in(window.offsets, *word)
+        if len(positions) == 1:
+            token_ids = window.tokens[positions[0], : self.options.top_k, None].tolist()
+        elif 1 < len(positions) <= _LONGEST_WORD and self.options.subwords:
+            combinations = self._combinations(window, positions)
+            token_ids = self._by_perplexity(combinations)[: self.options.top_k]
         else:
             return []
         old = word.of(self.text)
-        texts = ("".join(self.model.pieces[token] for token in tokens) for tokens in found)
+        texts = ("".join(self.model.pieces[token] for token in tokens) for tokens in token_ids)
         starts_word = (text[1:] for text in texts if text[:1] == " ")
         allowed = (new for new in starts_word if self._allows(old.lower(), new.lower()))
         return list(dict.fromkeys(match_case(new, old) for new in allowed))
@@ -144,7 +144,7 @@ class MaskedLMSubstitutes(WordSubstitution):
         return not (may_be_sentiment(self.setup.labels) and self.lexicon.are_antonyms(old, new))
 
     def _window_of(self, word: Span) -> _Window:
-        """A text longer than the masked LM's window is read in several, as far as is needed."""
+        """Return the masked LM's window that holds the word, reading on as far as needed."""
         while self._read_to < word.end:
             self.meter.step()
             start = self._read_to
@@ -161,14 +161,12 @@ class MaskedLMSubstitutes(WordSubstitution):
             self._read_to = max(end, start + 1)
         return next((w for w in self._windows if tokens_in(w.offsets, *word)), self._windows[-1])
 
-    def _combinations(self, window: _Window, places: Sequence[int]) -> list[list[int]]:
-        """The likeliest few, found a piece at a time, so that their number never multiplies."""
+    def _combinations(self, window: _Window, positions: Sequence[int]) -> list[list[int]]:
+        """Return the likeliest token sequences for a word's positions, by beam search."""
         beams: list[tuple[float, list[int]]] = [(0.0, [])]
-        for place in places:
-            scores, tokens = (
-                table[place, :_OPTIONS_A_PIECE].tolist()
-                for table in (window.log_probs, window.tokens)
-            )
+        for position in positions:
+            scores = window.log_probs[position, :_OPTIONS_A_PIECE].tolist()
+            tokens = window.tokens[position, :_OPTIONS_A_PIECE].tolist()
             longer = [
                 (total + score, [*prefix, token])
                 for total, prefix in beams
@@ -178,7 +176,7 @@ class MaskedLMSubstitutes(WordSubstitution):
         return [tokens for _, tokens in beams]
 
     def _by_perplexity(self, combinations: list[list[int]]) -> list[list[int]]:
-        """Each combination is scored without its sentence, as in the authors' code."""
+        """Sort token sequences by perplexity, without context, as the authors' code does."""
         self.meter.step()
         tokenizer = self.model.tokenizer
         tables = self.model.log_probs([tokenizer.frame(tokens) for tokens in combinations])
@@ -190,7 +188,7 @@ class MaskedLMSubstitutes(WordSubstitution):
 
 
 class Synonyms(WordSubstitution):
-    """WordNet's synonyms in the word's own form, if the masked LM finds them likely in its place.
+    """Substitutes WordNet's synonyms, inflected alike, that the masked LM finds likely.
 
     A judge adds the word's neighbours in its table of tokens, and keeps only those that fit.
     """
@@ -221,6 +219,7 @@ class Synonyms(WordSubstitution):
         return self._judged(word, likely)[: self.options.top_k]
 
     def _judged(self, word: Span, likeliest: list[str]) -> list[str]:
+        """Return the substitutes that the judge accepts, best first, or all if it is absent."""
         if self._judge is None:
             return likeliest
         self.meter.step()
@@ -230,6 +229,7 @@ class Synonyms(WordSubstitution):
         return [new for fit, new in sorted(scored, reverse=True) if fit >= LOWEST_JUDGED_FIT]
 
     def _by_tag(self, word: Span) -> dict[Tag, list[str]]:
+        """Return the word's allowed synonyms under each part of speech that it can have."""
         old = word.of(self.text).lower()
         if not self._roles.is_free(word):
             return {}
@@ -252,12 +252,12 @@ class Synonyms(WordSubstitution):
         }
 
     def _is_usual(self, word: str, tag: Tag) -> bool:
-        """Endings are added by rule, which also makes non-words such as "adjacentest"."""
+        """Return whether a word has few tokens, unlike a rule's non-word "adjacentest"."""
         most = 1 if tag.ending in ("er", "est") else _MOST_PIECES
         return len(self.model.tokenizer.encode(" " + word)) <= most
 
     def _tag_in_context(self, old: str, fits: "Tensor") -> Tag:
-        """The words that would fit the gap vote on its part of speech and form."""
+        """Return the word's tag, by a vote among the tokens that would fit its position."""
         votes: dict[Tag, float] = defaultdict(lambda: 1e-3)
         likeliest = fits.topk(min(_VOTERS, len(fits)))
         for fit, token in zip(likeliest.values.tolist(), likeliest.indices.tolist(), strict=True):

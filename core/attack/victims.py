@@ -39,9 +39,8 @@ class FunctionVictim(Victim):
         firsts, seconds = context.arrange(texts)
         inputs = list(firsts if seconds is None else zip(firsts, seconds, strict=True))
         answer = self.ref.call(inputs)
-        answer = (
-            list(answer) if isinstance(answer, Iterable) and not isinstance(answer, str) else []
-        )
+        is_list = isinstance(answer, Iterable) and not isinstance(answer, str)
+        answer = list(answer) if is_list else []
         if len(answer) == len(texts) and all(isinstance(a, str | Integral | None) for a in answer):
             return list(map(self._label_verdict, answer))
         rows, scores = self._read_scores(answer, len(texts))
@@ -68,9 +67,8 @@ class FunctionVictim(Victim):
         if index is None and type(answer) is int and 0 <= answer < len(self.labels):
             index = answer  # the number of a class, in the order in which the user named them
         label = label_in_reply(text, labels) if index is None else labels[index]
-        return Verdict(
-            {name: float(name == label) for name in labels}, False, None if label else text
-        )
+        one_hot = {name: float(name == label) for name in labels}
+        return Verdict(one_hot, False, None if label else text)
 
     def _read_scores(self, rows: list[Any], count: int) -> tuple[list[Any], np.ndarray]:
         """Return the scores in the order of the labels, as they were given and as a matrix."""
@@ -82,10 +80,10 @@ class FunctionVictim(Victim):
                 rows = [[row[label] for label in labels] for row in named]
             scores = np.array(rows, dtype=np.float64)
             labels = labels or tuple(map(str, range(scores.shape[1])))
-            sound = scores.shape == (count, len(labels)) and np.isfinite(scores).all()
+            is_valid = scores.shape == (count, len(labels)) and np.isfinite(scores).all()
         except (IndexError, KeyError, TypeError, ValueError):
-            sound = False
-        if not sound or len(labels) < 2:
+            is_valid = False
+        if not is_valid or len(labels) < 2:
             raise ModelError(
                 f"{self.name} must return, for each text, a label or else a finite score for each "
                 "of two or more labels: as a list, or as a dictionary by label."
@@ -170,7 +168,7 @@ def load_victim(
 
 
 def victim_task(model: ModelName | Victim | Summarizer, task: str, labels: Sequence[str]) -> str:
-    """classify or summarize. It is auto if the model could do either, so its data must tell."""
+    """Return "classify" or "summarize", or "auto" if only the data can tell which."""
     if task not in TASKS:
         raise InputError(f"The task is one of {', '.join(TASKS)}, not {task!r}.")
     if isinstance(model, Victim | Summarizer):
@@ -203,21 +201,20 @@ def load_any_victim(
     ref = model.ref if isinstance(model, Victim) else resolve(model, "victim", "summarizer")
     if task == "summarize":
         return load_summarizer(ref, **settings)
-    which = InputError(
+    ambiguous = InputError(
         f"Is {ref.name} a classifier or a summarizer? Name its classes with --labels, or say "
         "classify or summarize with --task."
     )
     if ref.is_language_model and not labels and not isinstance(model, Victim):
         if task == "auto":
-            raise which
+            raise ambiguous
         if all(label.lstrip("+-").isdigit() for label in data_labels):
             raise InputError(
                 f"{ref.name} needs its classes in words: give --labels, and --label-map if need be."
             )
         labels = data_labels
-    victim = copy.copy(
-        load_victim(model if isinstance(model, Victim) else ref, labels=labels, **settings)
-    )
+    loaded = load_victim(model if isinstance(model, Victim) else ref, labels=labels, **settings)
+    victim = copy.copy(loaded)
     if isinstance(victim, FunctionVictim):
         if len(data_labels) > 1:
             victim.expected_labels = tuple(data_labels)
@@ -225,7 +222,7 @@ def load_any_victim(
             with suppress(Exception):  # a text on which it fails is reported with its own row
                 _try_function(victim, text, text_pair)
         elif text and not _try_function(victim, text, text_pair):
-            raise which
+            raise ambiguous
     return victim
 
 
@@ -237,7 +234,7 @@ def _try_function(victim: FunctionVictim, text: str, text_pair: str | None) -> b
 
 
 def refuse_single_text(victim: Victim) -> None:
-    """One text means nothing to a model whose folder says that it was trained on pairs."""
+    """Raise InputError if the victim's folder says that it was trained on pairs of texts."""
     from core.models.heads import LABELS_FILE  # torch takes seconds to import
     from core.models.loading import model_json
 
