@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from core.attack.classifiers import attack_classifier, with_budget
-from core.attack.options import AttackOptions
-from core.attack.recipes import attack_signature
+from core.attack.options import AttackOptions, attack_signature
 from core.attack.rejections import corrected_attack
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 from core.attack.attacker import Attacker
-from core.attack.constraints import count_words
+from core.attack.constraints import Similarity, count_words
 from core.attack.meter import Meter
 from core.attack.neighbours import neighbours_name
 from core.attack.recipes import RECIPES
@@ -14,6 +14,7 @@ from core.attack.settings import NO_JUDGE, AttackSettings, AttackTask, Setup
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
+from core.text.labels import may_be_sentiment
 from core.text.language import ENGLISH, language_of, require_english
 
 _KINDS_OF_ANY_LANGUAGE = {"typo", "case", "punctuation"}
@@ -84,6 +85,15 @@ class AttackOptions(AttackSettings):
         if "neighbours" not in unused:
             fields["neighbours"] = neighbours_name(self.neighbours)
         return Signature(**{k: v for k, v in fields.items() if k not in unused and v != ()})
+
+
+def attack_signature(victim: str, options: AttackOptions, labels: Sequence[str] = ()) -> Signature:
+    transformations, constraints = RECIPES[options.preset].parts(options.kinds)
+    guards = [guard for part in transformations for guard in part.guards]
+    if may_be_sentiment(labels):
+        guards += [guard for part in transformations for guard in part.sentiment_guards]
+    guards += [*(constraint.name for constraint in constraints), Similarity.name]
+    return Signature(victim, options.signature(), guards="+".join(dict.fromkeys(guards)))
 
 
 def build_attacker(text: str, options: AttackOptions, device: str, task: AttackTask) -> Attacker:

@@ -4,16 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from core.attack import everyday
-from core.attack.constraints import Constraint, MutualEntailment, Similarity
+from core.attack.constraints import Constraint, MutualEntailment
 from core.attack.fluency import Fluency
 from core.attack.kind_search import kind_search, random_edits
 from core.attack.label_flip import Search
 from core.attack.neighbours import LikelyNeighbours, NeighboursOfSameForm
 from core.attack.searches import GreedySearch, genetic_search
-from core.attack.settings import NO_JUDGE, AttackSettings
+from core.attack.settings import NO_JUDGE
 from core.attack.transformations import MaskedLMSubstitutes, Synonyms, Transformation
-from core.signature import Signature
-from core.text.labels import may_be_sentiment
 
 _TRY_EVERYDAY = "Next, try the everyday preset, which has more kinds of edit."
 
@@ -82,12 +80,3 @@ RECIPES = {
         advice="Next, try the everyday preset, which searches among the same edits.",
     ),
 }
-
-
-def attack_signature(victim: str, options: AttackSettings, labels: Sequence[str] = ()) -> Signature:
-    transformations, constraints = RECIPES[options.preset].parts(options.kinds)
-    guards = [guard for part in transformations for guard in part.guards]
-    if may_be_sentiment(labels):
-        guards += [guard for part in transformations for guard in part.sentiment_guards]
-    guards += [*(constraint.name for constraint in constraints), Similarity.name]
-    return Signature(victim, options.signature(), guards="+".join(dict.fromkeys(guards)))

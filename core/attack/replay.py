@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from core.attack.base_victim import Context, Victim, is_right
 from core.attack.stored import StoredAttack, TextPair, read_attacks
@@ -14,16 +14,13 @@ from core.errors import StopCheck
 from core.metrics.intervals import Estimate
 from core.models.names import ModelName
 from core.runs.corrections import Corrections, CorrectionSource
-from core.runs.rows import OnRow, ResultRow, Rows
+from core.runs.rows import HasRows, OnRow, ResultRow
 from core.runs.run import Basis, OnStart, Run
 from core.runs.runner import run_task
 from core.runs.suite import Suite
 from core.runs.task import Task, column_names
 from core.signature import Signature
 from core.text.labels import map_label
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class ReplayRun(Run):
@@ -53,15 +50,11 @@ def _scores(cases: Sequence[ResultRow]) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class ReplayReport:
+class ReplayReport(HasRows):
     """Get one from `replay_file`. A row is `failing` if the victim is wrong on any of its texts."""
 
     run: ReplayRun
-
-    @property
-    def rows(self) -> Sequence[ResultRow]:
-        """There is one row for each stored attack, with its `cases` or else an `error`."""
-        return self.run.inputs
+    rows: Sequence[ResultRow]  # one for each stored attack, with its `cases` or else an `error`
 
     @property
     def means(self) -> dict[str, Estimate]:
@@ -72,10 +65,6 @@ class ReplayReport:
     def failing(self) -> list[Any]:
         """The ids of the rows that fail."""
         return Suite(self.run).ids("fails")
-
-    def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of `rows`."""
-        return Rows(self.rows).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `summlab replay --json` prints."""
@@ -159,20 +148,11 @@ def replay_file(
     )
     rows = run_task(task, path, overwrite, resume, on_row, should_stop)
     run = ReplayRun(rows={"": rows}, basis=basis, columns=column_names(usable), seed=seed)
-    return ReplayReport(run)
+    return ReplayReport(run, rows)
 
 
 def replay_attacks(
-    source: Source,
-    victim: ModelName | Victim,
-    *,
-    label_map: Mapping[str, str] | None = None,
-    limit: int | None = None,
-    sample: int | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    labels: Sequence[str] = (),
-    prompt: str | None = None,
+    source: Source, victim: ModelName | Victim, **settings: Any
 ) -> dict[str, Estimate]:
     """Return the means of `replay_file`, which takes the same arguments.
 
@@ -181,15 +161,4 @@ def replay_attacks(
         `transfer_rate`, the share of successes that fool this victim, of those whose original
         it gets right.
     """
-    report = replay_file(
-        source,
-        victim=victim,
-        labels=labels,
-        prompt=prompt,
-        label_map=label_map,
-        limit=limit,
-        sample=sample,
-        seed=seed,
-        device=device,
-    )
-    return report.means
+    return replay_file(source, victim=victim, **settings).means

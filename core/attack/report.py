@@ -3,18 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from core.attack.rejections import examples_of
 from core.attack.results import ALL_KINDS, STATUSES
 from core.attack.summary_changes import CHANGES
 from core.metrics.intervals import Estimate, percentage
-from core.runs.rows import ResultRow, Rows
+from core.runs.rows import HasRows, ResultRow
 from core.runs.run import Basis, Run
 from core.text.labels import unlabelled_note
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _ROWS_TO_JUDGE_CHANCE = 10
 _NEAR_CHANCE = 10  # points
@@ -77,7 +74,7 @@ def _scores(row: ResultRow) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class AttackReport:
+class AttackReport(HasRows):
     """The rows of an attack on a table, and their means. A measure that no row has is left out."""
 
     rows: Sequence[ResultRow]
@@ -114,10 +111,6 @@ class AttackReport:
         """The number of successes that changed a summary in each way."""
         counts = Counter(row.get("change") for row in self.rows if row["status"] == "success")
         return {change: counts[change] for change in CHANGES if counts[change]}
-
-    def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of `rows`."""
-        return Rows(self.rows).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `summlab attack --json` prints."""

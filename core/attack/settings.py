@@ -1,13 +1,11 @@
 """The settings that an attack's parts read, and the `Setup` that they are made from."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from core.attack.meter import Meter
 from core.settings import flag, one_of
-from core.signature import Signature
 
 NO_JUDGE = "none"
 WORDNET = "wordnet"
@@ -16,7 +14,7 @@ AttackTask = Literal["classify", "pair", "summarize"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttackSettings(ABC):
+class AttackSettings:
     """The fields of `AttackOptions`, which checks the first two against the table of presets."""
 
     preset: str
@@ -47,10 +45,6 @@ class AttackSettings(ABC):
         str, flag("textfooler and genetic: a file of word neighbours or vectors.")
     ] = WORDNET
     seed: Annotated[int, flag("Seeds --sample, intervals, typos and random edits.", ge=0)] = 0
-
-    @abstractmethod
-    def signature(self) -> Signature:
-        """Return the settings on one line."""
 
 
 @dataclass

@@ -5,19 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from core.metrics.intervals import Estimate, estimate_gap
 from core.probe.aspects import NO_LABEL
 from core.probe.rules.strategies import STRATEGIES
 from core.runs.corrections import Corrections, uncorrected, with_changes
-from core.runs.rows import ResultRow, Rows
+from core.runs.rows import HasRows, ResultRow
 from core.runs.run import Basis, Run
 from core.runs.suite import Suite
 from core.text.labels import unlabelled_note
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,7 @@ class ProbeRun(Run):
 
 
 @dataclass(frozen=True)
-class ProbeReport:
+class ProbeReport(HasRows):
     """`accuracy` is on the originals. `ars` counts those right together with all their probes."""
 
     rows: Sequence[ResultRow]
@@ -116,10 +113,6 @@ class ProbeReport:
     signature: str
     notes: tuple[str, ...] = ()
     run: ProbeRun = field(kw_only=True, repr=False, compare=False)
-
-    def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of `rows`."""
-        return Rows(self.rows).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
         """What `summlab probe score --json` prints."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -42,6 +42,16 @@ class Rows(list[Item]):
         import pandas as pd
 
         return pd.DataFrame([asdict(row) if is_dataclass(row) else row for row in self])  # type: ignore[arg-type]
+
+
+class HasRows:
+    """Gives `to_pandas` to a report that has `rows`."""
+
+    rows: Sequence[ResultRow]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return a DataFrame of `rows`."""
+        return Rows(self.rows).to_pandas()
 
 
 def row_status(row: ResultRow) -> RowStatus:
