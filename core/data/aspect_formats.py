@@ -1,6 +1,6 @@
 """The files of aspect sentiment: SemEval's XML, PyABSA's lines and ASTE's triplets.
 
-Each gives a row an aspect, with `sentence`, `term`, `from`, `to` and `polarity`.
+Each format gives one row for each aspect, with `sentence`, `term`, `from`, `to` and `polarity`.
 """
 
 import ast
@@ -28,7 +28,7 @@ Lines = Sequence[tuple[int, str]]  # those that are not blank, with their number
 
 
 def semeval_rows(data: bytes, name: str) -> Iterator[Row]:
-    """2014's `aspectTerm`s, or the `Opinion`s with a target of 2015 and 2016."""
+    """Yield a row for each `aspectTerm` (2014) or `Opinion` with a target (2015 and 2016)."""
     try:
         root = ElementTree.fromstring(data)
     except DefusedXmlException:
@@ -39,20 +39,20 @@ def semeval_rows(data: bytes, name: str) -> Iterator[Row]:
     if not sentences:
         raise InputError(f"{name} has no <sentence>. Only SemEval's XML can be read.")
     for number, sentence in enumerate(sentences, 1):
-        found = (
+        aspects = (
             (tag.get("term") or tag.get("target"), *map(tag.get, ("from", "to", "polarity")))
             for tag in (*sentence.iter("aspectTerm"), *sentence.iter("Opinion"))
         )
         # Later years repeat a target for each of its categories.
-        named = dict.fromkeys(aspect for aspect in found if aspect[0] not in (None, "NULL"))
-        for place, aspect in enumerate(named):
-            identity = {"id": f"{sentence.get('id', number)}_{place}"}
+        named = dict.fromkeys(aspect for aspect in aspects if aspect[0] not in (None, "NULL"))
+        for index, aspect in enumerate(named):
+            identity = {"id": f"{sentence.get('id', number)}_{index}"}
             cells = dict(zip(("term", "from", "to", "polarity"), aspect, strict=True))
             yield Row({**identity, "sentence": sentence.findtext("text"), **cells})
 
 
 def aspect_rows(text: str, reading: ReadContext) -> Iterator[Row] | None:
-    """The rows of a text in one of the formats, or None for any other text."""
+    """Return the rows of a text in one of these formats, or None for any other text."""
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     head = [line for _, line in lines[:30]]
 
@@ -80,16 +80,16 @@ def aspect_rows(text: str, reading: ReadContext) -> Iterator[Row] | None:
 
 def _aspect(sentence: str, span: Any, polarity: object) -> dict[str, Any]:
     start, end = span
-    place = {"term": sentence[start:end], "from": start, "to": end}
-    return {"sentence": sentence, **place, "polarity": polarity}
+    term = {"term": sentence[start:end], "from": start, "to": end}
+    return {"sentence": sentence, **term, "polarity": polarity}
 
 
 def _three_line_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
-    """A sentence with $T$ for its aspect, the term, and the polarity."""
+    """Parse groups of three lines: a sentence with $T$ for its term, the term, the polarity."""
     starts = sorted({0, *(n for n, (_, line) in enumerate(lines) if _PLACEHOLDER in line)})
     for first, last in pairwise([*starts, len(lines)]):
-        for place in range(first, last, 3):
-            number, texts = lines[place][0], [line for _, line in lines[place:last][:3]]
+        for index in range(first, last, 3):
+            number, texts = lines[index][0], [line for _, line in lines[index:last][:3]]
             if len(texts) < 3 or _PLACEHOLDER not in texts[0]:
                 problem = "It is not a sentence with $T$ that a term and a polarity follow."
                 yield Row(line=number, problem=problem)
@@ -101,20 +101,20 @@ def _three_line_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
 
 
 def _triplet_rows(lines: Lines, reading: ReadContext) -> Iterator[Row]:
-    """A sentence, ####, and (aspect, opinion, polarity) by word number, or ASQP's quadruples."""
+    """Parse lines of a sentence, ####, and its triplets by word index or ASQP's quadruples."""
     for number, line in lines:
         try:
             sentence, listed = _TRIPLETS.match(line).groups()  # type: ignore[union-attr]
             triplets = ast.literal_eval(" ".join(listed.split("####")[0].split()))
-            found = [_triplet(sentence, triplet) for triplet in triplets]
+            parsed = [_triplet(sentence, triplet) for triplet in triplets]
         except (AttributeError, LookupError, SyntaxError, TypeError, ValueError, RecursionError):
             yield Row(line=number, problem="Its triplets cannot be read, or miss the sentence.")
             continue
-        reading.skip("aspect", sum(span is None for span, _, _ in found), "that no word names")
-        reading.skip("sentence", not found, "without triplets")
-        for span in dict.fromkeys(span for span, _, _ in found if span):
+        reading.skip("aspect", sum(span is None for span, _, _ in parsed), "that no word names")
+        reading.skip("sentence", not parsed, "without triplets")
+        for span in dict.fromkeys(span for span, _, _ in parsed if span):
             # An aspect has a triplet for each of its opinions.
-            same = [(opinion, label) for other, opinion, label in found if other == span]
+            same = [(opinion, label) for other, opinion, label in parsed if other == span]
             labels = {label for _, label in same}
             cells = _aspect(sentence, span, labels.pop() if len(labels) == 1 else "conflict")
             opinions = [list(opinion) for opinion, _ in same if opinion]
@@ -130,6 +130,7 @@ def _triplet(sentence: str, triplet: Any) -> tuple[Any, Any, str]:
 
 
 def _span(sentence: str, words: Any) -> tuple[int, int] | None:
+    """Return the character span of a phrase or of word indices, or None if it is implicit."""
     if words in ("NULL", [], [-1], [-1, -1]):
         return None
     if isinstance(words, str):
@@ -139,11 +140,11 @@ def _span(sentence: str, words: Any) -> tuple[int, int] | None:
 
 
 def _marked_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
-    """The [B-ASP]soup[E-ASP] was good. $LABEL$ Positive"""
+    """Parse lines such as "The [B-ASP]soup[E-ASP] was good. $LABEL$ Positive"."""
     for number, line in lines:
-        text, *given = _MARKED_LABELS.split(line, 1)
+        text, *suffix = _MARKED_LABELS.split(line, 1)
         pieces = _MARKED.split(text.strip())  # every second one is a term
-        labels = [label.strip() for label in given[0].split(",")] if given else []
+        labels = [label.strip() for label in suffix[0].split(",")] if suffix else []
         if len(pieces) == 1 or len(labels) not in (0, len(pieces) // 2):
             yield Row(line=number, problem="It does not have one label for each marked aspect.")
             continue
@@ -153,7 +154,7 @@ def _marked_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
 
 
 def _tagged_rows(lines: Lines, _reading: ReadContext) -> Iterator[Row]:
-    """A word a line, with its tag and polarity. A sentence comes once for each of its aspects."""
+    """Parse blocks with a word, its tag and its polarity on each line."""
     blocks = [list(b) for _, b in groupby(enumerate(lines), lambda pair: pair[1][0] - pair[0])]
     for block in blocks:
         number, matches = block[0][1][0], [_TAGGED.fullmatch(line) for _, (_, line) in block]

@@ -31,12 +31,12 @@ def is_conversation(cell: Any) -> bool:
 
 
 def transcript(turns: Sequence[Mapping[str, Any]]) -> str:
-    """A turn a line, after its speaker's name."""
+    """Return the turns as text, one to a line, each after its speaker's name."""
     return "\n".join(f"{_speaker(turn)}: {_text(turn)}" for turn in turns if _text(turn))
 
 
 def with_turns(row: Row, reading: ReadContext) -> Row:
-    """The row with a column for the user's turn and one for the reply, if it is a chat."""
+    """Return a chat's row with one column for the user's turn and one for the reply."""
     cells = {name: _unprinted(row.values[name]) for name in _COLUMNS if name in row.values}
     names = [name for name, cell in cells.items() if is_conversation(cell)]
     turns = [turn for name in names for turn in cells[name]]
@@ -52,7 +52,7 @@ def with_turns(row: Row, reading: ReadContext) -> Row:
 
 
 def _unprinted(cell: Any) -> Any:
-    """The turns that JSON or pandas printed into a spreadsheet's cell."""
+    """Parse the turns that JSON or pandas printed into a cell. Other cells stay as they are."""
     if isinstance(cell, str) and cell.startswith("[{"):
         for parse in (json.loads, ast.literal_eval):
             with suppress(SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
@@ -61,17 +61,17 @@ def _unprinted(cell: Any) -> Any:
 
 
 def _exchanges(turns: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
-    """Each request with its reply. The system's and the tools' turns are left out."""
-    found: list[tuple[list[str], list[str]]] = []
+    """Return (request, reply) pairs, without the turns of the system and of tools."""
+    exchanges: list[tuple[list[str], list[str]]] = []
     for turn in turns:
         role, text = _ROLES.get(plain_name(_speaker(turn))), _text(turn)
         if role == USER:
-            if not found or found[-1][1]:
-                found.append(([], []))
-            found[-1][0].append(text)
-        elif role == ASSISTANT and found and text:
-            found[-1][1].append(text)
-    return [("\n\n".join(request), "\n\n".join(reply)) for request, reply in found]
+            if not exchanges or exchanges[-1][1]:
+                exchanges.append(([], []))
+            exchanges[-1][0].append(text)
+        elif role == ASSISTANT and exchanges and text:
+            exchanges[-1][1].append(text)
+    return [("\n\n".join(request), "\n\n".join(reply)) for request, reply in exchanges]
 
 
 def _speaker(turn: Mapping[str, Any]) -> str:

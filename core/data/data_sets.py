@@ -14,6 +14,7 @@ HUB_PREFIX = "hf:"
 
 
 def memory_rows(rows: Any) -> Iterator[Row]:
+    """Yield the rows of a DataFrame, a Dataset, a list, or a dictionary of columns."""
     import pandas as pd
 
     if isinstance(rows, Mapping):
@@ -51,7 +52,7 @@ def parquet_rows(source: Path | io.BytesIO, name: str) -> Iterator[Row]:
 
 
 def hub_file(source: str) -> Path:
-    """For data sets whose own loader is a script, which is never run."""
+    """Download hf:OWNER/NAME/FILE, for data sets whose loader is a script that we never run."""
     from huggingface_hub import hf_hub_download
 
     owner, name, path = source.removeprefix(HUB_PREFIX).split("/", 2)
@@ -82,7 +83,7 @@ def _class_names(data_set: Any) -> dict[str, Sequence[str]]:
 
 
 def _row(classes: Mapping[str, Sequence[str]], cells: Mapping[str, Any]) -> Row:
-    """A class's number becomes its name. The -1 of an unlabelled row stays."""
+    """Return a row with class numbers replaced by names. An unlabelled row's -1 stays."""
     named = {
         c: names[cells[c]] for c, names in classes.items() if cells.get(c) in range(len(names))
     }

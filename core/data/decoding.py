@@ -20,6 +20,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
 
 
 def find_encoding(start: bytes, name: str) -> str:
+    """Guess a file's encoding from its first bytes, or raise InputError if it is binary."""
     import chardet
 
     # With the code pages of DOS among the choices, "£5" from Windows is read as Greek.

@@ -33,51 +33,55 @@ def delimited_rows(lines: Iterator[str], reading: ReadContext) -> Iterator[Row]:
 
 def _split(lines: Iterable[str], separator: str, reading: ReadContext) -> Iterator[Cells]:
     """Split as the csv module does. Where quotes do not match, each line must be a whole row."""
-    taken: list[str] = []  # the lines of the record that is being read
+    record_lines: list[str] = []  # the lines of the record that is being read
 
     def recorded() -> Iterator[str]:
         for line in lines:
-            taken.append(line)
+            record_lines.append(line)
             yield line
 
     source, first, width = recorded(), 1, 0
     reader = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=True)
     while True:
-        first += len(taken)
-        taken.clear()
+        first += len(record_lines)
+        record_lines.clear()
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
             cells = None
-        if cells is not None and (len(taken) == 1 or not _swallows_rows(taken, separator, width)):
+        if cells is not None and (
+            len(record_lines) == 1 or not _swallows_rows(record_lines, separator, width)
+        ):
             width = len(cells) if any(cells) else width
             yield Cells(first, cells)
             continue
-        while taken[-1].count('"') % 2 and next(source, None):
+        while record_lines[-1].count('"') % 2 and next(source, None):
             pass  # The cell may go on in the next line, so that one must be a row too.
-        may_be_cut = not taken[-1].endswith("\n") and taken[-1].count('"') % 2
-        if may_be_cut or not _are_rows(taken, separator, width):
+        may_be_cut = not record_lines[-1].endswith("\n") and record_lines[-1].count('"') % 2
+        if may_be_cut or not _are_rows(record_lines, separator, width):
             raise InputError(
                 f"In {reading.name}, the quotation marks from line {first} on do not match. Put "
                 'the whole cell in quotes and write each mark inside it twice, as "5"" wide".'
             )
         reading.note("a stray quotation mark is read as text")
-        yield from (Cells(n, _alone(line, separator)) for n, line in enumerate(taken, first))
+        yield from (
+            Cells(n, _split_line(line, separator)) for n, line in enumerate(record_lines, first)
+        )
 
 
-def _alone(line: str, separator: str) -> list[str]:
+def _split_line(line: str, separator: str) -> list[str]:
     """Split one line. Only the quotation marks around a whole cell are removed."""
     gap = re.escape(separator)
     cell = rf'{gap}(?:"((?:\\"|""|[^"])*+)"(?={gap}|$)|([^{gap}]*))'
-    found = re.findall(cell, separator + line.rstrip("\n"))
-    return [re.sub(r'[\\"]"', '"', quoted) or plain for quoted, plain in found]
+    cells = re.findall(cell, separator + line.rstrip("\n"))
+    return [re.sub(r'[\\"]"', '"', quoted) or plain for quoted, plain in cells]
 
 
 def _are_rows(lines: Sequence[str], separator: str, width: int) -> bool:
-    """Whether each line fills the table. In a line of prose, a space follows each comma."""
-    rows = [_alone(line, separator) for line in lines if line.strip()]
+    """Return whether each line has `width` cells, and no space after a comma as prose has."""
+    rows = [_split_line(line, separator) for line in lines if line.strip()]
     is_prose = any(cell.startswith(" ") for cells in rows[1:] for cell in cells)
     return not is_prose and all(len(cells) == width for cells in rows)
 

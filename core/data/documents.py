@@ -16,9 +16,8 @@ from core.errors import InputError
 PLAIN_SUFFIXES = (".txt", ".text")
 _MARKDOWN_SUFFIXES = (".md", ".markdown")
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
-DOCUMENT_SUFFIXES = (
-    *(*PLAIN_SUFFIXES, *_MARKDOWN_SUFFIXES, *_HTML_SUFFIXES, ".pdf", ".docx", *SUBTITLE_SUFFIXES),
-)
+_FORMATTED_SUFFIXES = (*_MARKDOWN_SUFFIXES, *_HTML_SUFFIXES, ".pdf", ".docx")
+DOCUMENT_SUFFIXES = (*PLAIN_SUFFIXES, *_FORMATTED_SUFFIXES, *SUBTITLE_SUFFIXES)
 
 _FRONT_MATTER = re.compile(
     r"\s*(---|\+\+\+)[ \t]*\n\s*[\w\"'-]+ ?[:=].*?\n(\1|\.\.\.)[ \t]*(\n|$)", re.S
@@ -29,7 +28,7 @@ _OPENING_TAG = re.compile(
 _LITERAL_BRACKET = "\ue000"
 _DEEPEST_MARKDOWN = 100
 # What a page names, classes or fills with links may be a menu or a box. Plain text is neither.
-_MAY_BE_FURNITURE = (
+_MAY_BE_BOILERPLATE = (
     "//nav | //aside | //footer | //header | //form | //button | //dialog | //body//*[@role]"
     " | (//div | //section | //article)[@class or @id]"
     " | (//div | //ul | //ol | //p)[.//a][not(.//text()[not(ancestor::a)][string-length("
@@ -38,7 +37,7 @@ _MAY_BE_FURNITURE = (
 
 
 def document_text(stream: io.BufferedReader, suffix: str, reading: ReadContext) -> str:
-    """Paragraphs with a blank line between them. Plain text stays as it is."""
+    """Return a file's paragraphs with blank lines between them. Plain text is unchanged."""
     if suffix == ".pdf":
         return pdf_text(stream.read(), reading)
     if suffix == ".docx":
@@ -60,7 +59,7 @@ def _article_text(html: str, reading: ReadContext) -> str:
     words = len(page_text(deepcopy(page)).split())
     _narrow_to_article(page)
     article = _article_elements(page)
-    for element in page.xpath(_MAY_BE_FURNITURE):
+    for element in page.xpath(_MAY_BE_BOILERPLATE):
         if element not in article:
             element.drop_tree()
     if not (text := page_text(page)):
@@ -94,8 +93,8 @@ def _article_elements(page: Element) -> set[Element]:
     options = trafilatura.settings.Extractor(comments=False)
     options.min_extracted_size = 1  # or a short article is replaced by all of the page's text
     kept = set(re.findall(r"§(\d+)§", trafilatura.extract(numbered, options=options) or ""))
-    found = [element for number, element in enumerate(elements) if str(number) in kept]
-    return {*found, *(parent for element in found for parent in element.iterancestors())}
+    extracted = [element for number, element in enumerate(elements) if str(number) in kept]
+    return {*extracted, *(parent for element in extracted for parent in element.iterancestors())}
 
 
 def _narrow_to_article(page: Element) -> None:
@@ -118,7 +117,7 @@ def _markdown_text(text: str, reading: ReadContext) -> str:
     from markdown_it import MarkdownIt
 
     def escaped_if_unclosed(tag: re.Match[str]) -> str:
-        """A tag that prose only mentions, such as <script>, would swallow all that follows it."""
+        """Escape a tag that prose only mentions, since <script> would swallow the rest."""
         line = text[text.rfind("\n", 0, tag.start()) + 1 : tag.end()]
         end = -1 if line.lstrip().startswith("<") else text.find("\n\n", tag.end())
         closing = re.compile("-->" if tag[1] == "!--" else f"(?i)</{tag[1]}\\b")

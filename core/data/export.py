@@ -14,6 +14,7 @@ from typing import Any
 from core.data.journal import json_line, write_atomically, write_journal
 from core.data.line_files import LineFiles
 from core.errors import InputError
+from core.text.function_words import word_set
 
 EXPORT_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 
@@ -21,17 +22,16 @@ EXPORT_SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)'*([\t\r]|\s*[=+\-@])")
 _LISTS = ("notes", "section_summaries")  # one text a line
 # Rows lack these fields where their cells are blank.
-_OPTIONAL = (
-    *("error", "retry", "section_summaries", "side", "context", "unlabelled_replies", "references"),
-    *("checked_by", "draft", "judged", "draft_sentences", "sampled_replies"),
-    *("corrections", "uncorrected", "rejected"),
+_OPTIONAL = word_set(
+    "error retry section_summaries side context unlabelled_replies references checked_by draft",
+    "judged draft_sentences sampled_replies corrections uncorrected rejected",
 )
 _ILLEGAL_IN_XLSX = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XLSX_CELL_LIMIT = 32_767
 
 
 def output_path(out: str | Path | None, *inputs: object) -> Path | None:
-    """Refuse before the work starts what would fail, or do harm, after it."""
+    """Return `out` as a path, after checking its suffix and that it is none of the `inputs`."""
     if out is None:
         return None
     path = Path(out).expanduser()
@@ -39,28 +39,23 @@ def output_path(out: str | Path | None, *inputs: object) -> Path | None:
         raise InputError(f"The output {path.name} must end in {', '.join(EXPORT_SUFFIXES)}.")
     if path.is_dir():
         raise InputError(f"The output {path} is a folder.")
-    files = (
-        file
-        for given in inputs
-        for file in (given.paths if isinstance(given, LineFiles) else [given])
-    )
-    for source in (file for file in files if isinstance(file, str | os.PathLike)):
+    files = [f for item in inputs for f in (item.paths if isinstance(item, LineFiles) else [item])]
+    for file in (file for file in files if isinstance(file, str | os.PathLike)):
         with suppress(OSError):  # one of the two does not exist
-            read = (
-                os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
-            )
-            if os.path.samestat(read, path.stat()):
+            stat = os.fstat(sys.stdin.fileno()) if file == "-" else Path(file).expanduser().stat()
+            if os.path.samestat(stat, path.stat()):
                 raise InputError(f"The output {path} is also the input: choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 
 
-def check_fits(row: Mapping[str, Any], path: Path, place: str) -> None:
-    cells = map(_flat, row.values(), row) if path.suffix.lower() == ".xlsx" else ()
+def check_fits(row: Mapping[str, Any], path: Path, row_label: str) -> None:
+    """Raise InputError if `path` is an Excel file and a cell of the row is too long for it."""
+    cells = map(_as_cell, row.values(), row) if path.suffix.lower() == ".xlsx" else ()
     if any(len(cell) > _XLSX_CELL_LIMIT for cell in cells if isinstance(cell, str)):
         raise InputError(
-            f"{place} has more than the {_XLSX_CELL_LIMIT:,} characters that an Excel cell holds: "
-            "write a .csv or .jsonl file."
+            f"{row_label} has more than the {_XLSX_CELL_LIMIT:,} characters that an Excel cell "
+            "holds: write a .csv or .jsonl file."
         )
 
 
@@ -76,13 +71,13 @@ def export_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
         write_journal(path, rows)
         return
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    grid = [columns, *([_flat(row.get(column), column) for column in columns] for row in rows)]
+    grid = [columns, *([_as_cell(row.get(column), column) for column in columns] for row in rows)]
     if suffix == ".xlsx":
         data = _workbook(grid)
     else:
         text = io.StringIO()
         writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",")
-        writer.writerows([_defused(cell) for cell in cells] for cells in grid)
+        writer.writerows([_escaped_formula(cell) for cell in cells] for cells in grid)
         data = text.getvalue().encode("utf-8-sig")  # Excel needs the mark to see UTF-8
     write_atomically(path, data)
 
@@ -93,7 +88,7 @@ def is_export(columns: Collection[str]) -> bool:
 
 
 def as_written(cells: Mapping[str, Any], escaped: bool) -> dict[str, Any]:
-    """An exported row without its escapes. In a failed row, a blank cell is a missing value."""
+    """Undo the escapes of an exported row. In a failed row, a blank cell becomes None."""
     blank = None if cells.get("error") else ""
     return {
         name: cell[1:] if escaped and cell[:1] == "'" and _FORMULA.match(cell) else cell or blank
@@ -102,7 +97,7 @@ def as_written(cells: Mapping[str, Any], escaped: bool) -> dict[str, Any]:
 
 
 def read_export(path: Path, is_text: Callable[[str], bool]) -> list[dict[str, Any]]:
-    """The rows that `export_rows` saved for a spreadsheet, with their types."""
+    """Read back a spreadsheet of `export_rows`. Fields that are not `is_text` hold JSON."""
 
     def typed(name: str, cell: str | None) -> Any:
         if name in _LISTS:
@@ -132,13 +127,13 @@ def _read_grid(path: Path) -> list[list[str]]:
         return list(csv.reader(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ","))
 
 
-def _flat(cell: Any, name: str) -> Any:
+def _as_cell(cell: Any, name: str) -> Any:
     if name in _LISTS and isinstance(cell, list | tuple):
         return "\n".join(map(str, cell))
     return json_line(cell).strip() if isinstance(cell, list | tuple | dict) else cell
 
 
-def _defused(cell: Any) -> Any:
+def _escaped_formula(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

@@ -22,13 +22,14 @@ class Cells(NamedTuple):
 
 
 def filled(grid: Iterable[Cells]) -> Iterator[Cells]:
-    """Leave out the rows that are empty, or only draw a line."""
+    """Yield the rows that are neither empty nor only a drawn line."""
     for row in grid:
         if any(cell.strip() and not _DRAWN_LINE.fullmatch(cell[:200]) for cell in row.cells):
             yield row
 
 
 def known_count(cells: Sequence[str], known: Collection[str]) -> int:
+    """Count the cells that hold one of the `known` column names."""
     return sum(plain_name(cell) in known for cell in cells if len(cell) < 100)
 
 
@@ -53,13 +54,14 @@ def _width(cells: Sequence[str]) -> int:
 
 
 def rows_under_header(grid: Iterable[Cells], reading: ReadContext) -> Iterator[Row]:
+    """Find the grid's header, and yield each row below it by column name."""
     rest = filled(grid)
     if not (head := list(islice(rest, HEAD_ROWS))):
         return
     position = find_header(head, reading.known)
-    given = [cell.strip() for cell in head[position].cells]
-    check_columns(_width(given), reading.name)
-    if repeated := [name for name, count in Counter(given).items() if name and count > 1]:
+    header = [cell.strip() for cell in head[position].cells]
+    check_columns(_width(header), reading.name)
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(
             f"{reading.name} has more than one column named {repeated[0]!r}. Join a header of two "
             "rows into one, and put matrices below each other, with a column named system or "
@@ -67,9 +69,9 @@ def rows_under_header(grid: Iterable[Cells], reading: ReadContext) -> Iterator[R
         )
     reading.titles += [cell for row in head[:position] for cell in row.cells if cell.strip()]
     reading.skip("line", position, "above the header")
-    names = [name or f"(column {number})" for number, name in enumerate(given, 1)]
+    names = [name or f"(column {number})" for number, name in enumerate(header, 1)]
     for line, cells in chain(head[position + 1 :], rest):
-        if [cell.strip() for cell in cells] == given:
+        if [cell.strip() for cell in cells] == header:
             reading.skip("repeat", where="of the header")  # files joined end to end
         elif len(cells) == 1 < len(names) and cells[0].startswith(("# ", "//")):
             reading.skip("comment")
@@ -77,6 +79,6 @@ def rows_under_header(grid: Iterable[Cells], reading: ReadContext) -> Iterator[R
             problem = f"It has {len(cells)} cells under {len(names)} columns: check its quotes."
             yield Row(line=line, problem=problem)
         else:
-            reading.note("{} with fewer cells than the header", "row", any(given[len(cells) :]))
-            columns = zip(names, given, chain(cells, [""] * len(names)), strict=False)
+            reading.note("{} with fewer cells than the header", "row", any(header[len(cells) :]))
+            columns = zip(names, header, chain(cells, [""] * len(names)), strict=False)
             yield Row({name: cell for name, is_named, cell in columns if is_named or cell}, line)

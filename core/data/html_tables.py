@@ -7,7 +7,7 @@ from typing import Any
 
 from core.data.table import ReadContext, check_columns
 
-Cell = Any  # a td or th element of lxml
+CellElement = Any  # a td or th element of lxml
 
 _VALUE = re.compile(r"(?!(19|20)\d\d\b)\W*\d")  # a year may be a heading
 _PLAIN_TEXT = (
@@ -36,9 +36,9 @@ def write_rows_as_lines(table: Any, reading: ReadContext) -> None:
     table.tag = "section"
 
 
-def _grid(rows: Sequence[Any], name: str) -> list[list[Cell | None]]:
-    """Return the cells as they are drawn: a merged cell stands in each place that it covers."""
-    grid: list[dict[int, Cell]] = [{} for _ in rows]
+def _grid(rows: Sequence[Any], name: str) -> list[list[CellElement | None]]:
+    """Return the cells as they are drawn: a merged cell is repeated wherever it reaches."""
+    grid: list[dict[int, CellElement]] = [{} for _ in rows]
     for top, row in enumerate(rows):
         column = 0
         for cell in row.iter("td", "th"):
@@ -50,12 +50,12 @@ def _grid(rows: Sequence[Any], name: str) -> list[list[Cell | None]]:
     return [[cells.get(n) for n in range(max(cells, default=-1) + 1)] for cells in grid]
 
 
-def _span(cell: Cell, direction: str) -> int:
-    given = re.match(r"\s*(\d{1,4})", cell.get(direction, ""))
-    return max(int(given[1]), 1) if given else 1
+def _span(cell: CellElement, direction: str) -> int:
+    digits = re.match(r"\s*(\d{1,4})", cell.get(direction, ""))
+    return max(int(digits[1]), 1) if digits else 1
 
 
-def _is_layout(table: Any, grid: Sequence[Sequence[Cell]]) -> bool:
+def _is_layout(table: Any, grid: Sequence[Sequence[CellElement]]) -> bool:
     if table.get("role") in ("presentation", "none") or max(map(len, grid), default=0) < 2:
         return True
     if any(map(_is_marked, grid)):
@@ -65,9 +65,10 @@ def _is_layout(table: Any, grid: Sequence[Sequence[Cell]]) -> bool:
     return is_one_text or len(grid) == 1 or bool(table.xpath(".//h1 | .//h2 | .//section"))
 
 
-def _lines(grid: Sequence[Sequence[Cell]], reading: ReadContext) -> list[str]:
+def _lines(grid: Sequence[Sequence[CellElement]], reading: ReadContext) -> list[str]:
+    """Return a line of text for each row of the grid, which is empty for a header row."""
     lines: list[str] = []
-    header: list[Sequence[Cell]] = []
+    header: list[Sequence[CellElement]] = []
     has_values = False
     for number, cells in enumerate(grid):
         texts = list(map(_text, cells))
@@ -92,21 +93,21 @@ def _lines(grid: Sequence[Sequence[Cell]], reading: ReadContext) -> list[str]:
     return lines
 
 
-def _tags(cells: Sequence[Cell | None]) -> set[str]:
+def _tags(cells: Sequence[CellElement | None]) -> set[str]:
     return {cell.tag for cell in cells if cell is not None}
 
 
-def _is_marked(cells: Sequence[Cell]) -> bool:
+def _is_marked(cells: Sequence[CellElement]) -> bool:
     """Whether the author set a whole row off as headings, by its tags or in bold."""
     plain = [cell for cell in cells if _text(cell) and cell.xpath(_PLAIN_TEXT)]
     return not plain and any(_text(cell) for cell in cells if cell is not cells[0])
 
 
-def _are_names(cells: Sequence[Cell]) -> bool:
+def _are_names(cells: Sequence[CellElement]) -> bool:
     return not any(_VALUE.match(text) or len(text) > _LONGEST_HEADING for text in map(_text, cells))
 
 
-def _seems_a_header(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> bool:
+def _seems_a_header(cells: Sequence[CellElement], below: Sequence[Sequence[CellElement]]) -> bool:
     """Whether an unmarked first row has different words above two or more columns of numbers."""
     columns = (filter(None, map(_text, column)) for column in zip_longest(*below))
     is_numeric = [set(map(bool, map(_VALUE.match, column))) == {True} for column in columns]
@@ -120,7 +121,7 @@ def _seems_a_header(cells: Sequence[Cell], below: Sequence[Sequence[Cell]]) -> b
     )
 
 
-def _line(cells: Sequence[Cell], header: Sequence[Sequence[Cell]]) -> str:
+def _line(cells: Sequence[CellElement], header: Sequence[Sequence[CellElement]]) -> str:
     texts = list(map(_text, cells))
     if not header:
         is_pair = len(texts) == 2 and all(texts) and cells[0] is not cells[1]
@@ -134,5 +135,5 @@ def _line(cells: Sequence[Cell], header: Sequence[Sequence[Cell]]) -> str:
     return "; ".join(pairs.values())
 
 
-def _text(cell: Cell | None) -> str:
+def _text(cell: CellElement | None) -> str:
     return "" if cell is None else " ".join(cell.text_content().split())

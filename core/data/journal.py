@@ -20,7 +20,7 @@ def json_line(row: object) -> str:
 
 
 def read_journal(path: Path) -> list[dict[str, Any]]:
-    """The rows that were written whole."""
+    """Return a file's rows, without a last line that was left half written."""
     if not path.exists():
         return []
     with path.open("rb") as file:
@@ -43,7 +43,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
 
 
 def append_to_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Rows are on disk when this returns. A line that was left half written is dropped first."""
+    """Append rows and sync them to disk, after dropping a half-written last line."""
     with _explained(path), path.open("a+b") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
         if file.read(1) not in (b"", b"\n"):
@@ -63,7 +63,7 @@ def write_journal(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def unfinished_marker(path: Path) -> Path:
-    """This file stands beside a result for as long as rows are missing from it."""
+    """Return the path of the file that marks a result whose rows are not all written."""
     return path.with_name(path.name + ".unfinished")
 
 

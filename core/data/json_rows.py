@@ -17,7 +17,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def json_rows(lines: Iterable[str], reading: ReadContext, by_line: bool) -> Iterable[Row]:
-    """`by_line` says that the file's name promises a row a line. Its content may say otherwise."""
+    """Parse JSON or JSON Lines. `by_line` says that the file's suffix suggests the latter."""
     numbered = _data_lines(lines, reading)
     if not (head := list(islice(numbered, 2))):
         return []
@@ -66,11 +66,11 @@ def _row(record: Any, line: int | None = None) -> Row:
 
 
 def _records(whole: Any, reading: ReadContext) -> Iterable[Any]:
+    """Return the rows in a JSON value: a list, or an object of rows or of columns."""
     if not isinstance(whole, dict):
         return whole if isinstance(whole, list) and not is_conversation(whole) else [whole]
-    if any(
-        is_conversation(v) or (names_a_text(k) and isinstance(v, str)) for k, v in whole.items()
-    ):
+    has_text = any(names_a_text(key) and isinstance(value, str) for key, value in whole.items())
+    if has_text or any(map(is_conversation, whole.values())):
         return [whole]
     values = list(whole.values())
     tables = [k for k, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)]

@@ -40,17 +40,17 @@ class LineFiles:
 
     @property
     def reference_paths(self) -> list[str | Path]:
-        given = self.references
-        return [given] if isinstance(given, str | Path) else list(given)
+        paths = self.references
+        return [paths] if isinstance(paths, str | Path) else list(paths)
 
     @property
     def beside(self) -> dict[str, Path]:
-        """The other files, by the column that each fills."""
+        """The files that are paired with `path`, by the column that each fills."""
         paths = self.reference_paths
-        found = {f"reference{n if len(paths) > 1 else ''}": p for n, p in enumerate(paths, 1)}
-        found |= {"document": self.documents} if self.documents else {}
-        found |= {str(path): path for path in self.systems}
-        return {column: Path(path).expanduser() for column, path in found.items()}
+        files = {f"reference{n if len(paths) > 1 else ''}": p for n, p in enumerate(paths, 1)}
+        files |= {"document": self.documents} if self.documents else {}
+        files |= {str(path): path for path in self.systems}
+        return {column: Path(path).expanduser() for column, path in files.items()}
 
     @property
     def paths(self) -> list[str | Path]:
@@ -63,11 +63,11 @@ def role_by_name(path: Path) -> str | None:
 
 
 def companions(path: Path, roles: Sequence[str]) -> dict[str, Path]:
-    """By role, the files that share this one's name: test.target for test.bart.hypo."""
+    """Return the files that share this one's stem, by role: test.target for test.bart.hypo."""
     stem, _, ending = _parts(path)
     words = stem.split(".")
     stems = [".".join(words[:count]) for count in range(len(words), 0, -1)]
-    found = {}
+    files = {}
     for role in roles:
         paths = (
             path.with_name(name + suffix + end)
@@ -76,8 +76,8 @@ def companions(path: Path, roles: Sequence[str]) -> dict[str, Path]:
             for suffix in ROLE_SUFFIXES[role]
         )
         if other := next((other for other in paths if other.is_file()), None):
-            found[role] = other
-    return found
+            files[role] = other
+    return files
 
 
 def line_rows(
@@ -87,7 +87,7 @@ def line_rows(
     reading: ReadContext,
     limit: int | None,
 ) -> list[Row]:
-    """A row a line. `others` has, by column, the files whose lines belong with this one's."""
+    """Return a row for each line. `others` has the files to pair with it, by column."""
     if column in others:
         raise InputError(f"The lines of {reading.name} are the {column}s already.")
     names, texts = {column: reading.name}, {column: _lines(stream, reading, limit)}
@@ -125,7 +125,7 @@ def _filled_length(lines: list[str]) -> int:
 
 
 def _parts(path: Path) -> tuple[str, str, str]:
-    """The stem, the suffix that names the role, and what follows it."""
+    """Split a file's name into its stem, the suffix that names its role, and the rest."""
     name = Path(path.name.removesuffix(".gz") or path.name or "-")
     if name.suffix in _FORMS:
         name = Path(name.stem)

@@ -7,13 +7,13 @@ from typing import Any
 from core.data.html_tables import write_rows_as_lines
 from core.data.table import ReadContext
 from core.errors import InputError
+from core.text.function_words import word_set
 
 Element = Any  # of lxml, which has no type annotations
 
-_BLOCKS = (
-    *("p", "div", "li", "dt", "dd", "blockquote", "pre", "section", "article", "header", "footer"),
-    *("legend", "figcaption", "summary", "address", "center", "hr", "ul", "ol", "nav", "aside"),
-    *("h1", "h2", "h3", "h4", "h5", "h6"),
+_BLOCKS = word_set(
+    "p div li dt dd blockquote pre section article header footer legend figcaption summary",
+    "address center hr ul ol nav aside h1 h2 h3 h4 h5 h6",
 )
 _NEVER_SHOWN = "//title | //script | //style | //template | //noscript | //iframe | //svg"
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -44,10 +44,8 @@ def visible_page(html: str, reading: ReadContext) -> Element:
 
     page = _parse(html, reading.name)
     if page.find(".//style") is not None:
-        styled = css_inline.inline(
-            tostring(page, encoding="unicode"), load_remote_stylesheets=False
-        )
-        page = _parse(styled, reading.name)
+        html = tostring(page, encoding="unicode")
+        page = _parse(css_inline.inline(html, load_remote_stylesheets=False), reading.name)
     for element in page.xpath(_NEVER_SHOWN):
         element.drop_tree()
     for element in page.xpath("//body//*"):
@@ -58,6 +56,7 @@ def visible_page(html: str, reading: ReadContext) -> Element:
 
 
 def _write_out(element: Element, reading: ReadContext) -> None:
+    """Rewrite an element so that its text says what its tag or style shows, or hides."""
     tag, style = element.tag, "".join(element.get("style", "").lower().split())
     is_hidden = element.get("hidden") is not None or _HIDDEN.search(style)
     # Around other elements, a size of 0 only closes the gaps between them.
@@ -80,8 +79,8 @@ def _write_out(element: Element, reading: ReadContext) -> None:
         parts = element.xpath(".//text()[not(ancestor::annotation)]")
         element[:], element.text = [], element.get("alttext") or " ".join(parts)
     elif tag == "select":
-        chosen = element.xpath(".//option[@selected]") or element.xpath(".//option")[:1]
-        element[:], element.tag = chosen, "span"
+        selected = element.xpath(".//option[@selected]") or element.xpath(".//option")[:1]
+        element[:], element.tag = selected, "span"
     elif tag in ("sup", "sub") or re.search("vertical-align:su[pb]", style):
         is_raised = tag == "sup" or "vertical-align:sup" in style
         element.tag = "span"
@@ -116,14 +115,15 @@ def numeral(number: int, kind: str) -> str:
 
 
 def _set_apart(element: Element, is_raised: bool) -> None:
-    """Write 10^5, a note's mark as 2019[3], and 101_2. Nothing parts 1st or CO2."""
+    """Write raised or lowered text as in 10^5, 2019[3] and 101_2, but leave 1st and CO2."""
     text = element.text_content().strip()
     before = element.xpath("string(preceding::text()[1])")[-1:]
     if _ORDINAL_OR_SIGN.fullmatch(text) or not (is_raised or before.isdigit()):
         return
     is_note = element.xpath(".//a | parent::a") or before in (".", ",", ";", ":", "”", '"')
     mark = f"_{text}" if not is_raised else f"[{text}]" if is_note else f"^{text}"
-    element[:], element.text = [], mark + " " * element.text_content().endswith(" ")
+    space = " " if element.text_content().endswith(" ") else ""
+    element[:], element.text = [], mark + space
 
 
 def page_text(page: Element) -> str:

@@ -47,7 +47,7 @@ class _Block:
 
 
 def pdf_text(data: bytes, reading: ReadContext) -> str:
-    """Paragraphs in reading order, with a blank line between them."""
+    """Return a PDF's paragraphs in reading order, with a blank line between them."""
     from pdfminer.pdfdocument import PDFEncryptionError
 
     pages: list[list[_Block]] = []
@@ -69,8 +69,8 @@ def pdf_text(data: bytes, reading: ReadContext) -> str:
             raise InputError(f"{reading.name} {advice}. If it is a scan, run OCR on it first.")
         reading.note(f"it {advice} (to read a scan, run OCR on it)")
     reading.skip("page", sum(not page for page in pages), "without text")
-    furniture = _furniture(pages)
-    body = [block for block in blocks if block not in furniture] or blocks
+    marginal = _headers_and_footers(pages)
+    body = [block for block in blocks if block not in marginal] or blocks
     reading.note("skipped {} of running headers and page numbers", "line", len(blocks) - len(body))
     text, unmapped = _UNMAPPED.subn("\ufffd", _paragraphs(body))
     if 3 * unmapped > len(text):
@@ -93,9 +93,8 @@ def _upright_pages(data: bytes) -> Iterator[Any]:
     interpreter = PDFPageInterpreter(fonts, device)
     for page in PDFPage.get_pages(io.BytesIO(data)):
         interpreter.process_page(page)
-        matrices = (
-            item.matrix for item in _leaves(device.get_result()) if isinstance(item, LTChar)
-        )
+        items = _leaves(device.get_result())
+        matrices = (item.matrix for item in items if isinstance(item, LTChar))
         turns = Counter(round(math.atan2(b, a) / (math.pi / 2)) % 4 for a, b, *_ in matrices)
         if turns and (turn := turns.most_common(1)[0][0]):
             page.rotate = (page.rotate + 90 * turn) % 360
@@ -126,7 +125,8 @@ def _blocks(page: Any, number: int, reading: ReadContext) -> Iterator[_Block]:
         direct = [item for item in parent if isinstance(item, LTTextBox)]
         inner = [box for item in parent if isinstance(item, LTFigure) for box in boxes(item)]
         is_mostly_inner = sum(map(len, inner)) > 3 * sum(map(len, direct))
-        reading.note("skipped the text inside its figures", count=bool(inner) > is_mostly_inner)
+        is_skipped = bool(inner) and not is_mostly_inner
+        reading.note("skipped the text inside its figures", count=is_skipped)
         return direct + inner if is_mostly_inner else direct
 
     for box in boxes(page):
@@ -149,8 +149,8 @@ def _plain(line: str) -> str:
     return _LIGATURE.sub(lambda m: unicodedata.normalize("NFKC", m[0]), " ".join(line.split()))
 
 
-def _furniture(pages: Sequence[Sequence[_Block]]) -> set[_Block]:
-    """Page numbers, and what stands in the margins of several pages alike."""
+def _headers_and_footers(pages: Sequence[Sequence[_Block]]) -> set[_Block]:
+    """Return the page numbers, and the blocks that recur in the margins of several pages."""
     marginal = [
         block
         for page in pages
@@ -161,20 +161,20 @@ def _furniture(pages: Sequence[Sequence[_Block]]) -> set[_Block]:
     seen = Counter(form for page, form in {(b.page, f) for b in marginal for f in forms[b]})
     # Headers may differ between left and right pages, and between chapters.
     enough = 2 if len(pages) <= 5 else 3
-    found = {block for block in marginal if any(seen[form] >= enough for form in forms[block])}
+    running = {block for block in marginal if any(seen[form] >= enough for form in forms[block])}
     for block in marginal:
-        others = [other for other in pages[block.page] if other not in found and other != block]
+        others = [other for other in pages[block.page] if other not in running and other != block]
         middle = (block.top + block.bottom) / 2
         is_outermost = all(o.top < middle for o in others) or all(o.bottom > middle for o in others)
         if is_outermost and _PAGE_NUMBER.fullmatch(block.text):
-            found.add(block)
-    if len(pages) > 1 and all(block in found for page in pages[1:] for block in page):
-        return {block for block in found if _PAGE_NUMBER.fullmatch(block.text)}
-    return found
+            running.add(block)
+    if len(pages) > 1 and all(block in running for page in pages[1:] for block in page):
+        return {block for block in running if _PAGE_NUMBER.fullmatch(block.text)}
+    return running
 
 
 def _forms(block: _Block) -> set[tuple[bool, str]]:
-    """The text as it is, and with each of its numbers counted from the page's own."""
+    """Return keys that match a block across pages, also if it holds the page's number."""
     text = block.text
     shifted = (
         f"{text[: m.start()]}<{int(m[0]) - block.page}>{text[m.end() :]}"
@@ -212,6 +212,7 @@ def _goes_on(before: str, after: str) -> bool:
 
 
 def _joined(lines: Sequence[str], spellings: set[str]) -> str:
+    """Join a paragraph's lines, mending the words that a hyphen broke at a line's end."""
     pieces = []
     for line, after in zip(lines, [*lines[1:], ""], strict=True):
         broken, rest = _BROKEN.search(line[-60:]), re.match(r"\w+", after)

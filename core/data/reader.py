@@ -92,13 +92,13 @@ def read_table(
             raise InputError(f"{name} is a data set, and only a file has one text a line.")
         else:
             rows = hub_rows(reading, limit)
-        places: list[int] = []
+        indices: list[int] = []
         if sample:
             pool = rows if isinstance(rows, LazyRows) and not limit else list(islice(rows, limit))
-            places = draw(range(len(pool)), sample, seed) if sample < len(pool) else []
-            rows = [pool[place] for place in places] or pool
+            indices = draw(range(len(pool)), sample, seed) if sample < len(pool) else []
+            rows = [pool[index] for index in indices] or pool
         table = reading.table((with_turns(row, reading) for row in rows), limit)
-    table = replace(table, places=tuple(places))
+    table = replace(table, sample_indices=tuple(indices))
     if is_path and path.is_file() and (marker := unfinished_marker(path)).exists():
         log.warning("%s is from a run that did not finish.", name)
         count = marker.read_text()
@@ -115,7 +115,7 @@ def is_on_hub(source: Source) -> bool:
 
 
 def typical_rows(source: Source, count: int | None) -> dict[str, Any]:
-    """The reader's arguments for `count` rows that must stand for the whole source.
+    """Return the reader's arguments for `count` rows that must stand for the whole source.
 
     Data sets on the Hub are often sorted: CNN/DailyMail lists all of CNN first, and those rows
     score far lower. So they are sampled, while a file keeps the order that its owner gave it.
@@ -134,7 +134,7 @@ def is_table(path: str | Path) -> bool:
 
 
 def described_document(path: str | Path) -> tuple[str, str]:
-    """The text of a txt, md, html, pdf, docx, vtt or srt file, and the line on what was read.
+    """Return the text of a single document's file, and the line on what was read.
 
     Raises:
         InputError: The file is of another kind, is damaged, or holds no text.
@@ -177,7 +177,7 @@ def _path_rows(
     beside: Mapping[str, Path] | None,
     role: str,
 ) -> Iterable[Row]:
-    """Without a path, read standard input. `beside` has the files that pair with its lines."""
+    """Read a file, a folder or, without a path, standard input. `beside` has paired files."""
     name, suffix = reading.name, _suffix(path) if path else ""
     if path and path.is_dir():
         if beside is not None:
@@ -187,7 +187,7 @@ def _path_rows(
         return parquet_rows(path, name)
     if path and (named := role_by_name(path)) and (beside is None or named == role):
         taken = {named, *(column.rstrip("0123456789") for column in beside or ())}
-        wanted = ("document", "reference", *["prediction"] * (role == "prediction"))
+        wanted = ROLE_SUFFIXES if role == "prediction" else ("document", "reference")
         others = companions(path, [other for other in wanted if other not in taken])
         role, beside = named, {**others, **(beside or {})}
     with opened(path) if path else nullcontext(buffered(sys.stdin.buffer, name)) as stream:
@@ -222,7 +222,7 @@ def _plain_lines(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _text_rows(lines: Iterator[str], suffix: str, reading: ReadContext) -> Iterable[Row]:
-    """By the suffix if it names a format, and else by the first lines."""
+    """Parse text in the format that its suffix names, or else that its first lines show."""
     head = list(islice(lines, _SNIFFED_LINES))
     start, lines = "".join(head).lstrip("\n"), chain(head, lines)
     if suffix in _DELIMITED:
@@ -268,7 +268,7 @@ def _folder_rows(folder: Path, reading: ReadContext) -> Sequence[Row]:
 
 @contextmanager
 def _explained(name: str, suffix: str) -> Iterator[None]:
-    """Parsers of damaged files raise errors of every kind, in words that only they understand."""
+    """Turn whatever error a parser raises for a damaged file into a plain InputError."""
     try:
         yield
     except (SummLabError, MemoryError):

@@ -35,7 +35,7 @@ _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_STRING})\s*(?:,\s*)?)+\]")
 
 @dataclass(frozen=True, kw_only=True)
 class InputRow:
-    """What every task's rows have. `problem` says why a row cannot be used."""
+    """Holds what the rows of every task share. `problem` says why a row cannot be used."""
 
     number: int  # among the data rows, from 1
     id: str | int
@@ -45,16 +45,17 @@ class InputRow:
 
     @property
     def place(self) -> str:
+        """The row's label in messages, such as "Row 3 (line 7)"."""
         return f"Row {self.number}" + (f" (line {self.line})" if self.line else "")
 
     @property
     def source_text(self) -> str | None:
-        """The text whose language is the row's."""
+        """The text from which the row's language is detected."""
         return None
 
     @property
     def inputs(self) -> tuple[str | None, ...]:
-        """All that the row's result depends on. Its digest is stored, so its order is fixed."""
+        """The texts that the row's result depends on. Stored digests rely on their order."""
         return ()
 
 
@@ -79,10 +80,10 @@ class InputRows(list[Item]):
         self.description = table.describe(roles, list(notes), len(self))
 
     def _add_unreached(self, table: Table) -> None:
-        """The rows that an unfinished run did not write become bad rows, so that they count."""
+        """Add a bad row for each that an unfinished run did not write, so that it counts."""
         if table.promised_rows is None or table.is_cut:
             return
-        size, is_known = len(self), table.promised_rows and not table.places
+        size, is_known = len(self), table.promised_rows and not table.sample_indices
         problem = NOT_REACHED if is_known else UNKNOWN_REST
         for number in range(size + 1, (table.promised_rows if is_known else size + 1) + 1):
             self.append(type(self[0])(number=number, id=str(number), problem=problem))
@@ -124,7 +125,7 @@ def read_records(
     encoding: str | None = None,
     reserved: Mapping[str, Sequence[str]] | None = None,
 ) -> InputRows[Record]:
-    """One record a row. A row that lacks a required text is kept, with its `problem` set.
+    """Return a record for each row. One that lacks a required text has its `problem` set.
 
     Args:
         columns: The file's own names, by role. The roles are the record's fields, and
@@ -135,20 +136,25 @@ def read_records(
         InputError: The source cannot be read, its columns are in doubt, or no row can be used.
     """
     roles = ("id", *required, *optional)
-    chosen = chosen_columns(columns, (*roles, *["references"] * ("reference" in roles)))
+    named = chosen_columns(columns, (*roles, "references") if "reference" in roles else roles)
     table = read_table(
-        source, limit=limit, sample=sample, seed=seed, encoding=encoding,
-        expected_columns=chosen.values(), role=required[0] if required else "document",
-    )  # fmt: skip
-    hidden = {name for names in (reserved or {}).values() for name in names} - {*chosen.values()}
+        source,
+        limit=limit,
+        sample=sample,
+        seed=seed,
+        encoding=encoding,
+        expected_columns=named.values(),
+        role=required[0] if required else "document",
+    )
+    hidden = {name for names in (reserved or {}).values() for name in names} - {*named.values()}
     free = replace(table, columns=tuple(name for name in table.columns if name not in hidden))
     if "input_digest" in table.columns and "document" in free.columns:
         # We wrote this file, so the user's own columns in it are not candidates for a role.
         ours = {role: role if role in free.columns else "" for role in TEXT_ROLES if role in roles}
-        if ours.get("reference") and "references" in free.columns and "reference" not in chosen:
+        if ours.get("reference") and "references" in free.columns and "reference" not in named:
             ours["references"] = "references,reference"
-        chosen = ours | chosen
-    texts = TextColumns(free, required, ("id", *optional), chosen)
+        named = ours | named
+    texts = TextColumns(free, required, ("id", *optional), named)
     used = {name for names in texts.roles.values() for name in names}
     others = [name for name in free.columns if name not in used and name not in table.origins]
     records = [_record(n, row, texts, required, others) for n, row in table.numbered()]
@@ -175,17 +181,17 @@ class TextColumns:
     ) -> None:
         chosen, names = dict(chosen), table.columns
         several = []
-        if given := chosen.pop("references", None):
-            parts = [given] if given in names else given.split(",")
+        if listed := chosen.pop("references", None):
+            parts = [listed] if listed in names else listed.split(",")
             several = [require_column(part.strip(), names, table.name) for part in parts]
             chosen["reference"], names = several[0], tuple(c for c in names if c not in several[1:])
-        found = find_columns(names, required, optional, chosen, table.name, rows=table.rows)
-        self.roles = {role: [column] for role, column in found.items()}
+        by_role = find_columns(names, required, optional, chosen, table.name, rows=table.rows)
+        self.roles = {role: [column] for role, column in by_role.items()}
         if several:
             self.roles["reference"] = several
-        elif "reference" in found and "reference" not in chosen:
-            free = [c for c in names if c == found["reference"] or c not in found.values()]
-            self.roles["reference"] = reference_columns(found["reference"], free)
+        elif "reference" in by_role and "reference" not in chosen:
+            free = [c for c in names if c == by_role["reference"] or c not in by_role.values()]
+            self.roles["reference"] = reference_columns(by_role["reference"], free)
         self._plural = {*several, *filter(is_plural, self.roles.get("reference", ()))}
         self._is_export = is_export(table.columns)
         self.notes: dict[str, None] = {}
@@ -197,7 +203,7 @@ class TextColumns:
         return self._joined(row, self.roles[role][0], role)
 
     def references(self, row: Row) -> list[str | None]:
-        """The distinct ones that are not blank. If there are none, what the first cell holds."""
+        """Return the row's distinct references or, if all are blank, its first cell's text."""
         texts: list[str | None] = []
         for column in self.roles["reference"]:
             cell = as_list(row.values.get(column)) if column in self._plural else None
@@ -215,8 +221,10 @@ class TextColumns:
         if role in TEXT_ROLES and not self._is_export:
             cell = as_list(cell)
         if isinstance(cell, list) and len(cell) > 1 and not is_conversation(cell):
-            advice = " (for several references, use --references-column)" * (role == "reference")
-            self.notes[f"a list in {column!r} is the sentences of one text{advice}"] = None
+            note = f"a list in {column!r} is the sentences of one text"
+            if role == "reference":
+                note += " (for several references, use --references-column)"
+            self.notes[note] = None
         return cell_text(cell)
 
 
@@ -250,7 +258,7 @@ def _record(
 
 
 def cell_text(cell: Any) -> str | None:
-    """A list of sentences, or of a dialogue's turns, has one a line. None if it is no text."""
+    """Return a cell as text, with a line for each item of a list, or None if it is no text."""
     if is_conversation(cell):
         cell = transcript(cell)
     elif isinstance(cell, list):
@@ -264,7 +272,7 @@ def cell_text(cell: Any) -> str | None:
 
 
 def as_list(cell: Any) -> Any:
-    """The list that JSON, Python or NumPy printed into a cell. NumPy leaves out the commas."""
+    """Parse a list that JSON, Python or NumPy printed into a cell. Other cells are kept."""
     if not (isinstance(cell, str) and cell.startswith("[") and _PRINTED_LIST.fullmatch(cell)):
         return [] if cell == "[]" else cell
     with suppress(ValueError):

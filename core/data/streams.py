@@ -13,7 +13,7 @@ from core.errors import InputError, check_stop
 
 
 class _CheckedStream(io.RawIOBase):
-    """It stops when the job does, or when a gzipped file unpacks to too much."""
+    """Wraps a stream, and raises if the job is stopped or a gzipped file unpacks too far."""
 
     def __init__(self, stream: Any, name: str) -> None:
         self._stream, self._name = stream, name

@@ -25,20 +25,22 @@ def subtitle_text(text: str, reading: ReadContext) -> str:
         previous = cue
         for line in lines:
             named = _TAGGED_SPEAKER.match(line) or _SPEAKER.match(line)
-            speaker, mark = named[1] if named else "", named or _NEW_TURN.match(line)
+            speaker = named[1] if named else ""
+            mark = named or _NEW_TURN.match(line)
             if not turns or (mark and (not speaker or speaker != turns[-1][0])):
                 turns.append((speaker, []))
             turns[-1][1].append(line[mark.end() :] if mark else line)
-    return "\n\n".join(f"{name}: " * bool(name) + " ".join(said).strip() for name, said in turns)
+    spoken = ((name, " ".join(lines).strip()) for name, lines in turns)
+    return "\n\n".join(f"{name}: {said}" if name else said for name, said in spoken)
 
 
 def _rolls(cue: list[str], previous: list[str]) -> bool:
-    """Two people may each say "No.", but nobody repeats a whole line."""
+    """Return whether a repeated line is a roll-up caption, and not a second short "No."."""
     return len(cue) > 1 or len(previous) > 1 or len(cue[0].split()) > 3
 
 
 def _cues(text: str, name: str) -> list[list[str]]:
-    """Each cue's lines, with the name in a voice tag between two null characters."""
+    """Return each cue's lines, with a voice tag's name between two null characters."""
     import pysubs2
 
     kind = "vtt" if re.search(r"\d\.\d+\s*-->", text) else "srt"

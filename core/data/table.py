@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Row:
-    """`problem` says why the row could not be read. `line` is its place in the file."""
+    """Holds a row's cells by column and its line in the file, or why it could not be read."""
 
     values: Mapping[str, Any] = field(default_factory=dict)
     line: int | None = None
@@ -41,8 +41,8 @@ class LazyRows(Sequence[Row]):
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, place: Any) -> Any:
-        return self.read(self.items[place])
+    def __getitem__(self, index: Any) -> Any:
+        return self.read(self.items[index])
 
     def __iter__(self) -> Iterator[Row]:
         return map(self.read, self.items)
@@ -63,23 +63,24 @@ class Table:
     promised_rows: int | None = None
     # The columns that are not the source's own, each with the file that it holds, if any.
     origins: Mapping[str, str] = field(default_factory=dict)
-    places: tuple[int, ...] = ()  # of a sample's rows in the source, from 0
+    sample_indices: tuple[int, ...] = ()  # where a sample's rows are in the source, from 0
 
     def first(self, limit: int | None) -> "Table":
         if limit is None or limit >= len(self.rows):
             return self
-        return replace(self, rows=self.rows[:limit], places=self.places[:limit], is_cut=True)
+        indices = self.sample_indices[:limit]
+        return replace(self, rows=self.rows[:limit], sample_indices=indices, is_cut=True)
 
     def sample(self, size: int | None, seed: int) -> "Table":
         if size is None or size >= len(self.rows):
             return self
         numbers, rows = zip(*draw(list(self.numbered()), size, seed), strict=True)
-        return replace(self, rows=rows, places=tuple(number - 1 for number in numbers))
+        return replace(self, rows=rows, sample_indices=tuple(number - 1 for number in numbers))
 
     def numbered(self) -> Iterator[tuple[int, Row]]:
-        """Each row with its number in the source, from 1."""
-        places = self.places or range(len(self.rows))
-        return ((place + 1, row) for place, row in zip(places, self.rows, strict=True))
+        """Yield each row with its number in the source, from 1."""
+        indices = self.sample_indices or range(len(self.rows))
+        return ((index + 1, row) for index, row in zip(indices, self.rows, strict=True))
 
     def describe(
         self,
@@ -88,15 +89,14 @@ class Table:
         count: int | None = None,
         unused: bool = True,
     ) -> str:
-        """One line on what was read. `roles` has each role's columns; the `unused` are named."""
+        """Return a line on what was read, naming each role's columns and the `unused` ones."""
         used = {column for columns in roles.values() for column in columns}
         shown = {
             role: [name for column in columns if (name := self.origins.get(column, column))]
             for role, columns in roles.items()
         }
-        parts = [
-            ", ".join(f"{role} from {listed(names)}" for role, names in shown.items() if names)
-        ]
+        sources = (f"{role} from {listed(names)}" for role, names in shown.items() if names)
+        parts = [", ".join(sources)]
         others = [name for c in self.columns if c not in used and (name := self.origins.get(c, c))]
         if others and unused and "signature" not in others:  # our own files have many fields
             parts.append(f"other columns: {listed(others)}")
@@ -104,15 +104,16 @@ class Table:
         encodings = f" ({', '.join(self.encodings)})" if self.encodings else ""
         said = "; ".join(filter(None, (*parts, *self.notes, *notes)))
         is_one_text = self.origins.get("id") == "" and rows == "1 row" and not self.is_cut
-        which = "a sample of " if self.places else "the first " * self.is_cut
-        amount = "" if is_one_text and not self.places else f"{which}{rows} of "
+        amount = "" if is_one_text else f"{rows} of "
+        if self.sample_indices or self.is_cut:
+            amount = f"a sample of {rows} of " if self.sample_indices else f"the first {rows} of "
         what = f"{amount}{self.name}{encodings}"
         return f"Read {what}: {said}." if said else f"Read {what}."
 
 
 @dataclass
 class ReadContext:
-    """What a parser is told about its file, and what it has to say about it."""
+    """Gives a parser its file's name and encoding, and collects its notes for the user."""
 
     name: str
     known: Collection[str] = ()  # the plain names that a header is likely to contain
@@ -132,18 +133,18 @@ class ReadContext:
         return decoded_lines(stream, self.name, encoding)
 
     def note(self, text: str, thing: str = "", count: int = 1) -> None:
-        """Add to the line on what was read. The number of such things takes the place of {}."""
+        """Add a note to the line on what was read. A {} in it becomes the count of `thing`."""
         self._notes[text, thing] += count
 
     def skip(self, thing: str, count: int = 1, where: str = "") -> None:
         self.note(f"skipped {{}} {where}".strip(), thing, count)
 
     def part(self, name: str) -> "ReadContext":
-        """For one of several files that make a table together."""
+        """Return the context for one file of several, which shares this one's notes."""
         return replace(self, name=name)
 
     def document(self, name: str, text: str) -> Row:
-        """The row of a whole file's text."""
+        """Return a row that holds a whole file's text, and note its number of words."""
         self.origins.update(id="", document="")
         self.note("{} of text", "word", len(word_spans(text)))
         return Row({"id": name, "document": text})
@@ -157,31 +158,31 @@ class ReadContext:
         )
 
     def table(self, rows: Iterable[Row], limit: int | None) -> Table:
-        """The first rows. One more is asked for, to know whether there are any."""
-        found = tuple(islice(rows, limit and limit + 1))
-        kept = found[:limit]
+        """Return a table of the first `limit` rows, reading one more to learn if it is cut."""
+        read = tuple(islice(rows, limit and limit + 1))
+        kept = read[:limit]
         if not kept:
             why = f" ({'; '.join(self.notes)})" if self.notes else ""
             raise InputError(f"{self.name} has no rows{why}.")
         if all(row.problem for row in kept):
-            place = f" at line {kept[0].line}" if kept[0].line else ""
+            where = f" at line {kept[0].line}" if kept[0].line else ""
             raise InputError(
-                f"No row of {self.name} can be read. The first{place}: {kept[0].problem}"
+                f"No row of {self.name} can be read. The first{where}: {kept[0].problem}"
             )
         columns = tuple(dict.fromkeys(key for row in kept for key in row.values))
         check_columns(len(columns), self.name)
         encodings = tuple(dict.fromkeys(self.encodings))
-        titles, is_cut = tuple(self.titles), len(found) > len(kept)
+        titles, is_cut = tuple(self.titles), len(read) > len(kept)
         notes, origins = self.notes, self.origins
         return Table(self.name, columns, kept, encodings, notes, titles, is_cut, origins=origins)
 
 
 def draw(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:
-    """So many items at random, in their own order. With no size, all of them."""
+    """Return `size` items at random in their original order, or all if `size` is None."""
     check_amounts(sample=size)
     if size is None or size >= len(items):
         return list(items)
-    return [items[place] for place in sorted(random.Random(seed).sample(range(len(items)), size))]
+    return [items[index] for index in sorted(random.Random(seed).sample(range(len(items)), size))]
 
 
 def check_amounts(**amounts: int | None) -> None:
@@ -191,7 +192,7 @@ def check_amounts(**amounts: int | None) -> None:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -68,11 +68,13 @@ def _for_mammoth(data: io.BytesIO, reading: ReadContext) -> io.BytesIO:
 
 
 def _value(element: Element, path: str) -> str | None:
-    found = element.find(path.replace("w:", _W))
-    return None if found is None else found.get(f"{_W}val", "1")
+    """Return the `w:val` of the element at `path`: "1" if it has none, None if it is absent."""
+    child = element.find(path.replace("w:", _W))
+    return None if child is None else child.get(f"{_W}val", "1")
 
 
 def _add(parent: Element, tag: str, setting: str = "1") -> Element:
+    """Insert a new first child with this tag and `w:val`, and return it."""
     parent.insert(0, parent.makeelement(_W + tag, {f"{_W}val": setting}))
     return parent[0]
 
@@ -140,7 +142,8 @@ def _label(levels: list[Element], numbers: list[int]) -> str:
     for index, (level, number) in enumerate(zip(levels, numbers, strict=True), 1):
         form = _value(level, "w:numFmt") or ""
         kind = "1" if is_legal else _NUMERALS.get(form, "1")
-        label = label.replace(f"%{index}", numeral(number, kind).zfill(2 * ("Zero" in form)))
+        width = 2 if "Zero" in form else 0
+        label = label.replace(f"%{index}", numeral(number, kind).zfill(width))
     return label
 
 
