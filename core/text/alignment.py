@@ -50,8 +50,9 @@ def fragment_lengths(summary: Sequence[str], document: Sequence[str]) -> list[in
 
 @lru_cache(1)  # several summaries of one document come in a row
 def _indexed(document: str) -> tuple[list[Span], str, dict[str, str]]:
-    (code,) = _encode(found := words(document))
-    return word_spans(document), code, dict(zip(found, code, strict=True))
+    """Return the document's word spans, its `_encode` string, and each word's character."""
+    (code,) = _encode(tokens := words(document))
+    return word_spans(document), code, dict(zip(tokens, code, strict=True))
 
 
 def _encode(*texts: Sequence[str]) -> list[str]:
@@ -64,10 +65,10 @@ def _longest_match(summary: str, start: int, source: str) -> tuple[int, int]:
     """Return the offset in `source` and the length of the longest match that begins at `start`."""
     offset = length = 0
     while start + length < len(summary):
-        found = source.find(summary[start : start + length + 1], offset)
-        if found < 0:
+        match_start = source.find(summary[start : start + length + 1], offset)
+        if match_start < 0:
             break
-        offset, length = found, length + 1
+        offset, length = match_start, length + 1
     return offset, length
 
 

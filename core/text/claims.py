@@ -64,7 +64,7 @@ class Claim:
 
 
 def find_claims(summary: str, language: str | None = None) -> list[Claim]:
-    """A summary's sentences, without list marks, titles or a chat model's courtesies."""
+    """Return a summary's sentences, without list marks, titles or a chat model's courtesies."""
     plain, language = _without_layout(summary), language or language_of(summary)
     lines = list(_LINE.finditer(summary))
     # A line break ends a claim, unless the text is wrapped in mid-sentence.
@@ -80,9 +80,8 @@ def find_claims(summary: str, language: str | None = None) -> list[Claim]:
         if claims and points_back(text):
             # In a run of "He ... He ...", the name stands before the first of them.
             last = claims[-1]
-            before = (
-                last.before if last.before and words(last.text)[0] in _POINTS_BACK else last.text
-            )
+            is_chained = last.before and words(last.text)[0] in _POINTS_BACK
+            before = last.before if is_chained else last.text
         claims.append(Claim(span, text, before, language))
     return claims
 
@@ -93,7 +92,7 @@ def points_back(sentence: str) -> bool:
 
 
 def sentence_units(text: str, cuts: list[int], language: str) -> list[Span]:
-    """Sentences of bounded length. One also begins at each of the offsets in `cuts`."""
+    """Return sentences of bounded length, starting a new one at each offset in `cuts`."""
     # Quotation marks are passed over, or a sentence would split one way here and another there.
     plain = unquoted(text)
     return [
@@ -108,12 +107,12 @@ def unquoted(text: str) -> str:
 
 
 def list_items(text: str) -> list[int]:
-    """Where each item of a list begins."""
+    """Return the offset at which each item of a list begins."""
     return [mark.start() for mark in _LIST_MARK.finditer(text)]
 
 
 def without_list_marks(text: str) -> str:
-    """Bullets and the numbers of a list become spaces."""
+    """Return the text with spaces in place of the bullets and numbers of lists."""
     numbers = list(_INLINE_NUMBER.finditer(text))
     # Within a line, only counting from 1 tells a list from a sentence that ends in a number.
     if len(numbers) > 1 and [int(n[1]) for n in numbers] == list(range(1, len(numbers) + 1)):
@@ -122,6 +121,7 @@ def without_list_marks(text: str) -> str:
 
 
 def _without_layout(summary: str) -> str:
+    """Return the summary with spaces in place of titles, emphasis, citations and bullets."""
     end = len(summary.rstrip())
 
     def untitled(line: re.Match[str]) -> str:
@@ -135,7 +135,7 @@ def _without_layout(summary: str) -> str:
 
 
 def _after_lead_in(text: str, span: Span) -> Span:
-    """Passes over "Summary:" and "Here are the key points in 50 words:"."""
+    """Return the span without an opening such as "Summary:" or "Here are the key points:"."""
     if lead_in := _LEAD_IN.match(text, *span):
         said = {word for word in words(lead_in[0]) if not word.isdigit()}
         if said & _SUMMARY_NOUNS and (said <= _LEAD_IN_WORDS or _OFFER.match(lead_in[0])):

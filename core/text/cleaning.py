@@ -29,7 +29,7 @@ def without_soft_hyphens(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """As models read it: whole words, single spaces, and each accent joined to its letter."""
+    """Return the text as models read it: NFC, with single spaces and no invisible marks."""
     spaced = _INVISIBLE.sub(" ", without_soft_hyphens(mend_unicode(text)))
     return unicodedata.normalize("NFC", spaced.strip())
 
@@ -49,17 +49,17 @@ def require_text(text: object, what: str = "text") -> str:
 
 
 def marks_as_lines(summary: str) -> str:
-    """With a line break where a toolkit has marked a sentence's end, as in "one<q>two"."""
+    """Return the summary with line breaks for sentence marks, such as that in "one<q>two"."""
     pieces = _SENTENCE_MARKS.split(summary)
     return "\n".join(filter(None, map(str.strip, pieces))) if len(pieces) > 1 else summary
 
 
 def as_prose(summary: str) -> str:
-    """A reference as a model should write it: "One .\\nTwo ." becomes "One. Two."."""
+    """Return a reference as a model should write it: "One .\\nTwo ." becomes "One. Two."."""
     lines = (one_line(line) for line in marks_as_lines(summary).splitlines())
     return " ".join(_SPACE_BEFORE_FINAL_STOP.sub(".", line) for line in lines if line)
 
 
 def is_link_line(sentence: str) -> bool:
-    """Whether it points a news site's reader elsewhere, as "Click here for more" does."""
+    """Return whether a sentence only points elsewhere, as "Click here for more" does."""
     return bool(_LINK.search(sentence))

@@ -42,6 +42,7 @@ def moved(position: int, edits: Iterable[Edit]) -> int:
 
 
 def match_case(new: str, old: str) -> str:
+    """Return `new` in capitals or with a first capital, if `old` is written so."""
     if len(old) > 1 and old.isupper():
         return new.upper()
     return new[:1].upper() + new[1:] if old[:1].isupper() else new

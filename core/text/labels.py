@@ -13,6 +13,7 @@ _NUMBERED = re.compile(r"(?:label_?)?(\d+)(?:\.0)?")
 
 
 def find_label(label: object, labels: Sequence[str]) -> int | None:
+    """Return the index of a label, matched exactly or else by `plain_label`, or None."""
     if label in labels:
         return labels.index(label)
     plain = [plain_label(name) for name in labels]
@@ -31,11 +32,11 @@ def map_label(label: str, mapping: Mapping[str, str]) -> str:
     return label if index is None else list(mapping.values())[index]
 
 
-def check_label_names(given: Sequence[str], labels: Sequence[str]) -> None:
-    """Ask for a mapping if most labels are unknown. A few unknown ones are only bad rows."""
-    strange = [label for label in given if find_label(label, labels) is None]
-    if 2 * len(strange) > len(given):
-        names = sorted(set(strange))
+def check_label_names(data_labels: Sequence[str], labels: Sequence[str]) -> None:
+    """Raise InputError if most of the data's labels are unknown. A few are only bad rows."""
+    unknown = [label for label in data_labels if find_label(label, labels) is None]
+    if 2 * len(unknown) > len(data_labels):
+        names = sorted(set(unknown))
         example = ",".join(f"{name}=..." for name in names[:2])
         raise InputError(
             f"The labels {', '.join(map(repr, names[:8]))} are not the victim's, which are "
@@ -45,9 +46,9 @@ def check_label_names(given: Sequence[str], labels: Sequence[str]) -> None:
 
 def parse_label_map(text: str) -> dict[str, str]:
     pairs = [part.partition("=") for part in text.split(",") if part.strip()]
-    if not all(ours.strip() and theirs.strip() for ours, _, theirs in pairs):
+    if not all(key.strip() and value.strip() for key, _, value in pairs):
         raise InputError(f"Write the label mapping as 0=negative,1=positive, not {text!r}.")
-    return {ours.strip(): theirs.strip() for ours, _, theirs in pairs}
+    return {key.strip(): value.strip() for key, _, value in pairs}
 
 
 def may_be_sentiment(labels: Iterable[str]) -> bool:
@@ -56,7 +57,7 @@ def may_be_sentiment(labels: Iterable[str]) -> bool:
 
 
 def plain_label(label: object) -> str:
-    """Case and Markdown's emphasis do not count, and 1, 1.0 and LABEL_1 are one name."""
+    """Return a label without case or Markdown emphasis. 1, 1.0 and LABEL_1 all become "1"."""
     name = unicodedata.normalize("NFKC", str(label)).strip().casefold().removesuffix(".")
     name = _EMPHASIS.sub(r"\2", name)
     return match[1] if (match := _NUMBERED.fullmatch(name)) else name
@@ -67,21 +68,18 @@ def parse_labels(text: str) -> list[str]:
 
 
 def label_in_reply(reply: str, labels: Sequence[str]) -> str | None:
-    """The one label that a reply gives as its answer. "Not positive" and "A or B" give none."""
+    """Return the one label that a reply gives, or None as for "Not positive" or "A or B"."""
 
     def spaced(text: str) -> str:
         return re.sub(r"[\s_*`\"]+", " ", unicodedata.normalize("NFKC", text)).strip().casefold()
 
     by_name, text = {spaced(label): label for label in labels}, spaced(reply)
     names = "|".join(map(re.escape, sorted(by_name, key=len, reverse=True)))
-    if opening := re.match(
-        rf"['(]?({names})[')]?( ?$|[.:!] | ?[.!]$| [-(]|, (as|because|since) )", text
-    ):
+    at_start = rf"['(]?({names})[')]?( ?$|[.:!] | ?[.!]$| [-(]|, (as|because|since) )"
+    if opening := re.match(at_start, text):
         return by_name[opening[1]]
-    mentions = re.findall(
-        rf"(\b(?:not|never|no|\w+n['’]t) (?:\w+ )?)??(?<![\w-])({names})(?!\w)", text
-    )
-    affirmed = {name for negation, name in mentions if not negation}
+    mention = rf"(\b(?:not|never|no|\w+n['’]t) (?:\w+ )?)??(?<![\w-])({names})(?!\w)"
+    affirmed = {name for negation, name in re.findall(mention, text) if not negation}
     return by_name[affirmed.pop()] if len(affirmed) == 1 else None
 
 

@@ -28,13 +28,13 @@ def assumed_language() -> str | None:
     return _ASSUMED.get()
 
 
-def require_english(text: str, subject: str, way_on: str) -> None:
+def require_english(text: str, subject: str, advice: str) -> None:
     """Raise `NotEnglish` for a text in another language. `subject` is what reads only English."""
     if (language := language_of(text)) != ENGLISH:
         name = locale_of(language).english_name
         shown = language if name == "English" else name
         raise NotEnglish(
-            f"The text seems to be {shown}, and {subject} works only in English. {way_on} If it "
+            f"The text seems to be {shown}, and {subject} works only in English. {advice} If it "
             "is English, pass --language en."
         )
 
@@ -76,9 +76,9 @@ def locale_of(language: str) -> Locale:
 
 @lru_cache(maxsize=1024)  # Several steps ask about each text of a batch.
 def _detect(text: str, guess: bool) -> str:
-    """Unless it is told to `guess`, the detector leans to English. Scots counts as English."""
+    """Return a text's language. Unless told to `guess`, it leans to English, as for Scots."""
     sample = _UNPRINTABLE.sub(" ", text[:_SAMPLE])
     options = {"bestEffort": True} if guess else {"hintLanguageHTTPHeaders": ENGLISH}
-    is_reliable, _, found = pycld2.detect(sample, isPlainText=True, **options)
-    english = sum(percent for _, code, percent, _ in found if code in (ENGLISH, "sco"))
-    return found[0][1].replace("-", "_") if is_reliable and english < _ENOUGH_ENGLISH else ENGLISH
+    is_reliable, _, scores = pycld2.detect(sample, isPlainText=True, **options)
+    english = sum(percent for _, code, percent, _ in scores if code in (ENGLISH, "sco"))
+    return scores[0][1].replace("-", "_") if is_reliable and english < _ENOUGH_ENGLISH else ENGLISH

@@ -24,7 +24,7 @@ class Entry:
     count: int  # how often WordNet's corpus has it
     irregular: tuple[str, ...]
     synonyms: tuple[str, ...]
-    poles: tuple[str, ...]
+    poles: tuple[str, ...]  # its sides of antonym pairs: "+x" is the opposite of "-x"
 
     def forms(self, ending: str) -> list[str]:
         if not ending:
@@ -66,12 +66,12 @@ class Lexicon:
 
     def synonyms(self, word: str) -> dict[Tag, set[str]]:
         """Return, for each tag that the word can have, its synonyms in that same form."""
-        found: dict[Tag, set[str]] = defaultdict(set)
+        by_tag: dict[Tag, set[str]] = defaultdict(set)
         for entry, tag in self.readings(word):
             for lemma in entry.synonyms:
                 if entry.part != "a" or not self._is_compared(lemma):
-                    found[tag].update(self._entries[lemma, entry.part].forms(tag.ending))
-        return dict(found)
+                    by_tag[tag].update(self._entries[lemma, entry.part].forms(tag.ending))
+        return dict(by_tag)
 
     def form(self, lemma: str, tag: Tag) -> str | None:
         entry = self._entries.get((lemma, tag.part))

@@ -47,27 +47,27 @@ class Span(NamedTuple):
 
 
 def word_spans(text: str) -> list[Span]:
-    """Runs of letters and digits. A number such as 1,250.5 is one word."""
+    """Return the spans of the runs of letters and digits. A number like 1,250.5 is one word."""
     return [Span(*match.span()) for match in _WORD.finditer(text)]
 
 
 def words(text: str) -> list[str]:
-    """The words of `word_spans`, in a form for comparing."""
+    """Return the words of `word_spans`, normalized and case-folded for comparing."""
     return [unicodedata.normalize("NFC", word).casefold() for word in _WORD.findall(text)]
 
 
 def sentence_spans(text: str, language: str | None = None) -> list[Span]:
-    """Sentences without the space around them. Together they hold every other character."""
+    """Return the sentences' spans, which cover all but the whitespace between them."""
     text, language = mend_unicode(text), language or language_of(text)
     ends: list[int] = []
     start = 0
     while start < len(text):
         block = text[start : start + _SPLITTER_BLOCK]
-        found = [start + offset for offset in _sentence_starts(block, language)]
+        offsets = [start + offset for offset in _sentence_starts(block, language)]
         # A block's last sentence may go on in the next, so the next begins with it.
-        if start + len(block) == len(text) or not found:
-            found.append(start + len(block))
-        ends += found
+        if start + len(block) == len(text) or not offsets:
+            offsets.append(start + len(block))
+        ends += offsets
         start = ends[-1]
     pieces = (_stripped(text, start, end) for start, end in zip([0, *ends], ends, strict=False))
     return [span for span in pieces if span.start < span.end]
@@ -76,21 +76,21 @@ def sentence_spans(text: str, language: str | None = None) -> list[Span]:
 def _sentence_starts(text: str, language: str) -> list[int]:
     """Return where every sentence but the first begins."""
     boundaries = sentencex.get_sentence_boundaries(language.partition("_")[0], text)
-    found = {boundary["start_index"] for boundary in boundaries}
+    starts = {boundary["start_index"] for boundary in boundaries}
     if language == ENGLISH:
-        found.update(match.end() for match in _MISSED_END.finditer(text))
+        starts.update(match.end() for match in _MISSED_END.finditer(text))
     else:
-        found -= {n for n in found if _INITIAL_OR_ORDINAL.search(text, max(0, n - 4), n)}
+        starts -= {n for n in starts if _INITIAL_OR_ORDINAL.search(text, max(0, n - 4), n)}
     return sorted(
         start
-        for start in found
+        for start in starts
         if 0 < start < len(text)
         if text[start].isupper() or not _CITATION.search(text, max(0, start - 60), start)
     )
 
 
 def without_headings(text: str) -> str:
-    """A heading is a short paragraph without a stop, above one that ends as a sentence does."""
+    """Return the text without short paragraphs that have no stop and stand above prose."""
     kept: list[str] = []
     waiting: list[str] = []
     for paragraph in _PARAGRAPH.findall(text):
@@ -113,18 +113,18 @@ def sentences(text: str) -> list[str]:
 def passages(
     text: str, most_words: int = LONGEST_SENTENCE, language: str | None = None
 ) -> list[Span]:
-    """Sentences, with any that is longer than `most_words` divided evenly."""
-    found = []
+    """Return the sentences' spans, dividing evenly any of more than `most_words` words."""
+    spans = []
     for sentence in sentence_spans(text, language):
         starts = [sentence.start + word.start for word in word_spans(sentence.of(text))]
         size = math.ceil(len(starts) / math.ceil(len(starts) / most_words)) if starts else 1
         cuts = [sentence.start, *starts[size::size], sentence.end]
-        found += [_stripped(text, start, end) for start, end in pairwise(cuts)]
-    return found
+        spans += [_stripped(text, start, end) for start, end in pairwise(cuts)]
+    return spans
 
 
 def opening_sentences(text: str, most_words: int) -> list[str]:
-    """The first sentences that fit, each on one line. There is always one."""
+    """Return the first sentences that fit in `most_words`, at least one, each as one line."""
     kept: list[str] = []
     start = text.lstrip()[: _SPLITTER_BLOCK + 20 * most_words]
     for span in passages(start, min(most_words, LONGEST_SENTENCE)):
@@ -145,7 +145,7 @@ def has_a_stop(text: str) -> bool:
 
 
 def surroundings(text: str, span: Span, reach: int) -> Span:
-    """The span with up to `reach` characters on each side, cut between words where it can be."""
+    """Return the span widened by up to `reach` characters a side, cut between words."""
     start, end = max(0, span.start - reach), min(len(text), span.end + reach)
     if start > 0:
         start = max(start, text.find(" ", start, span.start) + 1)
@@ -160,5 +160,5 @@ def _stripped(text: str, start: int, end: int) -> Span:
 
 
 def tokens_in(offsets: Sequence[tuple[int, int]], start: int, end: int) -> list[int]:
-    """The positions of the tokens that hold part of these characters."""
-    return [place for place, (low, high) in enumerate(offsets) if low < end and high > start]
+    """Return the indices of the tokens whose offsets overlap the characters [start:end]."""
+    return [index for index, (low, high) in enumerate(offsets) if low < end and high > start]

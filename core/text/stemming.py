@@ -6,27 +6,27 @@ Importing NLTK takes longer than scoring a few thousand summaries. A test holds 
 import re
 from collections.abc import Mapping
 
+from core.text.function_words import word_set
+
 _IRREGULAR = {
     **{word: word for word in ("sky", "news", "howe", "proceed", "exceed", "succeed")},
     **{word + s: word for word in ("inning", "outing", "canning") for s in ("", "s")},
     **{"skies": "sky", "dying": "die", "lying": "lie", "tying": "tie"},
 }
-_STEP_2 = {
-    "ational": "ate", "tional": "tion", "enci": "ence", "anci": "ance", "izer": "ize", "bli": "ble",
-    "entli": "ent", "eli": "e", "ousli": "ous", "ization": "ize", "ation": "ate", "ator": "ate",
-    "alism": "al", "iveness": "ive", "fulness": "ful", "ousness": "ous", "aliti": "al",
-    "iviti": "ive", "biliti": "ble", "fulli": "ful",
-}  # fmt: skip
-_STEP_3 = {
-    "icate": "ic", "ative": "", "alize": "al", "iciti": "ic", "ical": "ic", "ful": "", "ness": "",
-}  # fmt: skip
-_STEP_4 = dict.fromkeys(
-    (
-        "al", "ance", "ence", "er", "ic", "able", "ible", "ant", "ement", "ment", "ent", "ou",
-        "ism", "ate", "iti", "ous", "ive", "ize",
-    ),
-    "",
-)  # fmt: skip
+
+
+def _rules(*lines: str) -> dict[str, str]:
+    """Parse rules written as suffix:replacement. A suffix alone is removed."""
+    return {old: new for old, _, new in (rule.partition(":") for rule in word_set(*lines))}
+
+
+_STEP_2 = _rules(
+    "ational:ate tional:tion enci:ence anci:ance izer:ize bli:ble entli:ent eli:e ousli:ous",
+    "ization:ize ation:ate ator:ate alism:al iveness:ive fulness:ful ousness:ous aliti:al",
+    "iviti:ive biliti:ble fulli:ful",
+)
+_STEP_3 = _rules("icate:ic ative alize:al iciti:ic ical:ic ful ness")
+_STEP_4 = _rules("al ance ence er ic able ible ant ement ment ent ou ism ate iti ous ive ize")
 _INFLECTED = re.compile(r"(.+?)(?:ed|ing)")
 
 
@@ -82,6 +82,7 @@ def _shape(word: str) -> str:
 
 
 def _measure(stem: str) -> int:
+    """Return Porter's measure: how often a consonant follows a vowel."""
     return _shape(stem).count("vc")
 
 

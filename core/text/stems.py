@@ -23,8 +23,8 @@ def rouge_words(text: str, accents: bool = False) -> list[str]:
     if text.isascii() and not accents:  # the same words, found in a third of the time
         return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     text = unicodedata.normalize("NFC", text)
-    found = words(text) if accents else _STANDARD_WORD.findall(text.lower())
-    return list(map(_stem, found))
+    tokens = words(text) if accents else _STANDARD_WORD.findall(text.lower())
+    return list(map(_stem, tokens))
 
 
 def content_stems(text: str) -> list[str]:
