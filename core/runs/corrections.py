@@ -86,6 +86,7 @@ class Corrections:
 
 def _checked(row: Mapping[str, Any], where: str) -> ResultRow:
     """Return a user's correction in one form for both kinds, or raise InputError."""
+    row = {str(name).strip().lower(): cell for name, cell in row.items()}
     supported = _TRUTHS.get(str(row.get("supported")).strip().lower())
     rejected = _TRUTHS.get(str(row.get("rejected")).strip().lower())
     names_sentence = row.get("id") not in (None, "") and isinstance(row.get("sentence"), str)

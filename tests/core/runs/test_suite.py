@@ -355,6 +355,12 @@ def test_a_correction_can_fail_a_sentence_in_both_runs_and_needs_no_model(run, w
     assert read_journal(Path("after/prediction.jsonl"))[0]["any_unsupported"] == 100
 
 
+def test_corrections_can_be_typed_in_a_spreadsheet(suite):
+    Path("mine.csv").write_text(f"ID;Sentence;Supported\r\na; {FALSE} ;TRUE\r\n", "utf-8-sig")
+    figures = suite([ticket("a", FALSE)], "--corrections=mine.csv").figures
+    assert (figures["failing"], figures["corrections"]) == (0, 1)
+
+
 @pytest.mark.parametrize(
     "row",
     [
