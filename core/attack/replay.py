@@ -152,7 +152,16 @@ def replay_file(
 
 
 def replay_attacks(
-    source: Source, victim: ModelName | Victim, **settings: Any
+    source: Source,
+    victim: ModelName | Victim,
+    *,
+    label_map: Mapping[str, str] | None = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    labels: Sequence[str] = (),
+    prompt: str | None = None,
 ) -> dict[str, Estimate]:
     """Return the means of `replay_file`, which takes the same arguments.
 
@@ -161,4 +170,15 @@ def replay_attacks(
         `transfer_rate`, the share of successes that fool this victim, of those whose original
         it gets right.
     """
-    return replay_file(source, victim=victim, **settings).means
+    report = replay_file(
+        source,
+        victim=victim,
+        labels=labels,
+        prompt=prompt,
+        label_map=label_map,
+        limit=limit,
+        sample=sample,
+        seed=seed,
+        device=device,
+    )
+    return report.means
