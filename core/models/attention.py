@@ -16,6 +16,7 @@ from torch.nn import functional
 from core.models.hardware import Hardware
 
 _LONG = 128  # queries. With more, the scores of all heads no longer fit in a CPU's cache.
+_FEW = 16  # queries, as a search has
 
 
 class Layout:
@@ -78,7 +79,9 @@ def attention(
     """Return softmax(scale * queries @ keys.mT + bias) @ values, for one group of a `Layout`."""
     is_training, is_fp32 = torch.is_grad_enabled(), queries.dtype == torch.float32
     is_long = queries.shape[2] > _LONG and not is_training
-    if hardware.padded or (is_long and is_fp32):
+    # A search's few tokens so far take less time than the three calls below would.
+    is_short = queries.shape[2] <= _FEW and bias is not None and not is_training
+    if hardware.padded or is_short or (is_long and is_fp32):
         return functional.scaled_dot_product_attention(queries, keys, values, bias, scale=scale)
     if is_training and bias is None:
         return _RecomputedAttention.apply(queries, keys, values, scale)
@@ -95,7 +98,7 @@ def attention(
         )
     if scale != 1:
         queries = queries * scale
-    if queries.shape[2] <= 16 and bias is None and is_fp32:
+    if queries.shape[2] <= _FEW and bias is None and is_fp32:
         # For a few beams, the transposed products spare MKL a copy of the keys and values.
         return (values.mT @ (keys @ queries.mT).mT.softmax(-1).mT).mT
     scores = queries @ keys.mT
