@@ -156,12 +156,21 @@ def save_deberta(folder, bert):
     torch.manual_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
     config = transformers.DebertaV2Config(
-        vocab_size=len(tokenizer), hidden_size=32, pooler_hidden_size=32, num_hidden_layers=2,
-        num_attention_heads=4, intermediate_size=64, initializer_range=0.2, relative_attention=True,
-        position_buckets=256, share_att_key=True, pos_att_type=["p2c", "c2p"],
-        position_biased_input=False, norm_rel_ebd="layer_norm",
+        vocab_size=len(tokenizer),
+        hidden_size=32,
+        pooler_hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        intermediate_size=64,
+        initializer_range=0.2,
+        relative_attention=True,
+        position_buckets=256,
+        share_att_key=True,
+        pos_att_type=["p2c", "c2p"],
+        position_biased_input=False,
+        norm_rel_ebd="layer_norm",
         id2label=dict(enumerate(["contradiction", "entailment", "neutral"])),
-    )  # fmt: skip
+    )
     transformers.DebertaV2ForSequenceClassification(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
@@ -170,9 +179,15 @@ def save_deberta(folder, bert):
 def save_chat(folder):
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
-        vocab_size=VOCABULARY, hidden_size=32, intermediate_size=64, num_hidden_layers=1,
-        num_attention_heads=4, max_position_embeddings=512, initializer_range=0.3, eos_token_id=2,
-    )  # fmt: skip
+        vocab_size=VOCABULARY,
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=1,
+        num_attention_heads=4,
+        max_position_embeddings=512,
+        initializer_range=0.3,
+        eos_token_id=2,
+    )
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
     save_tokenizer(folder, "$A")
     template = "<s>user\n{{ messages[0].content }}</s><s>assistant\n"

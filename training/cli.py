@@ -188,9 +188,14 @@ def absa(
 ) -> None:
     """Fine-tune a model of aspect sentiment for `summlab probe`. Run it again to resume."""
     settings = replace(
-        settings, data=data, validation_data=validation or (), probes=adversarial,
-        unprobed=unprobed or (), label_map=parse_label_map(label_map), columns=columns,
-    )  # fmt: skip
+        settings,
+        data=data,
+        validation_data=validation or (),
+        probes=adversarial,
+        unprobed=unprobed or (),
+        label_map=parse_label_map(label_map),
+        columns=columns,
+    )
     split = split_sentences(settings)
     from training.absa.learner import train_aspect_model
 

@@ -63,7 +63,7 @@ class FileFunction:
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == str(self.path.resolve())]
-            place = f" at line {lines[-1]}" if lines else ""
+            where = f" at line {lines[-1]}" if lines else ""
             raise failure(
-                f"{self.path} failed{place} with {type(error).__name__}: {first_line(error)}"
+                f"{self.path} failed{where} with {type(error).__name__}: {first_line(error)}"
             ) from error

@@ -39,9 +39,11 @@ class PromptedSummarizer(Summarizer):
 
     def signature(self, options: SummaryOptions) -> Signature:
         return Signature(
-            self.language_model.signature, prompt=self.prompt.signature,
-            max_tokens=self._max_tokens(options), long_documents=options.long_documents,
-        )  # fmt: skip
+            self.language_model.signature,
+            prompt=self.prompt.signature,
+            max_tokens=self._max_tokens(options),
+            long_documents=options.long_documents,
+        )
 
     def announce(self, documents: Sequence[str], options: SummaryOptions) -> None:
         if unused := [name for name in _BEAM_SETTINGS if getattr(options, name) is not None]:

@@ -56,8 +56,8 @@ class _OneAspectLearner(HeadLearner[Marked]):
         if not rows:
             return
         spans, polarities = zip(*(row.labels[0] for row in rows), strict=True)
-        for places, logits in self._run(self.encode([row.text for row in rows], spans)):
-            classes = [self.labels.index(polarities[place]) for place in places]
+        for indices, logits in self._run(self.encode([row.text for row in rows], spans)):
+            classes = [self.labels.index(polarities[index]) for index in indices]
             yield logits, torch.tensor(classes, device=self.device)
 
     @abstractmethod
@@ -86,12 +86,12 @@ class SpanLearner(HeadLearner[Marked]):
         if not rows:
             return
         encoded = self.tokenizer.encode_inputs([row.text for row in rows])
-        for places, by_token in self._run(split_inputs(encoded)):
+        for indices, by_token in self._run(split_inputs(encoded)):
             by_span = [
                 span_logits(logits, encoded["offset_mapping"][i], [s for s, _ in rows[i].labels])
-                for i, logits in zip(places, by_token, strict=True)
+                for i, logits in zip(indices, by_token, strict=True)
             ]
-            classes = [self.labels.index(label) for i in places for _, label in rows[i].labels]
+            classes = [self.labels.index(label) for i in indices for _, label in rows[i].labels]
             yield torch.cat(by_span), torch.tensor(classes, device=self.device, dtype=torch.long)
 
     def label_count(self, row: Marked) -> int:

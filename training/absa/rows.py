@@ -135,9 +135,13 @@ def _read_sentences(
     targets: list[Target] = []
     for source in sources:
         read = read_targets(
-            source, required=("term", "polarity"), columns=settings.columns,
-            label_map=settings.label_map, limit=limit, encoding=settings.encoding,
-        )  # fmt: skip
+            source,
+            required=("term", "polarity"),
+            columns=settings.columns,
+            label_map=settings.label_map,
+            limit=limit,
+            encoding=settings.encoding,
+        )
         for target in read:
             if target.problem:
                 log.warning("%s, %s: %s", source, target.place.lower(), target.problem)
@@ -153,10 +157,10 @@ def _probes(
     known = completed_aspects(sentences, options.tagger, device)
     originals = [original_of(s, a.span, known[s]) for s, given in sentences.items() for a in given]
     sets = probe_all(originals, known, options, device)
-    for sentence, own in groupby(sets, lambda made: made.probes[0].sentence):
+    for sentence, probe_sets in groupby(sets, lambda made: made.probes[0].sentence):
         made = [
             (original, probe)
-            for original, *probes in (one.probes for one in own)
+            for original, *probes in (one.probes for one in probe_sets)
             for probe in (*probes, *_negated(original))
         ]
         # AddDiff is always possible, so an even draw over probes would crowd out the reversals.
@@ -223,8 +227,8 @@ def _tagger_rows(sentence: str, aspects: Sequence[Aspect]) -> Iterator[Marked]:
     yield Marked(sentence, tuple(zip(words, polarities, strict=True)))
     for aspect in aspects:
         if aspect.opinions:
-            text, places = marked(sentence, aspect.span, words)
+            text, spans = marked(sentence, aspect.span, words)
             tags = (
                 OPINION if any(map(w.overlaps, aspect.opinion_spans)) else NOTHING for w in words
             )
-            yield Marked(text, tuple(zip(places, tags, strict=True)))
+            yield Marked(text, tuple(zip(spans, tags, strict=True)))

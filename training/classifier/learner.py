@@ -112,10 +112,15 @@ class HeadLearner(Learner, Generic[Row]):
         epochs = settings.epochs or 1
         steps = epochs * math.ceil(len(rows) / settings.batch_size)
         schedule = Schedule(
-            rows=len(rows), epochs=epochs, batch_size=settings.batch_size, clip_norm=1.0,
-            learning_rate=settings.learning_rate or 0, warmup_steps=round(_WARMUP_SHARE * steps),
-            seed=settings.seed, checkpoint_every=self.checkpoint_every,
-        )  # fmt: skip
+            rows=len(rows),
+            epochs=epochs,
+            batch_size=settings.batch_size,
+            clip_norm=1.0,
+            learning_rate=settings.learning_rate or 0,
+            warmup_steps=round(_WARMUP_SHARE * steps),
+            seed=settings.seed,
+            checkpoint_every=self.checkpoint_every,
+        )
         history = fit(self, schedule, folder)
         log.info("The best model, from step %d, is in %s.", history.best_step, folder.best)
         return history
@@ -176,7 +181,7 @@ class HeadLearner(Learner, Generic[Row]):
             return self.tokenizer.wrapped.pad(inputs, return_tensors="pt").to(self.device)
 
     def _run(self, inputs: Sequence[Inputs]) -> Iterator[tuple[list[int], Tensor]]:
-        """Rows' places and their logits. Rows of like length go together, to spare padding."""
+        """Yield each batch's indices and logits. Rows of like length go together."""
         order = sorted(range(len(inputs)), key=lambda index: len(inputs[index]["input_ids"]))
         size = self.rows_at_once * (1 if self.device.type == "cpu" else 8)
         for first in range(0, len(order), size):
@@ -192,8 +197,8 @@ class ClassifierLearner(HeadLearner[LabelledText]):
             return
         pairs = None if rows[0].text_pair is None else [row.text_pair or "" for row in rows]
         encoded = self.tokenizer.encode_inputs([row.text for row in rows], pairs)
-        for places, logits in self._run(split_inputs(encoded)):
-            classes = [self.labels.index(rows[index].label) for index in places]
+        for indices, logits in self._run(split_inputs(encoded)):
+            classes = [self.labels.index(rows[index].label) for index in indices]
             yield logits, torch.tensor(classes, device=self.device)
 
 

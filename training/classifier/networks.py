@@ -44,9 +44,13 @@ class NetworkLearner(HeadLearner[Row]):
             parser = str(Path(parser).resolve())
         with tempfile.TemporaryDirectory() as folder:
             model = network_on_words(
-                Path(folder), settings.vectors, self.texts, self.labels,
-                network=settings.kind, parser=parser,
-            )  # fmt: skip
+                Path(folder),
+                settings.vectors,
+                self.texts,
+                self.labels,
+                network=settings.kind,
+                parser=parser,
+            )
             return model, Tokenizer(folder, model.config)
 
     def _padded(self, inputs: Sequence[Inputs]) -> Any:

@@ -160,9 +160,9 @@ def _counterweights(
     for row in rows:
         by_label[plain_label(row.label)].append(row)
     for attack in attacks:
-        for label, own in by_label.items():
+        for label, label_rows in by_label.items():
             if attack.added_sentence and label != plain_label(attack.label):
-                row = chance.choice(own)
+                row = chance.choice(label_rows)
                 joint = " " if ends_a_sentence(body := row.text.rstrip()) else ". "
                 yield Paired(row, row._replace(text=body + joint + attack.added_sentence))
 

@@ -127,7 +127,12 @@ class _SmallLearner(Learner):
         """Leaves the network as it was after the epoch with the lowest validation loss."""
         epochs = min(12, max(2, _ROWS_IN_ALL // len(self.rows)))
         schedule = Schedule(
-            rows=len(self.rows), epochs=epochs, batch_size=8, learning_rate=rate, decay="none",
-            patience=3, seed=seed,
-        )  # fmt: skip
+            rows=len(self.rows),
+            epochs=epochs,
+            batch_size=8,
+            learning_rate=rate,
+            decay="none",
+            patience=3,
+            seed=seed,
+        )
         self.network.load_state_dict(self.states[fit(self, schedule).best_step])

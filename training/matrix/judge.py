@@ -66,11 +66,11 @@ def failed_to_learn(summaries: Sequence[str], documents: Sequence[Document]) -> 
     references = [document.reference for document in documents]
 
     def gain(texts: Sequence[str]) -> float:
-        own, other = (
+        matched, mismatched = (
             fmean(rouge(*pair, ("rouge1",))["rouge1"] for pair in zip(texts, order, strict=True))
             for order in (references, [*references[1:], references[0]])
         )
-        return own - other
+        return matched - mismatched
 
     openings = [" ".join(d.opening.split()[: len(d.reference.split())]) for d in documents]
     return gain(summaries) < gain(openings) / 2

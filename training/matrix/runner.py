@@ -44,7 +44,7 @@ class Runner:
         self.config, self.corpora, self.out, self.accelerator = config, corpora, out, accelerator
         self.scorer = CellScorer(config, str(accelerator.device))
         self.systems = Systems(config, self.corpora, out, accelerator)
-        self.keys = {place: self._locate(place)[1] for place in self._places()}
+        self.keys = {cell_id: self._locate(cell_id)[1] for cell_id in self._cell_ids()}
 
     def run(
         self,
@@ -76,19 +76,19 @@ class Runner:
         finished = self._finished()
         self.accelerator.wait_for_everyone()
         wanted = [
-            place
-            for place in self.keys
-            if place not in finished
-            and (not systems or place[0] in systems)
-            and (not training_sets or (place[1] or place[2]) in training_sets)
+            cell_id
+            for cell_id in self.keys
+            if cell_id not in finished
+            and (not systems or cell_id[0] in systems)
+            and (not training_sets or (cell_id[1] or cell_id[2]) in training_sets)
         ]
         log.info(
             "%d of %d cells are done; %d to do now.", len(finished), len(self.keys), len(wanted)
         )
-        for (name, train), places in groupby(wanted, key=lambda place: place[:2]):
+        for (name, train), cell_ids in groupby(wanted, key=lambda cell_id: cell_id[:2]):
             writer = self.systems.writer(name, train)
-            for place in places:
-                self._record([self._fill(place, writer)])
+            for cell_id in cell_ids:
+                self._record([self._fill(cell_id, writer)])
 
     def _unversioned(self, chosen: Collection[str]) -> Iterator[str]:
         for name, system in self.config.systems.items():
@@ -108,24 +108,24 @@ class Runner:
             )
         self.accelerator.wait_for_everyone()
 
-    def _places(self) -> Iterator[Place]:
+    def _cell_ids(self) -> Iterator[Place]:
         yield from ((REFERENCES, None, test) for test in self.corpora)
         for train in (None, *self.corpora):
             for name, system in self.config.systems.items():
                 if system.learns == bool(train) and (not system.models or train in system.models):
                     yield from ((name, train, test) for test in self.corpora)
 
-    def _locate(self, place: Place, version: list[str] | None = None) -> tuple[Path, str]:
+    def _locate(self, cell_id: Place, version: list[str] | None = None) -> tuple[Path, str]:
         """Return the folder of a cell's summaries, and a digest of all that the cell depends on."""
-        name, train, test = place
+        name, train, test = cell_id
         writing = digest(self.systems.key(name, train, version), self.corpora[test].test_key)
         folder = self.out / "outputs" / name / f"{train or 'any'}-{test}-{writing}"
         return folder, digest(writing, self.scorer.key)
 
-    def _fill(self, place: Place, writer: Writer) -> dict[str, Any]:
-        name, train, test = place
+    def _fill(self, cell_id: Place, writer: Writer) -> dict[str, Any]:
+        name, train, test = cell_id
         documents, title = self.corpora[test].test, f"{name}, {train or 'untrained'}, on {test}"
-        folder, key = self._locate(place)
+        folder, key = self._locate(cell_id)
 
         def write(numbers: Sequence[int]) -> list[dict[str, Any]]:
             batch = [documents[number] for number in numbers]
@@ -171,9 +171,9 @@ class Runner:
             with FileLock(self.out / f".{RESULTS_FILE}.lock"):
                 store = Store(self.out / "cells.jsonl")
                 # The results file may be all that was brought from another machine.
-                found = {_store_key(_place(c), c["key"]): c for c in self._published()}
+                found = {_store_key(_cell_id(c), c["key"]): c for c in self._published()}
                 cells = {key: cell for key, cell in found.items() if key not in store.rows}
-                cells |= {_store_key(_place(cell), cell["key"]): cell for cell in new}
+                cells |= {_store_key(_cell_id(cell), cell["key"]): cell for cell in new}
                 store.put([{"key": key, "cell": cell} for key, cell in cells.items()])
                 if forget:
                     shutil.rmtree(self.out / "outputs" / forget, ignore_errors=True)
@@ -188,7 +188,7 @@ class Runner:
         self.accelerator.wait_for_everyone()
 
     def _finished(self) -> set[Place]:
-        return {_place(c) for c in self._published() if self.keys.get(_place(c)) == c["key"]}
+        return {_cell_id(c) for c in self._published() if self.keys.get(_cell_id(c)) == c["key"]}
 
     def _published(self) -> list[dict[str, Any]]:
         """Return the cells of the results file."""
@@ -232,9 +232,9 @@ class Runner:
         return header_row(list(self.corpora), list(config.systems), ceilings, settings, notes)
 
 
-def _place(cell: ResultRow) -> Place:
+def _cell_id(cell: ResultRow) -> Place:
     return cell["system"], cell["train"], cell["test"]
 
 
-def _store_key(place: Place, key: str) -> str:
-    return "/".join(map(str, (*place, key)))
+def _store_key(cell_id: Place, key: str) -> str:
+    return "/".join(map(str, (*cell_id, key)))

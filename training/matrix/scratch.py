@@ -52,10 +52,16 @@ def fit_network(
         run.claim(system.settings_of_kind(), [])  # the folder's name holds the digest of the data
     steps = system.epochs * math.ceil(len(corpus.train) / _BATCH_SIZE)
     schedule = Schedule(
-        rows=len(corpus.train), epochs=system.epochs, batch_size=_BATCH_SIZE, clip_norm=1.0,
-        learning_rate=_RATES[network.design.decoder], warmup_steps=min(200, steps // 10),
-        patience=_PATIENCE, checkpoint_every=500, seed=config.seed,
-    )  # fmt: skip
+        rows=len(corpus.train),
+        epochs=system.epochs,
+        batch_size=_BATCH_SIZE,
+        clip_norm=1.0,
+        learning_rate=_RATES[network.design.decoder],
+        warmup_steps=min(200, steps // 10),
+        patience=_PATIENCE,
+        checkpoint_every=500,
+        seed=config.seed,
+    )
     fit(learner, schedule, run)
     publish(folder, lambda draft: copy_model(run.best, draft), accelerator)
 
@@ -127,16 +133,16 @@ class ScratchLearner(Learner):
         process = self.accelerator.process_index if self.accelerator else 0
         torch.manual_seed(hash((self.seed, step, process)))  # dropout
         losses = []
-        if own := [self.rows[index] for index in self.share(batch)]:
-            loss = self.network.train().loss(*zip(*own, strict=True)).sum() / len(batch)
+        if rows := [self.rows[index] for index in self.share(batch)]:
+            loss = self.network.train().loss(*zip(*rows, strict=True)).sum() / len(batch)
             loss.backward()
             losses.append(loss.item())
         return {"loss": sum(gather_object(losses))}
 
     @torch.no_grad()
     def validate(self, history: History) -> dict[str, Any]:
-        own, network = self.share(self.held_out), self.network.eval()
-        batches = (own[first : first + _BATCH_SIZE] for first in range(0, len(own), _BATCH_SIZE))
+        rows, network = self.share(self.held_out), self.network.eval()
+        batches = (rows[first : first + _BATCH_SIZE] for first in range(0, len(rows), _BATCH_SIZE))
         losses = [loss for b in batches for loss in network.loss(*zip(*b, strict=True)).tolist()]
         loss = fmean(gather_object(losses))
         log.info("Step %d: loss %.3f on %d held-out rows", history.step, loss, len(self.held_out))

@@ -155,9 +155,12 @@ def _fit_extractive(
     extractor = load_extractor(start) if start else None
     on_words = system.kind in WORD_EXTRACTORS
     new = ExtractorSettings(
-        encoder=_absolute(system.vectors) if on_words else system.encoder, embedding_width=0,
-        document_words=config.document_words, sentences=1, network=system.kind * on_words,
-    )  # fmt: skip
+        encoder=_absolute(system.vectors) if on_words else system.encoder,
+        embedding_width=0,
+        document_words=config.document_words,
+        sentences=1,
+        network=system.kind * on_words,
+    )
     read = (extractor.settings if extractor else new).read
 
     def label(document: Document) -> ExtractorRow:

@@ -54,11 +54,11 @@ def rank_by_support(
     passes = {key: verdicts[key]["supported"] for key in documents}
     log.info(
         "%.0f%% of the candidates pass the check. It changes the order for %d of %d documents.",
-        100 * fmean([passed for own in passes.values() for passed in own] or [0]),
-        sum(own != sorted(own, reverse=True) for own in passes.values()),
+        100 * fmean([passed for verdicts in passes.values() for passed in verdicts] or [0]),
+        sum(verdicts != sorted(verdicts, reverse=True) for verdicts in passes.values()),
         len(passes),
     )
-    return {key: _supported_first(candidates[key], own) for key, own in passes.items()}
+    return {key: _supported_first(candidates[key], verdicts) for key, verdicts in passes.items()}
 
 
 def _supported_first(candidates: Sequence[Candidate], passes: Sequence[bool]) -> list[Candidate]:

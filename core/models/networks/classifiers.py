@@ -24,7 +24,7 @@ class Words(NamedTuple):
     vectors: Tensor  # [rows, tokens, width]
     mask: Tensor
     marked: Tensor  # true on the aspect's tokens, or on the second text of a pair
-    heads: Tensor | None  # each token's head in the dependency tree, by its place
+    heads: Tensor | None  # each token's head in the dependency tree, by its position
 
     @property
     def aspect(self) -> Tensor:
@@ -33,10 +33,10 @@ class Words(NamedTuple):
     @property
     def offsets(self) -> Tensor:
         """How many tokens each stands before (below 0) or after the aspect."""
-        places = torch.arange(self.mask.shape[1], device=self.mask.device)
+        positions = torch.arange(self.mask.shape[1], device=self.mask.device)
         first = self.marked.int().argmax(1, keepdim=True)
         last = first + self.marked.sum(1, keepdim=True) - 1
-        return (places - first).clamp_max(0) + (places - last).clamp_min(0)
+        return (positions - first).clamp_max(0) + (positions - last).clamp_min(0)
 
     @property
     def nearness(self) -> Tensor:
@@ -67,12 +67,14 @@ class ESIM(nn.Module):
         )
 
     def forward(self, words: Words) -> Tensor:
-        halves = (select(words.vectors, words.mask & own) for own in (~words.marked, words.marked))
+        halves = (
+            select(words.vectors, words.mask & half) for half in (~words.marked, words.marked)
+        )
         texts = [(self.read(vectors, mask), mask) for vectors, mask in halves]
         pooled = []
-        for (own, mask), (other, other_mask) in (texts, texts[::-1]):
-            aligned = masked_softmax(own @ other.mT, other_mask[:, None]) @ other
-            compared = self.project(torch.cat([own, aligned, own - aligned, own * aligned], -1))
+        for (text, mask), (other, other_mask) in (texts, texts[::-1]):
+            aligned = masked_softmax(text @ other.mT, other_mask[:, None]) @ other
+            compared = self.project(torch.cat([text, aligned, text - aligned, text * aligned], -1))
             composed = self.compose(compared, mask)
             pooled += [masked_mean(composed, mask), masked_max(composed, mask)]
         return self.out(torch.cat(pooled, -1))

@@ -22,16 +22,16 @@ class BiLSTM(nn.Module):
 
 def reverse(states: Tensor, mask: Tensor) -> Tensor:
     """Each row's real tokens in the opposite order."""
-    places = torch.arange(mask.shape[1], device=mask.device)
-    order = torch.where(mask, mask.sum(1, keepdim=True) - 1 - places, places)
+    positions = torch.arange(mask.shape[1], device=mask.device)
+    order = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
     return states.gather(1, order[..., None].expand_as(states))
 
 
 def select(states: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
     """The chosen tokens of each row, moved to its front, and their mask."""
-    moved = pad_sequence([row[own] for row, own in zip(states, chosen, strict=True)], True)
-    places = torch.arange(moved.shape[1], device=chosen.device)
-    return moved, places < chosen.sum(1, keepdim=True)
+    moved = pad_sequence([row[kept] for row, kept in zip(states, chosen, strict=True)], True)
+    positions = torch.arange(moved.shape[1], device=chosen.device)
+    return moved, positions < chosen.sum(1, keepdim=True)
 
 
 def masked_mean(states: Tensor, mask: Tensor) -> Tensor:

@@ -29,7 +29,9 @@ class WordVectors:
         """[words, width]: the mean of each word's pieces, or zeros."""
         pieces = [list(self.rows(word)) for word in words]
         starts = torch.tensor([0, *map(len, pieces)]).cumsum(0)[:-1]
-        flat = torch.tensor([row for own in pieces for row in own], dtype=torch.long)
+        flat = torch.tensor(
+            [row for word_pieces in pieces for row in word_pieces], dtype=torch.long
+        )
         return torch.nn.functional.embedding_bag(flat, self.table, starts, mode="mean")
 
 
@@ -37,8 +39,8 @@ class WordVectors:
 def load_word_vectors(source: str) -> WordVectors:
     if (path := Path(source).expanduser()).is_file():
         words, table = read_vectors(path)
-        places = {word: [row] for row, word in enumerate(words)}
-        return WordVectors(words, torch.from_numpy(table), lambda word: places.get(word, []))
+        word_rows = {word: [row] for row, word in enumerate(words)}
+        return WordVectors(words, torch.from_numpy(table), lambda word: word_rows.get(word, []))
     import transformers
 
     tokenizer = Tokenizer(source, load_config(source))
