@@ -66,7 +66,7 @@ def seconds_each(work: Callable[[int], object], most: int) -> float:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Scores of a few rows after a few steps would only mislead."""
+    """Hide the trainers' reports, since scores after a few steps would only mislead."""
     logger = logging.getLogger("training")
     level = logger.level
     logger.setLevel(logging.ERROR)

@@ -39,7 +39,7 @@ def differentiable(hardware: Hardware, layer: nn.Linear, packed: Linear) -> Line
 
 
 def pack_frozen_layers(model: nn.Module) -> None:
-    """For a model that trains in fp32 on a CPU. The results are the same."""
+    """Pack the frozen layers of a model that trains in fp32 on a CPU. Results do not change."""
     if not has_onednn_product(torch.float32):
         return
     hardware = Hardware("cpu", "fp32")

@@ -25,7 +25,7 @@ def one_writer(folder: Path, accelerator: Accelerator) -> Iterator[None]:
 
 
 def publish(folder: Path, fill: Callable[[Path], None], accelerator: Accelerator) -> None:
-    """The main process fills the folder under another name, so that it exists only when whole."""
+    """Have the main process fill a folder under another name, so that it exists only whole."""
     if accelerator.is_main_process:
         draft = folder.with_name(f".{folder.name}.draft")
         shutil.rmtree(draft, ignore_errors=True)

@@ -162,7 +162,7 @@ def restore_training_state(checkpoint: Path, optimizer: torch.optim.Optimizer) -
 
 
 def attach_adapter(model: Any, config: Any, name: str) -> Any:
-    """The adapter records its base model `name` so that it loads from any folder."""
+    """Return the model with an adapter, which names its base so as to load from any folder."""
     adapted = peft.get_peft_model(model, config)
     config.base_model_name_or_path = str(Path(name).resolve()) if Path(name).is_dir() else name
     return adapted

@@ -26,7 +26,7 @@ class Adapter:
     weights: Path
 
     def low_rank_updates(self) -> dict[str, tuple[Tensor, Tensor]] | None:
-        """Each module's (down, scaled up) matrices, or None unless this is plain LoRA."""
+        """Return each module's (down, scaled up) matrices, or None unless this is plain LoRA."""
         config = self.config
         if config.get("peft_type") != "LORA" or any(map(config.get, _BEYOND_PLAIN_LORA)):
             return None
@@ -54,7 +54,7 @@ class Adapter:
 
 
 def find_adapter(name: str) -> Adapter | None:
-    """The adapter at a Hub id or folder, or None if that is a whole model."""
+    """Return the adapter at a Hub id or folder, or None if that is a whole model."""
     if not Path(name).is_dir() and model_file(name, "config.json"):
         return None
     config = model_json(name, "adapter_config.json")

@@ -61,7 +61,7 @@ class ModelCache:
 
     @explained_memory()
     def _load(self, load: Callable[[], tuple[Model, int]]) -> tuple[Model, int]:
-        """A model that does not fit beside the others gets a second try without them."""
+        """Load a model. If it does not fit beside the others, drop them and try again."""
         try:
             return load()
         except Exception as error:

@@ -101,7 +101,7 @@ class ChatModel(LanguageModel):
 
     @torch.inference_mode()
     def _score(self, requests: Sequence[Continuations]) -> list[tuple[int, list[float]]]:
-        """The prompts are read once, and each longer reply continues from their cache."""
+        """Score one batch. The prompts are read once, and replies continue from their cache."""
         tokens, mask = self._padded([prompt for prompt, _ in requests], "left")
         positions = (mask.cumsum(1) - 1).clamp_min(0)
         read = self.model(

@@ -51,7 +51,7 @@ def packed_copy(model: Any, hardware: Hardware) -> Any:
 
 
 def finish_first_token_only(classifier: Any) -> None:
-    """BERT-like classifiers read only the first token, so the last layer can skip the others."""
+    """Make a BERT-like classifier's last layer skip all but the first token, which it reads."""
     kind, base = classifier.config.model_type, classifier.base_model
     if kind == "distilbert":
         after_attention = base.transformer.layer[-1].sa_layer_norm

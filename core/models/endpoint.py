@@ -218,7 +218,7 @@ class Endpoint(LanguageModel):
 
 
 def _looks_cut(prompt: str, tokens: int) -> bool:
-    """Whether a server's count is below the number of words, or is the size of a usual context."""
+    """Return whether a server's count is below the words, or is the size of a usual context."""
     is_round = (tokens + 4) % 512 <= 8 or tokens % 500 == 0
     return tokens > 250 and (is_round or tokens < len(prompt.split()))
 
@@ -253,7 +253,7 @@ def _is_default(url: str) -> bool:
 
 
 def _keys() -> list[tuple[str, str]]:
-    """Each key in the environment, after the address that it was set for."""
+    """Return each key in the environment, after the address that it was set for."""
     listed = [pair.partition("=") for pair in os.environ.get("SUMMLAB_API_KEYS", "").split(",")]
     pairs = [(url.strip(), key.strip()) for url, _, key in listed if url.strip()]
     if not all(key and url.startswith(("http://", "https://")) for url, key in pairs):
@@ -276,7 +276,7 @@ def _redacted(text: str, shortest: int) -> str:
 
 @cache
 def _event_loop(_process: int) -> asyncio.AbstractEventLoop:
-    """Requests run here, where a stop can cancel them. A forked process needs a loop of its own."""
+    """Return this process's loop for requests, in which a stop can cancel them."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
@@ -286,7 +286,7 @@ def _event_loop(_process: int) -> asyncio.AbstractEventLoop:
 def _client(
     _loop: object, url: str, key: str, concurrency: int, timeout: float, retries: int
 ) -> tuple[Any, asyncio.Semaphore]:
-    """One for each address, so that its bound on requests holds over all jobs together."""
+    """Return an address's one client, and the bound on its requests over all jobs together."""
     is_default = _is_default(url)
 
     async def set_headers(request: Any) -> None:

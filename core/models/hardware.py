@@ -82,7 +82,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
 
 
 def choose_device(device: str = "auto") -> str:
-    """A device that has been seen to work. "auto" is a CUDA GPU, or else the CPU.
+    """Return a device that has been seen to work. "auto" is a CUDA GPU, or else the CPU.
 
     It is never mps, which keeps a compiled graph for every shape, while our shapes never repeat.
     """
@@ -112,7 +112,7 @@ def _default_device(process: int) -> str:
 
 @cache
 def _cuda_problem(device: str, _process: int) -> str | None:
-    """A card is counted even if torch is too new for it or for its driver, so it is tried.
+    """Try a card, and return why it fails. torch counts even those that it cannot use.
 
     Once a process, since ZeroGPU gives a forked worker the GPU that its parent lacks.
     """

@@ -36,7 +36,7 @@ def classifies_tokens(name: str) -> bool:
 
 
 def load_with_head(name: str, head: Head) -> tuple[Any, Tokenizer, tuple[str, ...]]:
-    """The model, its tokenizer and its labels."""
+    """Return the model, its tokenizer and its labels."""
     adapter = find_adapter(name)
     model = _load_adapted(adapter, head) if adapter else _load_whole(name, head)
     labels = tuple(str(model.config.id2label[n]) for n in range(model.config.num_labels))

@@ -111,6 +111,6 @@ def _gives(expected: float, multiply: Callable[[], Tensor]) -> bool:
 
 
 def cpu_has(*features: str) -> bool:
-    """Whether the processor has any of these instruction sets."""
+    """Return whether the processor has any of these instruction sets."""
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(feature) for feature in features)

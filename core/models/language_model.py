@@ -45,7 +45,7 @@ class Usage:
         return Usage(**{name: count + vars(other)[name] for name, count in vars(self).items()})
 
     def fields(self) -> dict[str, int | None]:
-        """For a result row. Tokens are None where a server did not count them."""
+        """Return a result row's fields. Tokens are None where a server did not count them."""
         counts = asdict(self) if self.requests else {}
         if not self.sampled_replies:
             counts.pop("sampled_replies", None)
@@ -108,7 +108,7 @@ class LanguageModel(ABC):
 
     @abstractmethod
     def generate(self, prompt: str, max_tokens: int, log_probs: bool = False) -> Reply:
-        """The raw reply to one user message. Raises `RequestFailed` if there is none."""
+        """Return the raw reply to one user message, or raise `RequestFailed`."""
 
     def answer(
         self, prompt: str, max_tokens: int, log_probs: bool = False, may_be_cut: bool = False
@@ -154,18 +154,18 @@ class LanguageModel(ABC):
     def loglikelihood(
         self, prompt: str, replies: Sequence[str]
     ) -> tuple[list[float], Usage] | None:
-        """The log-probability that the reply begins with each text, if the model can say."""
+        """Return the log-probability that the reply begins with each text, if the model can say."""
         return None
 
     @abstractmethod
     def split(self, text: str) -> list[str]:
-        """The text in pieces of one token each, or of about one."""
+        """Return the text in pieces of one token each, or of about one."""
 
     def announce(self, requests: int, always: bool = False) -> None:  # noqa: B027
         """Tell the user before work that could cost them money. A local model says nothing."""
 
     def capacity(self, prompt: Prompt, reply_tokens: int) -> int:
-        """How many tokens of the user's text fit beside the prompt and the reply."""
+        """Return how many tokens of the user's text fit beside the prompt and the reply."""
         left = self.context - len(self.split(prompt.template)) - reply_tokens - _TEMPLATE_TOKENS
         if left < _LEAST_CAPACITY:
             raise InputError(
@@ -175,7 +175,7 @@ class LanguageModel(ABC):
         return left
 
     def classify(self, prompt: str, labels: Sequence[str]) -> Verdict:
-        """By each label's likelihood where there is one, and otherwise by reading the reply."""
+        """Choose a label by likelihood where the model gives one, and else by reading its reply."""
         spellings = {label: {label, label.lower(), label.capitalize()} for label in labels}
         replies = sorted(set().union(*spellings.values()))
         if found := self.loglikelihood(prompt, replies):
@@ -216,7 +216,7 @@ def context_limit() -> int:
 
 
 def _first_token_shares(tokens: Mapping[str, float], labels: Sequence[str]) -> dict[str, float]:
-    """Empty unless each likely token begins at most one label."""
+    """Return each label's probability, or nothing if the likely tokens do not tell them apart."""
     mass = dict.fromkeys(labels, 0.0)
     for token, log_prob in tokens.items():
         start = token.strip().casefold()

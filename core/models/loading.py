@@ -36,7 +36,7 @@ _OPTIONAL_WEIGHT = re.compile(r"pooler|final_logits_bias|embed_positions")
 
 
 def model_file(name: str, filename: str) -> Path | None:
-    """The path of one of a model's files, or None if it has no such file."""
+    """Return the path of one of a model's files, or None if it has no such file."""
     if Path(name).is_dir():
         path = Path(name) / filename
         return path if path.is_file() else None
@@ -60,7 +60,7 @@ def model_file(name: str, filename: str) -> Path | None:
 
 
 def _can_connect(url: str) -> bool:
-    """Asked first, since the Hub's client retries for 25 s even where there is no network."""
+    """Return whether the Hub answers. Its client would retry for 25 s even with no network."""
     for pause in (0, 1):
         time.sleep(pause)
         try:
@@ -76,7 +76,7 @@ def _can_connect(url: str) -> bool:
 
 
 def model_json(name: str, filename: str) -> dict[str, Any]:
-    """One of a model's JSON files; empty if it has none."""
+    """Return one of a model's JSON files; empty if it has none."""
     path = model_file(name, filename)
     with explained(name):
         return dict(json.loads(path.read_text(encoding="utf-8"))) if path else {}
@@ -113,7 +113,7 @@ def _file_digest(path: Path, *_times: int) -> bytes:
 
 
 def cached_model(load: Callable[..., tuple[Loaded, int]]) -> Callable[..., Loaded]:
-    """`load(name, ...)` returns a model and its size in bytes, and runs once for each revision."""
+    """Cache `load(name, ...)` by revision. It returns a model and its size in bytes."""
 
     @wraps(load)
     def get(name: str, *settings: Any) -> Loaded:
@@ -140,7 +140,7 @@ def is_classifier(config: Any, head: str = "sequence") -> bool:
 def load_weights(
     name: str, auto_class: Any, dtype: torch.dtype = torch.float32, labels: Sequence[str] = ()
 ) -> Any:
-    """With `labels`, a classifier gets a head for them, which is random unless one fits."""
+    """Load a model. With `labels` it gets a head for them, which is random unless one fits."""
     head: dict[str, Any] = {}
     if labels:
         numbers = {label: number for number, label in enumerate(labels)}
@@ -173,7 +173,7 @@ def _has_safetensors(name: str) -> bool:
 
 
 def _pickled_folder(name: str) -> Path:
-    """The folder of a model's .bin weights, downloaded if need be.
+    """Return the folder of a model's .bin weights, downloaded if need be.
 
     Given the Hub id instead, transformers would ask another host to convert them.
     """
@@ -241,7 +241,7 @@ def _reason(error: BaseException) -> str:
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Its load reports are about unused heads and old configs; `load_weights` checks the rest."""
+    """Hide transformers' reports of unused heads and old configs. `load_weights` checks them."""
     import transformers
 
     level = transformers.logging.get_verbosity()

@@ -75,7 +75,7 @@ def whole_words(pieces: Sequence[str]) -> dict[str, int]:
 
 
 def token_pieces(tokenizer: Tokenizer) -> list[str]:
-    """Each token is decoded after a word, since every tokenizer marks word starts its own way."""
+    """Return each token's text as it reads after a word, which shows whether it starts one."""
     wrapped, anchor = tokenizer.wrapped, tokenizer.encode("a")
     rows = [[*anchor, token] for token in range(len(wrapped))]
     texts = wrapped.backend_tokenizer.decode_batch(rows, skip_special_tokens=True)

@@ -142,7 +142,7 @@ ModelName = str | Path | Callable[[list[Any]], Any] | ModelRef
 
 
 def resolve(model: ModelName, *roles: str) -> ModelRef:
-    """`roles` are the keys of SHIPPED whose names count. Nothing is loaded or downloaded."""
+    """Parse a model's name, loading nothing. `roles` are the keys of SHIPPED whose names count."""
     if isinstance(model, ModelRef):
         return model
     if callable(model):
@@ -172,7 +172,7 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
 
 
 def _model_and_url(kind: str, name: str) -> tuple[str, str | None]:
-    """The model and its address. A model's own name may hold colons and @ signs."""
+    """Return the model and its address. A model's own name may hold colons and @ signs."""
     model, *address = re.split(r"(?i)@(?=https?://)", name, maxsplit=1)
     if not model or "://" in model or re.search(r"@(localhost|[\w.-]+:\d+)", model):
         raise InputError(f"Write {kind}:MODEL, or {kind}:MODEL@http://HOST:PORT/v1.")
@@ -180,7 +180,7 @@ def _model_and_url(kind: str, name: str) -> tuple[str, str | None]:
 
 
 def checked_url(url: str) -> str:
-    """Addresses stand in results, so they may hold no secret. The messages do not repeat one."""
+    """Return an address, or refuse one that holds a secret, since addresses stand in results."""
     try:
         parts = urlsplit(url.strip())
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -197,7 +197,7 @@ def checked_url(url: str) -> str:
 
 
 def weights_of(model: ModelName, *roles: str) -> str:
-    """The Hub id or folder behind a name, for uses that need the weights themselves."""
+    """Return the Hub id or folder behind a name, for uses that need the weights themselves."""
     if (ref := resolve(model, *roles)).named_kind:
         raise InputError(f"{ref.name} has no weights: give a Hub id or a folder.")
     return ref.location
@@ -208,7 +208,7 @@ def model_title(name: str) -> str:
 
 
 def invention_rate(name: str) -> str:
-    """How often a domain adapter was measured to invent, as in "19 of 30"."""
+    """Return how often a domain adapter was measured to invent, as in "19 of 30"."""
     results = resources.files("assets") / "results" / "domain_faithfulness.json"
     share = json.loads(results.read_bytes())[name]
     return f"{round(share['mean'] * share['n'] / 100)} of {share['n']}"

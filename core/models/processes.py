@@ -15,7 +15,7 @@ def launched_processes() -> int:
 
 
 def is_main_process() -> bool:
-    """Of several launched together, only this one reports."""
+    """Return whether this is the one process, of those launched together, that reports."""
     return os.environ.get("RANK", "0") == "0"
 
 

@@ -84,7 +84,7 @@ QUESTION = Prompt(
 
 
 def refuse_prompt(ref: ModelRef, prompt: str | None) -> None:
-    """For the models that would ignore one."""
+    """Raise InputError if a prompt is given to a model that would ignore it."""
     if prompt and not ref.takes_prompt:
         raise InputError(f"{ref.name} takes no prompt: only a chat model, an endpoint or T5 does.")
 
@@ -106,7 +106,7 @@ class System:
 
 
 def prompts_for(model: ModelName, prompts: Sequence[str], *roles: str) -> dict[str, str | None]:
-    """The prompts that a model is to run with, by the suffix that each adds to its name."""
+    """Return the prompts that a model is to run with, by the suffix that each adds to its name."""
     with suppress(SummLabError):  # loading the model will say what is wrong with it
         if prompts and resolve(model, *roles).takes_prompt:
             suffix = " (prompt {})" if len(prompts) > 1 else ""
@@ -115,7 +115,7 @@ def prompts_for(model: ModelName, prompts: Sequence[str], *roles: str) -> dict[s
 
 
 def prompted_systems(models: Iterable[str], prompts: Sequence[str], *roles: str) -> list[System]:
-    """Each model once, or once for each prompt if it takes them."""
+    """Return each model once, or once for each prompt if it takes them."""
     return [
         System(model, prompt, suffix)
         for model in models

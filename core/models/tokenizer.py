@@ -42,7 +42,7 @@ class Tokenizer:
             )
 
     def to_json(self) -> str:
-        """What `StoredTokenizer` takes. Empty unless the tokenizers library can do it all."""
+        """Return what `StoredTokenizer` takes, or nothing if it would need transformers."""
         if (backend := getattr(self.wrapped, "backend_tokenizer", None)) is None:
             return ""
         frame = {"opening": self.opening, "closing": self.closing, "window": self.window}
@@ -54,11 +54,11 @@ class Tokenizer:
         return self.window - len(self.opening) - len(self.closing)
 
     def encode(self, text: str) -> list[int]:
-        """Every token of the text, however many, with no control tokens around it."""
+        """Return every token of the text, however many, with no control tokens around it."""
         return list(self._tokenize(text)["input_ids"])
 
     def token_starts(self, text: str) -> list[int]:
-        """The offset in the text of each token of `encode`."""
+        """Return the offset in the text of each token of `encode`."""
         offsets = self._tokenize(text, return_offsets_mapping=True)["offset_mapping"]
         return [start for start, _ in offsets]
 
@@ -74,7 +74,7 @@ class Tokenizer:
             )
 
     def encode_chat(self, message: str) -> list[int]:
-        """One user message inside the chat template, up to where the reply begins."""
+        """Return the tokens of one user message in the chat template, up to the reply."""
 
         def framed(content: str) -> str:
             turn = [{"role": "user", "content": mend_unicode(content)}]
@@ -93,7 +93,7 @@ class Tokenizer:
         return [*with_control_tokens(before), *self.encode(message), *with_control_tokens(after)]
 
     def encode_inputs(self, texts: Sequence[str], pairs: Sequence[str] | None = None) -> Any:
-        """Framed and cut to the window, unpadded, with each token's character offsets."""
+        """Return the texts' tokens and offsets: framed, cut to the window and unpadded."""
         with self._lock:
             return self.wrapped(
                 list(map(mend_unicode, texts)),
@@ -105,11 +105,11 @@ class Tokenizer:
             )
 
     def encode_pair(self, first: str, second: str) -> tokenizers.Encoding:
-        """Framed and cut to the window."""
+        """Return a pair's encoding, framed and cut to the window."""
         return self.encode_inputs([first], [second]).encodings[0]
 
     def frame(self, tokens: Sequence[int], limit: int | None = None) -> list[int]:
-        """The tokens between the model's control tokens, cut to its window or a smaller limit."""
+        """Return the tokens between control tokens, cut to the window or a smaller limit."""
         spare = self.window - min(self.window, limit or self.window)
         return [*self.opening, *tokens[: self.capacity - spare], *self.closing]
 
@@ -117,7 +117,7 @@ class Tokenizer:
         return self._decode(list(tokens)).replace("<n>", " ").strip()  # PEGASUS's line break
 
     def decode_chat(self, tokens: list[int]) -> str:
-        """A chat model's reply with its control tokens, since those may mark a thought."""
+        """Return a chat model's reply with its control tokens, since those may mark a thought."""
         with self._lock:
             return str(self.wrapped.decode(tokens, clean_up_tokenization_spaces=False))
 

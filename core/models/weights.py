@@ -63,7 +63,7 @@ class Weights:
         return each * sum(torch.Size(shape).numel() for shape in self.shapes.values())
 
     def build(self, assemble: Callable[[MakeLinear], Built]) -> Built:
-        """Calls `assemble` twice: first to learn its layers, which are then packed on all cores."""
+        """Return what `assemble` makes. A first call only notes which layers to pack."""
         wanted: list[tuple[str, ...]] = []
 
         def note(names: Sequence[str]) -> Linear:
@@ -92,7 +92,7 @@ class Weights:
 
 
 def open_weights(name: str, hardware: Hardware, load: Callable[[], Any], extras: Extras) -> Weights:
-    """The stored weights if there are any, and else those of the transformers model from `load`."""
+    """Return the stored weights, or else those of the transformers model from `load`."""
     if hardware.precision != "int8" or not _budget():
         return weights_from(name, load(), hardware, extras)
     settings = (revision(name), int8_kernel().limit, metadata.version("transformers"))
@@ -113,7 +113,7 @@ def open_weights(name: str, hardware: Hardware, load: Callable[[], Any], extras:
 
 @torch.no_grad()
 def weights_from(name: str, model: Any, hardware: Hardware, extras: Extras) -> Weights:
-    """Nothing built from the result refers to `model`, whose memory can then be freed."""
+    """Return a model's weights. Nothing built from them refers to it, so it can be freed."""
     tokenizer = Tokenizer(name, model.config)
     tensors = {**model.state_dict(), **extras(model, tokenizer)}
     for key, module in model.named_modules() if hardware.precision == "int8" else ():

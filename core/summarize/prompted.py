@@ -51,7 +51,7 @@ class PromptedSummarizer(Summarizer):
         self.language_model.announce(sum(self._most_requests(text, options) for text in documents))
 
     def _most_requests(self, document: str, options: SummaryOptions) -> int:
-        """The whole text may be tried first. Each round of sections at least halves it."""
+        """Return a bound on requests: one for the whole text, and rounds that each halve it."""
         capacity = self.language_model.capacity(self.prompt, self._max_tokens(options))
         if options.long_documents == "cut" or len(self.language_model.split(document)) <= capacity:
             return 1
@@ -113,7 +113,7 @@ class PromptedSummarizer(Summarizer):
         return replace(summary, text=text, ending=ending)
 
     def _sections(self, text: str, capacity: int) -> list[str]:
-        """Line breaks stay, since they show who speaks in a thread or a transcript."""
+        """Split a text to fit. Line breaks stay, since they show who speaks in a transcript."""
         starts = [0, *(span.start for span in sentence_spans(text)[1:]), len(text)]
         sentences = [self.language_model.split(text[start:end]) for start, end in pairwise(starts)]
         return ["".join(section).strip() for section in split_into_sections(sentences, capacity)]

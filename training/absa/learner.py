@@ -98,7 +98,7 @@ class SpanLearner(HeadLearner[Marked]):
         return len(row.labels)
 
     def order(self, rows: int, seed: int, epoch: int) -> Sequence[int]:
-        """Runs of rows of like length, in random order. They need next to no padding."""
+        """Return runs of rows of like length, in random order. They need next to no padding."""
         shuffled, size = super().order(rows, seed, epoch), self.rows_at_once
         by_length = sorted(shuffled, key=lambda index: _length(self.rows[index]))
         runs = [by_length[first : first + size] for first in range(0, rows, size)]

@@ -105,7 +105,7 @@ def split_sentences(settings: AspectSettings) -> Split:
 def training_rows(
     settings: AspectSettings, split: Split, device: str
 ) -> tuple[list[Marked | Paired[Marked]], list[Marked]]:
-    """Training and validation rows. Only training gains the probes and the unprobed sets."""
+    """Return training and validation rows. Only training gains probes and unprobed sets."""
     sentences, held_out = split
     made = _probes(sentences, settings, device) if settings.probes else ()
     probes = {
@@ -152,7 +152,7 @@ def _read_sentences(
 def _probes(
     sentences: Sentences, settings: AspectSettings, device: str
 ) -> Iterator[tuple[Probe, Probe]]:
-    """Originals with probes. Checking them would take longer than training on them."""
+    """Yield originals with their probes, unchecked, since a check takes longer than training."""
     options = ProbeOptions(tagger=settings.tagger, seed=settings.seed, combined=True, check=False)
     known = completed_aspects(sentences, options.tagger, device)
     originals = [original_of(s, a.span, known[s]) for s, given in sentences.items() for a in given]
@@ -171,7 +171,7 @@ def _probes(
 
 
 def _negated(original: Probe) -> Iterator[Probe]:
-    """A bare "not" before each opinion: clumsy, but our reversals seldom show a negation."""
+    """Yield probes with a bare "not" before each opinion, which our reversals seldom show."""
     target, spans = original.target, original.target.opinion_spans
     has_negator = any(map(is_negator, Tokens.of(original.sentence).lowered))
     if target.polarity not in OPPOSITE or not spans or has_negator:
@@ -191,12 +191,12 @@ def _negated(original: Probe) -> Iterator[Probe]:
 
 
 def _labelled(probe: Probe) -> list[Aspect]:
-    """Every aspect whose polarity is known gets a label, and not the target alone."""
+    """Return every aspect of a probe whose polarity is known, and not the target alone."""
     return [aspect for aspect in (probe.target, *probe.others) if aspect.polarity]
 
 
 def _pair(original: Probe, probe: Probe, kind: str) -> Paired[Marked]:
-    """AddDiff leaves every aspect as it was. RevNon leaves the target."""
+    """Pair a probe with its original. AddDiff keeps every label, and RevNon the target's."""
     first, second = (_rows({p.sentence: _labelled(p)}, kind)[0] for p in (original, probe))
     return Paired(first, second, len(first.labels) if probe.strategy == "adddiff" else 1)
 
@@ -218,7 +218,7 @@ def _rows(sentences: Sentences, kind: str) -> list[Marked]:
 
 
 def _tagger_rows(sentence: str, aspects: Sequence[Aspect]) -> Iterator[Marked]:
-    """The plain sentence teaches aspects. With an aspect marked, it teaches its opinions."""
+    """Yield the plain sentence, to teach aspects, and each marked aspect, to teach opinions."""
     words = word_spans(sentence)
     polarities = (
         next((a.polarity or NOTHING for a in aspects if a.span.overlaps(word)), NOTHING)

@@ -69,7 +69,7 @@ class HeadLearner(Learner, Generic[Row]):
         self.optimizer = torch.optim.Adam(w for w in self.model.parameters() if w.requires_grad)
 
     def start(self, frozen_layers: int) -> tuple[Any, Tokenizer]:
-        """The model as it is before training."""
+        """Return the model as it is before training."""
         name = weights_of(self.settings.model, "victim", "summarizer")
         if adapter := find_adapter(name):
             stored = model_json(name, LABELS_FILE).get("labels")
@@ -91,7 +91,7 @@ class HeadLearner(Learner, Generic[Row]):
 
     @abstractmethod
     def logits(self, rows: Sequence[Row]) -> Iterator[tuple[Tensor, Tensor]]:
-        """Logits with their true classes, for a few of the rows at a time."""
+        """Yield logits with their true classes, for a few of the rows at a time."""
 
     def label_count(self, row: Row) -> int:
         return 1
@@ -138,7 +138,7 @@ class HeadLearner(Learner, Generic[Row]):
         return {"loss": float(sum(gather_object(losses)))}
 
     def _losses(self, rows: Sequence[Row | Paired[Row]]) -> Iterator[Tensor]:
-        """Cross-entropy, and on pairs adversarial logit pairing (Kannan et al., 2018) as well."""
+        """Yield cross-entropy, plus adversarial logit pairing on pairs (Kannan et al., 2018)."""
         for logits, classes in self.logits([row for row in rows if not isinstance(row, Paired)]):
             yield functional.cross_entropy(logits, classes, reduction="sum")
         pairs = sorted((row for row in rows if isinstance(row, Paired)), key=lambda p: len(str(p)))

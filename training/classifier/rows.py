@@ -55,7 +55,7 @@ class FineTuning:
             object.__setattr__(self, name, getattr(self, name) or usual)
 
     def usual_values(self) -> dict[str, Any]:
-        """For the settings that are not given."""
+        """Return the values of the settings that are not given."""
         return {"learning_rate": self.rates[not self.lora_rank], "epochs": 1}
 
 
@@ -91,7 +91,7 @@ class Paired(NamedTuple, Generic[Row]):
 def split_rows(
     settings: ClassifierSettings,
 ) -> tuple[list[LabelledText | Paired[LabelledText]], list[LabelledText], list[str]]:
-    """Training rows, validation rows and the labels' names."""
+    """Return training rows, validation rows and the labels' names."""
     rows = _read_labelled(settings.data, settings, settings.limit, settings.sample)
     rarest_first = reversed(Counter(row.label for row in rows).most_common())
     labels = sorted({plain_label(label): label for label, _ in rarest_first}.values())
@@ -126,7 +126,7 @@ def split_rows(
 def _attacked_rows(
     settings: ClassifierSettings, rows: list[LabelledText], held_out: list[LabelledText]
 ) -> list[Paired[LabelledText]]:
-    """The successes. A miss moves the logits too, so the consistency loss also learns from it."""
+    """Return the attacks that succeeded, and with a consistency loss those that failed too."""
     if not settings.adversarial:
         if settings.consistency:
             raise InputError("--consistency needs edited rows: add --adversarial.")
@@ -151,7 +151,7 @@ def _attacked_rows(
 def _counterweights(
     attacks: list[StoredAttack], rows: list[LabelledText], chance: random.Random
 ) -> Iterator[Paired[LabelledText]]:
-    """Each added sentence, on a row of each other label.
+    """Yield each sentence that an attack added, put on a row of each other label.
 
     An attack adds a sentence only to the label that it pushes away from. A model that saw it
     there alone would take it for a sign of that label, and flip more often than before.

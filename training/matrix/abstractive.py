@@ -32,7 +32,7 @@ def fit_seq2seq(
     folder: Path,
     accelerator: Accelerator,
 ) -> None:
-    """The run is kept beside `folder`, with its curves."""
+    """Fine-tune a system into `folder`. The run is kept beside it, with its curves."""
     run, train = folder.with_name(folder.name + "-run"), corpus.train[: system.rows or None]
     files = {"data": train, "validation_data": corpus.validation}
     if accelerator.is_main_process:

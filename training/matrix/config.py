@@ -91,7 +91,7 @@ class SystemConfig:
         return KINDS[self.kind].learns or bool(self.models)
 
     def ready_model(self, train: str | None) -> str:
-        """The name of the user's model, for a system that is not trained here."""
+        """Return the name of the user's model, for a system that is not trained here."""
         return "" if KINDS[self.kind].learns else self.models.get(train or "", self.model)
 
     def settings_of_kind(self) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def load_config(
     seed: int | None = None,
     sample: int | None = None,
 ) -> MatrixConfig:
-    """`data` is a folder with NAME/SPLIT.* files, which take the place of the config's sources."""
+    """Read a study's config. NAME/SPLIT.* files in the folder `data` replace its sources."""
     given = _read(name)
     datasets = _section(DatasetConfig, given.pop("datasets"), "datasets")
     systems = _section(SystemConfig, given.pop("systems"), "systems")
@@ -188,7 +188,7 @@ def _with_paths(settings: Mapping[str, Any], folder: Path | None) -> dict[str, A
 
 
 def _beside(path: Any, folder: Path | None) -> Any:
-    """A path in a config is looked for beside it first."""
+    """Return a config's path as found beside the config, if it is there."""
     if not (folder and path and isinstance(path, str)) or path.startswith(HUB_PREFIX):
         return path
     return str(folder / path) if (folder / re.sub(r"(?<=\.py):\w+$", "", path)).exists() else path

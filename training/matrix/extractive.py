@@ -53,7 +53,7 @@ def fit_extractor(
     new: ExtractorSettings,
     seed: int,
 ) -> Extractor:
-    """It learns the oracle's sentences, and then how many of its own to take."""
+    """Train an extractor on the oracle's sentences, and then choose how many it takes."""
     torch.manual_seed(seed)
     first = train[0].reading
     width = (first.vectors if new.network else first.embeddings).shape[-1]
@@ -71,7 +71,7 @@ def fit_extractor(
 def fit_matcher(
     start: Extractor, train: Sequence[ExtractorRow], validation: Sequence[ExtractorRow], seed: int
 ) -> Extractor:
-    """It learns to order the extractor's candidate extracts as ROUGE does."""
+    """Train a matcher to order the extractor's candidate extracts as ROUGE does."""
     torch.manual_seed(seed)
     extractor = Extractor(replace(start.settings, matches=True)).eval()
     extractor.scorer = start.scorer
@@ -124,7 +124,7 @@ class _SmallLearner(Learner):
         return {"score": -fmean(float(self.loss(example)) for example in self.held_out)}
 
     def train(self, rate: float, seed: int) -> None:
-        """Leaves the network as it was after the epoch with the lowest validation loss."""
+        """Train, and keep the network of the epoch with the lowest validation loss."""
         epochs = min(12, max(2, _ROWS_IN_ALL // len(self.rows)))
         schedule = Schedule(
             rows=len(self.rows),

@@ -58,7 +58,7 @@ class CellScorer:
 
 
 def failed_to_learn(summaries: Sequence[str], documents: Sequence[Document]) -> bool:
-    """Whether the summaries are less than half as particular to their documents as Lead's are.
+    """Return whether summaries are less than half as particular to their documents as Lead's.
 
     A network that learned only how summaries sound still gets some ROUGE, but it gets about as
     much against another document's reference.

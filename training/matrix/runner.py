@@ -53,7 +53,7 @@ class Runner:
         overwrite: bool = False,
         resume: bool = False,
     ) -> None:
-        """Either filter leaves the other cells to another run."""
+        """Fill the missing cells. Either filter leaves the other cells to another run."""
         known = (*self.config.systems, REFERENCES), self.config.datasets
         for chosen, names in zip((systems, training_sets), known, strict=True):
             for name in set(chosen) - set(names):
@@ -98,7 +98,7 @@ class Runner:
                 yield name
 
     def _distrust(self, name: str, overwrite: bool) -> None:
-        """Nothing shows whether a function or an endpoint has changed since its cells were made."""
+        """Drop or refuse the cells of a function or an endpoint, which may have changed unseen."""
         if overwrite:
             self._record(forget=name)
         elif {p for p in self.keys if p[0] == name} <= self._finished():

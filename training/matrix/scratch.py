@@ -43,7 +43,7 @@ def fit_network(
     folder: Path,
     accelerator: Accelerator,
 ) -> None:
-    """The run is kept beside `folder`, with its curves. The lowest validation loss wins."""
+    """Train a network, and keep its best epoch in `folder`. The run is kept beside it."""
     torch.manual_seed(config.seed)
     network = new_network(system, corpus.train, config.document_words).to(accelerator.device)
     learner = ScratchLearner(network, corpus.train, corpus.validation, config.seed, accelerator)

@@ -52,7 +52,7 @@ class Systems:
     accelerator: Accelerator
 
     def key(self, name: str, train: str | None, version: list[str] | None = None) -> str:
-        """A digest of all that decides the system's summaries.
+        """Return a digest of all that decides the system's summaries.
 
         `version` takes the place of what a ready model's files or server say about it.
         """
@@ -101,7 +101,7 @@ class Systems:
         return Writer(write, summarizer.signature(options))
 
     def trained(self, name: str, train: str, fit: "Fit") -> Path:
-        """The system's model folder, which `fit` fills if it is missing."""
+        """Return the system's model folder, which `fit` fills if it is missing."""
         system = self.config.systems[name]
         folder = self.out.resolve() / "models" / name / f"{train}-{self.key(name, train)}"
         exists = folder.exists()
@@ -151,7 +151,7 @@ def _fit_extractive(
     folder: Path,
     accelerator: Accelerator,
 ) -> None:
-    """An extractor, or a matcher on top of one. The processes share only the encoding."""
+    """Train an extractor, or a matcher on top of one. The processes share only the encoding."""
     extractor = load_extractor(start) if start else None
     on_words = system.kind in WORD_EXTRACTORS
     new = ExtractorSettings(
@@ -180,12 +180,12 @@ def _fit_extractive(
 
 
 def _absolute(name: str) -> str:
-    """The model reads its word vectors again, from wherever it is run."""
+    """Return a file's absolute path, since the model reads it again from wherever it is run."""
     return str(Path(name).resolve()) if Path(name).exists() else name
 
 
 def _reply_or_nothing(summarizer: Summarizer, options: SummaryOptions, document: str) -> str:
-    """A refusal scores as an empty summary. Any other failure ends the run, which can resume."""
+    """Return the summary, or nothing for a refusal. Any other failure ends the run."""
     try:
         return summarizer.timed_batch([document], options)[0].text
     except RequestFailed as failure:

@@ -46,7 +46,7 @@ class JudgeLearner(HeadLearner[RatedWord]):
 
     @torch.no_grad()
     def validate(self, history: History) -> dict[str, Any]:
-        """Most substitutes are bad, so accuracy would reward a judge that refuses them all."""
+        """Return average precision. Accuracy would reward a judge that refuses every substitute."""
         self.model.eval()
         scored = [
             pair

@@ -47,7 +47,7 @@ class RatedWord(NamedTuple):
 
 
 def read_targets(source: str, **reading: Any) -> list[RatedWord]:
-    """Substitutes of several words, or that the lexicon cannot inflect, are left out."""
+    """Read rated words, less substitutes of several words or that cannot be inflected."""
     table = read_table(source, expected_columns=_COLUMNS, **reading)
     rows = [row.values for row in table.rows if _is_whole(row.values)]
     if not rows:
@@ -86,7 +86,7 @@ def _target(row: Mapping[str, Any], is_rated: bool) -> RatedWord:
 
 
 def split_targets(settings: JudgeSettings) -> tuple[list[RatedWord], list[RatedWord]]:
-    """Only rated words can show a wrong verdict, so they are the ones held out."""
+    """Return training and held-out words. Only rated ones can show a wrong verdict there."""
     reading = {name: getattr(settings, name) for name in ("limit", "sample", "seed", "encoding")}
     targets = [target for source in settings.data for target in read_targets(source, **reading)]
     if not (rated := [target for target in targets if target.is_rated]):
@@ -99,7 +99,7 @@ def split_targets(settings: JudgeSettings) -> tuple[list[RatedWord], list[RatedW
 def training_rows(
     targets: Sequence[RatedWord], neighbours: Callable[[str, int], list[str]], seed: int
 ) -> Iterator[RatedWord]:
-    """Each row has a few good substitutes and a few bad ones."""
+    """Yield rows that each have a few good substitutes and a few bad ones."""
     chance = random.Random(seed)
 
     def some(shares: Mapping[str, float], count: int) -> dict[str, float]:
@@ -121,7 +121,7 @@ def training_rows(
 def _not_proposed(
     target: RatedWord, neighbours: Callable[[str, int], list[str]]
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """What an attack would try and nobody proposed: synonyms, and other words that lie near."""
+    """Return what an attack would try and nobody proposed: synonyms, and nearby words."""
     lexicon, written = load_lexicon(), target.word.of(target.text)
     old = written.lower()
     synonyms = set().union(*lexicon.synonyms(old).values())

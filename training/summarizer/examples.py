@@ -37,7 +37,7 @@ class Example:
 def read_pairs(
     source: str, settings: PairColumns, limit: int = 0, sample: int = 0, seed: int = 0
 ) -> list[Record]:
-    """Documents with their references. A blank setting, or an amount of 0, is no setting."""
+    """Read documents with their references. A blank setting, or an amount of 0, is ignored."""
     return read_records(
         source,
         required=("document", "reference"),
@@ -69,7 +69,7 @@ def read_examples(source: str, recipe: Recipe, limit: int = 0, sample: int = 0) 
 
 
 def without_boilerplate(reference: str) -> str:
-    """News highlights hold links and flags, which a model would learn to write. Some text stays."""
+    """Return a reference less the links and flags of news highlights, unless nothing is left."""
     lines = marks_as_lines(reference).splitlines()
     kept = (part for line in lines for part in sentences(line) if not is_link_line(part))
     return "\n".join(_FLAG.sub("", part) for part in kept) or reference
@@ -79,7 +79,7 @@ Split = tuple[list[Example], list[Example]]  # for training, and for validation
 
 
 def split_examples(recipe: Recipe) -> Split:
-    """With no validation data, a tenth is held out."""
+    """Return training and validation examples. With no validation data, a tenth is held out."""
     examples = read_examples(recipe.data, recipe, recipe.limit, recipe.sample)
     validation: list[Example] | int = min(recipe.validation_rows, round(len(examples) * 0.1))
     if recipe.validation_data:
@@ -90,7 +90,7 @@ def split_examples(recipe: Recipe) -> Split:
 
 
 def pick_negatives(example: Example, others: Sequence[Example], count: int, seed: int) -> list[str]:
-    """Of some other references drawn at random, those that share the fewest words with this one."""
+    """Draw other references, and return those that share the fewest words with this one."""
     drawn = random.Random(seed).sample(others, min(len(others), count * _DRAWS_A_NEGATIVE))
     references = dict.fromkeys(
         other.reference

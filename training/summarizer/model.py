@@ -32,7 +32,7 @@ _READS_SOURCE = re.compile(r"\.encoder\.|encoder_attn\.[kv]_proj")
 
 class Seq2SeqModel:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
-        """With int8, the frozen layers that read the source use it, and all others fp32."""
+        """Load the model. With int8, only the frozen layers that read the source use it."""
         self.hardware = hardware
         start = find_adapter(name := weights_of(recipe.model, "summarizer"))
         name = start.base if start else name
@@ -69,7 +69,7 @@ class Seq2SeqModel:
         self.weights = {key: w for key, w in model.named_parameters() if w.requires_grad}
 
     def save(self, folder: Path) -> None:
-        """A folder that plain transformers or peft loads, with tokenizer and search settings."""
+        """Write a folder that transformers or peft loads, with tokenizer and search settings."""
         save_weights(self.saved_as, folder)
         generation = self.transformer.generation_config.to_diff_dict()
         generation.pop("_from_model_config", None)
@@ -113,7 +113,7 @@ class LiveLinear:
         return adapted_linear(*layer, down.to(self.dtype), torch.block_diag(*ups).to(self.dtype))
 
     def log_probs(self, states: Tensor, rows: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """For the projection onto the vocabulary, as in `vocabulary_log_probs`."""
+        """Return `vocabulary_log_probs` under this layer, the projection onto the vocabulary."""
         layer = states.to(self.dtype), _joined(self.weights), _joined(self.biases)
         return vocabulary_log_probs(*layer, rows, tokens)
 

@@ -13,14 +13,14 @@ _WORDS_AT_ONCE = 2048  # few enough for their logits to stay in the cache
 
 
 def adapted_linear(rows: Tensor, weight: Tensor, bias: Tensor, down: Tensor, up: Tensor) -> Tensor:
-    """A frozen layer plus LoRA's `down` [rank, inputs] and `up` [rank, outputs]."""
+    """Apply a frozen layer plus LoRA's `down` [rank, inputs] and `up` [rank, outputs]."""
     return _AdaptedLinear.apply(rows, weight, bias, down, up)
 
 
 def vocabulary_log_probs(
     states: Tensor, weight: Tensor, bias: Tensor, rows: Tensor, tokens: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Each token's log-probability under its row of `states`, and that row's mean of them all."""
+    """Return each token's log-probability under its row of `states`, and that row's mean."""
     if weight.requires_grad:
         every = functional.linear(states, weight, bias).float().log_softmax(1)
         return every[rows, tokens], every.mean(1)[rows]

@@ -110,7 +110,7 @@ class Recipe(PairColumns):
 def load_recipe(
     name: str, variant: str = "simmcs", overrides: Sequence[str] = (), **flags: Any
 ) -> Recipe:
-    """A shipped recipe or a TOML file, then a variant, then KEY=VALUE overrides, then flags."""
+    """Read a recipe, and apply a variant, then KEY=VALUE overrides, then flags."""
     if variant not in VARIANTS:
         raise InputError(f"Unknown variant {variant!r}: use {', '.join(VARIANTS)}.")
     loaded = read_toml(name, resources.files("training") / "recipes", "recipe")

@@ -34,7 +34,7 @@ def rank_by_support(
     folder: Path,
     accelerator: Accelerator,
 ) -> dict[str, list[Candidate]]:
-    """The verdicts are kept beside the candidates, in a folder for each checker."""
+    """Rank supported candidates first. Verdicts are cached in a folder for each checker."""
     checker = FaithfulnessChecker(checker_name, str(accelerator.device))
     digest = hashlib.sha256(checker.signature.encode()).hexdigest()[:12]
     documents = {example.key: example.document for example in examples}

@@ -165,7 +165,7 @@ class SummarizerLearner(Learner):
             return batch_losses(self.trained.model, self.recipe, batch)
 
     def _scale_draft(self, scale: float) -> None:
-        """Only the saved model is scaled. Training goes on at full strength."""
+        """Scale the saved adapter. Training goes on at full strength."""
         if self.recipe.lora_rank and self.accelerator.is_main_process:
             set_lora_alpha(self.folder.draft, scale * self.recipe.lora_alpha)
         self.accelerator.wait_for_everyone()

@@ -45,7 +45,7 @@ class NetworkForSequenceClassification(transformers.PreTrainedModel):
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
-        """torch's own suit these networks, and transformers' are made for deep ones."""
+        """Keep torch's initial weights, since transformers' are made for deep networks."""
 
     def forward(
         self,

@@ -21,14 +21,14 @@ class BiLSTM(nn.Module):
 
 
 def reverse(states: Tensor, mask: Tensor) -> Tensor:
-    """Each row's real tokens in the opposite order."""
+    """Return each row's real tokens in the opposite order."""
     positions = torch.arange(mask.shape[1], device=mask.device)
     order = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
     return states.gather(1, order[..., None].expand_as(states))
 
 
 def select(states: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
-    """The chosen tokens of each row, moved to its front, and their mask."""
+    """Return the chosen tokens of each row, moved to its front, and their mask."""
     moved = pad_sequence([row[kept] for row, kept in zip(states, chosen, strict=True)], True)
     positions = torch.arange(moved.shape[1], device=chosen.device)
     return moved, positions < chosen.sum(1, keepdim=True)
@@ -47,12 +47,12 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 
 
 def weighted_sum(scores: Tensor, states: Tensor, mask: Tensor) -> Tensor:
-    """Attention, from scores [rows, tokens]."""
+    """Return the states' mean under attention scores [rows, tokens]."""
     return (masked_softmax(scores, mask)[:, None] @ states)[:, 0]
 
 
 def with_positions(states: Tensor) -> Tensor:
-    """With the Transformer's sines added (Vaswani et al., 2017)."""
+    """Return the states with the Transformer's sines added (Vaswani et al., 2017)."""
     length, width = states.shape[-2:]
     rates = torch.exp(torch.arange(0, width, 2, device=states.device) * -math.log(1e4) / width)
     angles = torch.arange(length, device=states.device)[:, None] * rates

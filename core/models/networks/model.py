@@ -19,7 +19,7 @@ _COMMON_WORDS = 30_000  # kept beside those of the training rows, for the texts 
 def network_on_words(
     folder: Path, vectors: str, texts: Iterable[str], labels: Sequence[str], **settings: Any
 ) -> NetworkForSequenceClassification:
-    """A new network over frozen word vectors. Its tokenizer is saved in `folder`."""
+    """Return a new network over frozen word vectors. Its tokenizer is saved in `folder`."""
     source, splitter = load_word_vectors(vectors), tokenizers.pre_tokenizers.BertPreTokenizer()
     seen = dict.fromkeys(word for t in texts for word, _ in splitter.pre_tokenize_str(t.lower()))
     known = [word for word in (*seen, *source.words[:_COMMON_WORDS]) if source.rows(word)]

@@ -26,7 +26,7 @@ class WordVectors:
         return self.table.shape[1]
 
     def of(self, words: Sequence[str]) -> Tensor:
-        """[words, width]: the mean of each word's pieces, or zeros."""
+        """Return [words, width]: the mean of each word's pieces, or zeros."""
         pieces = [list(self.rows(word)) for word in words]
         starts = torch.tensor([0, *map(len, pieces)]).cumsum(0)[:-1]
         flat = torch.tensor(

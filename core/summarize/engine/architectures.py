@@ -168,7 +168,7 @@ def _rms_norm(weight: Tensor, epsilon: float) -> Operation:
 
 
 def _tanh_gelu(hidden: Tensor) -> Tensor:
-    """Written out, since torch's CPU kernel rounds by where its threads split the batch."""
+    """Return GELU's tanh form. torch's CPU kernel rounds by where its threads split the batch."""
     if not hidden.is_cpu or torch.is_grad_enabled():
         return functional.gelu(hidden, approximate="tanh")
     slope = -2 * math.sqrt(2 / math.pi)
