@@ -14,6 +14,7 @@ from core.attack.meter import LimitReached
 from core.attack.options import AttackOptions, attack_signature, build_attacker
 from core.attack.recipes import RECIPES
 from core.attack.results import Outcome, SummarizerAttack
+from core.attack.settings import AttackSettings
 from core.attack.summary_changes import describe_change
 from core.errors import StopCheck, stoppable
 from core.metrics.rouge import rouge
@@ -77,7 +78,7 @@ def attack_summarizer(
         return goal.pursue(goal.search, RECIPES[options.preset].advice)
 
 
-def most_queries(options: AttackOptions) -> int:
+def most_queries(options: AttackSettings) -> int:
     return options.max_queries or 2 + _USUAL_TRIALS + _GENERATIONS_AFTER_TRIALS
 
 
