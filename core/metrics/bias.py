@@ -39,18 +39,19 @@ class BiasMeter:
 
     def _sources(self, sentence: str) -> int:
         """Count the source sentences, up to three, that greedily cover a summary's sentence."""
-        left, content = Counter(rouge_words(sentence, accents=True)), set(content_stems(sentence))
+        uncovered = Counter(rouge_words(sentence, accents=True))
+        content = set(content_stems(sentence))
         near = [
             counts
             for counts in self._sentences
             if len(content & counts.keys()) >= _LEAST_CONTENT_WORDS
         ]
         for count in range(3):
-            shared = (left & counts for counts in near)
+            shared = (uncovered & counts for counts in near)
             eligible = [s for s in shared if len(content & s.keys()) >= _LEAST_CONTENT_WORDS]
             if not eligible:
                 return count
-            left -= max(eligible, key=lambda counts: counts.total())
+            uncovered -= max(eligible, key=lambda counts: counts.total())
         return 3
 
 

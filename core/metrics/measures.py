@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from core.metrics.intervals import Estimate, format_interval
+from core.text.function_words import word_set
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 ESTIMATE_HEADER = ("Measure", "Mean [95%]", "n")
 # These are 0 or 100 in each row, so their means get Wilson's interval.
-SHARES = (
-    *("any_unsupported", "clean_accuracy", "accuracy_under_attack", "success_rate"),
-    *("transfer_rate", "accuracy", "original_accuracy", "ars"),
+SHARES = word_set(
+    "any_unsupported clean_accuracy accuracy_under_attack success_rate transfer_rate accuracy",
+    "original_accuracy ars",
 )
 # The least gap that matters, where it is not one point. Two systems are tied only within it.
 _MARGINS: dict[str, float] = {"any_unsupported": 5, "conveyed": 5, "supported": 2}
@@ -35,9 +36,9 @@ class Measure:
     @property
     def explanation(self) -> str:
         low, high = self.bounds
-        scale = (
-            "" if high is None else f"At most {high}." if low is None else f"From {low} to {high}."
-        )
+        scale = ""
+        if high is not None:
+            scale = f"At most {high}." if low is None else f"From {low} to {high}."
         return " ".join(filter(None, (self.meaning, scale, _DIRECTIONS[self.better])))
 
 
@@ -54,19 +55,21 @@ MEASURES = {
     "bertscore": Measure(
         "BERTScore",
         "How near its words are to the reference's in meaning. Unrelated texts get about 0.8.",
-        bounds=(-1, 1), digits=3,
+        bounds=(-1, 1),
+        digits=3,
     ),
     "bartscore": Measure(
-        "BARTScore", "BART's log-probability of one text, given the other.",
-        bounds=(None, 0), digits=3,
+        "BARTScore", "BART's log-probability of one text, given the other.", HIGHER, (None, 0), 3
     ),
     "novel1": _new_ngrams(1, "words"),
     "novel2": _new_ngrams(2, "pairs of words"),
     "novel3": _new_ngrams(3, "runs of three words"),
     "novel4": _new_ngrams(4, "runs of four words"),
     "faithfulness": Measure(
-        "Faithfulness", "How well the document supports the summary, as a model judges it.",
-        bounds=(0, 1), digits=3,
+        "Faithfulness",
+        "How well the document supports the summary, as a model judges it.",
+        bounds=(0, 1),
+        digits=3,
     ),
     "supported": Measure("Supported sentences %", "The share of sentences that pass that check."),
     "any_unsupported": Measure(
@@ -109,8 +112,11 @@ MEASURES = {
     "words_changed": Measure("Words changed %", "The share of words that were edited.", NEITHER),
     "queries": Measure("Queries", "Texts that the victim was asked about.", NEITHER, _FROM_ZERO, 0),
     "similarity": Measure(
-        "Similarity", "How near the edited text is to the original in meaning, by cosine.",
-        NEITHER, (-1, 1), 3,
+        "Similarity",
+        "How near the edited text is to the original in meaning, by cosine.",
+        NEITHER,
+        (-1, 1),
+        3,
     ),
     # Of aspect models.
     "accuracy": Measure("Accuracy on originals %", "How often it is right before any probe."),
@@ -120,7 +126,8 @@ MEASURES = {
     ),
     # Of studies.
     "in_dataset": Measure(
-        "In-dataset", "The mean score at home, on the data set that it was trained on.",
+        "In-dataset",
+        "The mean score at home, on the data set that it was trained on.",
         bounds=_UNBOUNDED,
     ),
     "stiffness": Measure("Stiffness", "Its mean over all cells, home and away.", bounds=_UNBOUNDED),
@@ -130,11 +137,11 @@ MEASURES = {
         "At 100 it loses nothing away from home.",
         bounds=_FROM_ZERO,
     ),
-}  # fmt: skip
+}
 
 
 def describe(measure: str) -> Measure:
-    """A measure from a user's table is taken to be one in which higher is better."""
+    """Return a measure's description. For an unknown one, higher is taken to be better."""
     return MEASURES.get(measure) or Measure(measure, "A measure of your own.", bounds=_UNBOUNDED)
 
 
@@ -152,7 +159,7 @@ def format_score(measure: str, value: float | None) -> str:
 
 
 def format_estimate(measure: str, estimate: Estimate | None, brief: bool = False) -> str:
-    """With a digit more than a single score has, unless it is `brief`."""
+    """Format a mean and its interval, with one more digit than a score unless `brief`."""
     if estimate is None:
         return "n/a"
     digits = max(1, describe(measure).digits) + (not brief)
@@ -160,7 +167,7 @@ def format_estimate(measure: str, estimate: Estimate | None, brief: bool = False
 
 
 def estimate_lines(means: Mapping[str, Estimate]) -> list[list[str]]:
-    """The rows of a table under `ESTIMATE_HEADER`."""
+    """Return the rows of a table whose header is `ESTIMATE_HEADER`."""
     return [[measure_title(m), format_estimate(m, e), str(e.n)] for m, e in means.items()]
 
 

@@ -31,7 +31,7 @@ _PREFIX_SPACE_TYPES = ("roberta", "bart", "gpt2", "deberta", "longformer")
 
 
 class BertScore:
-    """F1 without idf weights, with the bert-score package's matching, layers and baselines.
+    """Computes F1 without idf, with the bert-score package's matching, layers and baselines.
 
     Its loading and tokenizing are replaced: on transformers 5 they drop RoBERTa's prefix space and
     crash on blank text.
@@ -54,6 +54,7 @@ class BertScore:
         )
 
     def cuts(self, text: str) -> bool:
+        """Return whether the text is too long for the model's window."""
         return len(self._encode(text)) > self.tokenizer.capacity
 
     @torch.inference_mode()
@@ -88,7 +89,7 @@ def _baseline(model: str, layer: int) -> float:
 
 
 class BartScore:
-    """The mean log-probability of one text's tokens given another, always in fp32."""
+    """Computes the mean log-probability of one text's tokens given another, in fp32."""
 
     def __init__(self, name: str, device: str = "auto") -> None:
         self.model, self.tokenizer = _load_seq2seq(name, choose_device(device))
@@ -99,8 +100,8 @@ class BartScore:
     def cuts(self, text: str) -> bool:
         return len(self.tokenizer.encode(one_line(text))) > self.tokenizer.capacity
 
-    def __call__(self, text: str, given: str) -> float:
-        tokens = [self.tokenizer.frame(self.tokenizer.encode(one_line(t))) for t in (given, text)]
+    def __call__(self, text: str, source: str) -> float:
+        tokens = [self.tokenizer.frame(self.tokenizer.encode(one_line(t))) for t in (source, text)]
         return self._scores([tokens])[0]
 
     @batched

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
 from core.errors import check_stop
@@ -61,7 +61,7 @@ class Omissions:
     signature: str
 
     def to_dict(self) -> dict[str, Any]:
-        """What was left out, as a result row holds it."""
+        """Return what was left out, as a result row holds it."""
         return {
             name: [
                 {"text": part.text, "span": list(part.span)}
@@ -75,15 +75,15 @@ class Omissions:
 def measure_omissions(
     checker: "FaithfulnessChecker", summary: str, document: str | None, reference: str | None
 ) -> Omissions:
-    """Compares a summary with whichever of its source and its reference is given.
+    """Return what a summary leaves out of its document and its reference, where given.
 
     Raises:
         InputError: The document has no words.
     """
-    found = Omissions(signature=omissions_signature(checker))
+    omissions = Omissions(signature=omissions_signature(checker))
     if document:
         share, parts = _untouched(summary, checker.index(document, summary))
-        found = replace(found, untouched=share, source=parts)
+        omissions = replace(omissions, untouched=share, source=parts)
     if reference and (claims := find_claims(reference)):
         missed = [claim.span for claim in claims]
         if find_claims(summary):
@@ -91,8 +91,10 @@ def measure_omissions(
             checked = checker.check(reference, summary).sentences
             missed = [sentence.span for sentence in checked if not sentence.supported]
         parts = tuple(Omission(text=span.of(reference), span=span) for span in missed)
-        found = replace(found, conveyed=100 * (1 - len(missed) / len(claims)), reference=parts)
-    return found
+        omissions = replace(
+            omissions, conveyed=100 * (1 - len(missed) / len(claims)), reference=parts
+        )
+    return omissions
 
 
 def omissions_signature(checker: "FaithfulnessChecker") -> Signature:
@@ -100,34 +102,36 @@ def omissions_signature(checker: "FaithfulnessChecker") -> Signature:
 
 
 def _untouched(summary: str, source: Source) -> tuple[float, tuple[Omission, ...]]:
+    """Return the percentage of the source's words that no claim draws on, and those parts."""
+
     def size(spans: Iterable[Span]) -> int:
         return sum(len(word_spans(span.of(source.text))) for span in spans)
 
     sentences = [span for span in source.sentences if not source.is_header(span)]
-    left = set(sentences) - _touched(summary, sentences, source)
-    groups = groupby(source.sentences, lambda span: (span in left, source.speaker(span)))
-    parts, told, is_reply = [], set(content_stems(summary)), False
-    tells_of_one = not (_REFUSALS - NEGATORS).isdisjoint(words(summary))
-    for (is_left, speaker), group in groups:
+    unused = set(sentences) - _touched(summary, sentences, source)
+    groups = groupby(source.sentences, lambda span: (span in unused, source.speaker(span)))
+    parts, summary_stems, is_reply = [], set(content_stems(summary)), False
+    reports_refusal = not (_REFUSALS - NEGATORS).isdisjoint(words(summary))
+    for (is_unused, speaker), group in groups:
         run = list(group)
         text, said = source.prose(run), " ".join(span.of(source.text) for span in run)
-        if is_left:
-            is_on_topic = is_reply or len(told.intersection(content_stems(said))) > 1
-            is_refusal = bool(speaker) and is_on_topic and _refuses(said) and not tells_of_one
+        if is_unused:
+            is_on_topic = is_reply or len(summary_stems.intersection(content_stems(said))) > 1
+            is_refusal = bool(speaker) and is_on_topic and _refuses(said) and not reports_refusal
             span = Span(run[0].start, run[-1].end)
             parts.append(Omission(text=text, span=span, is_refusal=is_refusal))
         if not source.is_header(run[0]):
-            is_reply = not is_left
-    return 100 * size(left) / max(1, size(sentences)), tuple(parts)
+            is_reply = not is_unused
+    return 100 * size(unused) / max(1, size(sentences)), tuple(parts)
 
 
 def _touched(summary: str, sentences: Sequence[Span], source: Source) -> set[Span]:
-    """For each claim, its best evidence, and the sentences that it mostly repeats or rewords."""
+    """Return the sentences that are a claim's best evidence, or that it repeats or rewords."""
     stems = {span: set(content_stems(source.quote(span))) for span in sentences}
-    counts = Counter(stem for own in stems.values() for stem in own)
+    counts = Counter(chain.from_iterable(stems.values()))
 
-    def worth(own: set[str]) -> float:
-        return math.fsum(math.log(1 + len(sentences) / counts[stem]) for stem in own)
+    def idf(terms: set[str]) -> float:
+        return math.fsum(math.log(1 + len(sentences) / counts[stem]) for stem in terms)
 
     touched = set()
     for claim in (claim.text for claim in find_claims(summary)):
@@ -136,7 +140,7 @@ def _touched(summary: str, sentences: Sequence[Span], source: Source) -> set[Spa
         # Later evidence may add a single word, which does not convey its sentence.
         near = {copied} if copied else set(source.evidence(claim).sentences[:1])
         near |= {span for span, cosine in source.cosines(claim).items() if cosine >= _SAME_MEANING}
-        near |= {s for s, own in stems.items() if worth(own & said) > _ENOUGH_WORDS * worth(own)}
+        near |= {s for s, terms in stems.items() if idf(terms & said) > _ENOUGH_WORDS * idf(terms)}
         # A refusal shares its words with the offer, and is what a reader most needs to see.
         plain = {span for span in near if not _refuses(span.of(source.text))}
         touched |= near if _refuses(claim) else plain or near

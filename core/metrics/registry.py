@@ -74,11 +74,11 @@ class Metric:
     measures: tuple[str, ...] = ()  # those of its figures that a check may bound
 
 
-def needed_role(name: str, options: ScoreOptions, given: Collection[str] = ()) -> str:
-    """What a metric compares the prediction with, where the texts at hand are `given`."""
+def needed_role(name: str, options: ScoreOptions, available: Collection[str] = ()) -> str:
+    """Return the role of the text that a metric compares a prediction with."""
     if name not in METRICS:
         raise InputError(f"Unknown metric {name!r}: use {', '.join(METRICS)}.")
-    if name == "omissions" and "reference" in given and "document" not in given:
+    if name == "omissions" and "reference" in available and "document" not in available:
         return "reference"
     on_document = name == "bartscore" and options.bartscore_direction == "document"
     return "document" if on_document else METRICS[name][0]
@@ -109,10 +109,9 @@ def _novelty(_options: ScoreOptions) -> Metric:
 
 
 def _bias(_options: ScoreOptions) -> Metric:
+    sizes = {"novelty": "2-grams", "repetition": "3-grams"}
     return Metric(
-        Signature(
-            "bias", fragments="greedy", novelty="2-grams", repetition="3-grams", case="folded"
-        ),
+        Signature("bias", fragments="greedy", **sizes, case="folded"),
         lambda texts: BiasMeter(texts["document"]).measure(texts["prediction"]),
         measures=("coverage", "copy_length", "novelty", "repetition", "fusion"),
     )
@@ -128,17 +127,16 @@ def _faithfulness(options: ScoreOptions) -> Metric:
         return checker.check(reference, document).score
 
     def measure(texts: Texts) -> dict[str, Any]:
-        found = checker.check(texts["prediction"], texts["document"])
-        row: dict[str, Any] = {"faithfulness": found.score, "supported": found.supported}
-        row["any_unsupported"] = 100.0 * found.any_unsupported if found.sentences else None
+        checked = checker.check(texts["prediction"], texts["document"])
+        row: dict[str, Any] = {"faithfulness": checked.score, "supported": checked.supported}
+        row["any_unsupported"] = 100.0 * checked.any_unsupported if checked.sentences else None
         if options.faithfulness_baseline and "reference" in texts:
             row["reference_faithfulness"] = reference_score(texts["reference"], texts["document"])
-        return {**row, DETAILS: [sentence.to_dict() for sentence in found.sentences]}
+        return {**row, DETAILS: [sentence.to_dict() for sentence in checked.sentences]}
 
     baseline = "yes" if options.faithfulness_baseline else "no"
-    return Metric(
-        Signature(checker.signature, baseline=baseline), measure, measures=CHECKED_MEASURES
-    )
+    signature = Signature(checker.signature, baseline=baseline)
+    return Metric(signature, measure, measures=CHECKED_MEASURES)
 
 
 def _omissions(options: ScoreOptions) -> Metric:
@@ -149,9 +147,9 @@ def _omissions(options: ScoreOptions) -> Metric:
 
     def measure(texts: Texts) -> dict[str, Any]:
         document, reference = texts.get("document"), texts.get("reference")
-        found = measure_omissions(checker, texts["prediction"], document, reference)
-        shares = {"conveyed": found.conveyed, "untouched": found.untouched}
-        return {**{k: v for k, v in shares.items() if v is not None}, OMITTED: found.to_dict()}
+        omissions = measure_omissions(checker, texts["prediction"], document, reference)
+        shares = {"conveyed": omissions.conveyed, "untouched": omissions.untouched}
+        return {**{k: v for k, v in shares.items() if v is not None}, OMITTED: omissions.to_dict()}
 
     return Metric(omissions_signature(checker), measure, measures=("conveyed", "untouched"))
 
@@ -178,7 +176,7 @@ def _bartscore(options: ScoreOptions) -> Metric:
     pairs = _BARTSCORE_DIRECTIONS[options.bartscore_direction]
 
     def measure(texts: Texts) -> dict[str, float]:
-        scores = [scorer(texts[text], texts[given]) for text, given in pairs]
+        scores = [scorer(texts[text], texts[condition]) for text, condition in pairs]
         return {"bartscore": sum(scores) / len(scores)}
 
     return Metric(

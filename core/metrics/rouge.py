@@ -26,9 +26,8 @@ def rouge(
     Raises:
         InputError: A text is too long for ROUGE-L or ROUGE-Lsum.
     """
-    if {"rougeL", "rougeLsum"}.intersection(measures) and (
-        problem := length_problem({"prediction": prediction, "reference": reference})
-    ):
+    has_lcs = "rougeL" in measures or "rougeLsum" in measures
+    if has_lcs and (problem := length_problem({"prediction": prediction, "reference": reference})):
         raise InputError(problem)
     lines = [_tokenized_lines(text, accents) for text in (reference, prediction)]
     whole = [[word for line in side for word in line] for side in lines]
@@ -40,8 +39,8 @@ def rouge(
             hits, sizes = LCSseq.similarity(*whole), list(map(len, whole))
         else:
             size = int(measure.removeprefix("rouge"))
-            wanted, found = (ngrams(side, size) for side in whole)
-            hits, sizes = _shared(wanted, found), [len(wanted), len(found)]
+            expected, written = (ngrams(side, size) for side in whole)
+            hits, sizes = _shared(expected, written), [len(expected), len(written)]
         if not hits:
             return 0.0
         recall, precision = hits / sizes[0], hits / sizes[1]

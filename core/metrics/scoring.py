@@ -22,56 +22,56 @@ class Scorer:
         self.signatures = {name: metric.signature for name, metric in self.metrics.items()}
 
     def row(self, texts: Texts) -> tuple[RowScores, list[str]]:
-        """The row's measures, and whatever makes them less than they seem."""
+        """Return one row's scores by measure, and any caveats about them."""
         check_stop()
         if problem := self.problem(texts):
             raise InputError(problem)
         scores: dict[str, float | None] = {}
-        flags = ["empty prediction"] if is_blank(texts["prediction"]) else []
+        caveats = ["empty prediction"] if is_blank(texts["prediction"]) else []
         for name, metric in self.metrics.items():
             role = needed_role(name, self.options, texts)
             if role not in texts:
-                flags.append(f"no {role}, so no {name}")
+                caveats.append(f"no {role}, so no {name}")
                 continue
-            others = [text for key, text in texts.items() if key.partition(" ")[0] == role]
+            targets = [text for key, text in texts.items() if key.partition(" ")[0] == role]
             try:
-                each = [metric.measure({**texts, role: text}) for text in others]
+                results = [metric.measure({**texts, role: text}) for text in targets]
             except InputError as error:
-                flags.append(f"no {name}. {str(error).rstrip('.')}")
+                caveats.append(f"no {name}. {str(error).rstrip('.')}")
                 continue
-            scores.update(each[0] if len(each) == 1 else _best(each))
-            if len(each) > 1:
-                flags.append("several references, of which the best counts")
-            if any(map(metric.mishandles, (texts["prediction"], *others))):
-                flags.append(metric.caveat)
-        return scores, list(dict.fromkeys(flags))
+            scores.update(results[0] if len(results) == 1 else _best(results))
+            if len(results) > 1:
+                caveats.append("several references, of which the best counts")
+            if any(map(metric.mishandles, (texts["prediction"], *targets))):
+                caveats.append(metric.caveat)
+        return scores, list(dict.fromkeys(caveats))
 
     def problem(self, texts: Texts) -> str | None:
-        """Why the row cannot be scored, if `row` would refuse it."""
+        """Return why the row cannot be scored, or None if it can."""
         if "rouge" not in self.metrics or "reference" not in texts:
             return None
         return length_problem({role: text for role, text in texts.items() if role != "document"})
 
 
 def present_texts(**texts: str | Sequence[str | None] | None) -> Texts:
-    """A blank reference or document counts as absent; a blank prediction is scored.
+    """Return the texts by role, without blank references and documents.
 
     Several references get the roles "reference", "reference 2" and so on.
     """
-    found = {}
-    for role, given in texts.items():
-        listed = [given] if isinstance(given, str) else given or ()
+    by_role = {}
+    for role, value in texts.items():
+        listed = [value] if isinstance(value, str) else value or ()
         kept = [t for t in listed if t is not None and (role == "prediction" or not is_blank(t))]
         for number, text in enumerate(map(mend_unicode, kept), 1):
             plain = text if role == "document" else marks_as_lines(text)
-            found[role if number == 1 else f"{role} {number}"] = plain
-    return found
+            by_role[role if number == 1 else f"{role} {number}"] = plain
+    return by_role
 
 
-def _best(each: Sequence[RowScores]) -> RowScores:
-    """Each measure's highest value, as rouge-score and bert-score treat several references."""
+def _best(results: Sequence[RowScores]) -> RowScores:
+    """Return each measure's highest value over the references, as rouge-score does."""
     best: dict[str, float | None] = {}
-    for row in each:
+    for row in results:
         for measure, value in row.items():
             if measure in DETAIL_FIELDS or value is None:
                 continue
@@ -89,8 +89,8 @@ def _metric_names(
         if not names:
             raise InputError("There is nothing to score against: give references or documents.")
         return names
-    given = metrics.split(",") if isinstance(metrics, str) else metrics
-    names = list(dict.fromkeys(name.strip().lower() for name in given if name.strip()))
+    listed = metrics.split(",") if isinstance(metrics, str) else metrics
+    names = list(dict.fromkeys(name.strip().lower() for name in listed if name.strip()))
     if not names:
         raise InputError("No metric is named.")
     for name in names:
