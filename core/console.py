@@ -40,7 +40,7 @@ Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 
 class Columns:
-    """Annotates a dictionary of columns by role, which gets a --ROLE-column flag for each."""
+    """Annotates a dictionary of columns by role, so that each role gets a --ROLE-column flag."""
 
     def __init__(self, *roles: str) -> None:
         self.roles = roles
@@ -86,11 +86,10 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         _warn_of_repeats(values)
         for name, (build, members) in groups.items():
-            given = {key: values.pop(flag.name) for key, flag in members.items()}
+            fields = {key: values.pop(flag.name) for key, flag in members.items()}
             # A repeatable flag that is not given leaves the field's own default.
-            values[name] = build(
-                **{k: v for k, v in given.items() if v is not None or build is dict}
-            )
+            kept = {key: v for key, v in fields.items() if v is not None or build is dict}
+            values[name] = build(**kept)
         with assume_language(values.get("language")):
             command(**values)
 
@@ -124,15 +123,15 @@ def _flag(name: str, hint: Any, default: Any) -> inspect.Parameter:
 
 
 def _warn_of_repeats(values: dict[str, Any]) -> None:
-    given = [argument.partition("=")[0] for argument in sys.argv]
+    typed = [argument.partition("=")[0] for argument in sys.argv]
     for name, value in values.items():
         flag = f"--{name.replace('_', '-')}"
-        if given.count(flag) > 1 and not isinstance(value, list | bool):
+        if typed.count(flag) > 1 and not isinstance(value, list | bool):
             log.warning("%s takes one value, so only the last is used.", flag)
 
 
 def run_command(command: typer.Typer) -> None:
-    """Bad input exits with 2 and one line."""
+    """Run a command and exit with its status. Bad input gives 2 and one line of error."""
     prepare_process()
     try:
         with explained_memory():
@@ -158,7 +157,7 @@ def run_command(command: typer.Typer) -> None:
 
 
 def prepare_process() -> None:
-    """Settings that belong to a whole program, so the library leaves them alone."""
+    """Set up logging, streams and memory for a whole program. The library never calls it."""
     if sys.platform == "linux":
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's big tensors
     gc.set_threshold(50_000)  # importing torch makes millions of objects, and none is garbage
@@ -177,7 +176,7 @@ def prepare_process() -> None:
 
 @contextmanager
 def progress_bar(description: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of (done, total). Off a terminal, short jobs print nothing."""
+    """Yield a function of (done, total) that moves a bar. Piped, a short job shows none."""
     pause = 0.2 if sys.stderr.isatty() else 30
     with tqdm(desc=description, delay=pause, mininterval=pause, disable=not shown) as bar:
 

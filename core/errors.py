@@ -40,7 +40,7 @@ class Stopped(SummLabError):
 
 
 def first_line(error: BaseException) -> str:
-    """Another library's message, shortened to fit inside one of ours."""
+    """Return the start of another library's message, to quote inside one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:200] if lines else type(error).__name__
 
@@ -49,9 +49,8 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     """Whether this error, or one that caused it, is a device or the machine running out."""
     if error is None or isinstance(error, MemoryError):
         return error is not None
-    says_so = isinstance(error, RuntimeError) and any(
-        s in str(error).lower() for s in _MEMORY_SIGNS
-    )
+    message = str(error).lower() if isinstance(error, RuntimeError) else ""
+    says_so = any(sign in message for sign in _MEMORY_SIGNS)
     return says_so or is_out_of_memory(error.__cause__)
 
 
@@ -64,11 +63,11 @@ def explained_memory() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         if any(kind in str(error) for kind in ("CUDA", "CUBLAS", "CUDNN", "MPS")):
-            place, advice = "GPU", "or run on the CPU, with SUMMLAB_DEVICE=cpu"
+            device, advice = "GPU", "or run on the CPU, with SUMMLAB_DEVICE=cpu"
         else:
-            place, advice = "machine", "or close other programs"
+            device, advice = "machine", "or close other programs"
         raise ModelError(
-            f"The {place} ran out of memory: use a smaller batch, model or text, {advice}."
+            f"The {device} ran out of memory: use a smaller batch, model or text, {advice}."
         ) from error
 
 

@@ -31,7 +31,7 @@ _WANTED = {  # by pydantic's name for the error
 
 
 def flag(description: str, **bounds: Any) -> Any:
-    """A field's help text, with bounds such as `ge`, `gt` and `le`."""
+    """Return a field's annotation: its help text, and bounds such as `ge`, `gt` and `le`."""
     return Field(description=description, **bounds)
 
 
@@ -45,12 +45,12 @@ def one_of(choices: Iterable[str]) -> AfterValidator:
 
 
 def with_seed(settings: Settings, seed: int | None) -> Settings:
-    """A function's own `seed` argument takes the place of the one in its options."""
+    """Return the settings with their seed replaced, unless `seed` is None."""
     return settings if seed is None else replace(settings, seed=seed)  # type: ignore[type-var]
 
 
 def check_settings(settings: Any, where: str = "", from_python: bool = False) -> None:
-    """Name the first bad field. Python's callers may give a path for text, or 1 for true."""
+    """Raise InputError for the first bad field. `from_python` allows paths, and 1 for True."""
     kind: type = type(settings)
     for field in fields(settings):
         value, adapter = getattr(settings, field.name), _adapter(kind, field.name)
@@ -69,6 +69,7 @@ def _adapter(kind: type, name: str) -> TypeAdapter:
 
 
 def _wanted(error: Any, adapter: TypeAdapter) -> str:
+    """Describe the values that a field accepts, such as "at least 1"."""
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
     schema = adapter.json_schema()

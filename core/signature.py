@@ -43,7 +43,7 @@ class Signature(str):
 
     @classmethod
     def by_metric(cls, fields: Fields) -> dict[str, "Signature"]:
-        """Part the fields that `of_metrics` joined."""
+        """Split the fields that `of_metrics` joined into a signature for each metric."""
         parts: dict[str, dict[str, str | None]] = {}
         for joined, value in fields.items():
             metric, _, name = joined.partition(".")

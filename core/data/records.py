@@ -177,19 +177,19 @@ class TextColumns:
         table: Table,
         required: Sequence[str],
         optional: Sequence[str],
-        chosen: Mapping[str, str],
+        named: Mapping[str, str],
     ) -> None:
-        chosen, names = dict(chosen), table.columns
+        named, names = dict(named), table.columns
         several = []
-        if listed := chosen.pop("references", None):
+        if listed := named.pop("references", None):
             parts = [listed] if listed in names else listed.split(",")
             several = [require_column(part.strip(), names, table.name) for part in parts]
-            chosen["reference"], names = several[0], tuple(c for c in names if c not in several[1:])
-        by_role = find_columns(names, required, optional, chosen, table.name, rows=table.rows)
+            named["reference"], names = several[0], tuple(c for c in names if c not in several[1:])
+        by_role = find_columns(names, required, optional, named, table.name, rows=table.rows)
         self.roles = {role: [column] for role, column in by_role.items()}
         if several:
             self.roles["reference"] = several
-        elif "reference" in by_role and "reference" not in chosen:
+        elif "reference" in by_role and "reference" not in named:
             free = [c for c in names if c == by_role["reference"] or c not in by_role.values()]
             self.roles["reference"] = reference_columns(by_role["reference"], free)
         self._plural = {*several, *filter(is_plural, self.roles.get("reference", ()))}

@@ -39,7 +39,7 @@ _YES, _NO = "yes", "no"
 
 
 def result(passed: bool | None, reason: str = "") -> ResultRow:
-    """`passed` is None if the check could not answer, which makes its row missing."""
+    """Return a check's result. `passed` is None if it has no answer: the row is then missing."""
     return {"passed": passed, "reason": "" if passed else reason}
 
 
@@ -52,11 +52,12 @@ def parse_checks(text: str, name: str) -> CheckTables:
 
 
 def check_bound(text: str, row: ResultRow) -> ResultRow:
-    wanted = Requirement.parse(text)
-    if (value := row.get(wanted.name)) is None:
-        return result(None, f"It has no {wanted.name}.")
-    reason = f"{wanted.name} is {value:z.4g}, and must be {wanted.bound_text}."
-    return result(wanted.is_met(value), reason)
+    """Check one row against a requirement such as "words<=60"."""
+    bound = Requirement.parse(text)
+    if (value := row.get(bound.name)) is None:
+        return result(None, f"It has no {bound.name}.")
+    reason = f"{bound.name} is {value:z.4g}, and must be {bound.bound_text}."
+    return result(bound.is_met(value), reason)
 
 
 class Checks:
@@ -116,10 +117,10 @@ class Checks:
         if not isinstance(value, str) or not value.strip():
             raise InputError(f"{kind} must be a text in quotation marks.")
         if kind == "require":
-            wanted = Requirement.parse(value)
-            if wanted.is_change or wanted.name not in self._measures:
+            bound = Requirement.parse(value)
+            if bound.is_change or bound.name not in self._measures:
                 known = ", ".join(self._measures)
-                raise InputError(f"This run measures {known}. For {wanted.name}, see --metrics.")
+                raise InputError(f"This run measures {known}. For {bound.name}, see --metrics.")
             return partial(check_bound, value)
         if kind in ("forbid", "contains"):
             return partial(_check_pattern, _compiled(value), kind == "contains")
@@ -177,7 +178,7 @@ class Checks:
         return result(self.store.rows[key]["passed"], self.store.rows[key]["reason"])
 
     def _check_facts(self, column: str, row: ResultRow) -> ResultRow:
-        """The checker reads the summary as the source, and each fact as a claim."""
+        """Check that the summary supports each fact in the row's `column`."""
         cell = row.get(column)
         if (text := "" if cell is None else cell_text(as_list(cell))) is None:
             return result(None, f"Its {column} is not text.")
@@ -189,9 +190,7 @@ class Checks:
                 return result(None, str(error))
             if not checked.sentences:
                 return result(None, f"The checker finds no claim in “{fact}”.")
-            unstated += [
-                f"“{sentence.text}”" for sentence in checked.sentences if not sentence.supported
-            ]
+            unstated += [f"“{claim.text}”" for claim in checked.sentences if not claim.supported]
         return result(not unstated, f"It does not state {', '.join(unstated)}")
 
     def _ask(self, question: str, row: ResultRow) -> ResultRow:

@@ -24,7 +24,7 @@ _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no
 
 
 class Corrections:
-    """Rows of `id`, `sentence`, and `supported` or `rejected`. The latest one counts.
+    """Holds rows of `id`, `sentence`, and `supported` or `rejected`. The latest one counts.
 
     A correction holds while its row's document is unchanged. If it does not name the document, the
     first one that it meets is recorded beside its file, in NAME.documents.jsonl.
@@ -56,16 +56,17 @@ class Corrections:
         Args:
             source: The row that holds the document, or its digest.
         """
-        if not (given := self._by_id.get(str(row_id))):
+        if not (corrections := self._by_id.get(str(row_id))):
             return {}
         return {
             sentence: correction["is_sound"]
             for sentence in sentences
-            for correction in given
+            for correction in corrections
             if correction["sentence"] == one_line(sentence) and self._holds(correction, source)
         }
 
     def _holds(self, correction: ResultRow, source: Mapping[str, Any]) -> bool:
+        """Return whether the row's document is still the one that the correction was for."""
         key, now = correction["key"], document_digest(source)
         if not correction["document_digest"] and key not in self._documents.rows:
             seen = {"key": key, "document": source.get("document"), "document_digest": now}
@@ -77,7 +78,7 @@ class Corrections:
     def claims(self) -> list[ResultRow]:
         """Return the corrected sentences whose documents are known, as rows to train a checker."""
         latest = {}
-        for correction in (c for given in self._by_id.values() for c in given if c["is_claim"]):
+        for correction in (c for rows in self._by_id.values() for c in rows if c["is_claim"]):
             seen = self._documents.rows.get(correction["key"], {})
             if document := correction["document"] or seen.get("document"):
                 latest[document, correction["sentence"]] = int(correction["is_sound"])
@@ -109,9 +110,8 @@ def _checked(row: Mapping[str, Any], where: str) -> ResultRow:
 
 def uncorrected(row: ResultRow) -> ResultRow:
     """Return a row as it was before any correction."""
-    rest = {
-        name: value for name, value in row.items() if name not in ("uncorrected", "corrections")
-    }
+    added = ("uncorrected", "corrections")
+    rest = {name: value for name, value in row.items() if name not in added}
     return rest | (row.get("uncorrected") or {})
 
 

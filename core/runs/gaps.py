@@ -10,13 +10,13 @@ import numpy as np
 from core.metrics.intervals import FEW_ROWS, Estimate
 from core.metrics.measures import HIGHER, describe, tie_margin
 
-Outcome = Literal["sure", "tied", "unsettled"]
+GapOutcome = Literal["sure", "tied", "unsettled"]
 
 # A gap of this many standard errors is found four times in five, at 95% confidence.
 _ERRORS_TO_DETECT = 2.8
 
 
-def gap_outcome(low: float | None, high: float | None, margin: float) -> Outcome:
+def gap_outcome(low: float | None, high: float | None, margin: float) -> GapOutcome:
     """A gap is sure if its interval leaves out 0, and tied if it lies within the margin."""
     if low is None or high is None:
         return "unsettled"
@@ -54,14 +54,14 @@ class Gap:
         return replace(self, estimate=opposite, wins=self.losses, losses=self.wins)
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> GapOutcome:
         if self.estimate.n < FEW_ROWS:
             return "unsettled"
         return gap_outcome(self.estimate.low, self.estimate.high, tie_margin(self.measure))
 
     @property
     def rows_to_settle(self) -> int:
-        """About how many rows would prove this gap or, if it is too small to matter, a tie."""
+        """The rough number of rows that would prove this gap or, if it is tiny, a tie."""
         mean, margin = self.estimate, tie_margin(self.measure)
         size = max(abs(mean.mean), margin)
         if not size:

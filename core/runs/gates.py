@@ -37,7 +37,7 @@ class Ruling(NamedTuple):
 
 
 class Gate:
-    """It is made before a run, so that a mistake in a requirement does not wait for the end.
+    """Rules on requirements. It is made before a run, so that a mistake shows early.
 
     Args:
         baseline: An earlier run's figures, for the requirements on changes.
@@ -59,7 +59,7 @@ class Gate:
             self._check_baseline_rows()
 
     def _check_baseline_rows(self) -> None:
-        changes = [wanted.name for wanted in self.requirements if wanted.is_change]
+        changes = [bound.name for bound in self.requirements if bound.is_change]
         names = [name for change in changes for name in _paths(change, self.baseline, self._before)]
         counts = (self._before.get(f"{_PART.sub('', name)}.missing") or 0 for name in names)
         if (missing := max([self.baseline["missing"], *counts])) > self.allow_missing:
@@ -74,9 +74,8 @@ class Gate:
         """Refuse a baseline of other rows, or one that was measured another way."""
         if not self.baseline:
             return
-        measured = {
-            name: Signature(fields) for name, fields in self.baseline["measured_with"].items()
-        }
+        stored = self.baseline["measured_with"]
+        measured = {name: Signature(fields) for name, fields in stored.items()}
         basis.require_settings_of(Basis(0, signatures=measured))
         if (size := self.baseline["input_rows"]) not in (0, basis.size):
             misfit = f"it has {size} rows and this run has {basis.size}"
@@ -91,54 +90,60 @@ class Gate:
     def check(self, figures: Figures, runs: Sequence[Run]) -> list[Ruling]:
         """Rule on each requirement. `figures` is what `--json` prints of the `runs`."""
         now, rulings = dict(_flattened(figures)), []
-        for wanted in self.requirements:
-            measures = {m for run in runs for m in run.measures if f".{m}." in f".{wanted.name}."}
-            lack = self._lack(runs, measures)
-            if not (names := _paths(wanted.name, figures, now)) and not _lack(runs, measures):
+        for requirement in self.requirements:
+            path = f".{requirement.name}."
+            measures = {name for run in runs for name in run.measures if f".{name}." in path}
+            shortfall = self._excess_missing(runs, measures)
+            if not (names := _paths(requirement.name, figures, now)) and not _missing_rows(
+                runs, measures
+            ):
                 plain = [name for name in now if not re.search(r"\.(mean|low|high|n)$", name)]
-                near = ", ".join(difflib.get_close_matches(wanted.name, plain, 5, cutoff=0))
-                raise InputError(f"--json has no figure {wanted.name}. The nearest are {near}.")
-            for name in names or [wanted.name]:
-                no_verdict = Ruling("No verdict", f"{name} cannot be judged. {lack}")
-                status, sentence = no_verdict if lack else self._rule(wanted, name, now)
+                near = ", ".join(difflib.get_close_matches(requirement.name, plain, 5, cutoff=0))
+                raise InputError(
+                    f"--json has no figure {requirement.name}. The nearest are {near}."
+                )
+            for name in names or [requirement.name]:
+                if shortfall:
+                    status, sentence = Ruling("No verdict", f"{name} cannot be judged. {shortfall}")
+                else:
+                    status, sentence = self._rule(requirement, name, now)
                 if status == "Failed" and name == "newly_failing":
                     ids = ", ".join(map(str, figures["regressions"][:_MOST_IDS]))
                     sentence += f" The rows: {ids}."
                 rulings.append(Ruling(status, sentence))
         return rulings
 
-    def _lack(self, runs: Sequence[Run], measures: set[str]) -> str | None:
+    def _excess_missing(self, runs: Sequence[Run], measures: set[str]) -> str | None:
+        """Describe the missing rows if there are more than are allowed, or return None."""
         is_open = any(row.reason == UNKNOWN_REST for run in runs for row in run.lost())
         is_allowed = sum(run.missing(measures) for run in runs) <= self.allow_missing
-        return None if is_allowed and not is_open else _lack(runs, measures)
+        return None if is_allowed and not is_open else _missing_rows(runs, measures)
 
-    def _rule(self, wanted: Requirement, name: str, now: Figures) -> Ruling:
+    def _rule(self, requirement: Requirement, name: str, now: Figures) -> Ruling:
         value, figure = now.get(name), _PART.sub("", name)
-        bound = wanted.bound_text
+        bound = requirement.bound_text
         if now.get(f"{figure}.self_judged") or self._before.get(f"{figure}.self_judged"):
+            cause = f"{name} is by the judge that chose its sentences."
             advice = "Summarize again, or judge with another --faithfulness-model."
-            return Ruling(
-                "No verdict", f"{name} is by the judge that chose its sentences. {advice}"
-            )
+            return Ruling("No verdict", f"{cause} {advice}")
         if name.endswith((".low", ".high")) and now.get(f"{figure}.n", FEW_ROWS) < FEW_ROWS:
             return Ruling("Failed", f"{name} needs at least {FEW_ROWS} rows for its interval.")
         if value is None:
             return Ruling("No verdict", f"{name} has no value, and must be {bound}.")
         subject = f"{name}, before mending," if now.get(f"{figure}.before_mending") else name
-        found = f"{subject} is {value:z.6g}, and must be {bound}."
-        if wanted.is_change:
+        sentence = f"{subject} is {value:z.6g}, and must be {bound}."
+        if requirement.is_change:
             if (old := self._before.get(name)) is None:
                 raise InputError(f"The baseline has no figure {name}.")
-            found = (
-                f"{subject} went from {old:z.6g} to {value:z.6g}, and its change must be {bound}."
-            )
+            change = f"went from {old:z.6g} to {value:z.6g}"
+            sentence = f"{subject} {change}, and its change must be {bound}."
             value -= old
         if corrections := now.get("corrections"):
-            found += f" It rests on {counted(int(corrections), 'correction')}."
-        return Ruling("Met" if wanted.is_met(value) else "Failed", found)
+            sentence += f" It rests on {counted(int(corrections), 'correction')}."
+        return Ruling("Met" if requirement.is_met(value) else "Failed", sentence)
 
 
-def _lack(runs: Sequence[Run], measures: set[str]) -> str | None:
+def _missing_rows(runs: Sequence[Run], measures: set[str]) -> str | None:
     """Return sentences that count the missing rows and name the first of them, if there are any."""
     if not (missing := sum(run.missing(measures) for run in runs)):
         return None
@@ -156,7 +161,7 @@ def _lack(runs: Sequence[Run], measures: set[str]) -> str | None:
 
 
 def _paths(name: str, figures: Figures, flat: Figures) -> list[str]:
-    """`systems.` may be left out. A name without a system stands for every system's figure."""
+    """Return the paths of the figures that a name means. A bare measure means each system's."""
     for full in (name, f"systems.{name}"):
         if full in flat:
             return [full]

@@ -32,7 +32,7 @@ def is_current(stored_format: Any, name: object = "This file") -> bool:
 
 
 def upgrade_row(row: ResultRow) -> ResultRow:
-    """Format 1 had only the text of a row's signature, and kept no draft of a mended summary."""
+    """Add the fields that a row of format 1 lacks, by parsing its signature's text."""
     if is_current(row.get("format")) or not isinstance(row.get("signature"), str):
         return row
     parts = [_signature(text) for text in _NEXT_METRIC.split(row["signature"])]
@@ -80,7 +80,7 @@ def upgrade_comparison_rows(stored: Mapping[str, Any], folder: Path) -> dict[str
 
 
 def upgrade_figures(figures: dict[str, Any], path: Path) -> dict[str, Any]:
-    """Format 1 of `--json` did not say what its figures rested on, nor count its missing rows."""
+    """Add to a `--json` of format 1 its missing rows, and what its figures rested on."""
     if is_current(figures.get("format"), path):
         return figures
     size, inputs = figures.get("n", 0), ""
@@ -91,10 +91,8 @@ def upgrade_figures(figures: dict[str, Any], path: Path) -> dict[str, Any]:
     missing = size if figures.get("failures") else figures.get("counts", {}).get("invalid", 0)
     for note in figures.get("notes", ()):
         if lost := re.search(r"([\d,]+) of ([\d,]+) rows (are left out|could not be)", note):
-            missing, size = (
-                max(missing, int(lost[1].replace(",", ""))),
-                int(lost[2].replace(",", "")),
-            )
+            missing = max(missing, int(lost[1].replace(",", "")))
+            size = int(lost[2].replace(",", ""))
     upgraded = {**figures, "missing": missing, "measured_with": measured_with}
     if signatures:
         for means in (figures, *figures.get("systems", {}).values()):

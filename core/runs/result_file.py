@@ -22,7 +22,7 @@ _JSON_FIELDS = ("retry", "settings", "format", "corrections", "uncorrected", "re
 
 
 class ResultFile(Store):
-    """Rows grow in a .jsonl file. A spreadsheet is written from one at the end.
+    """Stores a task's rows in a .jsonl file, from which any spreadsheet is written at last.
 
     Nothing on disk changes until the first new row, in case the run cannot begin.
     """
@@ -80,7 +80,7 @@ class ResultFile(Store):
         self._was_mended = not others and not self.rows.keys() <= keys
 
     def check_model(self, may_replace: bool = False) -> None:
-        """A function or an endpoint may change unseen, so only its unfinished work goes on.
+        """Refuse or set aside a finished run of a function or endpoint, which may have changed.
 
         An endpoint's requests may cost money, so they are repeated only if `may_replace`.
         """
@@ -138,11 +138,11 @@ class ResultFile(Store):
             self.journal.unlink(missing_ok=True)
 
     def close(self) -> None:
-        """End a store that is no one's output, and so needs no order."""
+        """Mark the store as finished without sorting it, since it is not the user's output."""
         if not any(row.get("retry") for row in self.rows.values()):
             self._marker.unlink(missing_ok=True)
 
 
 def _fingerprint(row: ResultRow) -> list[Any]:
-    """Return what tells whether a finished file must be written again."""
+    """Return the fields whose change means that a finished file must be written again."""
     return [row.get(name) or None for name in (KEY_FIELD, "checks", "corrections", "baseline")]

@@ -82,10 +82,10 @@ class Review:
         if self.baseline:
             earlier = self._earlier.get(system, {}).get(_key(row))
             row = {**row, "baseline": earlier and attempt_fields(earlier)}
-        return self._attempt(row, row)
+        return self._reviewed(row, row)
 
-    def _attempt(self, attempt: ResultRow, row: ResultRow) -> ResultRow:
-        """Review one of a row's summaries: its own, a repeat, or that of the baseline.
+    def _reviewed(self, attempt: ResultRow, row: ResultRow) -> ResultRow:
+        """Review one of a row's summaries: the first, a repeat, or that of the baseline.
 
         All are held to today's rules. Else a new check would look like a regression, and a
         failure under a rule that has gone would hide one.
@@ -104,13 +104,13 @@ class Review:
         elif "checks" in attempt:
             attempt["checks"] = self._stored_checks(attempt)
         if repeats := attempt.get("repeats"):
-            attempt["repeats"] = [self._attempt(repeat, row) for repeat in repeats]
+            attempt["repeats"] = [self._reviewed(repeat, row) for repeat in repeats]
         if earlier := attempt.get("baseline"):
-            attempt["baseline"] = self._attempt(earlier, row)
+            attempt["baseline"] = self._reviewed(earlier, row)
         return attempt
 
     def _stored_checks(self, attempt: ResultRow) -> dict[str, ResultRow]:
-        """Bounds are checked again, since a correction can move a measure past one."""
+        """Return the stored results, with bounds checked again since a correction moves scores."""
         return {
             name: check_bound(table["require"], attempt) if "require" in table else stored
             for name, table in self.tables.items()

@@ -38,7 +38,7 @@ class Rows(list[Item]):
     """A list of results that can also become a table."""
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame with one row for each result."""
+        """Return a DataFrame with one row for each result."""
         import pandas as pd
 
         return pd.DataFrame([asdict(row) if is_dataclass(row) else row for row in self])  # type: ignore[arg-type]
@@ -97,7 +97,7 @@ def digest(value: Any) -> str:
 
 
 def text_digest(text: str | None) -> str:
-    """Only the words count, since a spreadsheet may change the spaces between them."""
+    """Return a digest of a text's words alone, since a spreadsheet may change its spaces."""
     return digest(" ".join(without_soft_hyphens(text or "").split()))
 
 

@@ -58,9 +58,8 @@ class Basis:
     def require_settings_of(self, baseline: "Basis") -> None:
         """Refuse a baseline that measured the same thing another way."""
         for name, signature in self.signatures.items():
-            if change := differences(
-                baseline.signatures.get(name, signature).fields, signature.fields
-            ):
+            earlier = baseline.signatures.get(name, signature)
+            if change := differences(earlier.fields, signature.fields):
                 raise InputError(f"The baseline was measured another way: {name} {change}.")
 
     def description(self, missing: int) -> dict[str, Any]:
@@ -93,7 +92,7 @@ class LostRow(NamedTuple):
 class Run:
     """Every input row, for each system, with its status, outputs and scores.
 
-    As it stands it holds summaries. Attacks and probes subclass it to say what a row scores.
+    This class holds summaries. Attacks and probes subclass it to say what a row scores.
 
     Attributes:
         rows: By system, one row for each input row, in the same order.
@@ -139,31 +138,26 @@ class Run:
     def faults(self, row: ResultRow) -> list[str]:
         """Return why a row fails as a test: its failed checks, and its unsupported sentences."""
         results = (row.get("checks") or {}).items()
-        faults = [
-            f"{name}: {result['reason']}" for name, result in results if result["passed"] is False
-        ]
-        for details, title in (
-            (DETAILS, "Unsupported"),
-            (DRAFT_DETAILS, "Unsupported before mending"),
-        ):
-            doubted = (s["text"] for s in row.get(details) or () if s["support"] < PASS_MARK)
-            faults += [f"{title}: “{sentence}”" for sentence in doubted]
+        faults = [f"{name}: {r['reason']}" for name, r in results if r["passed"] is False]
+        titles = {DETAILS: "Unsupported", DRAFT_DETAILS: "Unsupported before mending"}
+        for details, title in titles.items():
+            unsupported = (s["text"] for s in row.get(details) or () if s["support"] < PASS_MARK)
+            faults += [f"{title}: “{sentence}”" for sentence in unsupported]
         if row.get("judged") == "own choice":
             faults.append("The judge chose its sentences, and so cannot vouch for them.")
         return faults
 
     @cached_property
     def corrections(self) -> int:
-        """How many of the user's corrections the figures rest on."""
-        return len(
-            {
-                (index, sentence)
-                for rows in self.rows.values()
-                for index, row in enumerate(rows)
-                for attempt in attempts(row)
-                for sentence in attempt.get("corrections") or ()
-            }
-        )
+        """The number of the user's corrections that the figures rest on."""
+        corrected = {
+            (index, sentence)
+            for rows in self.rows.values()
+            for index, row in enumerate(rows)
+            for attempt in attempts(row)
+            for sentence in attempt.get("corrections") or ()
+        }
+        return len(corrected)
 
     @property
     def size(self) -> int:
@@ -187,19 +181,19 @@ class Run:
     @cached_property
     def score_fields(self) -> list[str]:
         """The fields that hold scores, ours first and in their usual order."""
-        found = {
+        numeric = {
             name: None
             for rows in self._scores.values()
             for row in rows
             for name, value in row.items()
             if type(value) in (int, float) or (value is None and name in MEASURES)
         }
-        ordered = {name: None for name in MEASURES if name in found} | found
+        ordered = {name: None for name in MEASURES if name in numeric} | numeric
         return [name for name in ordered if name not in (*_NOT_MEASURES, *self.columns)]
 
     @cached_property
     def measures(self) -> list[str]:
-        """Those of `score_fields` that some row has a value for."""
+        """The names in `score_fields` for which some row has a value."""
         return [
             name
             for name in self.score_fields
@@ -215,7 +209,7 @@ class Run:
 
     def mean(self, system: str, measure: str, among: Any = _ALL) -> Estimate | None:
         """Return the mean with its interval, of all rows or of those whose indices are given."""
-        if not (known := _known(self.values(system, measure)[among])):
+        if not (known := _without_nan(self.values(system, measure)[among])):
             return None
         if measure in SHARES:
             return percentage([score > 0 for score in known])
@@ -223,7 +217,7 @@ class Run:
 
     @cached_property
     def means(self) -> dict[str, dict[str, Estimate]]:
-        """By system and measure."""
+        """The means with their intervals, by system and then by measure."""
         return {
             system: {name: mean for name in self.measures if (mean := self.mean(system, name))}
             for system in self.rows
@@ -231,19 +225,20 @@ class Run:
 
     @cached_property
     def _gaps(self) -> dict[tuple[str, str, str], Gap]:
-        found = {}
+        by_pair = {}
         for first, second in combinations(self.rows, 2):
             gaps = {
-                m: _known(self.values(first, m) - self.values(second, m)) for m in self.measures
+                m: _without_nan(self.values(first, m) - self.values(second, m))
+                for m in self.measures
             }
             is_same = self.size > 1 and not any(map(any, gaps.values()))
             for measure, known in filter(itemgetter(1), gaps.items()):
                 mean = estimate_gap(known, self.seed, is_share=measure in SHARES)
                 if is_same and mean.n < FEW_ROWS:  # A system differs from itself by exactly 0.
                     mean = Estimate(0, 0, 0, mean.n)
-                found[first, second, measure] = gap = Gap.of(measure, mean, known)
-                found[second, first, measure] = gap.reversed()
-        return found
+                by_pair[first, second, measure] = gap = Gap.of(measure, mean, known)
+                by_pair[second, first, measure] = gap.reversed()
+        return by_pair
 
     def gap(self, first: str, second: str, measure: str) -> Gap | None:
         """Return the first system minus the second, on the rows that both have."""
@@ -292,5 +287,5 @@ def attempts(row: ResultRow) -> list[ResultRow]:
     return [row, *(row.get("repeats") or ())]
 
 
-def _known(values: np.ndarray) -> list[float]:
+def _without_nan(values: np.ndarray) -> list[float]:
     return list(values[~np.isnan(values)].tolist())

@@ -21,7 +21,7 @@ def is_suite(run: Run) -> bool:
 
 
 def row_verdict(run: Run, row: ResultRow) -> RowVerdict | None:
-    """A row is flaky if some of its repeats fail and some pass. A lost row has no verdict."""
+    """Return "passes", "fails", "flaky" if only some repeats fail, or None for a lost row."""
     if run.problem(row):
         return None
     failed = [bool(run.faults(attempt)) for attempt in attempts(row)]
@@ -29,7 +29,7 @@ def row_verdict(run: Run, row: ResultRow) -> RowVerdict | None:
 
 
 def row_change(run: Run, row: ResultRow) -> Change | None:
-    """Return how a row differs from its baseline. One that the baseline lost may have passed."""
+    """Return how a row's verdict differs from its baseline's, or None if it does not."""
     if "baseline" not in row:
         return None
     if not row["baseline"]:
@@ -60,7 +60,7 @@ def _tagged_rows(run: Run) -> dict[str, dict[str, set[int]]]:
 
 
 class Suite:
-    """Counts of input rows. A row counts if it does so for any of the systems."""
+    """Counts input rows by their `row_tags`. A row has a tag if any of the systems gives it."""
 
     def __init__(self, run: Run, systems: Iterable[str] | None = None) -> None:
         self.run, self.systems = run, list(systems or run.rows)

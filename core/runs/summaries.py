@@ -17,8 +17,8 @@ def judged_text(run: Run, system: str, measure: str) -> str | None:
     """
     if measure not in CHECKED_MEASURES:
         return None
-    found = {row.get("judged") for row in run.rows[system]}
-    return next((kind for kind in ("own choice", "draft") if kind in found), None)
+    kinds = {row.get("judged") for row in run.rows[system]}
+    return next((kind for kind in ("own choice", "draft") if kind in kinds), None)
 
 
 def summary_figure(run: Run, measure: str, system: str, minus: str | None = None) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def summary_digest(row: ResultRow) -> str:
 
 
 def preferences(run: Run) -> dict[tuple[str, str], Counter[str | None]]:
-    """Return each one's wins, by pair of systems. Votes on other summaries do not count."""
+    """Count each system's wins in each pair. Votes on summaries that changed are ignored."""
     tallies: dict[tuple[str, str], Counter[str | None]] = {}
     if not run.votes:
         return tallies
