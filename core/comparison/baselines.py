@@ -34,7 +34,7 @@ def holds_rows(path: Path) -> bool:
 
 
 def refuse_to_replace_baseline(out: str | Path | None, baseline: Baseline | None) -> None:
-    """The next run would be compared with this one's failures, and would pass."""
+    """Raise InputError if `out` is the baseline, since a rerun would then pass its failures."""
     if out and isinstance(baseline, str | os.PathLike):
         written = Path(out).expanduser().resolve()
         if Path(baseline).expanduser().resolve() in (written, written / FIGURES_FILE):
@@ -77,7 +77,7 @@ def prepare_review(
     corrections: CorrectionSource | None,
     baseline: Baseline | None,
 ) -> Review:
-    """Read all three, so that a mistake in one is named before any work."""
+    """Load the checks, corrections and baseline, so that a mistake shows before any work."""
     measures = [measure for metric in scorer.metrics.values() for measure in metric.measures]
     ready = None
     if checks is not None:

@@ -60,14 +60,17 @@ def read_documents(
     table = read_table(
         source, limit=limit, sample=sample, seed=seed, encoding=encoding, expected_columns=named
     )
-    found = {name: require_column(name, table.columns, table.name) for name in predictions}
+    by_name = {name: require_column(name, table.columns, table.name) for name in predictions}
     # A column of predictions may be called "summary", and must not become the reference.
     records = read_records(
-        table, required=("document",) if needs_documents else (), columns=columns,
-        optional=("document", "reference"), reserved={"predictions": list(found.values())},
-    )  # fmt: skip
+        table,
+        required=("document",) if needs_documents else (),
+        optional=("document", "reference"),
+        columns=columns,
+        reserved={"predictions": list(by_name.values())},
+    )
     summaries = {
         name: [cell_text(row.values.get(column)) for row in table.rows]
-        for name, column in found.items()
+        for name, column in by_name.items()
     }
     return Documents(records, summaries)

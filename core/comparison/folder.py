@@ -34,7 +34,7 @@ VoteFiles = str | Path | Sequence[str | Path]
 
 
 class ComparisonFolder:
-    """`files` names each system's file, both in the folder and in `work`."""
+    """Knows a comparison's paths. `files` names each system's file, here and in `work`."""
 
     def __init__(self, path: str | Path, files: Mapping[str, str]) -> None:
         self.path, self.files = Path(path).expanduser(), files
@@ -49,7 +49,7 @@ class ComparisonFolder:
 
     @contextmanager
     def claimed(self, source: Source, overwrite: bool, size: int) -> Iterator[None]:
-        """Be the only writer. Refuse to replace the input, or any file that no comparison wrote."""
+        """Lock the folder, and refuse to replace the input or files that we did not write."""
         if self.path.is_file():
             raise InputError(f"The output {self.path} is a file, and a comparison needs a folder.")
         for name in self.files.values():
@@ -65,13 +65,12 @@ class ComparisonFolder:
             yield
 
     def _warn_of_narrowing(self, size: int) -> None:
+        """Warn if this run replaces a report on more rows or on other systems."""
         with suppress(OSError, KeyError, TypeError, ValueError):
             old = json.loads((self.path / FIGURES_FILE).read_bytes())
             if old["n"] > size or old["files"].keys() - self.files.keys():
-                systems, advice = ", ".join(old["files"]), "The earlier command brings it back."
-                log.warning(
-                    "This replaces a report on %s, over %d rows. %s", systems, old["n"], advice
-                )
+                replaced = f"a report on {', '.join(old['files'])}, over {old['n']} rows"
+                log.warning("This replaces %s. The earlier command brings it back.", replaced)
 
     def save(self, comparison: Comparison) -> None:
         run = comparison.run
@@ -90,7 +89,7 @@ class ComparisonFolder:
 
 
 def file_names(systems: Iterable[str]) -> dict[str, str]:
-    """A name that is not safe on every file system gets a digest, so that no two collide."""
+    """Return a distinct, portable file name for each system, with a digest where needed."""
     names: dict[str, str] = {}
     for system in systems:
         stem = re.sub(r"[^\w.-]+", "-", system).strip(".-")[:_LONGEST_NAME]
@@ -114,15 +113,13 @@ def load_run(path: Path) -> tuple[Run, dict[str, str]]:
         rows = upgrade_comparison_rows(stored, path)
         files = {system: Path(name).name for system, name in stored["files"].items()}
         signatures = {name: Signature(fields) for name, fields in figures["measured_with"].items()}
-        kept = {
-            name: figures[name] for name in ("failures", "columns", "remarks", "command", "seed")
-        }
+        copied = ("failures", "columns", "remarks", "command", "seed")
         run = Run(
             rows=rows,
             basis=Basis(stored["n"], figures["inputs"], signatures),
             checks=figures["check_tables"],
             removed_rows=stored.get("removed_rows"),
-            **kept,
+            **{name: figures[name] for name in copied},
         )
     except InputError:
         raise
@@ -134,7 +131,7 @@ def load_run(path: Path) -> tuple[Run, dict[str, str]]:
 
 
 def read_votes(files: VoteFiles, folder: Path | None) -> list[Vote]:
-    """Those in the files, and those that the folder has. One that is in several counts once."""
+    """Return the distinct votes in the files and in the folder."""
     paths = [files] if isinstance(files, str | Path) else list(files)
     if folder and (folder / _VOTES_FILE).is_file():
         paths.insert(0, folder / _VOTES_FILE)

@@ -34,11 +34,11 @@ def load_comparison(
     if not is_comparison(path):
         raise InputError(f"{path} holds no finished comparison.")
     run, files = load_run(path)
-    given = None if corrections is None else Corrections(corrections)
-    comparison = Comparison(reviewed_run(replace(run, votes=read_votes(votes, path)), given))
-    if votes or given is not None:
+    loaded = None if corrections is None else Corrections(corrections)
+    comparison = Comparison(reviewed_run(replace(run, votes=read_votes(votes, path)), loaded))
+    if votes or loaded is not None:
         with locked(path):
             ComparisonFolder(path, files).save(comparison)
     if baseline is None:
         return comparison
-    return Comparison(reviewed_run(comparison.run, given, baseline_run(baseline)))
+    return Comparison(reviewed_run(comparison.run, loaded, baseline_run(baseline)))

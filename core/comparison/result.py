@@ -39,7 +39,7 @@ class Comparison:
         return comparison_report(self.run)
 
     def difference(self, first: str, second: str, measure: str = "rouge1") -> Estimate:
-        """The first system minus the second, on the rows that both have, with a paired interval.
+        """Return the first system minus the second on shared rows, with a paired interval.
 
         Raises:
             InputError: No row has that measure for both.
@@ -49,11 +49,11 @@ class Comparison:
         return gap.estimate
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of every system's rows, with a column `system`."""
+        """Return a DataFrame of every system's rows, with a column `system`."""
         return Rows(self.run.all_rows()).to_pandas()
 
     def to_dict(self) -> dict[str, Any]:
-        """What `summlab compare --json` prints."""
+        """Return what `summlab compare --json` prints."""
         run = self.run
 
         def gaps(first: str, second: str) -> dict[str, Any]:

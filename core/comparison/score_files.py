@@ -73,9 +73,14 @@ def score_file(
     refuse_to_replace_baseline(out, baseline)
     path = output_path(out, source, checks, corrections, *others.values())
     records = read_records(
-        source, required=("prediction",), columns=columns, limit=limit, sample=sample,
-        seed=options.seed, encoding=encoding,
-    )  # fmt: skip
+        source,
+        required=("prediction",),
+        columns=columns,
+        limit=limit,
+        sample=sample,
+        seed=options.seed,
+        encoding=encoding,
+    )
     paired = {
         name: _pair(records, _rival_rows(records, table, columns, encoding), name)
         for name, table in others.items()
@@ -114,9 +119,7 @@ def score_file(
 
 def _reviewed(review: Review, system: str, record: ScoredRecord, stored: ResultRow) -> ResultRow:
     """Return a row of `out`. It says what was scored, so that the file can be a baseline."""
-    stored = {
-        name: value for name, value in uncorrected(stored).items() if name not in REVIEW_FIELDS
-    }
+    stored = {name: v for name, v in uncorrected(stored).items() if name not in REVIEW_FIELDS}
     row = run_row(record, stored)
     digests = {"document_digest": document_digest(row), "reference_digest": reference_digest(row)}
     reviewed = review.row(system, row | digests)
@@ -125,7 +128,7 @@ def _reviewed(review: Review, system: str, record: ScoredRecord, stored: ResultR
 
 
 def _other_systems(against: Any) -> dict[str, Source]:
-    """By name. A list of dictionaries is one table, and any other list holds several."""
+    """Return the tables in `against` by name. A list of dictionaries is a single table."""
     several = isinstance(against, list | tuple) and not any(isinstance(t, Mapping) for t in against)
     tables = against if several else [] if against is None else [against]
     return {
@@ -140,7 +143,7 @@ def _rival_rows(
     columns: Mapping[str, str | None] | None,
     encoding: str | None,
 ) -> list[Record]:
-    """Another system's rows. Past a limit they are read only if they come in another order."""
+    """Read another system's rows, and past the limit only if they are in another order."""
     read = partial(
         read_records, source, required=("prediction",), columns=columns, encoding=encoding
     )

@@ -48,7 +48,7 @@ class Scores:
     systems: tuple[str, ...] = field(repr=False, compare=False)  # two, for a difference
 
     def to_dict(self) -> dict[str, Any]:
-        """What `summlab score --json` prints."""
+        """Return what `summlab score --json` prints."""
         others = {
             name: {"against": theirs._figures(), "difference": difference._figures()}
             for name, (theirs, difference) in self.comparisons.items()
@@ -63,7 +63,7 @@ class Scores:
         return {"n": len(self.rows), **figures, **about}
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A DataFrame of `rows`, indexed by their ids if they have any."""
+        """Return a DataFrame of `rows`, indexed by their ids if they have any."""
         table = Rows(self.rows).to_pandas()
         return table.set_axis(list(self.ids)).rename_axis("id") if self.ids else table
 
@@ -136,10 +136,10 @@ def score(
         InputError: The lists differ in length, or a metric lacks the texts that it needs.
         ModelError: A metric's model cannot be loaded.
     """
-    given = _records({"prediction": predictions, "reference": references, "document": documents})
-    scorer = Scorer(metrics, text_roles(given), options or ScoreOptions())
+    records = _records({"prediction": predictions, "reference": references, "document": documents})
+    scorer = Scorer(metrics, text_roles(records), options or ScoreOptions())
     with stoppable(should_stop):
-        rows = [scored_row(record, scorer, {}) for record in given]
+        rows = [scored_row(record, scorer, {}) for record in records]
     if all("error" in row for row in rows):
         raise InputError(rows[0]["error"])
     basis = Basis.of_summaries(rows, scorer.signatures)
@@ -196,13 +196,13 @@ def _records(columns: Mapping[str, str | Iterable[Any] | None]) -> list[Record]:
     return [_record(n + 1, {role: lists[role][n] for role in lists}) for n in range(count)]
 
 
-def _record(number: int, given: Mapping[str, Any]) -> Record:
-    references = list(present_texts(reference=given.get("reference")).values())
+def _record(number: int, texts: Mapping[str, Any]) -> Record:
+    references = list(present_texts(reference=texts.get("reference")).values())
     return Record(
         number=number,
         id=number,
-        prediction=given["prediction"],
-        document=given.get("document"),
+        prediction=texts["prediction"],
+        document=texts.get("document"),
         reference=next(iter(references), None),
         other_references=tuple(references[1:]),
     )

@@ -99,7 +99,7 @@ def _problem(texts: Texts, scorer: Scorer) -> str | None:
 
 
 def score_fields(record: ScoredRecord, scorer: Scorer) -> ResultRow:
-    """Return a summary's scores, with `notes` on whatever makes them less than they seem.
+    """Return a summary's scores, with any caveats about them under `notes`.
 
     A judge's verdict on sentences that it chose is no evidence, so the figures of faithfulness are
     then those of the draft. The evidence for the final sentences stays, for their reader.
@@ -110,9 +110,8 @@ def score_fields(record: ScoredRecord, scorer: Scorer) -> ResultRow:
         return fields
     if record.draft is None:
         return {**fields, "judged": "own choice"}
-    draft = dict(
-        scorer.metrics["faithfulness"].measure({**record.texts, "prediction": record.draft})
-    )
+    draft_texts = {**record.texts, "prediction": record.draft}
+    draft = dict(scorer.metrics["faithfulness"].measure(draft_texts))
     draft[DRAFT_DETAILS] = draft.pop(DETAILS)
     return {**fields, **draft, "judged": "draft"}
 
@@ -139,15 +138,14 @@ def score_task(
 def scored_row(record: Record, scorer: Scorer, written: Mapping[str, Any]) -> ResultRow:
     """Score one summary with no store, and return its row of a `Run`."""
     ready = scored_record(record, scorer, written)
-    return run_row(
-        ready, {"error": ready.problem} if ready.problem else score_fields(ready, scorer)
-    )
+    scored = {"error": ready.problem} if ready.problem else score_fields(ready, scorer)
+    return run_row(ready, scored)
 
 
 def run_row(record: ScoredRecord, scored: ResultRow) -> ResultRow:
     """Return a row of a `Run`: the texts as they were scored, and their scores or the error."""
-    given = {"document": record.document, "reference": record.reference}
-    row = {"id": record.id, **{role: text for role, text in given.items() if text is not None}}
+    sources = {"document": record.document, "reference": record.reference}
+    row = {"id": record.id, **{role: text for role, text in sources.items() if text is not None}}
     row |= user_columns(record.other_cells)
     if "error" in scored:
         return row | {name: scored[name] for name in ("error", "retry") if name in scored}

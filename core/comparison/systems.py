@@ -36,8 +36,8 @@ from core.summarize.summarizer import Summarizer, SummaryOptions
 
 PLAIN_METRICS = ("rouge", "novelty")
 
-Model = ModelName | Summarizer
-Models = Model | Sequence[Model] | Mapping[str, Model]
+SummarizerSource = ModelName | Summarizer
+Models = SummarizerSource | Sequence[SummarizerSource] | Mapping[str, SummarizerSource]
 
 
 def compare_systems(
@@ -196,14 +196,15 @@ def _load_scorer(
         raise type(error)(f"The faithfulness check cannot run. {error} {advice}") from error
 
 
-def _as_list(given: str | Sequence[str]) -> list[str]:
-    return list(dict.fromkeys([given] if isinstance(given, str) else given))
+def _as_list(names: str | Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([names] if isinstance(names, str) else names))
 
 
-def _titled(models: Models) -> dict[str, Model]:
+def _titled(models: Models) -> dict[str, SummarizerSource]:
+    """Return the models by title. A name that occurs twice gets a number."""
     if isinstance(models, Mapping):
         return dict(models)
-    titled: dict[str, Model] = {}
+    titled: dict[str, SummarizerSource] = {}
     listed = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
     for model in listed:
         if model not in titled.values():
@@ -212,7 +213,10 @@ def _titled(models: Models) -> dict[str, Model]:
     return titled
 
 
-def _named_models(models: Models, prompts: Sequence[str]) -> dict[str, tuple[Model, str | None]]:
+def _named_models(
+    models: Models, prompts: Sequence[str]
+) -> dict[str, tuple[SummarizerSource, str | None]]:
+    """Return each system's (model, prompt) by title, with one system for each prompt."""
     named = {
         name + suffix: (model, prompt)
         for name, model in _titled(models).items()
@@ -225,20 +229,15 @@ def _named_models(models: Models, prompts: Sequence[str]) -> dict[str, tuple[Mod
     return named
 
 
-def _command(
-    source: Source,
-    models: Models,
-    *options: object,
-    **flags: object,
-) -> str:
-    """Empty if the rows or a model exist only in the calling program."""
+def _command(source: Source, models: Models, *options: object, **flags: object) -> str:
+    """Return the command line that repeats the run, or "" if an input is only in memory."""
     names = list(_titled(models).values())
     source = source.name if isinstance(source, Table) else source
     if isinstance(source, LineFiles):
         flags |= {"lines": True, "references": source.reference_paths}
         source = source.path
     files = filter(None, map(flags.get, ("checks", "corrections", "baseline")))
-    if not all(isinstance(given, str | os.PathLike) for given in (source, *names, *files)):
+    if not all(isinstance(value, str | os.PathLike) for value in (source, *names, *files)):
         return ""
     if isinstance(metrics := flags["metrics"], list | tuple):
         flags["metrics"] = ",".join(metrics)

@@ -24,7 +24,7 @@ MakeTask = Callable[[], Task[Record]]
 
 
 class Work:
-    """The systems' rows so far, and the files that they resume from."""
+    """Makes and scores each system's rows, resuming from the files in the folder."""
 
     def __init__(
         self,
@@ -86,6 +86,7 @@ class Work:
     def _summaries(
         self, system: str, make_task: MakeTask, repeat: int
     ) -> Generator[list[tuple[Record, ResultRow]], None, None]:
+        """Yield batches of a system's (record, row) pairs, or note its model's failure."""
         try:
             task, store, rows = make_task(), Store(None, KEY_FIELD), []
             if self.folder and task.model:
@@ -100,7 +101,8 @@ class Work:
                     rows += [row for _, row in batch]
                     yield batch
             check_answered(task, rows)
-            self.files += [store] if isinstance(store, ResultFile) else []
+            if isinstance(store, ResultFile):
+                self.files.append(store)
         except ModelError as error:
             log.warning("%s failed, and is left out. %s", system, error)
             self.failures[system] = error
