@@ -9,7 +9,7 @@ from core.models.names import ModelRef
 from core.probe.aspects import Aspect, check_aspect, require_sentence
 from core.signature import Signature
 
-Question = tuple[str, int, int]  # a sentence, and its term's start and end
+AspectQuery = tuple[str, int, int]  # a sentence, and its term's start and end
 
 
 class AspectModel(ABC):
@@ -20,8 +20,8 @@ class AspectModel(ABC):
     def __init__(self, ref: ModelRef, signature: Signature) -> None:
         self.ref, self.name, self.signature = ref, ref.name, signature
 
-    def predict(self, questions: Sequence[Question]) -> list[str]:
-        """For each (sentence, start, end), say negative, neutral or positive.
+    def predict(self, questions: Sequence[AspectQuery]) -> list[str]:
+        """Return negative, neutral or positive for each (sentence, start, end).
 
         A reply that names none of them comes back as "no label: " and its text.
 
@@ -34,9 +34,9 @@ class AspectModel(ABC):
             self.ref.require_language(sentence)
         return self._predict(list(questions)) if questions else []
 
-    def result_fields(self, questions: Sequence[Question]) -> list[dict[str, Any]]:
+    def result_fields(self, questions: Sequence[AspectQuery]) -> list[dict[str, Any]]:
         """Return the fields of each question's result row."""
         return [{"prediction": answer} for answer in self.predict(questions)]
 
     @abstractmethod
-    def _predict(self, questions: list[Question]) -> list[str]: ...
+    def _predict(self, questions: list[AspectQuery]) -> list[str]: ...

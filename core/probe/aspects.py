@@ -21,7 +21,7 @@ _POLARITY_NAME = re.compile(r"(?:very.?)?(neg|neu|pos)(?:ative|tral|itive)?")
 
 @dataclass(frozen=True)
 class Aspect:
-    """The term at [start:end] of a sentence. A polarity or opinions of None are unknown."""
+    """Marks the term at [start:end] of a sentence. None means unknown polarity or opinions."""
 
     start: int
     end: int
@@ -39,9 +39,8 @@ class Aspect:
 
 def polarity_named(label: object) -> str | None:
     """Return the polarity that a label such as "NEG" or "very positive" names, or None."""
-    match = _POLARITY_NAME.fullmatch(
-        unicodedata.normalize("NFKC", str(label)).strip(" .").casefold()
-    )
+    plain = unicodedata.normalize("NFKC", str(label)).strip(" .").casefold()
+    match = _POLARITY_NAME.fullmatch(plain)
     return next(name for name in POLARITIES if name.startswith(match[1])) if match else None
 
 
@@ -70,34 +69,34 @@ def occurrences(sentence: str, term: str) -> list[Span]:
     whole = rf"(?<!\w){pattern}(?!\w)"
     # Only a Latin letter bars a match, since some scripts put no spaces between words.
     tries = (whole, f"(?i){whole}", rf"(?i)(?<!{_LETTER}){pattern}(?=(?:e?s)?(?!{_LETTER}))")
-    found = ([Span(*match.span()) for match in re.finditer(one, sentence)] for one in tries)
-    return next(filter(None, found), []) if pattern else []
+    matches = ([Span(*match.span()) for match in re.finditer(one, sentence)] for one in tries)
+    return next(filter(None, matches), []) if pattern else []
 
 
 def nearest(sentence: str, phrase: str, offset: int) -> Span:
     """Return the occurrence of the phrase that starts closest to `offset`."""
-    if not (found := occurrences(sentence, phrase)):
+    if not (spans := occurrences(sentence, phrase)):
         raise InputError(f"{phrase!r} is not in the sentence.")
-    return min(found, key=lambda span: abs(span.start - offset))
+    return min(spans, key=lambda span: abs(span.start - offset))
 
 
 def locate_term(sentence: str, term: str, start: int | None = None) -> Span:
     """Return the term's span. `start` chooses among repeats, and may be slightly wrong."""
     if start is not None and start >= 0 and term.strip() and sentence.startswith(term, start):
         return Span(start, start + len(term))
-    found = occurrences(sentence, term)
-    if not found and start is not None:
-        found = _respelled(sentence, term, start)
-    if not found:
+    spans = occurrences(sentence, term)
+    if not spans and start is not None:
+        spans = _respelled(sentence, term, start)
+    if not spans:
         raise InputError(f"The term {term!r} is not in the sentence.")
-    if len(found) > 1 and start is not None:
-        found = [span for span in found if abs(span.start - start) <= len(term)] or found
-    if len(found) > 1:
-        offsets = " and ".join(str(span.start) for span in found[:5])
+    if len(spans) > 1 and start is not None:
+        spans = [span for span in spans if abs(span.start - start) <= len(term)] or spans
+    if len(spans) > 1:
+        offsets = " and ".join(str(span.start) for span in spans[:5])
         raise InputError(
             f"The term {term!r} stands at {offsets}: give the offset of the one meant."
         )
-    return found[0]
+    return spans[0]
 
 
 def _respelled(sentence: str, term: str, start: int) -> list[Span]:

@@ -30,9 +30,9 @@ def checked(sets: Sequence[ProbeSet], options: ProbeOptions, device: str) -> lis
     AddDiff probes that the rules made are right by construction, so they are not checked.
     """
     pairs = [
-        (made.probes[0], probe)
-        for made in sets
-        for probe in made.probes[1:]
+        (probe_set.probes[0], probe)
+        for probe_set in sets
+        for probe in probe_set.probes[1:]
         if options.writer or probe.strategy != "adddiff"
     ]
     faults = dict.fromkeys(_mislabelled(pairs, options, device), UNSURE)
@@ -40,12 +40,13 @@ def checked(sets: Sequence[ProbeSet], options: ProbeOptions, device: str) -> lis
     rest = [p for p in pairs if p not in faults and p[1].strategy in ("revtgt", "revnon")]
     faults |= dict.fromkeys(_disfluent(rest, options.fluency_model, device), AWKWARD)
     results = []
-    for made in sets:
-        failed = {p.strategy: why for p in made.probes if (why := faults.get((made.probes[0], p)))}
-        if failed and any(probe.strategy == "combined" for probe in made.probes):
+    for probe_set in sets:
+        probes = probe_set.probes
+        failed = {p.strategy: why for p in probes if (why := faults.get((probes[0], p)))}
+        if failed and any(probe.strategy == "combined" for probe in probes):
             failed.setdefault("combined", next(iter(failed.values())))
-        kept = tuple(probe for probe in made.probes if probe.strategy not in failed)
-        results.append(replace(made, probes=kept, skipped={**made.skipped, **failed}))
+        kept = tuple(probe for probe in probes if probe.strategy not in failed)
+        results.append(replace(probe_set, probes=kept, skipped={**probe_set.skipped, **failed}))
     return results
 
 

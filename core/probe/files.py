@@ -70,10 +70,10 @@ def generate_probes(
     read = read_targets(
         source, columns=columns, label_map=label_map, limit=limit, encoding=encoding
     )
-    originals = list(map(_with_language_problem, _originals(read)))
+    originals = list(map(_with_language_problem, _without_probes(read)))
     # The rows outside a sample still tell which other aspects its sentences have.
     targets, named = draw(originals, sample, options.seed), aspects_by_sentence(originals)
-    given = {t.sentence: named.get(t.sentence, []) for t in targets if not t.problem}
+    stated = {t.sentence: named.get(t.sentence, []) for t in targets if not t.problem}
 
     def halfway(done: int, total: int) -> None:
         if on_progress:
@@ -85,14 +85,14 @@ def generate_probes(
     cache = path and Path(f"{path}.tagged.jsonl")
     rows: Rows[ResultRow] = Rows()
     with stoppable(should_stop):
-        known = completed_aspects(given, options.tagger, device, halfway, cache)
-        units = [_units(target, known) for target in targets]
-        wanted = [original for own in units for _, original, _ in own]
+        known = completed_aspects(stated, options.tagger, device, halfway, cache)
+        units = [_originals_of_row(target, known) for target in targets]
+        wanted = [original for unit in units for _, original, _ in unit]
         made = probe_all(wanted, known, options, device)
-        for done, (target, own) in enumerate(zip(targets, units, strict=True), 1):
+        for done, (target, unit) in enumerate(zip(targets, units, strict=True), 1):
             check_stop()
-            rows += [] if own else [_failed(target, options)]
-            for source_id, _, labelled_by in own:
+            rows += [] if unit else [_failed(target, options)]
+            for source_id, _, labelled_by in unit:
                 rows += probe_rows(source_id, next(made), labelled_by)
             if on_progress:
                 on_progress(len(targets) + done, 2 * len(targets))
@@ -102,8 +102,10 @@ def generate_probes(
     return rows
 
 
-def _units(target: Target, known: Mapping[str, Sequence[Aspect]]) -> list[tuple[str, Probe, str]]:
-    """The originals of a row, each with its id and who labelled it."""
+def _originals_of_row(
+    target: Target, known: Mapping[str, Sequence[Aspect]]
+) -> list[tuple[str, Probe, str]]:
+    """Return a row's originals, each as (id, unchanged probe, who labelled it)."""
     aspects = [] if target.problem else known[target.sentence]
     if aspects and (stated := target.aspect):
         # Another row may give the same term another polarity.
@@ -127,7 +129,7 @@ def _with_language_problem(target: Target) -> Target:
     return target
 
 
-def _originals(targets: Sequence[Target]) -> list[Target]:
+def _without_probes(targets: Sequence[Target]) -> list[Target]:
     kept = [target for target in targets if target.strategy == "original" or target.problem]
     if not kept:
         raise InputError("Every row is a probe already.")
@@ -140,14 +142,21 @@ def _failed(target: Target, options: ProbeOptions) -> ResultRow:
     problem = target.problem or "No aspect was found in the sentence."
     log.warning("%s: %s", target.place, problem)
     return {
-        **{"id": target.id, "source_id": target.id, "strategy": "original"},
-        **{"sentence": target.sentence or None, "term": target.term, "from": None, "to": None},
-        **{"polarity": target.polarity, "error": problem},
-        **{"signature": options.signature(), "format": FORMAT},
+        "id": target.id,
+        "source_id": target.id,
+        "strategy": "original",
+        "sentence": target.sentence or None,
+        "term": target.term,
+        "from": None,
+        "to": None,
+        "polarity": target.polarity,
+        "error": problem,
+        "signature": options.signature(),
+        "format": FORMAT,
     }
 
 
-def probe_rows(source_id: str, made: ProbeSet, labelled_by: str) -> list[ResultRow]:
+def probe_rows(source_id: str, probe_set: ProbeSet, labelled_by: str) -> list[ResultRow]:
     return [
         {
             "id": probe_id(source_id, probe.strategy),
@@ -160,12 +169,12 @@ def probe_rows(source_id: str, made: ProbeSet, labelled_by: str) -> list[ResultR
             "polarity": probe.target.polarity,
             "labelled_by": labelled_by,
             "edits": edit_fields(probe.edits),
-            "skipped": dict(made.skipped) if probe.strategy == "original" else {},
-            "signature": made.signature,
-            "settings": made.signature.fields,
+            "skipped": dict(probe_set.skipped) if probe.strategy == "original" else {},
+            "signature": probe_set.signature,
+            "settings": probe_set.signature.fields,
             "format": FORMAT,
         }
-        for probe in made.probes
+        for probe in probe_set.probes
     ]
 
 
@@ -207,11 +216,15 @@ def score_probes(
     path, rejections = output_path(out, source, corrections), Corrections(corrections)
     # All the rows are read, to know which units the limit cuts.
     every = read_targets(
-        source, required=("polarity",) if model is None else ("polarity", "term"),
-        needs_place=model is not None, columns=columns, label_map=label_map, encoding=encoding,
+        source,
+        required=("polarity",) if model is None else ("polarity", "term"),
+        needs_place=model is not None,
+        columns=columns,
+        label_map=label_map,
+        encoding=encoding,
         also_used=[predictions] if predictions else [],
-    )  # fmt: skip
-    targets, judge = every[:limit], None
+    )
+    targets, scorer = every[:limit], None
     partial = {target.source_id for target in every[len(targets) :]}
     unreached = [target for target in every if (target.problem or "").startswith(NOT_REACHED)]
     if unreached:  # The run that wrote the file may have ended inside its last unit.
@@ -226,24 +239,22 @@ def score_probes(
     if model is None:
         targets = _with_predictions(targets, predictions or "", label_map or {})
     else:
-        judge = load_aspect_model(
+        scorer = load_aspect_model(
             model, labels=model_labels, prompt=prompt, device=process_device(device)
         )
         settings = upgrade_row(dict(targets[0].cells)).get("settings")
-        if isinstance(settings, dict) and judge.name in map(
-            settings.get, ("label_model", "writer")
-        ):
-            log.warning(
-                "%s helped to make these probes, which flatters its score: make them again with "
-                "another --label-model or --writer.", judge.name,
-            )  # fmt: skip
+        authors = map(settings.get, ("label_model", "writer")) if isinstance(settings, dict) else ()
+        if scorer.name in authors:
+            advice = "make them again with another --label-model or --writer."
+            warning = "%s helped to make these probes, which flatters its score: %s"
+            log.warning(warning, scorer.name, advice)
 
-    prompted = judge.language_model if judge else None
+    prompted = scorer.language_model if scorer else None
 
     def work(batch: Sequence[Target]) -> Iterator[ResultRow]:
         questions = [(t.sentence, *t.aspect.span) for t in batch if t.aspect]
-        given = [{"prediction": target.prediction} for target in batch]
-        answers = judge.result_fields(questions) if judge else given
+        ready_made = [{"prediction": target.prediction} for target in batch]
+        answers = scorer.result_fields(questions) if scorer else ready_made
         return (_fields(t) | answer for t, answer in zip(batch, answers, strict=True))
 
     def announce(wanted: Sequence[Target]) -> None:
@@ -252,14 +263,14 @@ def score_probes(
 
     task = Task(
         records=targets,
-        signature=judge.signature if judge else Signature(predictions=predictions),
+        signature=scorer.signature if scorer else Signature(predictions=predictions),
         work=work,
         failure=_fields,
         is_text=lambda name: name not in _JSON_FIELDS,
         batch_size=1 if prompted else _QUESTIONS_AT_ONCE,
         review=lambda _target, row: corrected_probe(row, rejections),
         announce=announce,
-        model=judge.ref if judge else None,
+        model=scorer.ref if scorer else None,
         language_model=prompted,
         limit=limit,
         sharded=True,
@@ -273,24 +284,27 @@ def score_probes(
 def _with_predictions(
     targets: Sequence[Target], column: str, label_map: Mapping[str, str]
 ) -> list[Target]:
+    """Return the targets with the predictions in `column`, mapped to polarities."""
     names = list(dict.fromkeys(name for target in targets for name in target.cells))
-    if (found := column_named(column, names)) is None:
+    if (match := column_named(column, names)) is None:
         listing = ", ".join(map(repr, names))
         raise InputError(f"There is no column {column!r}. The columns are: {listing}.")
-    read = [_with_reply(target, target.cells.get(found)) for target in targets]
-    given = [target.prediction or "" for target in read]
+    read = [_with_reply(target, target.cells.get(match)) for target in targets]
+    predicted = [target.prediction or "" for target in read]
     gold = [target.given_label for target in targets]  # they may show that the numbers are signed
-    replies = {label: label for label in given if label.startswith(NO_LABEL.strip())}
-    known = replies | polarity_names([*(g for g in given if g not in replies), *gold], label_map)
+    replies = {label: label for label in predicted if label.startswith(NO_LABEL.strip())}
+    known = replies | polarity_names(
+        [*(g for g in predicted if g not in replies), *gold], label_map
+    )
     # Leaving out an answer such as "unsure" would raise ARS.
     return [
         replace(target, prediction=known.get(label, NO_LABEL + label)) if label else target
-        for target, label in zip(read, given, strict=True)
+        for target, label in zip(read, predicted, strict=True)
     ]
 
 
 def _with_reply(target: Target, cell: object) -> Target:
-    """Read a cell as an endpoint's reply is read."""
+    """Return the target with the label that a cell's reply gives, or with a `problem`."""
     try:
         answer = answer_in("" if cell is None else str(cell))
     except NoAnswer as error:
@@ -302,16 +316,17 @@ def _with_reply(target: Target, cell: object) -> Target:
 
 
 def _fields(target: Target) -> ResultRow:
-    """The input row, with what was read from it under our own names."""
+    """Return a result row's input cells, with what was read from them under our names."""
     cells = json_value(dict(target.cells))
     left_out = (*STAMP_FIELDS, "key", "corrections", "uncorrected", "rejected")
-    place = {"from": target.aspect.start, "to": target.aspect.end} if target.aspect else {}
+    offsets = {"from": target.aspect.start, "to": target.aspect.end} if target.aspect else {}
     return {
         **{name: cell for name, cell in cells.items() if name not in left_out},
-        **{
-            "source_id": target.source_id,
-            "strategy": target.strategy,
-            "sentence": target.sentence or None,
-        },
-        **{"term": target.term, **place, "polarity": target.polarity, "prediction": None},
+        "source_id": target.source_id,
+        "strategy": target.strategy,
+        "sentence": target.sentence or None,
+        "term": target.term,
+        **offsets,
+        "polarity": target.polarity,
+        "prediction": None,
     }

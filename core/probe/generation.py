@@ -11,7 +11,7 @@ from core.probe.aspects import Aspect, check_aspect, locate_term, nearest, requi
 from core.probe.checks import checked
 from core.probe.rules.phrases import build_phrase_book
 from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet, apply_strategies
-from core.probe.topics import Embed
+from core.probe.topics import LazyEmbedder
 from core.probe.writer import edits_between, written_probes
 from core.runs.rows import FORMAT, ResultRow
 from core.runs.store import Store
@@ -21,8 +21,8 @@ from core.text.spans import Span
 _SENTENCES_AT_ONCE = 128
 
 
-def require_probeable(given: object) -> str:
-    sentence = require_sentence(given)
+def require_probeable(text: object) -> str:
+    sentence = require_sentence(text)
     require_english(sentence, "making probes", "Write the probes yourself, and use `probe score`.")
     return sentence
 
@@ -64,10 +64,10 @@ def make_probes(
     options, sentence = options or ProbeOptions(), require_probeable(sentence)
     if isinstance(target, str):
         target = Aspect(*locate_term(sentence, target))
-    given = [*([target] if target else []), *others]
-    for aspect in given:
+    stated = [*([target] if target else []), *others]
+    for aspect in stated:
         check_aspect(sentence, aspect)
-    known = completed_aspects({sentence: given}, options.tagger, device)
+    known = completed_aspects({sentence: stated}, options.tagger, device)
     if not known[sentence]:
         raise InputError("No aspect was found in the sentence: name one.")
     original = original_of(sentence, (target or known[sentence][0]).span, known[sentence])
@@ -94,7 +94,7 @@ def probe_all(
     if options.writer:
         made = written_probes(originals, options, device)
     else:
-        embed = Embed(options.similarity_model, device)
+        embed = LazyEmbedder(options.similarity_model, device)
         book = build_phrase_book(known, embed, options.domain, options.topics)
         made = (apply_strategies(original, book, options) for original in originals)
     while batch := list(islice(made, _SENTENCES_AT_ONCE)):
@@ -113,11 +113,11 @@ def completed_aspects(
 
     The tagger is loaded only if it is needed. Its answers are kept in `cache`, for resuming.
     """
-    result = {sentence: list(given) for sentence, given in sentences.items()}
+    result = {sentence: list(stated) for sentence, stated in sentences.items()}
     lacking = [
         sentence
-        for sentence, given in result.items()
-        if not given or not all(a.polarity and a.opinions is not None for a in given)
+        for sentence, stated in result.items()
+        if not stated or not all(a.polarity and a.opinions is not None for a in stated)
     ]
     if not lacking:
         return result
@@ -129,8 +129,8 @@ def completed_aspects(
     by_key = dict(zip(keys, lacking, strict=True))
 
     def tag(batch: Sequence[str]) -> list[ResultRow]:
-        found = model.complete({by_key[key]: result[by_key[key]] for key in batch}).values()
-        return [{"aspects": list(map(astuple, aspects)), "format": FORMAT} for aspects in found]
+        tagged = model.complete({by_key[key]: result[by_key[key]] for key in batch}).values()
+        return [{"aspects": list(map(astuple, aspects)), "format": FORMAT} for aspects in tagged]
 
     rows = Store(cache).fill(by_key, tag, _SENTENCES_AT_ONCE, on_progress)
     for key, sentence in by_key.items():
@@ -152,8 +152,8 @@ def corrected_aspects(
     """Return the target that a user described, and the `aspects` that do not overlap it."""
     span = locate_term(sentence, term.strip(), start)
     phrases = filter(None, map(str.strip, opinions.split(",")))
-    found = tuple(nearest(sentence, phrase, span.start) for phrase in phrases)
-    target = Aspect(*span, polarity, found or None)
+    spans = tuple(nearest(sentence, phrase, span.start) for phrase in phrases)
+    target = Aspect(*span, polarity, spans or None)
     return target, [aspect for aspect in aspects if not aspect.span.overlaps(span)]
 
 

@@ -8,17 +8,16 @@ from core.errors import ModelError
 from core.models.language_model import load_language_model
 from core.models.names import ModelName, ModelRef, resolve
 from core.models.prompts import ASPECT, Prompt, refuse_prompt
-from core.probe.aspect_model import AspectModel, Question
+from core.probe.aspect_model import AspectModel, AspectQuery
 from core.probe.aspects import NO_LABEL, POLARITIES, occurrences, polarity_named
 from core.signature import Signature
 
 
 class FunctionModel(AspectModel):
-    def _predict(self, questions: list[Question]) -> list[str]:
+    def _predict(self, questions: list[AspectQuery]) -> list[str]:
         answer = self.ref.call(questions)
-        replies = (
-            list(answer) if hasattr(answer, "__iter__") and not isinstance(answer, str) else []
-        )
+        is_list = hasattr(answer, "__iter__") and not isinstance(answer, str)
+        replies = list(answer) if is_list else []
         if len(replies) != len(questions) or not all(isinstance(r, str) for r in replies):
             raise ModelError(f"{self.name} must return negative, neutral or positive for each row.")
         return [polarity_named(reply) or NO_LABEL + reply for reply in replies]
@@ -32,14 +31,14 @@ class PromptedModel(AspectModel):
         self.model = self.language_model = load_language_model(ref, device=device)
         super().__init__(ref, Signature(self.model.signature, prompt=self.prompt.signature))
 
-    def _predict(self, questions: list[Question]) -> list[str]:
+    def _predict(self, questions: list[AspectQuery]) -> list[str]:
         self.model.announce(len(questions))
         return [row["prediction"] for row in self.model.map(self._ask, questions)]
 
-    def result_fields(self, questions: Sequence[Question]) -> list[dict[str, Any]]:
+    def result_fields(self, questions: Sequence[AspectQuery]) -> list[dict[str, Any]]:
         return list(map(self._ask, questions))
 
-    def _ask(self, question: Question) -> dict[str, Any]:
+    def _ask(self, question: AspectQuery) -> dict[str, Any]:
         (sentence, start, end), began = question, time.perf_counter()
         term = sentence[start:end]
         if len(occurrences(sentence.lower(), term.lower())) > 1:  # brackets show which is meant

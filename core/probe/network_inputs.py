@@ -24,10 +24,8 @@ def network_inputs(
     rows = zip(texts, targets, encoded["input_ids"], encoded["offset_mapping"], strict=True)
     for text, target, tokens, offsets in rows:
         in_target = tokens_in(offsets, *target)
-        row = {
-            "input_ids": tokens,
-            "token_type_ids": [int(n in in_target) for n in range(len(tokens))],
-        }
+        token_types = [int(index in in_target) for index in range(len(tokens))]
+        row = {"input_ids": tokens, "token_type_ids": token_types}
         if config.parser:
             row["heads"] = _token_heads(load_parser(config.parser)(text), offsets)
         inputs.append(row)
@@ -80,10 +78,10 @@ def _from_file(path: Path) -> Callable[[str], Tree]:
 
     def parse(text: str) -> Tree:
         letters = [offset for offset, letter in enumerate(text) if not letter.isspace()]
-        if (found := trees.get("".join(text.split()))) is None:
+        if (rows := trees.get("".join(text.split()))) is None:
             raise InputError(f"{path.name} has no tree for: {text[:80]}")
         tree, start = [], 0
-        for number, word in enumerate(found):
+        for number, word in enumerate(rows):
             end = start + len("".join(word[1].split()))
             head = int(word[6]) - 1 if int(word[6]) else number
             tree.append((Span(letters[start], letters[end - 1] + 1), head))

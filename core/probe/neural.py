@@ -10,7 +10,7 @@ from core.models.heads import LABELS_FILE, classifies_tokens
 from core.models.loading import NETWORK_TYPE, model_json
 from core.models.names import ModelRef
 from core.models.span_classifier import load_span_classifier
-from core.probe.aspect_model import AspectModel, Question
+from core.probe.aspect_model import AspectModel, AspectQuery
 from core.probe.aspects import POLARITIES, polarity_named
 from core.probe.network_inputs import network_inputs
 from core.signature import Signature
@@ -43,7 +43,7 @@ class _TrainedModel(AspectModel):
 class SpanModel(_TrainedModel):
     """A token classifier, read on the term's tokens, or on all if it is blind to the aspect."""
 
-    def _predict(self, questions: list[Question]) -> list[str]:
+    def _predict(self, questions: list[AspectQuery]) -> list[str]:
         if self.blind:
             questions = [(sentence, 0, len(sentence)) for sentence, _, _ in questions]
         texts, spans = zip(*map(_near_term, questions), strict=True)
@@ -56,7 +56,7 @@ class SpanModel(_TrainedModel):
 class PairModel(_TrainedModel):
     """A sequence classifier on the sentence and, unless it is blind to the aspect, the term."""
 
-    def _predict(self, questions: list[Question]) -> list[str]:
+    def _predict(self, questions: list[AspectQuery]) -> list[str]:
         texts, spans = zip(*map(_near_term, questions), strict=True)
         table = self.model.classify(texts, None if self.blind else list(map(Span.of, spans, texts)))
         return [self.polarities[index] for index in table.argmax(-1).tolist()]
@@ -65,7 +65,7 @@ class PairModel(_TrainedModel):
 class NetworkModel(_TrainedModel):
     """One of the ARTS paper's networks."""
 
-    def _predict(self, questions: list[Question]) -> list[str]:
+    def _predict(self, questions: list[AspectQuery]) -> list[str]:
         texts, spans = [q[0] for q in questions], [Span(*q[1:]) for q in questions]
         inputs = network_inputs(self.model.tokenizer, self.model.exact.config, texts, spans)
         table = self.model.probabilities(inputs, exact=True)
@@ -73,15 +73,14 @@ class NetworkModel(_TrainedModel):
 
 
 class EntailmentModel(AspectModel):
-    """Zero-shot: the likelier of two hypotheses, or neutral if the sentence entails neither."""
+    """Predicts zero-shot, by the likelier of two hypotheses, or neutral if neither holds."""
 
     def __init__(self, ref: ModelRef, model: Classifier) -> None:
-        super().__init__(
-            ref, Signature(Signature(model=ref.name, revision=model.revision), "zero-shot")
-        )
+        named = Signature(model=ref.name, revision=model.revision)
+        super().__init__(ref, Signature(named, "zero-shot"))
         self.model = model
 
-    def _predict(self, questions: list[Question]) -> list[str]:
+    def _predict(self, questions: list[AspectQuery]) -> list[str]:
         texts, spans = zip(*map(_near_term, questions), strict=True)
         terms = list(map(Span.of, spans, texts))
         label = [name.lower() for name in self.model.labels].index("entailment")
@@ -95,15 +94,16 @@ class EntailmentModel(AspectModel):
         ]
 
 
-def _near_term(question: Question) -> tuple[str, Span]:
+def _near_term(question: AspectQuery) -> tuple[str, Span]:
+    """Return the text around the term, and the term's span in that text."""
     sentence, start, end = question
     near = surroundings(sentence, Span(start, end), _REACH)
     return near.of(sentence), Span(start - near.start, end - near.start)
 
 
-def _polarities(name: str, classes: Sequence[str], given: Sequence[str]) -> list[str]:
-    named = [polarity for polarity in map(polarity_named, given or classes) if polarity]
-    if len(named) != len(classes) or len(given or classes) != len(classes):
+def _polarities(name: str, classes: Sequence[str], labels: Sequence[str]) -> list[str]:
+    named = [polarity for polarity in map(polarity_named, labels or classes) if polarity]
+    if len(named) != len(classes) or len(labels or classes) != len(classes):
         raise ModelError(
             f"The classes of {name} are {', '.join(classes[:6])}. Give the polarity of each in "
             f"order, as in --model-labels {','.join(POLARITIES)}."

@@ -25,17 +25,15 @@ from core.probe.aspects import (
     require_sentence,
 )
 from core.probe.rules.strategies import STRATEGIES
+from core.text.function_words import word_set
 from core.text.spans import Span, sentences
 
 log = logging.getLogger(__name__)
 
 # The name that users give each column's role, and the name that the table reader gives it.
-_ROLES = {"id": "id", "sentence": "text", "polarity": "label"} | {
-    role: role for role in ("term", "from", "to")
-}
-_EXTRA_COLUMNS = (
-    *("key", "sourceid", "strategy", "opinion", "opinions", "opinionposition", "ordinal"),
-)
+_ROLES = {"id": "id", "sentence": "text", "polarity": "label"}
+_ROLES |= {"term": "term", "from": "from", "to": "to"}
+_EXTRA_COLUMNS = word_set("key sourceid strategy opinion opinions opinionposition ordinal")
 _SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
 
 _NUMBERS = {"revtgt": "1", "revnon": "2", "adddiff": "3", "combined": "5"}
@@ -84,8 +82,8 @@ def read_targets(
     `required` names the columns needed beside the sentence. With `needs_place`, each term must be
     found in its sentence. `also_used` names the columns that the caller will take from the cells.
     """
-    chosen = chosen_columns(columns, _ROLES)
-    expected = [*chosen.values(), *also_used]
+    user_columns = chosen_columns(columns, _ROLES)
+    expected = [*user_columns.values(), *also_used]
     table = read_table(
         source, limit=limit, encoding=encoding, expected_columns=expected, role="text"
     )
@@ -93,12 +91,11 @@ def read_targets(
     rows = every[:limit]
     names = list(dict.fromkeys(name for row in rows for name in row.values))
     wanted = ["text", *(_ROLES[role] for role in required)]
-    found = find_columns(
-        names, wanted, list(_ROLES.values()), {_ROLES[r]: n for r, n in chosen.items()},
-        table.name, flags={item: role for role, item in _ROLES.items()}, rows=rows,
-    )  # fmt: skip
-    found |= {plain_name(name): name for name in names if plain_name(name) in _EXTRA_COLUMNS}
-    cells = [{role: row.values.get(name) for role, name in found.items()} for row in rows]
+    named = {_ROLES[role]: name for role, name in user_columns.items()}
+    flags = {item: role for role, item in _ROLES.items()}
+    by_role = find_columns(names, wanted, list(flags), named, table.name, flags, rows)
+    by_role |= {plain_name(name): name for name in names if plain_name(name) in _EXTRA_COLUMNS}
+    cells = [{role: row.values.get(name) for role, name in by_role.items()} for row in rows]
     labels = [_text(item.get("label")) for item in cells if not _lacks_aspect(item)]
     polarity_of = polarity_names(labels, label_map or {})
     targets = [
@@ -107,10 +104,9 @@ def read_targets(
     ]
     require_usable(targets, table.name)
     starts = zip(targets, (_offset(item.get("from")) for item in cells), strict=True)
-    if repaired := sum(given not in (None, t.aspect.start) for t, given in starts if t.aspect):
+    if repaired := sum(start not in (None, t.aspect.start) for t, start in starts if t.aspect):
         log.warning("The offsets of %d rows were wrong, and are repaired.", repaired)
-    words = {item: role for role, item in _ROLES.items()}
-    roles = {words.get(role, name): [name] for role, name in found.items()}
+    roles = {flags.get(role, name): [name] for role, name in by_role.items()}
     roles["prediction"] = [column for name in also_used if (column := column_named(name, names))]
     table = replace(table, columns=tuple(names), is_cut=table.is_cut or len(every) > len(rows))
     is_prose = table.origins.get("document") == ""
@@ -123,24 +119,21 @@ def read_targets(
 
 def aspects_by_sentence(targets: Sequence[Target]) -> dict[str, list[Aspect]]:
     """Group the rows' aspects by sentence. Of repeated aspects, one with opinions is kept."""
-    found: dict[str, dict[Span, Aspect]] = defaultdict(dict)
+    grouped: dict[str, dict[Span, Aspect]] = defaultdict(dict)
     for target in targets:
         if target.aspect and not target.problem:
-            by_span = found[target.sentence]
+            by_span = grouped[target.sentence]
             if target.aspect.span not in by_span or by_span[target.aspect.span].opinions is None:
                 by_span[target.aspect.span] = target.aspect
-    return {sentence: list(by_span.values()) for sentence, by_span in found.items()}
+    return {sentence: list(by_span.values()) for sentence, by_span in grouped.items()}
 
 
 def _flattened(row: Row) -> list[Row]:
     """Split a document into its sentences, or a row with a `term_list` into its aspects."""
     if row.values.keys() == {"id", "document"} and isinstance(text := row.values["document"], str):
-        found = enumerate(
-            (sentence for line in text.splitlines() for sentence in sentences(line)), 1
-        )
-        rows = [
-            Row({"id": f"{row.values['id']}:{n}", "sentence": sentence}) for n, sentence in found
-        ]
+        split = (sentence for line in text.splitlines() for sentence in sentences(line))
+        name = row.values["id"]
+        rows = [Row({"id": f"{name}:{n}", "sentence": part}) for n, part in enumerate(split, 1)]
         return rows or [row]
     nested = row.values.get("term_list")
     if not isinstance(nested, dict) or not all(isinstance(v, dict) for v in nested.values()):
@@ -158,6 +151,7 @@ def _target(
     required: Sequence[str],
     needs_place: bool,
 ) -> Target:
+    """Turn a row's `cells`, which are keyed by role, into a target. A bad row gets a problem."""
     row_id = _text(cells.get("id")) or str(number)
     # In ARTS's files a probe's key is its id, and its `id` is its original's.
     if split_probe_id(key := _text(cells.get("key")))[1] != "original":
@@ -186,8 +180,8 @@ def _target(
                 raise InputError("The row names no aspect: its term is missing.")
             return target  # every aspect that is found in it gets its own polarity
         if not target.polarity and (label or "label" in required):
-            given = f"{label!r}, not" if label else "missing: it is one of"
-            raise InputError(f"The polarity is {given} {', '.join(POLARITIES)}.")
+            state = f"{label!r}, not" if label else "missing: it is one of"
+            raise InputError(f"The polarity is {state} {', '.join(POLARITIES)}.")
         if needs_place and (aspect := _aspect(target.sentence, term, cells, target.polarity)):
             return replace(target, aspect=aspect, term=aspect.span.of(target.sentence))
         if needs_place and "term" in required:
@@ -215,6 +209,7 @@ def _ordinal_offset(sentence: str, term: str, ordinal: int) -> int:
 
 
 def _aspect(sentence: str, term: str, cells: Mapping[str, Any], label: str | None) -> Aspect | None:
+    """Locate the aspect by its term or offsets, or return None if the row has neither."""
     start, end = _offset(cells.get("from")), _offset(cells.get("to"))
     # The term and the sentence may spell an accent in different Unicode forms.
     forms = (term, *(unicodedata.normalize(form, term) for form in ("NFC", "NFD")))
@@ -232,15 +227,15 @@ def _aspect(sentence: str, term: str, cells: Mapping[str, Any], label: str | Non
 
 def _opinions(sentence: str, near: int, cells: Mapping[str, Any]) -> tuple[Span, ...] | None:
     """Read a row's opinions, as offsets or words. A repeated word is taken nearest to `near`."""
-    given = cells.get("opinionposition") or cells.get("opinions") or cells.get("opinion")
-    if not given:
+    listed = cells.get("opinionposition") or cells.get("opinions") or cells.get("opinion")
+    if not listed:
         return None
     try:
-        if isinstance(given, str):
-            given = json.loads(given) if given.lstrip()[:1] == "[" else re.split("[,;]", given)
+        if isinstance(listed, str):
+            listed = json.loads(listed) if listed.lstrip()[:1] == "[" else re.split("[,;]", listed)
         return tuple(
             nearest(sentence, item, near) if isinstance(item, str) else Span(*map(int, item))
-            for item in given
+            for item in listed
             if str(item).strip()
         )
     except (TypeError, ValueError, OverflowError, RecursionError):
@@ -254,10 +249,10 @@ def polarity_names(labels: Sequence[str], label_map: Mapping[str, str]) -> dict[
     if "-1" in plain.values() and set(plain.values()) <= _SIGNED.keys():
         mapping = _SIGNED | mapping
     named = {label: polarity_named(mapping.get(key, key)) for label, key in plain.items()}
-    strange = [label for label in labels if label and not named[label]]
-    if 2 * len(strange) > sum(map(bool, labels)):
+    unknown = [label for label in labels if label and not named[label]]
+    if 2 * len(unknown) > sum(map(bool, labels)):
         raise InputError(
-            f"The polarities {', '.join(map(repr, sorted(set(strange))[:6]))} are unknown. Give a "
+            f"The polarities {', '.join(map(repr, sorted(set(unknown))[:6]))} are unknown. Give a "
             "mapping, as in --label-map '0=negative,1=neutral,2=positive'."
         )
     return {label: polarity for label, polarity in named.items() if polarity}

@@ -19,7 +19,7 @@ from core.text.labels import unlabelled_note
 
 @dataclass(frozen=True)
 class StrategyScores:
-    """Over the originals that have such a probe. `ars` counts those right with it."""
+    """Holds one strategy's figures. `ars` is the share right on both original and probe."""
 
     original_accuracy: Estimate
     accuracy: Estimate
@@ -30,7 +30,7 @@ class StrategyScores:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ProbeRun(Run):
-    """A row is scored beside its unit's original.
+    """Scores rows by unit. A unit is an original sentence together with its probes.
 
     Attributes:
         cut_units: The units that lack some of their probes, and so would pass too easily.
@@ -48,7 +48,7 @@ class ProbeRun(Run):
 
     @cached_property
     def _excused(self) -> set[str]:
-        """The units that are left out on the user's word: by a limit, or by a rejected original."""
+        """The units that the user left out, by a limit or by rejecting the original."""
         originals = (row for row in self.inputs if row["strategy"] == "original")
         return {*self.cut_units, *(row["source_id"] for row in originals if row.get("rejected"))}
 
@@ -61,7 +61,7 @@ class ProbeRun(Run):
         return [f"“{row['sentence']}” is {row['polarity']}, but gets {row['prediction']}."]
 
     def row_scores(self, system: str) -> list[dict[str, float]]:
-        """An original's `ars` is that of its whole unit, and a probe's that of the two together."""
+        """Score each row. `ars` covers an original's whole unit, or a probe and its original."""
 
         def scores(row: ResultRow) -> dict[str, float]:
             if not self.is_scored(row):
@@ -87,7 +87,7 @@ class ProbeRun(Run):
         return None if is_counted else "Its original, or another row of its unit, has no result."
 
     def indices(self, strategy: str) -> list[int]:
-        """Return where the scored rows of a strategy are."""
+        """Return the indices of a strategy's scored rows."""
         return [
             index
             for index, row in enumerate(self.inputs)
@@ -102,7 +102,7 @@ class ProbeRun(Run):
 
 @dataclass(frozen=True)
 class ProbeReport(HasRows):
-    """`accuracy` is on the originals. `ars` counts those right together with all their probes."""
+    """Holds `accuracy` on the originals, and `ars`: the share right on all their probes too."""
 
     rows: Sequence[ResultRow]
     accuracy: Estimate
@@ -115,7 +115,7 @@ class ProbeReport(HasRows):
     run: ProbeRun = field(kw_only=True, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `summlab probe score --json` prints."""
+        """Return what `summlab probe score --json` prints."""
         return {
             **self.run.description(),
             "failing": len(Suite(self.run).indices("fails")),
@@ -126,9 +126,7 @@ class ProbeReport(HasRows):
                 name: {**asdict(scores), "drop": scores.drop.to_dict()}
                 for name, scores in self.strategies.items()
             },
-            "other_aspects": {
-                name: asdict(accuracy) for name, accuracy in self.other_aspects.items()
-            },
+            "other_aspects": {name: asdict(mean) for name, mean in self.other_aspects.items()},
             "signature": self.signature,
             "notes": list(self.notes),
         }
@@ -146,7 +144,7 @@ def is_right(row: ResultRow) -> bool:
 
 
 def group_units(rows: Sequence[ResultRow]) -> list[list[ResultRow]]:
-    """Each original, followed by its probes. A unit with a bad row is left out whole."""
+    """Group rows into units of an original and its probes, leaving out any with a bad row."""
     groups = defaultdict(list)
     for row in sorted(rows, key=lambda row: row["strategy"] != "original"):
         groups[row["source_id"]].append(row)
@@ -160,7 +158,7 @@ def group_units(rows: Sequence[ResultRow]) -> list[list[ResultRow]]:
 def build_report(
     rows: Sequence[ResultRow], seed: int, cut_units: Collection[str], basis: Basis
 ) -> ProbeReport | None:
-    """Return None if no unit is whole."""
+    """Return the report on scored rows, or None if no unit is whole."""
     run = ProbeRun(rows={"": rows}, basis=basis, seed=seed, cut_units=cut_units)
     if not (units := list(run.units.values())):
         return None
@@ -197,7 +195,7 @@ def build_report(
 
 
 def welch_p_value(first: Estimate, second: Estimate) -> float:
-    """Test the difference between two percentages."""
+    """Return the p-value of Welch's t-test on the difference between two percentages."""
     from scipy import stats  # slow to import
 
     moments = []
@@ -224,6 +222,7 @@ def _strategy_scores(run: ProbeRun, among: Sequence[int]) -> StrategyScores:
 
 
 def _by_other_aspects(run: ProbeRun, originals: Sequence[int]) -> dict[str, Estimate]:
+    """Return accuracy by whether a sentence's other aspects share the target's polarity."""
     by_sentence: dict[str, dict[int, str]] = defaultdict(dict)
     for index in originals:
         by_sentence[run.inputs[index]["sentence"]][index] = run.inputs[index]["polarity"]

@@ -38,38 +38,40 @@ class Tagger:
 
     def complete(self, sentences: Mapping[str, Sequence[Aspect]]) -> dict[str, list[Aspect]]:
         """Return each sentence's given and newly found aspects, with polarities and opinions."""
-        found = dict(zip(sentences, self._aspects(sentences), strict=True))
-        lacking = [(s, a) for s, aspects in found.items() for a in aspects if a.opinions is None]
+        tagged = dict(zip(sentences, self._aspects(sentences), strict=True))
+        lacking = [(s, a) for s, aspects in tagged.items() for a in aspects if a.opinions is None]
         opinions = dict(zip(lacking, self._opinions(lacking), strict=True))
         return {
             sentence: [
                 replace(a, opinions=opinions.get((sentence, a), a.opinions)) for a in aspects
             ]
-            for sentence, aspects in found.items()
+            for sentence, aspects in tagged.items()
         }
 
     def _aspects(self, sentences: Mapping[str, Sequence[Aspect]]) -> list[list[Aspect]]:
+        """Return each sentence's stated and newly tagged aspects, each with a polarity."""
         words = {sentence: word_spans(sentence) for sentence in sentences}
-        spans = [[*words[s], *(a.span for a in given)] for s, given in sentences.items()]
+        spans = [[*words[s], *(a.span for a in stated)] for s, stated in sentences.items()]
         results = []
         for sentence, table in zip(sentences, self.model.classify(list(words), spans), strict=True):
-            given, in_sentence = sentences[sentence], words[sentence]
-            by_word, by_aspect = table[:, : len(POLARITIES)].split([len(in_sentence), len(given)])
+            stated, in_sentence = sentences[sentence], words[sentence]
+            by_word, by_aspect = table[:, : len(POLARITIES)].split([len(in_sentence), len(stated)])
             aspects = [
                 replace(aspect, polarity=aspect.polarity or POLARITIES[int(row.argmax())])
-                for aspect, row in zip(given, by_aspect, strict=True)
+                for aspect, row in zip(stated, by_aspect, strict=True)
             ]
             tagged = (by_word.sum(1) > 0.5).tolist()
             for run in _runs(sentence, in_sentence, tagged):
                 # Menus name dishes such as "crispy duck", but a probe needs the opinion apart.
                 leads = len(run) > 1 and usual_polarity(in_sentence[run[0]].of(sentence).lower())
                 span = Span(in_sentence[run[1 if leads else 0]].start, in_sentence[run[-1]].end)
-                if not any(span.overlaps(aspect.span) for aspect in given):
+                if not any(span.overlaps(aspect.span) for aspect in stated):
                     aspects.append(Aspect(*span, POLARITIES[int(by_word[run].sum(0).argmax())]))
             results.append(sorted(aspects, key=lambda aspect: aspect.span))
         return results
 
     def _opinions(self, pairs: Sequence[tuple[str, Aspect]]) -> list[tuple[Span, ...]]:
+        """Return the spans of the opinions on each (sentence, aspect)."""
         words = [[w for w in word_spans(s) if not w.overlaps(a.span)] for s, a in pairs]
         inputs = [marked(s, a.span, rest) for (s, a), rest in zip(pairs, words, strict=True)]
         tables = self.model.classify([text for text, _ in inputs], [rest for _, rest in inputs])

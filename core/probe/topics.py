@@ -39,8 +39,8 @@ Phrases = dict[str, list[Phrase]]  # by polarity
 
 
 @dataclass(frozen=True)
-class Embed:
-    """Turns texts into unit vectors, and loads its model only then."""
+class LazyEmbedder:
+    """Turns texts into unit vectors, and loads its model at the first call."""
 
     model: str
     device: str
@@ -96,16 +96,16 @@ def read_topics(source: str) -> Phrases:
         term, *clauses = (" ".join(str(row.values.get(c or "") or "").split()) for c in columns)
         for (polarity, group), clause in zip(phrases.items(), clauses, strict=True):
             clause = re.sub(r"^(The|Its|Their|An?)\b", lambda m: m[0].lower(), clause.rstrip(" .!"))
-            if not (found := occurrences(clause, term)):
+            if not (spans := occurrences(clause, term)):
                 raise InputError(
                     f"{table.name}, row {number}: the {polarity} cell must be a whole clause that "
                     f"holds the term, such as “the {term or 'lens'} is …”."
                 )
-            group.append(Phrase(clause, found[0], tuple(sorted(stems(term) or {term.lower()}))))
+            group.append(Phrase(clause, spans[0], tuple(sorted(stems(term) or {term.lower()}))))
     return phrases
 
 
-def guess_domains(vectors: np.ndarray, embed: Embed) -> list[str]:
+def guess_domains(vectors: np.ndarray, embed: LazyEmbedder) -> list[str]:
     """Return a domain for each sentence embedding, favouring one that most sentences share."""
     names = [name for name in DOMAINS if _domains()[name]["about"]]
     similarity = np.stack([(vectors @ _typical(n, embed).T).max(1) for n in names], 1)
@@ -118,13 +118,13 @@ def guess_domains(vectors: np.ndarray, embed: Embed) -> list[str]:
         inside = sum(n for d, n in votes.items() if domain in widening(d))
         if inside >= max(_FEWEST_VOTES, _MOST_OF_A_FILE * (inside + against)):
             similarity += _FILE_BONUS * np.array([domain in widening(name) for name in names])
-            chosen = (_surest(names, row) for row in similarity)
-            return [domain if found in wider else found for found in chosen]
+            guesses = (_surest(names, row) for row in similarity)
+            return [domain if guess in wider else guess for guess in guesses]
     return alone
 
 
 @cache
-def _typical(domain: str, embed: Embed) -> np.ndarray:
+def _typical(domain: str, embed: LazyEmbedder) -> np.ndarray:
     return embed(_domains()[domain]["about"])
 
 
@@ -132,7 +132,6 @@ def _surest(names: Sequence[str], similarity: np.ndarray) -> str:
     """Return the narrowest domain that covers all the best matches, or GENERAL if none is close."""
     if similarity.max() < _MIN_SIMILARITY:
         return GENERAL
-    close = [
-        n for n, value in zip(names, similarity, strict=True) if value > similarity.max() - _LEAD
-    ]
+    floor = similarity.max() - _LEAD
+    close = [name for name, value in zip(names, similarity, strict=True) if value > floor]
     return next(d for d in widening(close[0]) if all(d in widening(name) for name in close))

@@ -82,7 +82,7 @@ def _prompt(original: Probe, strategy: str, options: ProbeOptions) -> str:
 
 
 def _independent(original: Probe) -> tuple[Aspect, list[Aspect]]:
-    """The target, and the other aspects that have opinions and share none with it."""
+    """Return the target, and the other aspects that have opinions and share none with it."""
     aspects = [original.target, *original.others]
     target, *others = with_own_opinions(Tokens.of(original.sentence), aspects)
     return target, [
@@ -94,6 +94,7 @@ def _independent(original: Probe) -> tuple[Aspect, list[Aspect]]:
 
 
 def _read_reply(original: Probe, strategy: str, reply: str) -> Probe:
+    """Turn the chat model's reply into a probe, or raise `Unsound` if it broke a rule."""
     sentence = re.sub(r"(?i)^(new )?sentence:\s*", "", reply.strip())
     if original.sentence.lstrip()[:1] not in '"“':
         sentence = re.sub(r'^["“](.*)["”]$', r"\1", sentence)

@@ -26,10 +26,7 @@ _GENERAL_OPPOSITES = {
     "positive": {"": "terrible", "er": "worse", "est": "worst", "ly": "poorly"},
     "negative": {"": "great", "er": "better", "est": "best", "ly": "well"},
 }
-_AMOUNTS = (
-    *("a", "an", "some", "many", "several", "major", "serious"),
-    *("a lot of", "lots of", "a few"),
-)
+_AMOUNTS = (*word_set("a an some many several major serious"), "a lot of", "lots of", "a few")
 _CONSEQUENCES = ("so", "twice", "times", "forced")
 _SUBJECTS = (*negation.SUBJECTS, "that", "which")
 _OPENERS = ("i", "we", "also", "is", "are", "was", "were")  # some sets count them as opinion
@@ -60,16 +57,15 @@ def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) ->
         lead = tokens.lowered[tokens.clause(first).start : first]
         if "wish" in lead or any(word in _HYPOTHETICAL for word in lead[-4:]):
             raise Unsound("The opinion is a wish or a condition.")
-        matched = [(a, b, found) for a, b, found in phrases if a <= last and first <= b]
+        matched = [(a, b, opinion) for a, b, opinion in phrases if a <= last and first <= b]
         if matched and negation.find_negator(tokens, matched[0][0], matched[0][0] - 1) is None:
             edits += [tokens.replace(tokens.degree_start(a), b, o.opposite) for a, b, o in matched]
             continue
         negator = negation.find_negator(tokens, first, last)
         _require_same_polarity(tokens, range(first, last + 1), negator, polarity)
         if negator is None:
-            edits += _swap_words(tokens, first, last, polarity) or [
-                _reverse(tokens, first, last, polarity)
-            ]
+            swaps = _swap_words(tokens, first, last, polarity)
+            edits += swaps or [_reverse(tokens, first, last, polarity)]
         elif negator != removed_negator:
             edits += negation.remove_negator(tokens, negator, last)
             removed_negator = negator
@@ -100,8 +96,8 @@ def intensify_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) 
 
 def _token_ranges(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int, int]]:
     """Return each opinion's first and last token, adding like words listed as in "X and Y"."""
-    found = {(indices[0], indices[-1]) for indices in map(tokens.indices, opinions) if indices}
-    for _, last in sorted(found):
+    ranges = {(indices[0], indices[-1]) for indices in map(tokens.indices, opinions) if indices}
+    for _, last in sorted(ranges):
         polarity = usual_polarity(tokens[last])
         while tokens[last + 1] in ("and", ",") and polarity:
             last += 2
@@ -109,9 +105,9 @@ def _token_ranges(tokens: Tokens, opinions: Sequence[Span]) -> list[tuple[int, i
                 last += 1
             if usual_polarity(tokens[last]) != polarity or not tokens.is_break(last + 1):
                 break
-            if not any(first <= last <= end for first, end in found):
-                found.add((last, last))
-    return sorted(found)
+            if not any(first <= last <= end for first, end in ranges):
+                ranges.add((last, last))
+    return sorted(ranges)
 
 
 def _require_same_polarity(
@@ -279,9 +275,8 @@ def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) ->
     plain = first == last and tag is not None and tag.part == "a"
     if before_noun or (plain and (before in _LINKING_VERBS or not ends or not opens)):
         degree = tokens.tag(first)  # "longest", in "longest lasting"
-        return tokens.replace(
-            start, last, general.get(degree.ending if degree else "", general[""])
-        )
+        ending = degree.ending if degree else ""
+        return tokens.replace(start, last, general.get(ending, general[""]))
     if plain:
         return tokens.replace(start, last, f"not {said}")
     amount = _phrase_start(tokens, start, _AMOUNTS)

@@ -14,7 +14,7 @@ from core.probe.rules.scope import WHOLES
 from core.probe.rules.vocabulary import usual_polarity
 from core.probe.topics import (
     GENERAL,
-    Embed,
+    LazyEmbedder,
     Phrase,
     Phrases,
     guess_domains,
@@ -55,12 +55,12 @@ class PhraseBook:
         mined = self.mined.get(sentence, {}).get(polarity, [])
         pools = [self.topics.get(polarity, []), [*mined, *narrowest], *wider]
         mentioned = stems(sentence)
-        chosen: list[Phrase] = []
+        drawn: list[Phrase] = []
         for phrase in chain.from_iterable(rng.sample(pool, len(pool)) for pool in pools):
-            if len(chosen) < count and mentioned.isdisjoint(phrase.topic):
-                chosen.append(phrase)
+            if len(drawn) < count and mentioned.isdisjoint(phrase.topic):
+                drawn.append(phrase)
                 mentioned |= stems(phrase.term.of(phrase.text))
-        return chosen
+        return drawn
 
 
 def _safe_domain(domain: str, term: str) -> str:
@@ -76,12 +76,12 @@ def _safe_domain(domain: str, term: str) -> str:
 
 def build_phrase_book(
     sentences: Mapping[str, Sequence[Aspect]],
-    embed: Embed,
+    embed: LazyEmbedder,
     domain: str = "auto",
     topics: str | None = None,
 ) -> PhraseBook:
     """Find each sentence's domain, and the clauses that similar sentences can lend it."""
-    texts, given = list(sentences), read_topics(topics) if topics else {}
+    texts, user_topics = list(sentences), read_topics(topics) if topics else {}
     vectors = cache(lambda: embed(texts))
     if domain == "auto" and texts:
         domains = dict(zip(texts, guess_domains(vectors(), embed), strict=True))
@@ -106,7 +106,7 @@ def build_phrase_book(
                 near.append(phrase)
             if all(len(group) == _NEIGHBOURS for group in mined[text].values()):
                 break
-    return PhraseBook(domains, mined, given)
+    return PhraseBook(domains, mined, user_topics)
 
 
 def _mine(sentence: str, aspect: Aspect, domain: str) -> Phrase | None:

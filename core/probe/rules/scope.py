@@ -35,7 +35,7 @@ _UNFINISHED = COPULAS | word_set(
 
 
 def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]:
-    """Return the aspects, with a shared opinion left to the one in its clause, or to a list."""
+    """Return the aspects, each without the opinions that belong to another's clause."""
 
     def is_foreign(opinion: Span, aspect: Aspect) -> bool:
         clause = _conjunct(tokens, opinion)
@@ -149,7 +149,8 @@ def _are_listed(tokens: Tokens, one: Span, other: Span) -> bool:
 
 
 def _opinion_indices(tokens: Tokens, polarity: str) -> list[int]:
-    indices = [first for first, _, found in set_phrases(tokens) if found.polarity == polarity]
+    """Return the indices of the tokens that express this polarity, allowing for negation."""
+    indices = [first for first, _, opinion in set_phrases(tokens) if opinion.polarity == polarity]
     for index, token in enumerate(tokens.lowered):
         usual = "positive" if token in _RECOMMENDING else usual_polarity(token)
         negated = any(is_negator(tokens[i]) for i in range(index - 3, index))

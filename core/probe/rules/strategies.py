@@ -77,7 +77,7 @@ class ProbeOptions:
 
 @dataclass(frozen=True)
 class Probe:
-    """`edits` lead from the original sentence to this one. `others` are the remaining aspects."""
+    """Holds a probed sentence, the `edits` that made it, its target and the `others`."""
 
     strategy: str
     sentence: str
@@ -109,10 +109,9 @@ def apply_strategies(original: Probe, book: PhraseBook, options: ProbeOptions) -
     if options.combined:
         recipes["combined"] = tuple(step for (step,) in recipes.values())
     probes, skipped = [original], {}
+    aspects = [original.target, *original.others]
     for strategy, steps in recipes.items():
-        builder = _ProbeBuilder(
-            original.sentence, [original.target, *original.others], book, options
-        )
+        builder = _ProbeBuilder(original.sentence, aspects, book, options)
         try:
             for step in steps:
                 step(builder)
@@ -140,6 +139,7 @@ class _ProbeBuilder:
         self._reverse(0)
 
     def reverse_others(self) -> None:
+        """Apply RevNon: reverse other aspects that agree with the target, intensify the rest."""
         self._require_polar_target()
         before, target, target_polarity = len(self.edits), self.aspects[0], self.polarities[0] or ""
         free = [
@@ -163,6 +163,7 @@ class _ProbeBuilder:
             raise Unsound("No other aspect has an opinion of its own that can be changed.")
 
     def add_different(self) -> None:
+        """Apply AddDiff: append new aspects whose polarity opposes the target's."""
         rng = random.Random(f"{self.options.seed} {self.aspects[0].span} {self.sentence!a}")
         polarity = OPPOSITE.get(self.polarities[0] or "") or rng.choice(sorted(OPPOSITE))
         count = self.options.added_aspects or rng.randint(1, 3)
@@ -178,9 +179,8 @@ class _ProbeBuilder:
             text += phrase.text
         text += closing
         self.edits.add(Edit(end, len(self.sentence), self.sentence[end:], text))
-        self.added = [
-            Aspect(start - len(text), stop - len(text), polarity) for start, stop in terms
-        ]
+        size = len(text)
+        self.added = [Aspect(start - size, stop - size, polarity) for start, stop in terms]
 
     def finish(self, strategy: str) -> Probe:
         for edit in _fix_conjunctions(self.tokens, self.aspects, self.polarities):
@@ -297,11 +297,8 @@ def _fix_conjunctions(
         # In "both A and B", "A, B and C" and "soup and salad", it joins no clauses.
         paired = any(tokens[i] in ("both", "only") for i in tokens.clause(index))
         before = tokens.clause(index).start - 1
-        ends_list = (
-            tokens[before] == ","
-            and tokens[index - 1] != ","
-            and index - before <= _CONJUNCTION_REACH
-        )
+        has_near_comma = tokens[before] == "," and index - before <= _CONJUNCTION_REACH
+        ends_list = has_near_comma and tokens[index - 1] != ","
         if not paired and not ends_list and not {index - 1, index + 1} <= terms:
             edits.append(tokens.replace(index, index, new))
     if len(clauses) == 1 and clauses[0][1]:

@@ -52,9 +52,8 @@ def opposite_word(word: str) -> str | None:
     bare = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]
     for other in (*bare, *(prefix + word for prefix in _PREFIXES)):
         entries = [entry for entry, tag in lexicon.readings(other) if tag.part == "a"]
-        if any(entry.count or other in bare for entry in entries) and lexicon.are_antonyms(
-            word, other
-        ):
+        is_attested = any(entry.count or other in bare for entry in entries)
+        if is_attested and lexicon.are_antonyms(word, other):
             return other
     return None
 

@@ -5,7 +5,7 @@ import pytest
 
 import core
 from core.probe.rules.phrases import build_phrase_book
-from core.probe.topics import DOMAINS, Embed, listed_phrases, read_topics, widening
+from core.probe.topics import DOMAINS, LazyEmbedder, listed_phrases, read_topics, widening
 
 TEA = core.Aspect(5, 8, "positive", ((0, 4),))
 
@@ -94,7 +94,7 @@ def test_praise_of_the_delivery_gets_no_clause_on_how_the_box_arrived():
 
 @pytest.mark.real_model
 def test_each_sentence_of_a_mixed_file_gets_clauses_on_its_own_subject():
-    embed = Embed(core.ProbeOptions().similarity_model, "cpu")
+    embed = LazyEmbedder(core.ProbeOptions().similarity_model, "cpu")
     expected = {
         "This Bible is easy to read.": "book",
         "The beds in our hotel were hard.": "hotel",
