@@ -1,8 +1,8 @@
 """Counting an attack's queries and time against their limits."""
 
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from time import perf_counter
 from typing import TypeVar
 
 from core.attack.results import Status
@@ -18,26 +18,20 @@ class LimitReached(Exception):
 
 
 class Meter:
-    def __init__(
-        self,
-        max_queries: int | None,
-        time_limit: float | None,
-        clock: Callable[[], float] = time.perf_counter,
-    ) -> None:
+    def __init__(self, max_queries: int | None, time_limit: float | None) -> None:
         self.queries = 0
         self._budget = max_queries or sys.maxsize
         self._time_limit = time_limit
-        self._clock = clock
         self._slowest_step = 0.0
         self._largest_batch = 0
         self.start_clock()
 
     def start_clock(self) -> None:
-        self._began = self._last_step = self._clock()
+        self._began = self._last_step = perf_counter()
 
     @property
     def seconds(self) -> float:
-        return self._clock() - self._began
+        return perf_counter() - self._began
 
     @property
     def left(self) -> int:
@@ -48,7 +42,7 @@ class Meter:
         check_stop()
         if queries > self.left:
             raise LimitReached("budget", f"The budget of {self._budget} queries is used up.")
-        now = self._clock()
+        now = perf_counter()
         self._slowest_step = max(self._slowest_step, now - self._last_step)
         self._last_step = now
         if self._time_limit and now - self._began + 2 * self._slowest_step > self._time_limit:

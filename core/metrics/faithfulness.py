@@ -1,10 +1,9 @@
 """The faithfulness check and the search for omissions, each as one call."""
 
 from core.errors import InputError, StopCheck, stoppable
-from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.results import Faithfulness
 from core.metrics.omissions import Omissions, measure_omissions
-from core.metrics.registry import ScoreOptions
+from core.metrics.registry import ScoreOptions, load_checker
 from core.text.cleaning import require_text
 
 
@@ -31,7 +30,7 @@ def check_faithfulness(
         ModelError: The model cannot be loaded, or cannot judge.
     """
     summary, document = require_text(summary, "summary"), require_text(document, "document")
-    return _checker(options).check(summary, document, should_stop)
+    return load_checker(options or ScoreOptions()).check(summary, document, should_stop)
 
 
 def find_omissions(
@@ -59,9 +58,5 @@ def find_omissions(
     document = None if document is None else require_text(document, "document")
     reference = None if reference is None else require_text(reference, "reference")
     with stoppable(should_stop):
-        return measure_omissions(_checker(options), summary, document, reference)
-
-
-def _checker(options: ScoreOptions | None) -> FaithfulnessChecker:
-    options = options or ScoreOptions()
-    return FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
+        checker = load_checker(options or ScoreOptions())
+        return measure_omissions(checker, summary, document, reference)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from core.errors import InputError
 from core.metrics.bias import BiasMeter, novel_ngrams
@@ -13,6 +13,9 @@ from core.metrics.rouge import rouge
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 from core.text.stems import rouge_words
+
+if TYPE_CHECKING:
+    from core.faithfulness.checker import FaithfulnessChecker
 
 DETAILS, OMITTED = "faithfulness_sentences", "omitted"
 DRAFT_DETAILS = "draft_sentences"
@@ -117,10 +120,14 @@ def _bias(_options: ScoreOptions) -> Metric:
     )
 
 
-def _faithfulness(options: ScoreOptions) -> Metric:
-    from core.faithfulness.checker import FaithfulnessChecker
+def load_checker(options: ScoreOptions) -> "FaithfulnessChecker":
+    from core.faithfulness.checker import FaithfulnessChecker  # It imports torch.
 
-    checker = FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
+    return FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
+
+
+def _faithfulness(options: ScoreOptions) -> Metric:
+    checker = load_checker(options)
 
     @lru_cache(100_000)  # every system in a comparison has the same references
     def reference_score(reference: str, document: str) -> float | None:
@@ -140,10 +147,9 @@ def _faithfulness(options: ScoreOptions) -> Metric:
 
 
 def _omissions(options: ScoreOptions) -> Metric:
-    from core.faithfulness.checker import FaithfulnessChecker
     from core.metrics.omissions import measure_omissions, omissions_signature
 
-    checker = FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
+    checker = load_checker(options)
 
     def measure(texts: Texts) -> dict[str, Any]:
         document, reference = texts.get("document"), texts.get("reference")

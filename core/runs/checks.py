@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import regex
@@ -15,7 +15,7 @@ import regex
 from core.data.decoding import decode
 from core.data.records import as_list, cell_text
 from core.errors import FunctionFailed, InputError, check_stop
-from core.metrics.registry import ScoreOptions
+from core.metrics.registry import ScoreOptions, load_checker
 from core.models.functions import FileFunction
 from core.models.language_model import LanguageModel, RequestFailed, load_language_model
 from core.models.names import resolve
@@ -23,9 +23,6 @@ from core.models.prompts import QUESTION
 from core.runs.requirement import Requirement
 from core.runs.rows import ResultRow, digest, result_column
 from core.runs.store import Store
-
-if TYPE_CHECKING:
-    from core.faithfulness.checker import FaithfulnessChecker
 
 CheckTables = Mapping[str, Mapping[str, Any]]  # by name: one of KINDS, with its value
 CheckSource = str | os.PathLike[str] | CheckTables
@@ -132,6 +129,7 @@ class Checks:
                 raise InputError(
                     f"There is no column {value!r} of facts. Your other columns: {known}."
                 )
+            self._checker = load_checker(self._options)
             check_facts = partial(self._check_facts, column)
             return partial(self._stored, self._checker.signature, check_facts, (column,))
         ask = partial(self._ask, value)
@@ -145,13 +143,6 @@ class Checks:
         function = FileFunction(str(beside) if beside.is_file() else file, name)
         function.load()
         return function
-
-    @cached_property
-    def _checker(self) -> "FaithfulnessChecker":
-        from core.faithfulness.checker import FaithfulnessChecker  # It imports torch.
-
-        options = self._options
-        return FaithfulnessChecker(options.faithfulness_model, options.device, options.precision)
 
     @cached_property
     def _judge(self) -> LanguageModel:

@@ -39,7 +39,7 @@ _ABSOLUTES = word_set(
     "huge enormous massive tiny gorgeous stunning filthy outrageous spoiled burnt hilarious",
     "adorable genuine authentic fine original new available unavailable defective incorrect",
 )
-_FIXED_PHRASES = ("as well", "best of", "pretty much", "no better", "good old")
+_FIXED_PHRASES = ("as well", "best of", "pretty much", "no better", "good old", "in handy")
 
 
 def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) -> list[Edit]:
@@ -221,8 +221,6 @@ def _is_governed(tokens: Tokens, verb: int) -> bool:
 def _swap(tokens: Tokens, index: int, opposite: str) -> Edit:
     """Return an edit that swaps a word for its opposite, and drops adverbs that no longer fit."""
     start = _phrase_start(tokens, tokens.degree_start(index), _HEDGES)
-    if tokens[start - 1] == "in" and tokens[index] == "handy":
-        raise Unsound("The opinion is part of an idiom.")
     if opposite.startswith("with ") and tokens.can_be(index + 1, "v"):
         raise Unsound("The opinion's opposite cannot stand before a verb.")
     before_noun = tokens.can_be(index + 1, "n") and tokens[index + 1] not in STOP_WORDS

@@ -83,9 +83,10 @@ def test_a_budget_is_never_passed(options, budget):
     assert (attack.status, attack.queries, len(victim.seen)) == ("budget", budget, budget)
 
 
-def test_a_time_limit_is_never_passed():
+def test_a_time_limit_is_never_passed(monkeypatch):
     now = [0.0]
-    meter = Meter(None, 20, clock=lambda: now[0])
+    monkeypatch.setattr("core.attack.meter.perf_counter", lambda: now[0])
+    meter = Meter(None, 20)
     with pytest.raises(LimitReached, match="time limit") as caught:
         for batch in meter.batches(range(100), 16):
             now[0] += len(batch)
