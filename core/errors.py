@@ -46,7 +46,7 @@ def first_line(error: BaseException) -> str:
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:
-    """Whether this error, or one that caused it, is a device or the machine running out."""
+    """Return whether this error, or one that caused it, says that memory ran out."""
     if error is None or isinstance(error, MemoryError):
         return error is not None
     message = str(error).lower() if isinstance(error, RuntimeError) else ""

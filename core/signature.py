@@ -14,7 +14,7 @@ class Signature(str):
     fields: Fields
 
     def __new__(cls, *parts: "str | Fields", **settings: object) -> "Signature":
-        """Each part is a tag, a signature or its fields. A setting that is None is left out."""
+        """Join tags, signatures and fields with the `settings` that are not None."""
         fields: dict[str, str | None] = {}
         for part in filter(None, parts):
             if isinstance(part, Signature):

@@ -55,6 +55,7 @@ class AttackRun(Run):
 
 
 def _scores(row: ResultRow) -> dict[str, float]:
+    """Return an attack row's scores by measure, with only those that apply to its status."""
     status, scores = row["status"], {}
     if status in ("invalid", "stopped"):
         return {}

@@ -39,7 +39,6 @@ class Attack:
 
     @property
     def adversarial(self) -> str:
-        """The text with the edits made."""
         return apply_edits(self.text, self.edits)
 
     @property

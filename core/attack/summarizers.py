@@ -105,6 +105,7 @@ class RougeDrop(Goal[SummarizerAttack]):
         return _REPEATS if model and model.samples else 0
 
     def search(self) -> Outcome:
+        """Summarize the original, try the strongest edits, then try as many random ones."""
         summary = self._summarize([])
         score = self._rouge(summary, summary)
         self.report(summary=summary, adversarial_summary=summary, rouge=score, drop=0.0)

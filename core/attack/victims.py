@@ -36,6 +36,7 @@ class FunctionVictim(Victim):
         return Signature(victim=self.ref.name, revision=self.ref.code_revision, scores=self.scores)
 
     def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
+        """Call the function, and read its answers as labels, probabilities or logits."""
         firsts, seconds = context.arrange(texts)
         inputs = list(firsts if seconds is None else zip(firsts, seconds, strict=True))
         answer = self.ref.call(inputs)

@@ -29,7 +29,7 @@ _JSON_FIELDS = (*MEASURES, DETAILS, DRAFT_DETAILS, "checks", "uncorrected", "set
 
 
 def holds_rows(path: Path) -> bool:
-    """Whether a baseline is an earlier `--out`, and not just the figures of `--json`."""
+    """Return whether a baseline is an earlier `--out`, and not just the figures of `--json`."""
     return path.expanduser().is_dir() or path.suffix.lower() in EXPORT_SUFFIXES
 
 

@@ -71,6 +71,7 @@ class Work:
     def _scored(
         self, system: str, make_task: MakeTask, repeat: int
     ) -> Generator[ResultRow, None, None]:
+        """Yield a system's rows for one repeat, each with its scores."""
         with closing(self._summaries(system, make_task, repeat)) as batches:
             for batch in batches:
                 written = [(record, row) for record, row in batch if "error" not in row]

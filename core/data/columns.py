@@ -56,7 +56,7 @@ def names_a_text(column: str) -> bool:
 
 
 def is_plural(column: str) -> bool:
-    """Whether the name promises several references. CNN/DailyMail's highlights are one."""
+    """Return whether a column's name promises several references. "highlights" does not."""
     name = plain_name(column)
     return name.endswith(("references", "refs", "summaries", "targets", "tldrs", "abstracts"))
 

@@ -87,7 +87,7 @@ def _are_rows(lines: Sequence[str], separator: str, width: int) -> bool:
 
 
 def _swallows_rows(lines: Sequence[str], separator: str, width: int) -> bool:
-    """Whether two stray marks have made one well-formed cell of the rows between them."""
+    """Return whether two stray quotation marks have merged several rows into one cell."""
     first, second = (re.match(rf"\D{{0,20}}(\d{{1,18}})[{separator}]", line) for line in lines[:2])
     counts_on = first and second and int(second[1]) == int(first[1]) + 1
     is_tabbed = separator == "\t" and all(map(str.strip, lines[1].split("\t")))

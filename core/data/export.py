@@ -83,7 +83,7 @@ def export_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
 
 
 def is_export(columns: Collection[str]) -> bool:
-    """Whether a table is one that SummLab wrote: a task's rows, or a study's cells."""
+    """Return whether SummLab wrote a table with these columns, for a task or a study."""
     return "signature" in columns or {"system", "measure", "score", "low", "n"} <= set(columns)
 
 

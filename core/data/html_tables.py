@@ -98,7 +98,7 @@ def _tags(cells: Sequence[CellElement | None]) -> set[str]:
 
 
 def _is_marked(cells: Sequence[CellElement]) -> bool:
-    """Whether the author set a whole row off as headings, by its tags or in bold."""
+    """Return whether a whole row is marked as headings, by its tags or in bold."""
     plain = [cell for cell in cells if _text(cell) and cell.xpath(_PLAIN_TEXT)]
     return not plain and any(_text(cell) for cell in cells if cell is not cells[0])
 
@@ -108,7 +108,7 @@ def _are_names(cells: Sequence[CellElement]) -> bool:
 
 
 def _seems_a_header(cells: Sequence[CellElement], below: Sequence[Sequence[CellElement]]) -> bool:
-    """Whether an unmarked first row has different words above two or more columns of numbers."""
+    """Return whether a plain row has distinct words above two or more columns of numbers."""
     columns = (filter(None, map(_text, column)) for column in zip_longest(*below))
     is_numeric = [set(map(bool, map(_VALUE.match, column))) == {True} for column in columns]
     names = [_text(cell) for cell, numeric in zip(cells, is_numeric, strict=False) if numeric]

@@ -108,7 +108,7 @@ def _leaves(item: Any) -> list[Any]:
 
 
 def _is_scan(page: Any, blocks: Sequence[_Block]) -> bool:
-    """Whether pictures cover most of a page, which has at most a stamp between its margins."""
+    """Return whether pictures cover most of a page that has almost no text of its own."""
     from pdfminer.layout import LTImage
 
     covered = sum(item.width * item.height for item in _leaves(page) if isinstance(item, LTImage))
@@ -118,6 +118,7 @@ def _is_scan(page: Any, blocks: Sequence[_Block]) -> bool:
 
 
 def _blocks(page: Any, number: int, reading: ReadContext) -> Iterator[_Block]:
+    """Yield the text blocks of page `number`, splitting a box where its type size changes."""
     from pdfminer.layout import LTChar, LTFigure, LTTextBox
 
     def boxes(parent: Any) -> list[Any]:
@@ -185,6 +186,7 @@ def _forms(block: _Block) -> set[tuple[bool, str]]:
 
 
 def _paragraphs(blocks: Sequence[_Block]) -> str:
+    """Join blocks into paragraphs, continuing a sentence across columns and pages."""
     spellings = set(re.findall(r"\w+(?:-\w+)*", " ".join(b.text for b in blocks).casefold()))
     paragraphs: list[tuple[float, list[str]]] = []
     for block in blocks:
@@ -203,7 +205,7 @@ def _paragraphs(blocks: Sequence[_Block]) -> str:
 
 
 def _goes_on(before: str, after: str) -> bool:
-    """Whether a sentence runs from one block into the next, as it does over a page's end."""
+    """Return whether a sentence runs on from one block into the next, as at a page's end."""
     if ends_a_sentence(before) or before.endswith(":") or _BULLET.match(after):
         return False
     words = before.split()
@@ -228,7 +230,7 @@ def _joined(lines: Sequence[str], spellings: set[str]) -> str:
 
 
 def _is_compound(first: str, second: str, spellings: set[str]) -> bool:
-    """Whether a hyphen at a line's end is the word's own, as in "well-known" and "COVID-19"."""
+    """Return whether a hyphen at a line's end belongs to the word, as in "well-known"."""
     if f"{first}-{second}".casefold() in spellings:
         return True
     if _is_word(first + second, spellings):

@@ -129,7 +129,6 @@ def announce(description: str) -> None:
 
 
 def is_table(path: str | Path) -> bool:
-    """Whether a file's name says that it holds a table."""
     return _suffix(Path(path)) in TABLE_SUFFIXES
 
 

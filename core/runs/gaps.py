@@ -17,7 +17,7 @@ _ERRORS_TO_DETECT = 2.8
 
 
 def gap_outcome(low: float | None, high: float | None, margin: float) -> GapOutcome:
-    """A gap is sure if its interval leaves out 0, and tied if it lies within the margin."""
+    """Return "sure" if an interval leaves out 0, "tied" if within `margin`, or "unsettled"."""
     if low is None or high is None:
         return "unsettled"
     if low > 0 or high < 0:

@@ -55,7 +55,7 @@ class HasRows:
 
 
 def row_status(row: ResultRow) -> RowStatus:
-    """A row has failed if it has an error, and is missing if its run never reached it."""
+    """Return "done", "failed" for a row with an error, or "missing" if it was not reached."""
     if "error" not in row:
         return "done"
     return "missing" if row["error"].startswith(NOT_REACHED) else "failed"

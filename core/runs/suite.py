@@ -16,7 +16,7 @@ _TAGGED: WeakKeyDictionary[Run, dict[str, dict[str, set[int]]]] = WeakKeyDiction
 
 
 def is_suite(run: Run) -> bool:
-    """Whether anything was measured that can fail a summary."""
+    """Return whether the run measured anything that can fail a summary."""
     return bool(run.checks) or "any_unsupported" in run.measures
 
 

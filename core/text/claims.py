@@ -87,7 +87,7 @@ def find_claims(summary: str, language: str | None = None) -> list[Claim]:
 
 
 def points_back(sentence: str) -> bool:
-    """Whether a sentence opens with a word that stands for something said earlier."""
+    """Return whether a sentence opens with a word that refers to something earlier."""
     return not _POINTS_BACK.isdisjoint(words(sentence[:80])[:_OPENING_WORDS])
 
 

@@ -35,7 +35,7 @@ def one_line(text: str) -> str:
 
 
 def is_blank(text: str) -> bool:
-    """Whether `one_line` would leave nothing. It reads no further than the first visible mark."""
+    """Return whether the text has no visible character."""
     return not _VISIBLE.search(text)
 
 

@@ -52,7 +52,7 @@ def parse_label_map(text: str) -> dict[str, str]:
 
 
 def may_be_sentiment(labels: Iterable[str]) -> bool:
-    """Whether a label names a sentiment, or is a number and so might."""
+    """Return whether any label names a sentiment, or is a number and so might."""
     return any(_SENTIMENT.search(label) or plain_label(label).isdigit() for label in labels)
 
 

@@ -140,7 +140,7 @@ def ends_a_sentence(text: str) -> bool:
 
 
 def has_a_stop(text: str) -> bool:
-    """Whether a sentence ends anywhere in the text. None does in a raw transcript."""
+    """Return whether a sentence ends anywhere in the text. None does in a raw transcript."""
     return _STOP.search(text) is not None
 
 

@@ -198,6 +198,7 @@ class _ProbeBuilder:
             raise Unsound(NEUTRAL_TARGET)
 
     def _reverse(self, index: int) -> None:
+        """Reverse the opinions on the aspect at `index`, and update the polarities."""
         aspect, old = self.aspects[index], self.aspects[index].polarity or ""
         edits = reverse_opinions(self.tokens, aspect.opinion_spans, old)
         touched = [Span(edit.start, edit.end) for edit in edits]
