@@ -62,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="Documents with references.")
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--against", type=Path, help="Another checkout, run on the first size.")
+    parser.add_argument("--against", type=Path, help="Also time this checkout, and a test suite.")
     arguments, figures = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -71,14 +71,14 @@ def main() -> None:
         for count in arguments.rows:
             write_rows(arguments.data, count, source)
             figures[str(count)] = measure(_ROOT, source, folder / str(count))
-            if count != arguments.rows[0]:
-                continue
-            suite = f"--checks={checks}", f"--baseline={folder / str(count)}"
-            figures[f"{count}, as a suite"] = measure(_ROOT, source, folder / "suite", *suite)
             if arguments.against:
-                other = measure(arguments.against, source, folder / "other")
+                suite = f"--checks={checks}", f"--baseline={folder / str(count)}"
+                figures[f"{count}, as a suite"] = measure(
+                    _ROOT, source, folder / f"s{count}", *suite
+                )
+                other = measure(arguments.against, source, folder / f"o{count}")
                 figures[f"{count}, other checkout"] = other
-    save_report("compare_speed", figures)
+    save_report("compare_speed" if arguments.against else "compare_scaling", figures)
 
 
 if __name__ == "__main__":
