@@ -26,7 +26,8 @@ COLUMNS = ("document", "summary", "claim", "text", "text_pair", "sentence", "pre
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder, counted = parser.parse_args().folder, {}
+    folder = parser.parse_args().folder
+    counted: dict[str, list[bool]] = {}
     for path in (path for pattern in FILES for path in sorted(folder.glob(pattern))):
         rows = counted[path.relative_to(folder).as_posix()] = []
         for row in read_table(path).rows:
