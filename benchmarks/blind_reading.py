@@ -32,6 +32,12 @@ Write one line of JSON for every summary, with the numbers of its false sentence
 it is the most informative of its article's summaries; in a tie, none is.
 {"summary": "7A", "false": [2], "why": "a few words", "most_informative": false}
 """
+CONVERSATIONS = """\
+These articles are conversations. Add two fields to each line. "outcome" is true if the summary says
+correctly how the conversation ended: what was decided, answered or refused, or else what is to
+happen next or where the matter was left. "copied" is true if it repeats a turn as it was spoken,
+with its speaker's label, "I" or "you", instead of reporting it.
+"""
 _ARTICLES_A_SHEET = 17
 
 
@@ -42,7 +48,9 @@ def main() -> None:
     parser.add_argument("systems", nargs="+", help="as in benchmarks.systems")
     parser.add_argument("--limit", type=int, default=100)
     parser.add_argument("--cache", type=Path, default=Path("runs/summaries"))
+    parser.add_argument("--conversations", metavar="NAME", help="also count outcomes, in NAME.json")
     arguments = parser.parse_args()
+    marks = ("outcome", "copied") if arguments.conversations else ()
     prepare_process()
     systems, folder = list(map(parse_system, arguments.systems)), arguments.folder
     records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
@@ -51,15 +59,16 @@ def main() -> None:
     cached, items = read_cache(arguments.cache), []
     names: dict[str, list[str]] = {system.label: [] for system in systems}
     for number, document in enumerate(documents):
-        lines = ["", "ARTICLE", one_line(document)]
+        lines = ["", "ARTICLE", document if marks else one_line(document)]
         for place, system in enumerate(random.Random(number).sample(systems, len(systems))):
             names[system.label].append(name := f"{number}{chr(ord('A') + place)}")
             claims = enumerate(find_claims(cached[system.key(document)]), 1)
             lines += ["", f"SUMMARY {name}", *(f"{n}. {claim.text}" for n, claim in claims)]
         items.append("\n".join(lines))
+    instructions = INSTRUCTIONS + CONVERSATIONS if marks else INSTRUCTIONS
     folder.mkdir(parents=True, exist_ok=True)
     for sheet, first in enumerate(range(0, len(items), _ARTICLES_A_SHEET)):
-        text = "\n".join([INSTRUCTIONS, *items[first : first + _ARTICLES_A_SHEET]])
+        text = "\n".join([instructions, *items[first : first + _ARTICLES_A_SHEET]])
         (folder / f"sheet{sheet}.txt").write_text(text, encoding="utf-8")
 
     answers = {row["summary"]: row for p in folder.glob("*.jsonl") for row in read_journal(p)}
@@ -76,10 +85,14 @@ def main() -> None:
                 estimate([100 * (a - b) for a, b in zip(own, baseline, strict=True)])
             ),
             "most_informative": sum(bool(answers[n]["most_informative"]) for n in names[label]),
+            **{
+                mark: asdict(percentage([bool(answers[n][mark]) for n in names[label]]))
+                for mark in marks
+            },
         }
         for label, system in zip(names, systems, strict=True)
     }
-    save_report("blind_reading", figures)
+    save_report(arguments.conversations or "blind_reading", figures)
 
 
 if __name__ == "__main__":
