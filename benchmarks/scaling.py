@@ -45,7 +45,7 @@ def score_rows(size: int, folder: Path) -> Callable[[], object]:
 
 
 def summarize_sentences(size: int, _folder: Path) -> Callable[[], object]:
-    return partial(core.load_summarizer().summarize, text(size))
+    return partial(core.load_summarizer("simmcs").summarize, text(size))
 
 
 def check_sentences(size: int, _folder: Path) -> Callable[[], object]:

@@ -7,6 +7,7 @@ import gradio as gr
 
 import core
 from core.probe.files import probe_rows
+from core.summarize.loading import DEFAULT_MODEL
 from core.text.cleaning import require_text
 from core.text.labels import parse_labels
 from demo import hosting
@@ -27,7 +28,7 @@ def add_endpoints() -> None:
 
 def summarize(
     document: str,
-    model: str = "simmcs",
+    model: str = DEFAULT_MODEL,
     reference: str = "",
     faithfulness: bool = True,
     prompt: str = "",
@@ -36,7 +37,7 @@ def summarize(
 
     Args:
         document: The text to summarize.
-        model: A name from the Summarize tab's menu, such as simmcs, bart or lead.
+        model: A name from the Summarize tab's menu, such as auto, bart or lead.
         reference: A summary that you trust, for ROUGE. It may be empty.
         faithfulness: Whether to check each sentence against the document.
         prompt: The instruction for a chat model, in which {document} stands for the text.

@@ -11,7 +11,7 @@ from huggingface_hub import try_to_load_from_cache
 
 import core
 from core.models.names import SHIPPED_FOLDER
-from core.summarize.loading import DEFAULT_MODEL
+from core.summarize.routing import ARTICLE_MODEL
 from demo.hosting import is_zero_gpu
 from demo.jobs import prepare_models
 
@@ -35,7 +35,7 @@ def warm() -> None:
     if not all(isinstance(try_to_load_from_cache(n, "model.safetensors"), str) for n in _needed()):
         return
     try:
-        core.load_summarizer(DEFAULT_MODEL)
+        core.load_summarizer(ARTICLE_MODEL)
         core.score("It rained.", documents="Rain fell all day.", metrics="faithfulness")
     except core.SummLabError as error:
         log.warning("The default models cannot be loaded: %s", error)
@@ -49,6 +49,6 @@ def _needed() -> list[str]:
 
     bases = [
         setting(m, "adapter_config.json", "base_model_name_or_path")
-        for m in (DEFAULT_MODEL, "checker")
+        for m in (ARTICLE_MODEL, "checker")
     ]
     return [*bases, setting("checker", "checker.json", "embedder")]

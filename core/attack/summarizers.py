@@ -58,7 +58,7 @@ def attack_summarizer(
         The edits, and the summaries before them, after them and after as many random edits.
     """
     options, text = options or AttackOptions(), require_text(document, "document")
-    victim = exact = load_summarizer(victim, device=device)
+    victim = exact = load_summarizer(victim, device=device).for_document(text)
     # Rounding alone can change a summary, and that would pass for the attack's work.
     if victim.model and victim.model.hardware.precision != "fp32":
         exact = load_summarizer(victim.ref, precision="fp32", device=victim.model.hardware.device)

@@ -177,7 +177,7 @@ def victim_task(model: ModelName | Victim | Summarizer, task: str, labels: Seque
     if task != "auto":
         return task
     ref = resolve(model, "victim", "summarizer")
-    if ref.kind in ("lead", "extractor", "network", "seq2seq"):
+    if ref.kind in ("lead", "extractor", "network", "seq2seq", "dialogue", "auto"):
         return "summarize"
     return "classify" if labels or ref.kind == "encoder" else "auto"
 

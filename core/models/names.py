@@ -27,7 +27,14 @@ DOMAIN_MODELS = {
 }
 # Titles by role and name. A name counts only in its role, so `plain` can be a user's summarizer.
 SHIPPED = {
-    "summarizer": {"simmcs": "SimMCS", "bart": "BART", "lead": "Lead-3", **DOMAIN_MODELS},
+    "summarizer": {
+        "auto": "Auto",
+        "bart": "BART",
+        "simmcs": "SimMCS",
+        "dialogue": "Dialogue",
+        "lead": "Lead-3",
+        **DOMAIN_MODELS,
+    },
     "victim": {
         "sentiment": "Sentiment (SST-2)",
         "topic": "News topic (AG News)",
@@ -68,7 +75,7 @@ class ModelRef:
 
     @cached_property
     def kind(self) -> str:
-        """lead, function, extractor, network, seq2seq, encoder, or a key of LANGUAGE_MODELS."""
+        """The `named_kind`, or else extractor, network, seq2seq, encoder or chat."""
         if self.named_kind:
             return self.named_kind
         for kind, file in (("extractor", EXTRACTOR_FILE), ("network", NETWORK_FILE)):
@@ -135,10 +142,13 @@ class ModelRef:
     @property
     def has_revision(self) -> bool:
         """Whether a signature would show that the model has changed."""
-        return self.named_kind in (None, "lead")
+        return self.named_kind in (None, "lead", "dialogue", "auto")
 
 
 ModelName = str | Path | Callable[[list[Any]], Any] | ModelRef
+
+DIALOGUE = ModelRef("dialogue", "google/flan-t5-large", "dialogue", is_shipped=True)
+_COMPOSED = {"dialogue": DIALOGUE, "auto": ModelRef("auto", named_kind="auto", is_shipped=True)}
 
 
 def resolve(model: ModelName, *roles: str) -> ModelRef:
@@ -162,9 +172,10 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
         if "summarizer" in roles and (lead := _LEAD.fullmatch(name)):
             return ModelRef(name, named_kind="lead", sentences=int(lead[1] or 3))
         # People name their runs like the domain models, so a folder of that name comes first.
-        is_hidden = name in DOMAIN_MODELS and Path(name).is_dir()
+        is_hidden = name in (*DOMAIN_MODELS, "dialogue") and Path(name).is_dir()
         if any(name in SHIPPED[role] for role in roles) and not is_hidden:
-            return ModelRef(name, _HUB_IDS.get(name) or str(SHIPPED_FOLDER / name), is_shipped=True)
+            location = _HUB_IDS.get(name) or str(SHIPPED_FOLDER / name)
+            return _COMPOSED.get(name) or ModelRef(name, location, is_shipped=True)
     folder = Path(name).expanduser()
     if (folder / "run.json").is_file():  # a training run stands for its best model
         return ModelRef(name, str(folder / "best"))

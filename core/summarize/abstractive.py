@@ -91,14 +91,7 @@ class AbstractiveSummarizer(Summarizer):
     def _checker(self, options: SummaryOptions) -> FaithfulnessChecker | None:
         if not self._uses("prefer_supported", options):
             return None
-        try:
-            name, device = _checker_model(options), self.model.hardware.device
-            return FaithfulnessChecker(name, device, self._precision)
-        except ModelError as error:
-            raise type(error)(
-                f"{self.name} checks its sentences, but the checker cannot run. {error} To go "
-                "without it, pass --no-prefer-supported."
-            ) from error
+        return load_checker(self.name, options, self.model.hardware.device, self._precision)
 
     def rules(self, options: SummaryOptions) -> SearchRules:
         """Return the model's search rules, changed as the options ask."""
@@ -182,7 +175,7 @@ class AbstractiveSummarizer(Summarizer):
             "text": mended.text,
             "ending": drafts[mended.draft].ending if is_whole else ending,
             "remarks": remarks,
-            "checked_by": resolve(_checker_model(options), "checker").name,
+            "checked_by": resolve(checker_model(options), "checker").name,
             "draft": drafts[mender.order[0]].text,
         }
 
@@ -298,8 +291,20 @@ class AbstractiveSummarizer(Summarizer):
         ]
 
 
-def _checker_model(options: SummaryOptions) -> str:
+def checker_model(options: SummaryOptions) -> str:
     return options.checker or ScoreOptions.faithfulness_model
+
+
+def load_checker(
+    summarizer: str, options: SummaryOptions, device: str, precision: str
+) -> FaithfulnessChecker:
+    try:
+        return FaithfulnessChecker(checker_model(options), device, precision)
+    except ModelError as error:
+        raise type(error)(
+            f"{summarizer} checks its sentences, but the checker cannot run. {error} To go "
+            "without it, pass --no-prefer-supported."
+        ) from error
 
 
 def fit_to_source(rules: SearchRules, source_tokens: int) -> SearchRules:

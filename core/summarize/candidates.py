@@ -71,7 +71,8 @@ def rank_candidates(
         InputError: The document is empty, or no summarizer is an encoder-decoder.
     """
     document = require_text(document, "document")
-    models = {s.name: s.model for s in summarizers if s.model}
+    writers = (summarizer.for_document(document) for summarizer in summarizers)
+    models = {s.name: s.model for s in writers if s.model}
     if not models:
         raise InputError("Candidates need a model that writes, such as bart.")
     if not 1 <= count <= 100:

@@ -1,17 +1,19 @@
 """Loading any summarizer by name, and the two that need no model: Lead and a user's function."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from core.errors import ModelError
 from core.models.names import ModelName, ModelRef, resolve
 from core.models.prompts import refuse_prompt
 from core.signature import Signature
 from core.summarize.prompted import PromptedSummarizer
+from core.summarize.routing import RoutingSummarizer
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
 from core.text.spans import ends_a_sentence, has_a_stop, sentences, without_headings, word_spans
 
-DEFAULT_MODEL = "simmcs"
+DEFAULT_MODEL = "auto"
 
 _USUAL_SENTENCE = 25  # words
 
@@ -107,6 +109,12 @@ def _extractive(ref: ModelRef, _precision: str, device: str) -> Summarizer:
     return ExtractiveSummarizer(ref, device)
 
 
+def _dialogue(ref: ModelRef, precision: str, device: str) -> Summarizer:
+    from core.summarize.dialogue import DialogueSummarizer
+
+    return DialogueSummarizer(ref, precision, device)
+
+
 def _network(ref: ModelRef, _precision: str, device: str) -> Summarizer:
     from core.summarize.scratch.summarizer import NetworkSummarizer
 
@@ -118,4 +126,6 @@ _LOADERS: Mapping[str, Callable[[ModelRef, str, str], Summarizer]] = {
     "function": lambda ref, *_: FunctionSummarizer(ref),
     "extractor": _extractive,
     "network": _network,
+    "dialogue": _dialogue,
+    "auto": partial(RoutingSummarizer, load=load_summarizer),
 }

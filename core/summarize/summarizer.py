@@ -151,6 +151,10 @@ class Summarizer(ABC):
         for summaries in run_all(partial(self.timed_batch, options=options), batches):
             yield from summaries
 
+    def for_document(self, document: str) -> "Summarizer":
+        """Return the summarizer that writes this document's summary. Only `auto` has several."""
+        return self
+
     def announce(self, documents: Sequence[str], options: SummaryOptions) -> None:  # noqa: B027
         """Tell the user what this work may cost, and which of the options it will ignore."""
 

@@ -25,7 +25,8 @@ from demo.results import (
 from demo.summarize.jobs import Request
 
 _MODELS = (
-    "Up to four. BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
+    "Up to four. Auto gives chats, meetings and threads to Dialogue, and the rest to SimMCS. "
+    "BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
     "further to prefer its better drafts, and it mends sentences that the check doubts. "
     "Lead-3 is the first three sentences."
 )

@@ -96,7 +96,9 @@ class SideBySide(Job):
         for index, system in sorted(enumerate(request.systems), key=lambda p: p[1].model != "lead"):
             try:
                 self._update(index, status=LOADING)
-                summarizer = request.load(system)
+                summarizer = request.load(system).for_document(self.document)
+                if system.model == "auto":
+                    self._update(index, title=f"Auto: {model_title(summarizer.name)}")
                 self._update(index, status="Summarizing")
                 with watching(partial(self._follow, index)):
                     self._show(index, summarizer.summarize(self.document, request.summary_options))

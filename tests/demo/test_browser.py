@@ -28,7 +28,7 @@ def test_a_newcomer_compares_real_summaries(page):
     expect(page.locator("#results .stored")).to_have_count(0)
     expect(page.locator(".draft")).to_be_visible(timeout=300_000)
     expect(page.locator(".summary")).to_have_count(2, timeout=300_000)
-    expect(page.locator(".cards h3")).to_have_text(["SimMCS", "BART", "Reference"])
+    expect(page.locator(".cards h3")).to_have_text(["Auto: SimMCS", "BART", "Reference"])
     for card in page.locator(".cards .card:not(.reference)").all():
         expect(card).to_contain_text(re.compile("ferry|ferries|vessel|boat|crossing"))
         expect(card).to_contain_text("ROUGE-1")

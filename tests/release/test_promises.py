@@ -18,7 +18,12 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interfac
 # What a default chooses may improve, as long as the argument stays optional.
 SHIPPED_DEFAULTS = ("faithfulness_model", "--faithfulness-model")
 # CHANGELOG.md gives the upgrade step for each of these.
-NEW_DEFAULTS = {"guarded": "everyday", "'guarded'": "'everyday'"}
+NEW_DEFAULTS = {
+    "guarded": "everyday",
+    "'guarded'": "'everyday'",
+    "simmcs": "auto",
+    "'simmcs'": "'auto'",
+}
 REMOVED = (
     "AttackOptions.guarded",
     "SummaryOptions.signature",
@@ -77,7 +82,9 @@ def test_commands_take_the_same_flags(release):
         for flag, default in flags.items():
             if flag in REMOVED:
                 continue
-            now, default = today[command][flag], NEW_DEFAULTS.get(default, default)
+            now = today[command][flag]
+            if flag != "--variant":  # SimMCS is also a way to train, and still the usual one.
+                default = NEW_DEFAULTS.get(default, default)
             if not now and default and command in BY_KIND and flag in ("--epochs", "--model"):
                 now = str(getattr(BY_KIND[command](), flag[2:]))
             assert default in ("required", now) or flag in SHIPPED_DEFAULTS, (command, flag)

@@ -165,8 +165,8 @@ def test_real_t5_is_given_its_prompt_and_settings():
 
 
 @pytest.mark.real_model
-def test_the_default_is_an_adapter_on_barts_own_weights():
-    bart, simmcs = (core.load_summarizer(*name).model for name in (["bart"], []))
+def test_simmcs_is_an_adapter_on_barts_own_weights():
+    bart, simmcs = (core.load_summarizer(name).model for name in ("bart", "simmcs"))
     assert simmcs.network.embeddings is bart.network.embeddings
     source, target = bart.source(bart.encode(" ".join(SENTENCES[:4]))), bart.target(SENTENCES[0])
     plain, adapted = (model.log_probs(source, [target])[0] for model in (bart, simmcs))

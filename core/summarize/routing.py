@@ -1,0 +1,58 @@
+"""The default summarizer, which gives conversations to one model and other texts to another."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from core.models.names import DIALOGUE, ModelRef, resolve
+from core.signature import Signature
+from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
+from core.text.conversations import is_conversation
+
+ARTICLE_MODEL = "simmcs"
+
+
+class RoutingSummarizer(Summarizer):
+    """It loads each model only when a document needs it. A summary's `model` names its writer."""
+
+    def __init__(
+        self, ref: ModelRef, precision: str, device: str, load: Callable[..., Summarizer]
+    ) -> None:
+        from core.models.hardware import choose_hardware  # torch takes seconds to import
+
+        super().__init__(ref)
+        self._load, self._precision = load, precision
+        self._hardware = choose_hardware(device, precision)
+
+    def signature(self, options: SummaryOptions) -> Signature:
+        from core.models.loading import revision  # These two import torch.
+        from core.summarize.abstractive import load_checker
+
+        chosen = asdict(options)
+        if options.prefer_supported is not False:
+            checker = load_checker(self.name, options, self._hardware.device, self._precision)
+            chosen |= {"prefer_supported": f"({checker.settings})", "checker": None}
+        articles = revision(resolve(ARTICLE_MODEL, "summarizer").location)
+        return Signature(
+            Signature(model=self.name, revision=articles),
+            str(self._hardware),
+            conversations=DIALOGUE.location,
+            **chosen,
+        )
+
+    def for_document(self, document: str) -> Summarizer:
+        return self._writer(is_conversation(document))
+
+    def timed_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
+        """Each model times its own summaries, so that loading it does not count."""
+        return self._summarize_batch(documents, options)
+
+    def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
+        kinds, written = list(map(is_conversation, documents)), {}
+        for kind in dict.fromkeys(kinds):
+            share = [text for text, other in zip(documents, kinds, strict=True) if other == kind]
+            written[kind] = iter(self._writer(kind).timed_batch(share, options))
+        return [next(written[kind]) for kind in kinds]
+
+    def _writer(self, for_conversations: bool) -> Summarizer:
+        model = DIALOGUE if for_conversations else ARTICLE_MODEL
+        return self._load(model, precision=self._precision, device=self._hardware.device)

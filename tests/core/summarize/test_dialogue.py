@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import pytest
+
+import core
+from core.models.names import DIALOGUE
+from core.summarize import dialogue, routing
+from core.summarize.openings import search_from
+from core.text.spans import words
+from tests.tiny_models import SENTENCES
+
+CHAT = """Customer: My lamp arrived broken, and I would like a refund.
+Agent: I am sorry. I can offer you a voucher.
+Customer: No, I want the money.
+Agent: Then I will refund 40 euros to your card on Friday."""
+ARTICLE = " ".join(SENTENCES[:3])
+WANTED, FALSE = "The customer wants a refund for a broken lamp.", "He takes a voucher."
+OUTCOME, FALSE_OUTCOME = "The agent will refund 40 euros.", "He got 40 euros on his card on Friday."
+UNCHECKED = core.SummaryOptions(prefer_supported=False)
+
+
+@pytest.fixture
+def model(tiny, monkeypatch):
+    """The dialogue summarizer on a tiny model. `auto` is given tiny models too."""
+    ref = replace(DIALOGUE, location=tiny["flan"])
+    monkeypatch.setattr(routing, "DIALOGUE", ref)
+    monkeypatch.setattr(routing, "ARTICLE_MODEL", tiny["bart"])
+    monkeypatch.setenv("SUMMLAB_PRECISION", "fp32")
+    return core.load_summarizer(ref)
+
+
+@pytest.fixture
+def scripted(model, monkeypatch):
+    def written(_turns, start, *_):
+        if start:
+            return ["The agent is sorry.", OUTCOME, FALSE_OUTCOME]
+        return [WANTED, f"{WANTED} {FALSE}"]
+
+    monkeypatch.setattr(model, "_continue", written)
+    return model
+
+
+def doubting(*sentences):
+    def judge(pairs):
+        return [0.0 if any(s[3:] in str(pair) for s in sentences) else 1.0 for pair in pairs]
+
+    return core.SummaryOptions(checker=judge)
+
+
+def test_each_opening_gets_its_own_beams(model):
+    network, openings = model.model, [[7, 8, 9], [], [11]]
+    rules = replace(network.rules, max_length=12, banned_sequences=())
+    source = network.source(network.encode(ARTICLE))
+    found = [beam.tokens[1:] for beam in search_from(network, source, openings, rules)]
+    assert [tokens[:3] for tokens in found[:2]] == [[7, 8, 9]] * 2
+    assert found[2:4] == [beam.tokens[1:] for beam in network.search([source], [rules])[0]]
+    assert [tokens[0] for tokens in found[4:]] == [11, 11]
+
+
+def test_the_checker_chooses_the_text_but_not_the_draft(scripted):
+    summary = scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME))
+    assert (summary.text, summary.checked_by) == (f"{WANTED} {OUTCOME}", "judge")
+    unchecked = scripted.summarize(CHAT, UNCHECKED)
+    assert summary.draft == unchecked.text == f"{WANTED} {FALSE} {FALSE_OUTCOME}"
+    assert unchecked.checked_by is None
+
+
+def test_a_summary_of_which_nothing_passes_says_so(scripted):
+    summary = scripted.summarize(CHAT, doubting(""))
+    assert summary.text == summary.draft and "doubts this summary" in summary.notes[0]
+
+
+def test_the_outcome_outlasts_a_length_limit(scripted):
+    limit = len(scripted.model.encode(FALSE_OUTCOME)) + 2
+    assert scripted.summarize(CHAT, replace(UNCHECKED, max_tokens=limit)).text == FALSE_OUTCOME
+
+
+def test_a_long_meeting_is_read_to_its_end(model, monkeypatch):
+    sources = []
+
+    def spy(network, source, *settings):
+        sources.append(network.tokenizer.decode(source).removesuffix(instruction))
+        return search_from(network, source, *settings)
+
+    instruction = model.model.prompt_end
+    monkeypatch.setattr(dialogue, "search_from", spy)
+    monkeypatch.setattr(dialogue, "_WINDOW", 150)
+    meeting = f"Ann: {' '.join(SENTENCES[:8])}\nBo: I decide at last."
+    summary = model.summarize(meeting, replace(UNCHECKED, max_tokens=12))
+    *sections, last = sources
+    assert summary.reading == "sections" and len(summary.section_summaries) == len(sections) > 1
+    assert all(section.startswith(("Ann:", "Bo:")) for section in sections)
+    assert words(" ".join(sections).replace("Ann:", "")) == words(meeting.replace("Ann:", ""))
+    assert last == sections[-1]
+    cut = model.summarize(meeting, replace(UNCHECKED, max_tokens=12, long_documents="cut"))
+    assert cut.reading == "cut" and cut.read_tokens < cut.source_tokens
+
+
+def test_each_row_of_auto_names_the_model_that_wrote_it(model, tiny):
+    rows = core.summarize_file(
+        [{"document": text} for text in (CHAT, ARTICLE, CHAT)], options=UNCHECKED
+    )
+    assert [row["model"] for row in rows] == ["dialogue", tiny["bart"], "dialogue"]
+    assert rows[2]["prediction"] == model.summarize(CHAT, UNCHECKED).text
+    assert rows[1]["signature"].startswith("model:auto@")
+
+
+def test_auto_loads_a_model_only_for_a_row_that_needs_it(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(routing, "DIALOGUE", replace(DIALOGUE, location=str(tmp_path)))
+    auto = core.load_summarizer()
+    assert auto.summarize(ARTICLE, UNCHECKED).text
+    with pytest.raises(core.ModelError):
+        auto.summarize(CHAT, UNCHECKED)
