@@ -2,7 +2,8 @@
 
 Each system has a process of its own, so that none shares threads or memory. They take turns on the
 same documents, so that a change in the machine's speed touches all alike. A turn during which other
-programs used the processor is taken again.
+programs used the processor is taken again. With OMP_NUM_THREADS=1 the clock is the processor time
+of the system itself, which suits a machine that is never idle.
 """
 
 import argparse
@@ -73,6 +74,7 @@ def generate_system(setup: Setup) -> System:
 
     model = AutoModelForSeq2SeqLM.from_pretrained(setup.model, dtype=torch.float32)
     settings = {"num_beams": setup.rules.beams, "max_length": setup.rules.max_length}
+    settings["early_stopping"] = True
     return lambda _texts, sources: [
         model.generate(torch.tensor([source]), **settings)[0].tolist() for source in sources
     ]
@@ -124,8 +126,10 @@ def timed(
         machine = psutil.cpu_times()
         return time.perf_counter(), machine.user + machine.system - time.process_time()
 
-    system, before = load_system(name, setup), clocks()
+    system, before, began = load_system(name, setup), clocks(), time.process_time()
     summaries = system(texts, sources)
+    if torch.get_num_threads() == 1:
+        return time.process_time() - began, 0.0, summaries
     seconds, by_others = (now - then for now, then in zip(clocks(), before, strict=True))
     return seconds, by_others / seconds, summaries
 
@@ -147,7 +151,8 @@ def main() -> None:
     texts = sorted((one_line(record.document or "") for record in records), key=len)
     sources = [model.source(model.encode(text)) for text in texts]
     converted = arguments.converted / arguments.model.rpartition("/")[2]
-    setup = Setup(arguments.model, replace(model.rules, beams=4), converted)
+    # CTranslate2 always stops once it has as many finished beams as it searches with.
+    setup = Setup(arguments.model, replace(model.rules, beams=4, early_stopping=True), converted)
     names = arguments.systems.split(",")
     workers = {name: ProcessPoolExecutor(1, get_context("spawn")) for name in names}
     warm_up = [texts[0][:100]], [model.source(model.encode(texts[0][:100]))]
