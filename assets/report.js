@@ -155,6 +155,7 @@
   });
   on("click", "button.opener", (button, report) => {
     const browser = report.querySelector(".browser");
+    for (const ballot of all(report, ".ballot")) ballot.hidden = true;
     for (const [name, value] of Object.entries({ search: "", ...JSON.parse(button.dataset.show) })) {
       if (control(browser, name)) control(browser, name).value = value;
     }
@@ -306,6 +307,7 @@
   on("click", "[data-vote]", (button, report) => {
     const [action, pairs, votes] = [button.dataset.vote, pairsIn(report), readVotes()];
     const here = votes.filter((vote) => pairs.has(keyOf(vote)));
+    if (action === "end") return (report.querySelector(".ballot").hidden = true);
     if (action === "export") {
       if (!here.length) return report.querySelector(".tally").replaceChildren(make("p", "There are no votes yet."));
       return download("votes.jsonl", here);

@@ -15,7 +15,7 @@ from demo.hosting import MOST_MODELS, check_length
 Values = Mapping[Any, Any]  # each input component's value
 
 
-def fill_on(listen: Callable[..., Any], texts: Mapping[Any, str | None]) -> Any:
+def fill_on(listen: Callable[..., Any], texts: Mapping[Any, Any]) -> Any:
     """In the browser, so that the boxes are full before any other button can be pressed."""
     script = f"() => {json.dumps(list(texts.values()))}"
     return listen(None, None, list(texts), js=script, api_visibility="private")

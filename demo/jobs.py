@@ -53,8 +53,9 @@ _BOXES = {
     "encoding": "the box “Encoding”",
     "lines": "the box “One text a line”",
     "references-column": "the box “Several references”",
-    "model-labels": "the command's --model-labels",
+    "preset": "the preset",
 }
+_ONLY_IN_COMMAND = ("model-labels", "language", "metrics", "overwrite", "resume", "sample")
 
 
 class Job(ABC):
@@ -63,6 +64,7 @@ class Job(ABC):
     notices: tuple[str, ...] = ()  # what the library announced, such as its number of requests
     clock: str = ""  # its time so far, once that is long, with its latest notice
     problem: str = ""  # the error that ended it, in the page's words
+    made_from: Mapping[int, Any] | None = None  # the boxes' values at its start, by their ids
 
     def timed(self, status: str) -> str:
         """Return a status with the job's clock, if that has started."""
@@ -197,18 +199,20 @@ def connect_job(
     progress: Callable[[Any, str], Mapping[Any, Any]],
     finish: Callable[[Any, bool], Mapping[Any, Any]],
     stop: Callable[..., Any] | None = None,
+    trigger_mode: str = "once",
 ) -> list[Any]:
     """The one way to wire a job's buttons. Returns the events that run it.
 
     `start` makes the job from the inputs' values, or None if there is nothing to do. `progress`
     draws it, given what it is waiting for, if anything. `finish` draws it once more, given whether
-    it ran to its end; after an error or Stop it did not.
+    it ran to its end; after an error or Stop it did not. `trigger_mode` is Gradio's.
     """
     latest = gr.State()
 
     def handle(values: Mapping[Any, Any]) -> Iterator[Any]:
         with shown_errors():
             if job := start(values):
+                job.made_from = {box._id: v for box, v in values.items() if not box.stateful}
                 yield {latest: job}
                 shown, told, began = None, 0, time.monotonic()
                 for waiting in _noting_problem(job):
@@ -228,7 +232,8 @@ def connect_job(
         return {**finish(job, False), latest: None} if job else gr.skip()
 
     outputs = [*outputs, latest]
-    events = [listen(handle, inputs, outputs, **JOB_QUEUE, **QUICK_EVENT) for listen in triggers]
+    options = {**JOB_QUEUE, **QUICK_EVENT, "trigger_mode": trigger_mode}
+    events = [listen(handle, inputs, outputs, **options) for listen in triggers]
     for event in events:
         event.failure(keep_partial, latest, outputs, **QUICK_EVENT)
     if stop:
@@ -255,6 +260,8 @@ def in_page_words(error: Exception | str) -> str:
         if flag[1].endswith("-column") and flag[1] not in _BOXES:
             role = flag[1].removesuffix("-column").replace("text-pair", "second text")
             return f"the box “{role.capitalize()} column”"
+        if flag[1] in _ONLY_IN_COMMAND:
+            return f"the command's {flag[0]}"
         return _BOXES.get(flag[1], flag[0])
 
     return re.sub(r"(?<![\w'\"-])--([a-z]+(?:-[a-z]+)*)", box, str(error))

@@ -14,7 +14,7 @@ from demo.hosting import is_public, limits
 from demo.probe import tab as probe_tab
 from demo.summarize import tab as summarize_tab
 from demo.visits import VISITS, Visits
-from demo.warming import warm_once_up
+from demo.warming import start_warming
 
 _HOUR = 3600
 _HEADER = """
@@ -59,7 +59,7 @@ def launch() -> None:
         font=["system-ui", "sans-serif"],
         font_mono=["ui-monospace", "monospace"],
     )
-    warm_once_up(page := build_page())
+    page = build_page()
     page.launch(
         theme=theme,
         head=_head(),
@@ -67,7 +67,12 @@ def launch() -> None:
         run_history=False,
         ssr_mode=False,
         footer_links=["api", "gradio", "settings"],
+        prevent_thread_lock=True,
+        # Gradio would end the app if a busy machine took three seconds to serve its first page.
+        _frontend=False,
     )
+    start_warming()
+    page.block_thread()
 
 
 def _head() -> str:

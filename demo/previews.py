@@ -16,7 +16,7 @@ from core.errors import InputError
 from core.report.markup import draw_busy, draw_line, draw_table, join
 from core.text.cleaning import one_line
 from demo.hosting import limits
-from demo.inputs import Values
+from demo.inputs import Values, fill_on
 from demo.jobs import QUICK_EVENT, Job, connect_job, in_page_words
 from demo.results import html_view, in_page
 
@@ -24,6 +24,7 @@ _FIRST_ROWS = 20_001  # more than a public instance takes; of a longer file, a r
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_CHARACTERS = 3, 8, 100
 _AUTOMATIC, _NO_COLUMN = "", " "
 _USUAL = [("Found by its name", _AUTOMATIC), ("There is none", _NO_COLUMN)]
+_ANY_SHEET = ("Found by its columns", _AUTOMATIC)
 _ENCODINGS = [
     ("Detected", _AUTOMATIC),
     ("UTF-8", "utf-8"),
@@ -43,6 +44,7 @@ class UploadedFile:
     encoding: str | None = None
     role: str = "document"
     header_names: tuple[str, ...] = ()
+    sheet: str | None = None
 
     @property
     def name(self) -> str:
@@ -64,7 +66,7 @@ class UploadedFile:
     def read(self, limit: int) -> Table:
         return read_table(
             LineFiles(self.path) if self.lines else self.path, limit=limit, encoding=self.encoding,
-            expected_columns=self.header_names, role=self.role,
+            expected_columns=self.header_names, role=self.role, sheet=self.sheet,
         )  # fmt: skip
 
 
@@ -77,13 +79,15 @@ def _first_rows(file: UploadedFile) -> Table:
 class _Parsing(Job):
     file: UploadedFile
     columns: Sequence[str] = ()
+    sheets: Sequence[str] = ()
 
     def gpu_seconds(self) -> float:
         return 0
 
     def run(self) -> None:
         try:
-            self.columns = _first_rows(self.file).columns
+            table = _first_rows(self.file)
+            self.columns, self.sheets = table.columns, table.sheets
         except InputError as error:  # it stands under the file, and needs no toast as well
             self.problem = in_page_words(error)
 
@@ -102,6 +106,7 @@ class Preview:
         with gr.Row() as self.column_row:
             self._columns = {role: self.menu(f"{title} column") for role, title in roles.items()}
         with gr.Row() as self.settings:
+            self._sheet = gr.Dropdown([_ANY_SHEET], value=_AUTOMATIC, label="Sheet")
             self._encoding = gr.Dropdown(
                 _ENCODINGS, value=_AUTOMATIC, label="Encoding", allow_custom_value=True
             )
@@ -119,14 +124,14 @@ class Preview:
 
     @property
     def inputs(self) -> set[Any]:
-        return {self.upload, self._encoding, self._lines, *self._menus}
+        return {self.upload, self._encoding, self._lines, self._sheet, *self._menus}
 
     def file(self, values: Values) -> UploadedFile:
         if not values[self.upload]:
             raise InputError("Upload a file.")
         encoding = (values[self._encoding] or "").strip() or None
-        lines = bool(values[self._lines])
-        return UploadedFile(values[self.upload], lines, encoding, self._role, self._header_names)
+        path, lines, sheet = values[self.upload], bool(values[self._lines]), values[self._sheet]
+        return UploadedFile(path, lines, encoding, self._role, self._header_names, sheet or None)
 
     def columns(self, values: Values) -> dict[str, str | None]:
         """By role: a name, None to find it by its name, or "" if there is none."""
@@ -156,17 +161,22 @@ class Preview:
             return in_page(line, _draw_rows(table))
 
         def finish(job: _Parsing, _whole: bool) -> dict[Any, Any]:
-            shown = {self.view: in_page(draw_line(job.problem, "note.error"))}
-            return {**self._offer(job.columns), **(shown if job.problem else {})}
+            if job.problem:
+                return {**self._offer(()), self.view: in_page(draw_line(job.problem, "note.error"))}
+            sheets = gr.update(choices=[_ANY_SHEET, *job.sheets])
+            return {**self._offer(job.columns), self._sheet: sheets}
 
-        inputs, outputs = {*self.inputs, *others}, [self.view, *self._menus]
+        inputs, outputs = {*self.inputs, *others}, list(self.cleared())
         parsing = connect_job(
-            [self.upload.upload, self._lines.input, self._encoding.input],
-            {self.upload, self._encoding, self._lines}, outputs, finish=finish,
+            [self.upload.upload, self._lines.input, self._encoding.input, self._sheet.select],
+            {self.upload, self._encoding, self._lines, self._sheet}, outputs, finish=finish,
+            trigger_mode="always_last",
             start=lambda values: values[self.upload] and _Parsing(self.file(values)),
             progress=lambda _job, _waiting: {self.view: in_page(draw_busy("Reading the file"))},
         )  # fmt: skip
-        self.upload.clear(self.cleared, None, outputs, cancels=parsing, **QUICK_EVENT)
+        # In the browser, so that the next upload cannot be read with this one's choices.
+        fill_on(self.upload.clear, self.cleared())
+        self.upload.clear(None, cancels=parsing, **QUICK_EVENT)
         choices = [menu.input for menu in self._menus] + [box.change for box in others]
         return [
             gr.on(choices, redraw, inputs, self.view, trigger_mode="always_last", **QUICK_EVENT),
@@ -174,7 +184,8 @@ class Preview:
         ]
 
     def cleared(self) -> dict[Any, Any]:
-        return {self.view: "", **self._offer(())}
+        no_sheets = gr.update(choices=[_ANY_SHEET], value=_AUTOMATIC)
+        return {self.view: "", self._sheet: no_sheets, **self._offer(())}
 
     def _offer(self, columns: Sequence[str]) -> dict[Any, Any]:
         named = [(name, name) for name in columns if name.strip()]

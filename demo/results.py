@@ -2,8 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from core.report.junit import write_junit
 from core.report.markup import draw_busy, draw_line, tag
 from core.runs.run import Run
 
-_STORED = "This is an example, stored from a real run."
+STORED = "This is an example, stored from a real run."
 _FORMATS = {"report": ".html", "CSV": ".csv", "JSONL": ".jsonl", "JUnit": ".xml"}
 
 
@@ -27,21 +27,13 @@ _FORMATS = {"report": ".html", "CSV": ".csv", "JSONL": ".jsonl", "JUnit": ".xml"
 class Result:
     report: Report
     rows: Sequence[Mapping[str, Any]] = ()
-    run: Run | None = field(default=None, kw_only=True)  # of a file
-    made_from: str | None = None  # the text that it belongs to
-
-    def drawn(self, remark: str = "") -> str:
-        return in_page(draw_line(remark, "stored"), self.report.content(), made_from=self.made_from)
+    run: Run | None = None  # of a file
+    made_from: Mapping[int, Any] | None = None  # as in `Job`
+    remark: str = ""  # on where it comes from
 
 
-def file_result(
-    report: Report, rows: Sequence[Mapping[str, Any]], command: str, run: Run
-) -> Result:
-    return Result(replace(report, command=command), rows, run=run)
-
-
-def in_page(*parts: Any, made_from: str | None = None) -> str:
-    return str(tag("div.report", parts, data_made_from=made_from))
+def in_page(*parts: Any) -> str:
+    return str(tag("div.report", parts))
 
 
 def html_view(*parts: Markup, elem_id: str | None = None) -> gr.HTML:
@@ -61,10 +53,9 @@ def stored_example(tab: str) -> dict[str, Any]:
 class ResultView:
     """`stem` names the downloads. `first` is on show when the page opens."""
 
-    def __init__(
-        self, elem_id: str, stem: str, first: Result | None = None, remark: str = _STORED
-    ) -> None:
-        self.elem_id, self.stem = elem_id, stem
+    def __init__(self, elem_id: str, stem: str, first: Result | None = None) -> None:
+        self.elem_id, self.stem, self._first = elem_id, stem, first
+        self._watched: list[Any] = []
         files = self._files(first) if first else {}
         # The style hides a disabled button. Gradio can miss a quick change of `visible`.
         with gr.Row(elem_classes="downloads", elem_id=f"{elem_id}-downloads"):
@@ -75,17 +66,15 @@ class ResultView:
                 )
                 for name in _FORMATS
             }  # fmt: skip
-        self.view = gr.HTML(
-            first.drawn(remark) if first else "", padding=False, apply_default_css=False,
-            elem_id=elem_id,
-        )  # fmt: skip
+        self.view = html_view(elem_id=elem_id)
+        self.view.value = self._drawn(first) if first else ""
 
     @property
     def outputs(self) -> list[Any]:
         return [self.view, *self.buttons.values()]
 
     def show(self, result: Result) -> dict[Any, Any]:
-        return {self.view: result.drawn(), **self.downloads(result)}
+        return {self.view: self._drawn(result), **self.downloads(result)}
 
     def downloads(self, result: Result) -> dict[Any, Any]:
         return self._offer(self._files(result))
@@ -97,11 +86,33 @@ class ResultView:
     def busy(self, status: str) -> dict[Any, Any]:
         return self.show_only(draw_busy(status))
 
-    def belongs_to(self, box: gr.Textbox, *other_ids: str) -> None:
-        """Mark the result as stale while the box holds another text than it was made from."""
-        ids = json.dumps([self.elem_id, f"{self.elem_id}-downloads", *other_ids])
-        script = f"(text) => summlabPage.markStale({ids}, text)"
-        gr.on([box.change, self.view.change], None, box, js=script, api_visibility="private")
+    def belongs_to(
+        self, inputs: Sequence[Any], settings: Iterable[Any], other_ids: Sequence[str] = ()
+    ) -> None:
+        """Hide a result while one of its `inputs` has changed, and mark it while a setting has.
+
+        Args:
+            other_ids: The ids of the page's other parts that are to be hidden with it.
+        """
+        self._watched = [*inputs, *(box for box in settings if not box.stateful)]
+        if self._first:
+            made_from = {box._id: box.value for box in self._watched}
+            self.view.value = self._drawn(replace(self._first, made_from=made_from))
+        about = {
+            "parts": [self.elem_id, f"{self.elem_id}-downloads", *other_ids],
+            "boxes": [box._id for box in self._watched],
+            "inputCount": len(inputs),
+        }
+        script = f"(...values) => summlabPage.markStale({json.dumps(about)}, values)"
+        changes = [box.change for box in (self.view, *self._watched)]
+        options = {"api_visibility": "private", "trigger_mode": "multiple"}
+        gr.on(changes, None, self._watched, js=script, **options)
+
+    def _drawn(self, result: Result) -> str:
+        given = result.made_from or {}
+        made_from = {box._id: given[box._id] for box in self._watched if box._id in given}
+        parts = draw_line(result.remark, "stored"), result.report.content()
+        return str(tag("div.report", parts, data_made_from=made_from))
 
     def _offer(self, files: Mapping[str, str]) -> dict[Any, Any]:
         return {

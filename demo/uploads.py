@@ -3,7 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from core.runs.corrections import Corrections
 from core.text.labels import parse_label_map
 from demo.hosting import check_table
 from demo.inputs import Values
-from demo.jobs import QUICK_EVENT, Job, connect_job, shown_errors
+from demo.jobs import QUICK_EVENT, Job, connect_job, in_page_words, shown_errors
 from demo.previews import Preview, UploadedFile
 from demo.results import Result, ResultView
 from demo.visits import VISITS, Visit
@@ -31,6 +31,7 @@ class FileJob(Job):
     rows: list[dict[str, Any]] = field(default_factory=list)
     total: int = 0
     status: str = "Starting"
+    unit: str = "rows"  # what `rows` holds, in the user's words
     corrections: Sequence[Mapping[str, Any]] = ()  # from the file that was uploaded with it
     visit: Visit = field(default_factory=Visit)
     began: str = field(default_factory=lambda: time.strftime("%H:%M:%S"))
@@ -38,6 +39,10 @@ class FileJob(Job):
     def run(self) -> None:
         check_table(table := self.file.table(self.reading["limit"]))
         self.work(table)
+
+    @property
+    def title(self) -> str:
+        return f"{self.file.name} at {self.began}"
 
     @property
     def flags(self) -> dict[str, Any]:
@@ -49,11 +54,11 @@ class FileJob(Job):
 
     def on_row(self, row: dict[str, Any], total: int) -> None:
         self.rows.append(row)
-        self.total, self.status = total, f"{(len(self.rows) - 1) % total + 1:,} of {total:,} rows"
+        self.total, self.status = total, f"{len(self.rows):,} of {total:,} {self.unit}"
 
     def ended_early(self) -> list[str]:
         """A note for the report, if rows are missing."""
-        done = f"It ended after {len(self.rows):,} of {self.total:,} rows. {self.problem}"
+        done = f"It ended after {len(self.rows):,} of {self.total:,} {self.unit}. {self.problem}"
         return [done.strip()] if len(self.rows) < self.total else []
 
     def needs_model(self) -> bool:
@@ -114,15 +119,17 @@ class UploadPanel:
 
         def finish(job: FileJob, _whole: bool) -> dict[Any, Any]:
             if job.rows:
-                return self.show(job, job.visit)
+                return self.show(job, job.visit, job.made_from)
             return self.results.show_only(draw_line(job.problem, "note.error"))
 
         self._keep_up_with_visits()
         boxes = [box for box in (self.label_map, self.limit) if box]
+        settings = {*inputs, *boxes, *self.preview.inputs, self.corrections}
+        self.results.belongs_to([self.preview.upload], settings - {self.preview.upload})
         self.preview.connect(lambda table, v: describe(table, self._reading(v), v), boxes)
         return connect_job(
             [self.run.click],
-            {*inputs, *boxes, *self.preview.inputs, self.corrections, visit_box},
+            {*settings, visit_box},
             self.results.outputs,
             start=make_job,
             progress=lambda job, waiting: self.results.busy(waiting or job.timed(job.status)),
@@ -130,13 +137,28 @@ class UploadPanel:
             stop=self.stop.click,
         )
 
-    def show(self, job: FileJob, visit: Visit) -> dict[Any, Any]:
-        """Return the updates that put a job's result on show, with the visitor's corrections."""
+    def jobs(self, visit: Visit) -> list[Any]:
+        """Return the visitor's jobs in this panel that have rows, the latest first."""
+        return [job for job in self.visits.runs(visit, self.name) if job.rows]
+
+    def show(
+        self, job: FileJob, visit: Visit, made_from: Mapping[int, Any] | None
+    ) -> dict[Any, Any]:
+        """Return the updates that show a job's result for as long as `made_from` holds."""
         self.visits.keep(visit, self.name, job)
-        return self.results.show(self._corrected(job, visit))
+        remark = f"These are the results of {job.title}."
+        result = replace(self._corrected(job, visit), made_from=made_from, remark=remark)
+        return self.results.show(result)
 
     def _corrected(self, job: FileJob, visit: Visit) -> Result:
-        return self._result(job, Corrections([*job.corrections, *visit.corrections]))
+        result = self._result(job, Corrections([*job.corrections, *visit.corrections]))
+        report = replace(
+            result.report,
+            findings=list(map(in_page_words, result.report.findings)),
+            notes=list(map(in_page_words, result.report.notes)),
+            command="" if job.file.sheet else result.report.command,  # No flag chooses a sheet.
+        )
+        return replace(result, report=report)
 
     def _keep_up_with_visits(self) -> None:
         """Show the visitor's latest run after a reload, and redraw it after each correction."""
@@ -144,13 +166,14 @@ class UploadPanel:
 
         def restore(text: str) -> Any:
             with shown_errors():
-                if not (jobs := self.visits.runs(visit := Visit.parse(text), self.name)):
+                if not (jobs := self.jobs(visit := Visit.parse(text))):
                     return gr.skip()
-                return {**self.show(jobs[0], visit), fold: gr.update(open=True)}
+                shown = self.show(jobs[0], visit, {self.preview.upload._id: None})
+                return {**shown, fold: gr.update(open=True)}
 
         def redraw(text: str) -> dict[Any, Any]:
             with shown_errors():
-                if not (jobs := self.visits.runs(visit := Visit.parse(text), self.name)):
+                if not (jobs := self.jobs(visit := Visit.parse(text))):
                     return {figures: ""}
                 result = self._corrected(jobs[0], visit)
                 return {figures: str(result.report.figures()), **self.results.downloads(result)}

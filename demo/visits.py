@@ -63,13 +63,20 @@ class Visits:
             if visit.token:
                 self._runs.append((time.monotonic(), visit.token, panel, job))
 
+    def keep_only(self, visit: Visit, panel: str, job: Any | None) -> None:
+        """Forget the visitor's jobs in a panel, and keep this one if it is given."""
+        with self._lock:
+            for entry in [entry for entry in self._runs if entry[1:3] == (visit.token, panel)]:
+                self._runs.remove(entry)
+        if job:
+            self.keep(visit, panel, job)
+
     def runs(self, visit: Visit, panel: str) -> list[Any]:
-        """Return this visitor's jobs in one panel that have rows, the latest first."""
+        """Return this visitor's jobs in one panel, the latest first."""
         with self._lock:
             while self._runs and time.monotonic() - self._runs[0][0] > self._lifetime:
                 self._runs.popleft()
-            kept = (job for _, *owner, job in reversed(self._runs) if owner == [visit.token, panel])
-            return [job for job in kept if job.rows]
+            return [job for _, *owner, job in reversed(self._runs) if owner == [visit.token, panel]]
 
 
 VISITS: ContextVar[Visits] = ContextVar("visits")  # that of the page which is being built

@@ -3,9 +3,6 @@
 import json
 import logging
 import os
-import threading
-import time
-from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
@@ -18,16 +15,10 @@ from demo.jobs import prepare_models
 log = logging.getLogger(__name__)
 
 
-def warm_once_up(page: Any) -> None:
-    """Load the models in the background once the page is up. ZeroGPU would not keep them."""
-
-    def wait_and_warm() -> None:
-        while not getattr(page, "is_running", False):
-            time.sleep(0.1)
-        prepare_models(warm)
-
+def start_warming() -> None:
+    """Load the models in the background. ZeroGPU would not keep them."""
     if not is_zero_gpu() and os.environ.get("SUMMLAB_WARM", "1") != "0":
-        threading.Thread(target=wait_and_warm, daemon=True).start()
+        prepare_models(warm)
 
 
 def warm() -> None:

@@ -78,6 +78,11 @@ class Layout:
         roles |= self.texts.roles if self.texts else {}
         return self.table.describe({**roles, "scores": self.measures}, self._notes)
 
+    @property
+    def matrix_measure(self) -> str:
+        """The measure that a matrix's corner or title names, or else "score"."""
+        return next(filter(None, map(known_measure, (self.names, *self.table.titles))), "score")
+
     def text(self, row: Row, role: str) -> str:
         return (cell_text(row.values.get(self.columns.get(role, ""))) or "").strip()
 
@@ -161,6 +166,13 @@ class Layout:
 def _is_known_measure(column: str) -> bool:
     name = plain_name(column)
     return name in _SPELLINGS or bool(re.fullmatch(r"r(ouge)?(\d|l|lsum)(f1?|p|r|fmeasure)?", name))
+
+
+def known_measure(name: str) -> str:
+    """Return our name for a measure, such as rouge1 for "R-1 F1", or "" if it is none of ours."""
+    plain = plain_name(name)
+    rouge_f1 = re.fullmatch(r"r(?:ouge)?(1|2|l|lsum)(?:f1?|fmeasure)?(?:score)?", plain)
+    return _SPELLINGS.get(f"rouge{rouge_f1[1]}" if rouge_f1 else plain, "")
 
 
 def measure_named(name: str) -> str:

@@ -13,7 +13,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from core.cross_dataset.cells import REFERENCES, Cell, draw_documents
 from core.cross_dataset.layout import HEADER_NAMES, Layout
-from core.cross_dataset.study import Study
+from core.cross_dataset.study import CEILING, FAILED_TO_LEARN, Study
 from core.cross_dataset.user_tables import table_cells
 from core.data.journal import read_journal
 from core.data.reader import Source, announce, read_table
@@ -109,9 +109,29 @@ def _table_study(
     layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions, sample: int | None
 ) -> Study:
     cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False), sample)
-    datasets = dict.fromkeys(name for cell in cells for name in (cell.train, cell.test) if name)
-    systems = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
-    return Study(datasets=tuple(datasets), systems=tuple(systems), seed=options.seed, _cells=cells)
+    named = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
+    differences = [s for s in named if " minus " in s and set(s.split(" minus ")) <= named.keys()]
+    remarks = {
+        (layout.text(row, "system"), layout.text(row, "train"), remark)
+        for row in layout.table.rows
+        if (remark := row.values.get("remark")) in (CEILING, FAILED_TO_LEARN)
+    }
+    cells = [
+        replace(cell, failed_to_learn=(cell.system, cell.train, FAILED_TO_LEARN) in remarks)
+        for cell in cells
+        if cell.system not in differences
+    ]
+    systems = tuple(system for system in named if system not in differences)
+    marked = {system for system, _, remark in remarks if remark == CEILING}
+    return Study(
+        datasets=tuple(dict.fromkeys(name for c in cells for name in (c.train, c.test) if name)),
+        systems=systems,
+        ceilings=tuple(s for s in systems if s in marked or "oracle" in s.casefold()),
+        notes=tuple(f"“{name}” is a difference, and is left out." for name in differences),
+        seed=options.seed,
+        _has_given_scores=not layout.texts,
+        _cells=cells,
+    )
 
 
 def _check_size(study: Study, name: str) -> None:

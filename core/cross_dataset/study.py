@@ -9,7 +9,6 @@ import numpy as np
 
 from core.cross_dataset.cells import REFERENCES, Cell, Place, Sample, bootstrap, runs_by_test_set
 from core.cross_dataset.matrix import Matrix, Measured
-from core.data.columns import plain_name
 from core.errors import InputError
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean
 from core.metrics.measures import HIGHER, describe
@@ -20,7 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RANKINGS = ("in_dataset", "stiffness", "stableness")
-OURS = " (ours)"  # after the names of our systems, where they stand beside a user's
+CEILING, FAILED_TO_LEARN = "a ceiling", "failed to learn"  # the remarks in a table of cells
+
+_SURELY_NO_FRACTION = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +35,7 @@ class Study:
     notes: tuple[str, ...] = ()
     seed: int = 0
     is_unfinished: bool = False  # whether the run that wrote it has more to write
+    _has_given_scores: bool = False  # whether a user computed them, on a scale that we do not know
     _cells: Sequence[Cell] = field(repr=False)
     _samples: dict[str, dict[Place, Sample]] = field(default_factory=dict, repr=False)
 
@@ -94,7 +96,7 @@ class Study:
 
     def rankings(self, measure: str = "rouge1") -> dict[str, dict[str, int]]:
         """Return the systems' ranks by each of `RANKINGS`, from their means and the best first."""
-        matrices = {s: self.matrix(s, measure) for s in ranked_systems(self)}
+        matrices = {s: self.matrix(s, measure) for s in ranked_systems(self, measure)}
         sign = describe(measure).better or HIGHER
         return {by: rank({s: getattr(m, by) for s, m in matrices.items()}, sign) for by in RANKINGS}
 
@@ -124,7 +126,7 @@ class Study:
             row
             for system in self.systems
             for measure in self.measures
-            for row in cell_rows(system, measure, self.matrix(system, measure))
+            for row in cell_rows(self, system, measure, self.matrix(system, measure))
         ]
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -152,8 +154,31 @@ class Study:
         }
 
 
-def ranked_systems(study: Study) -> list[str]:
-    return [s for s in study.systems if s not in study.ceilings and not study.failed_to_learn(s)]
+def ranked_systems(study: Study, measure: str) -> list[str]:
+    """Return the systems that learned, saw no reference, and are on the measure's main scale."""
+    left_out = {*study.ceilings, *off_scale_systems(study, measure)}
+    return [s for s in study.systems if s not in left_out and not study.failed_to_learn(s)]
+
+
+def top_scores(study: Study, measure: str) -> dict[str, float]:
+    """Return each system's highest score, if the user computed them and none is negative."""
+    tops: dict[str, float] = {}
+    for cell in study._cells if study._has_given_scores and study.has_ratios(measure) else ():
+        for score in filter(None, cell.scores.get(measure, ())):
+            tops[cell.system] = max(score, tops.get(cell.system, 0))
+    return tops
+
+
+def fraction_systems(study: Study, measure: str) -> list[str]:
+    """Return the systems whose scores, as the user gave them, all lie between 0 and 1."""
+    return [system for system, top in top_scores(study, measure).items() if top <= 1]
+
+
+def off_scale_systems(study: Study, measure: str) -> list[str]:
+    """Return the systems that seem to have fractions where others have percentages."""
+    is_mixed = max(top_scores(study, measure).values(), default=0) > _SURELY_NO_FRACTION
+    is_score = describe(measure).better == HIGHER  # A rate of faults may well be near 0.
+    return fraction_systems(study, measure) if is_mixed and is_score else []
 
 
 class ScoredSummary(NamedTuple):
@@ -176,44 +201,6 @@ def cell_examples(
     return [], []
 
 
-def beside(ours: Study, theirs: Study) -> Study:
-    """Return a user's study with our systems added, on the data sets that both studies have."""
-    spelling = {plain_name(name): name for name in theirs.datasets}
-    shared = {
-        name: spelling[plain_name(name)] for name in ours.datasets if plain_name(name) in spelling
-    }
-    if not shared or not set(ours.measures) & set(theirs.measures):
-        note = "Our systems are not shown, since they share no data set and measure with yours."
-        return replace(theirs, notes=(*theirs.notes, note))
-    names = {system: system + OURS for system in ours.systems}
-    cells = [
-        # Other ids, since the documents are not known to be the same, and must not be paired.
-        replace(
-            cell, system=names[cell.system], train=cell.train and shared[cell.train],
-            test=shared[cell.test], ids=[f"ours:{document}" for document in cell.ids],
-        )
-        for cell in ours._cells
-        if cell.system in names and cell.test in shared and cell.train in (None, *shared)
-    ]  # fmt: skip
-    described = {names[system]: about for system, about in ours.settings["systems"].items()}
-    note = (
-        "The systems marked (ours) are few-shot runs, scored on our own samples of these data "
-        "sets. Unless yours has the same documents and scale, compare the two only roughly."
-    )
-    return replace(
-        theirs,
-        systems=(*names.values(), *theirs.systems),
-        ceilings=(*(names[system] for system in ours.ceilings), *theirs.ceilings),
-        settings={
-            **theirs.settings,
-            "systems": {**described, **theirs.settings.get("systems", {})},
-        },
-        notes=(*theirs.notes, note),
-        _cells=[*theirs._cells, *cells],
-        _samples={},
-    )
-
-
 def rank(scores: Mapping[str, Measured | None], sign: int) -> dict[str, int]:
     """Rank the scores, the highest first if `sign` is 1. Equal ones share a rank; None has none."""
     means = {name: round(sign * score.mean, 9) for name, score in scores.items() if score}
@@ -221,9 +208,13 @@ def rank(scores: Mapping[str, Measured | None], sign: int) -> dict[str, int]:
     return {name: 1 + sum(other > means[name] for other in means.values()) for name in ordered}
 
 
-def cell_rows(system: str, measure: str, matrix: Matrix) -> list[dict[str, Any]]:
+def cell_rows(study: Study, system: str, measure: str, matrix: Matrix) -> list[dict[str, Any]]:
+    """Return a row for each cell, with a `remark` where the system is not to be ranked."""
+    remarks = dict.fromkeys(study.failed_to_learn(system), FAILED_TO_LEARN)
+    remarks |= dict.fromkeys(study.datasets if system in study.ceilings else (), CEILING)
     return [
         {"system": system, "measure": measure, "train": train, "test": test, **_fields(cell)}
+        | ({"remark": remarks[train]} if train in remarks else {})
         for train, row in zip(matrix.datasets, matrix.cells, strict=True)
         for test, cell in zip(matrix.datasets, row, strict=True)
     ]

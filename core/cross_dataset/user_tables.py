@@ -63,7 +63,7 @@ class _Reader:
             down = cell_text(row.values.get(self.layout.names)) or ""
             self._spell(down)
             for column in self.layout.measures if plain_name(down) not in MARGINS else ():
-                measure = measure_named(self._text(row, "measure") or "score")
+                measure = measure_named(self._text(row, "measure") or self.layout.matrix_measure)
                 scores = {measure: require_number(row.values.get(column), where, column)}
                 train, test = (column, down) if self.layout.is_transposed else (down, column)
                 yield _Entry(where, self._place(row, where, train, test), None, scores)

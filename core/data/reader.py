@@ -55,6 +55,7 @@ def read_table(
     encoding: str | None = None,
     expected_columns: Collection[str] = (),
     role: str = "document",
+    sheet: str | None = None,
 ) -> Table:
     """Read a source's rows, and no more of it than `limit` needs.
 
@@ -63,6 +64,7 @@ def read_table(
         sample: Keep so many rows, drawn by `seed` from those within `limit`, in their own order.
         expected_columns: Unusual names that help to find the header.
         role: The text that the task needs first, which the lines of `LineFiles` are taken for.
+        sheet: A workbook's sheet. Default: the one whose header has the most known names.
 
     Raises:
         InputError: The source is missing or damaged, or none of its rows can be read.
@@ -78,7 +80,7 @@ def read_table(
     is_hub = is_on_hub(source)
     name = f"the {type(source).__name__}" if not is_path else path.name or str(source)
     name = str(source) if is_hub else "standard input" if is_path and source == "-" else name
-    reading = ReadContext(name, {*KNOWN_NAMES, *map(plain_name, expected_columns)}, encoding)
+    reading = ReadContext(name, {*KNOWN_NAMES, *map(plain_name, expected_columns)}, encoding, sheet)
     rows: Iterable[Row]
     with _explained(name, _suffix(path)):
         if not is_path:

@@ -59,6 +59,7 @@ class Table:
     notes: tuple[str, ...] = ()  # what was skipped, and how the rest was understood
     titles: tuple[str, ...] = ()  # the cells above the header
     is_cut: bool = False  # whether the source has more rows
+    sheets: tuple[str, ...] = ()  # the names of all the visible sheets, in a workbook
     # In the output of a run that did not finish: how many rows it was to have, or 0 if unknown.
     promised_rows: int | None = None
     # The columns that are not the source's own, each with the file that it holds, if any.
@@ -118,6 +119,8 @@ class ReadContext:
     name: str
     known: Collection[str] = ()  # the plain names that a header is likely to contain
     encoding: str | None = None  # the user's
+    sheet: str | None = None  # the user's
+    sheets: tuple[str, ...] = ()
     encodings: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     origins: dict[str, str] = field(default_factory=dict)
@@ -173,8 +176,8 @@ class ReadContext:
         check_columns(len(columns), self.name)
         encodings = tuple(dict.fromkeys(self.encodings))
         titles, is_cut = tuple(self.titles), len(read) > len(kept)
-        notes, origins = self.notes, self.origins
-        return Table(self.name, columns, kept, encodings, notes, titles, is_cut, origins=origins)
+        table = Table(self.name, columns, kept, encodings, self.notes, titles, is_cut, self.sheets)
+        return replace(table, origins=self.origins)
 
 
 def draw(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:

@@ -20,7 +20,7 @@ _CELL_BYTES = 32  # calamine holds every cell up to the last filled row and colu
 
 
 def workbook_rows(data: io.BytesIO, reading: ReadContext) -> Iterator[Row]:
-    """Return the rows of the visible sheet whose header has the most known names."""
+    """Return the rows of the chosen sheet, or of the one whose header has the most known names."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     _check_sheets(data, reading.name)
@@ -36,7 +36,8 @@ def workbook_rows(data: io.BytesIO, reading: ReadContext) -> Iterator[Row]:
         is_visible = sheet.visible == SheetVisibleEnum.Visible
         return is_visible, known_count(header, reading.known), min(sum(map(bool, header)), 2)
 
-    name = (max(sheets, key=fit) if len(sheets) > 1 else sheets[0]).name
+    reading.sheets = tuple(s.name for s in sheets if s.visible == SheetVisibleEnum.Visible)
+    name = reading.sheet or (max(sheets, key=fit) if len(sheets) > 1 else sheets[0]).name
     if others := [other.name for other in sheets if other.name != name]:
         reading.note(f"from the sheet {name!r}, not {listed(others)}")
     sheet = book.get_sheet_by_name(name, load_merged_cells=True)

@@ -149,6 +149,10 @@ def _probabilities(row: ResultRow) -> Iterator[Markup]:
     peaks = {label: max(before.get(label, 0), share) for label, share in (before | after).items()}
     shown = sorted(peaks, key=lambda label: -peaks[label])[:_SHOWN_LABELS]
     for title, shares in (("Before", before), ("After", after)):
+        if shares and set(shares.values()) <= {0, 1}:
+            answer = next((label for label, share in shares.items() if share), "No label")
+            yield draw_card(title, draw_text(answer), draw_line("The victim gives only a label."))
+            continue
         lines = [
             tag(
                 "div.bar",

@@ -92,7 +92,7 @@ def draw_heatmap(
     head = tag(
         "tr",
         tag("td", "Trained on ↓ tested on →"),
-        (tag("th", name, scope="col") for name in datasets),
+        (tag("th", tag("span", name), scope="col") for name in datasets),
     )
     body = (
         tag(

@@ -4,10 +4,18 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 from markupsafe import Markup
 
-from core.cross_dataset.study import RANKINGS, ScoredSummary, Study, cell_examples
+from core.cross_dataset.beside import OURS, without_ours
+from core.cross_dataset.study import (
+    RANKINGS,
+    ScoredSummary,
+    Study,
+    cell_examples,
+    off_scale_systems,
+)
 from core.metrics import bias
 from core.metrics.intervals import FEW_ROWS
 from core.metrics.measures import HIGHER, LOWER, NEITHER, describe, format_score
@@ -33,18 +41,14 @@ from core.runs.gaps import gap_outcome
 _TIE_SHARE = 0.025  # A user's scores may have any scale, so a tie is within this share of the best.
 _GUIDE = (
     "Each row is a model trained on one data set, and each column a test set. Outlined cells are "
-    "at home. A * marks a gap whose 95% interval leaves out 0. Select a cell for its interval and "
-    "its summaries. Intervals are over test documents, not over training runs."
+    "at home. A * marks a gap whose 95% interval leaves out 0. Intervals are over test "
+    "documents, not over training runs."
 )
 _RANKED_BY = {
     "in_dataset": "at home (in-dataset)",
     "stiffness": "over all cells (stiffness)",
     "stableness": "in how well it holds its score on other data (stableness)",
 }
-_NO_TEXT = (
-    "These results hold no summaries. SummLab's own study ships no text of any data set. A study "
-    "that you run, or a table of summaries, shows its best and worst here."
-)
 
 
 def study_findings(view: View) -> list[str]:
@@ -86,9 +90,8 @@ def study_findings(view: View) -> list[str]:
         findings.insert(
             0, f"In {about.title}, the best system at home is not the best away from it."
         )
-    lost = [
-        f"On {test}: {said}" for test, run in view.study.runs.items() if (said := lost_rows(run))
-    ]
+    runs = without_ours(view.study).runs
+    lost = [f"On {test}: {said}" for test, run in runs.items() if (said := lost_rows(run))]
     return [*lost[:1], *findings, *_weakest_transfer(view), *_failures(view), *_caveats(view)]
 
 
@@ -121,7 +124,7 @@ def _weakest_transfer(view: View) -> Iterator[str]:
 
 
 def _failures(view: View) -> Iterator[str]:
-    if failed := list(filter(view.study.failed_to_learn, view.study.systems)):
+    if failed := list(filter(view.study.failed_to_learn, view.systems)):
         yield (
             f"{listed(failed)} failed to learn from some data sets. Those rows are marked {FAILED} "
             "and are not findings. To rank such a system, leave those data sets out."
@@ -129,7 +132,12 @@ def _failures(view: View) -> Iterator[str]:
 
 
 def _caveats(view: View) -> Iterator[str]:
-    means = [view.mean(system, "stiffness") for system in view.study.systems]
+    if off_scale := off_scale_systems(view.study, view.measure):
+        yield (
+            f"The scores of {listed(off_scale)} lie between 0 and 1, far below the others. They "
+            "may be on another scale, so they are not ranked."
+        )
+    means = [view.mean(system, "stiffness") for system in view.systems]
     if not any(means):
         yield "No system has every cell, so none is ranked. Choose fewer data sets."
     elif any(mean and not mean.n for mean in means):
@@ -144,17 +152,20 @@ def study_report(view: View, every_system: bool = False) -> Report:
     plots = (
         draw_bars(
             describe(by).title, describe(by).meaning,
-            {view.name(system): view.mean(system, by) for system in study.systems},
+            {view.name(system): view.mean(system, by) for system in view.in_rank_order(by)},
             formatter(view, by),
         )
         for by in RANKINGS
     )  # fmt: skip
+    described = _system_descriptions(study)
+    chosen = (f"{s}: {described[s]}" for s in (view.system, view.against) if s in described)
     body = join(
         draw_section(
             "Cells",
             tag("p", draw_explained(about.title, about.explanation)),
+            map(draw_line, chosen),
             draw_heatmaps(_heatmap(view), difference),
-            draw_line(_GUIDE),
+            draw_line(f"{_GUIDE} {_invitation(view)}"),
             draw_folded("The same, with intervals", draw_table(*cell_table(view))),
             draw_folded("The other systems", map(draw_heatmaps, map(_heatmap, others)))
             if others
@@ -163,16 +174,25 @@ def study_report(view: View, every_system: bool = False) -> Report:
         draw_section(
             "Standings",
             tag("div.plots", plots),
-            draw_line("Systems share a rank if their gap may be chance."),
+            draw_line("In order of stiffness. Systems share a rank if their gap may be chance."),
             draw_table(header, lines, "standings"),
         ),
-        _beside_the_paper(study),
+        _beside_the_paper(without_ours(study)),
         _descriptions(view),
         _profiles(view),
     )
     settings = [f"{k}: {v}" for k, v in study.settings.items() if not isinstance(v, dict)]
     title = f"{about.title} across {listed(study.datasets)}"
     return Report(title, body, study_findings(view), study.notes, [", ".join(settings)])
+
+
+def _invitation(view: View) -> str:
+    """Say what selecting a cell shows, which is no more than the study holds."""
+    pairs = product(view.study.datasets, repeat=2)
+    if any(cell_examples(view.study, view.system, *pair, view.measure)[0] for pair in pairs):
+        return "Select a cell for its interval, and its best and worst summaries."
+    has_rows = any(cell and cell.n for row in view.matrix.cells for cell in row)
+    return "Select a cell for its interval." if has_rows else ""
 
 
 def _heatmap(view: View, of_difference: bool = False) -> Markup:
@@ -187,7 +207,7 @@ def _heatmap(view: View, of_difference: bool = False) -> Markup:
 def _examples(view: View, train: str, test: str) -> Markup:
     highest, lowest = cell_examples(view.study, view.system, train, test, view.measure)
     if not highest:
-        return draw_line(_NO_TEXT, "status")
+        return NOTHING
     about = describe(view.measure)
     titles = {HIGHER: ("Best", "Worst"), LOWER: ("Worst", "Best"), NEITHER: ("Highest", "Lowest")}
 
@@ -215,17 +235,38 @@ def _examples(view: View, train: str, test: str) -> Markup:
 def _beside_the_paper(study: Study) -> Markup:
     header, lines = published_study.verdicts_table(study)
     table = draw_line(published_study.GUIDE), draw_table(header, lines, "verdicts")
-    return draw_section("Beside the paper's Table 4", *table) if lines else NOTHING
+    return draw_folded("Beside the paper's Table 4", *table) if lines else NOTHING
+
+
+def _system_descriptions(study: Study) -> dict[str, str]:
+    """Return a sentence or two on each system whose kind is known."""
+    kinds, described = json.loads(read_asset("study_terms.json"))["kinds"], {}
+    systems = study.settings.get("systems", {})
+    for system, settings in systems.items():
+        kind, base = settings.get("kind"), settings.get("start_from")
+        rivals = [
+            name
+            for name, other in systems.items()
+            if (other.get("kind"), other.get("start_from")) == ("seq2seq", base)
+            and other.get("variant") != "likelihood"
+            and name.endswith(OURS) == system.endswith(OURS)
+        ]
+        if base and rivals and settings.get("variant") == "likelihood":
+            kind = "control"
+        if kind in kinds:
+            described[system] = kinds[kind].format(
+                model=settings.get("model") or base or "A model",
+                variant=settings.get("variant"),
+                rivals=" and ".join(rivals),
+            )
+    return described
 
 
 def _descriptions(view: View) -> Markup:
     """Draw tables that explain the systems and data sets, where their kinds are known."""
     study, known = view.study, json.loads(read_asset("study_terms.json"))
-    lines = []
-    for system, settings in study.settings.get("systems", {}).items():
-        if system in study.systems and (about := known["kinds"].get(settings.get("kind"))):
-            filled = {"model": settings.get("model") or settings.get("start_from") or "A model"}
-            lines.append([system, about.format(**filled, variant=settings.get("variant"))])
+    described = _system_descriptions(study)
+    lines = [[system, described[system]] for system in view.systems if system in described]
     datasets = [
         [name, known["datasets"][name]] for name in study.datasets if name in known["datasets"]
     ]

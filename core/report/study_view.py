@@ -1,13 +1,21 @@
 """The part of a study that is on show, and its tables for the page and the command line."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from core.cross_dataset.matrix import Matrix, Measured
-from core.cross_dataset.study import RANKINGS, Study, cell_rows, ranked_systems
+from core.cross_dataset.study import CEILING, RANKINGS, Study, cell_rows, ranked_systems
 from core.metrics.intervals import FEW_ROWS
-from core.metrics.measures import NEITHER, describe, format_estimate, format_score, measure_title
+from core.metrics.measures import (
+    HIGHER,
+    NEITHER,
+    describe,
+    format_estimate,
+    format_score,
+    measure_title,
+)
 from core.report.plots import Formatter, side_of_zero, with_interval
 
 FAILED = "†"  # after a system or a training set, where a network failed to learn
@@ -24,6 +32,17 @@ class View:
     system: str
     against: str | None = None
     normalised: bool = False
+    shows_failed: bool = True  # whether the other systems that failed to learn are on show
+
+    @property
+    def systems(self) -> list[str]:
+        return [
+            system
+            for system in self.study.systems
+            if self.shows_failed
+            or system in (self.system, self.against)
+            or not self.study.failed_to_learn(system)
+        ]
 
     @property
     def matrix(self) -> Matrix:
@@ -48,16 +67,16 @@ class View:
 
     def rows(self) -> list[dict[str, Any]]:
         """Return a row for each cell of every system on this scale, and of the difference."""
-        matrices = {s: replace(self, system=s).matrix for s in self.study.systems}
+        matrices = {s: replace(self, system=s).matrix for s in self.systems}
         if difference := self.difference:
             matrices[f"{self.system} minus {self.against}"] = difference
         measure = self._scale if self.normalised else self.measure
-        return [row for name, cells in matrices.items() for row in cell_rows(name, measure, cells)]
+        return [row for s, m in matrices.items() for row in cell_rows(self.study, s, measure, m)]
 
     def name(self, system: str) -> str:
         if self.study.failed_to_learn(system):
             return f"{system} {FAILED}"
-        return f"{system} (a ceiling)" if system in self.study.ceilings else system
+        return f"{system} ({CEILING})" if system in self.study.ceilings else system
 
     def row_names(self, of_difference: bool = False) -> list[str]:
         systems = [self.system, self.against or ""] if of_difference else [self.system]
@@ -89,7 +108,7 @@ class View:
         """Rank each system by how many are surely better, so that close systems share a rank."""
         if (better := describe(self.measure).better) == NEITHER:
             return {}
-        systems = ranked_systems(self.study)
+        systems = ranked_systems(self.study, self.measure)
         means = {s: better * mean.mean for s in systems if (mean := self.mean(s, by))}
 
         def beats(first: str, second: str) -> bool:
@@ -103,6 +122,17 @@ class View:
 
         ordered = sorted(means, key=lambda system: -means[system])
         return {system: 1 + sum(beats(other, system) for other in means) for system in ordered}
+
+    def in_rank_order(self, by: str) -> list[str]:
+        """Return the systems on show, the best first. Those without a rank come last."""
+        better = describe(self.measure).better or HIGHER
+        ranked = ranked_systems(self.study, self.measure)
+
+        def order(system: str) -> tuple[bool, bool, float]:
+            mean = self.mean(system, by)
+            return mean is None, system not in ranked, -better * mean.mean if mean else 0
+
+        return sorted(self.systems, key=order)
 
     @cached_property
     def _matrices(self) -> dict[str, Matrix]:
@@ -152,9 +182,10 @@ def standings_table(view: View) -> Table:
     def size(value: Measured | None) -> str:
         return str((value and value.n) or "n/a")
 
+    by_mean = view.in_rank_order("stiffness")
     lines = [
         [view.name(s), *(cell(s, by) for by in RANKINGS), size(view.mean(s, "stiffness"))]
-        for s in view.study.systems
+        for s in sorted(by_mean, key=lambda system: ranks["stiffness"].get(system, math.inf))
     ]
     if view.against:
         gaps = {by: view.gap(view.system, view.against, by) for by in RANKINGS}
@@ -184,6 +215,6 @@ def formatter(view: View, ranking: str) -> Formatter:
 def first_view(study: Study, measure: str | None = None) -> View:
     """Return the opening view, which compares the last two systems that have all their cells."""
     measure = measure or study.measures[0]
-    whole = [system for system in ranked_systems(study) if study.matrix(system, measure).stiffness]
-    system, *rest = (whole or list(study.systems))[::-1]
+    whole = [s for s in ranked_systems(study, measure) if study.matrix(s, measure).stiffness]
+    system, *rest = (whole or ranked_systems(study, measure) or list(study.systems))[::-1]
     return View(study, measure, system, rest[0] if rest else "")

@@ -96,7 +96,8 @@ def _contrasts(cards: Sequence[Card]) -> Iterator[str]:
         return
     clauses: dict[str, list[str]] = {}
     for measure, sign, least_gap, phrase in (
-        ("rouge1", 1, 1, "is nearest to the reference (ROUGE-1 {} against {})"),
+        ("rouge1", 1, 1, "shares the most words with the reference (ROUGE-1 {} against {})"),
+        ("conveyed", 1, 5, "conveys the most of the reference's sentences ({}% against {}%)"),
         ("words", -1, 5, "is shortest ({} words against {})"),
         ("novel2", 1, 5, "rewrites most ({}% new pairs of words against {}%)"),
     ):

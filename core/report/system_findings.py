@@ -151,7 +151,7 @@ def _blind_spots(run: Run) -> Iterator[str]:
     if not any((row.get("reference") or "").strip() for row in run.inputs):
         yield (
             "There are no references, so nothing here says which summaries pick what matters. "
-            "Add a column of references, or vote on pairs."
+            f"Add a column of references{', or vote on pairs' if len(run.rows) > 1 else ''}."
         )
     if steered := [s for s in run.rows if judged_text(run, s, "faithfulness") == "own choice"]:
         yield (

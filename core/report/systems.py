@@ -79,9 +79,9 @@ def comparison_report(run: Run) -> Report:
         title=f"{listed(run.rows)} on {counted(run.size, 'document')}",
         body=join(draw_checks(run), figures),
         rows=join(
+            _vote(run),
             _browser(run, slices),
             draw_correcting(_CORRECTING) if "faithfulness" in terms else None,
-            _vote(run),
             draw_glossary(terms),
         ),
         findings=comparison_findings(run),
@@ -271,6 +271,7 @@ def _vote(run: Run) -> Markup:
     if len(run.rows) < 2:
         return NOTHING
     choices = {"0": "A is better", "1": "B is better", "draw": "About equal", "skip": "Skip"}
+    choices["end"] = "End the vote"
     summaries = (
         tag("section.card", tag("h3", f"Summary {letter}"), draw_text("", "choice"))
         for letter in "AB"
@@ -290,8 +291,9 @@ def _vote(run: Run) -> Markup:
     return draw_section(
         "Blind vote",
         draw_line(
-            "Read two summaries without their names, and choose. Votes stay in this browser. To "
-            "add exported ones to a report, give them to summlab compare --votes."
+            "Read two summaries without their names, and choose. The rows are hidden meanwhile. "
+            "Votes stay in this browser. To add exported ones to a report, give them to summlab "
+            "compare --votes."
         ),
         tag(
             "div.vote",

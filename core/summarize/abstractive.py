@@ -140,6 +140,8 @@ class AbstractiveSummarizer(Summarizer):
             self._drafts([search], is_shown)[0], document, search, options, checker
         )
         remarks = (*self._remarks, *chosen.pop("remarks", ()))
+        if (options.min_tokens or 0) > (lowered := len(tokens) // _SHORTEST_COMPRESSION):
+            remarks += (f"The text is short, so the minimum length is {lowered} tokens here.",)
         return replace(summary, **chosen, remarks=remarks)
 
     def _choose(

@@ -1,6 +1,7 @@
 """The Attack tab's inputs, layout and events."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -26,7 +27,7 @@ from demo.attack.jobs import FileAttack, Search
 from demo.hosting import check_length
 from demo.inputs import Values, attack_examples, fill_on, prompt_box, systems
 from demo.jobs import connect_job
-from demo.results import Result, ResultView, file_result, purpose, stored_example
+from demo.results import STORED, Result, ResultView, purpose, stored_example
 from demo.uploads import UploadPanel
 
 # The shipped victims that read one text. Of any other, only its user knows.
@@ -72,9 +73,10 @@ class AttackControls:
             f"'unseen', {json.dumps(_SINGLE_TEXT)}.includes(name)); }}"
         )
         self.victim.change(None, self.victim, js=show_pair, api_visibility="private")
-        self.inputs = {
-            *(*boxes, self.preset, self.kinds, self.protect, self.side),
-            *(self.top_k, self.max_queries, self.time_limit),
+        self.text_boxes = boxes[1:]
+        self.settings = {
+            *(self.victim, self.preset, self.kinds, self.protect, self.side),
+            *(self.top_k, self.max_queries, self.time_limit, self.max_edits, self.seed),
             *(self.task, self.labels, self.prompt),
         }
 
@@ -108,6 +110,8 @@ class AttackControls:
             top_k=int(values[self.top_k] or 0),
             max_queries=int(values[self.max_queries] or 0) or None,
             time_limit=values[self.time_limit] or None,
+            max_edits=int(values[self.max_edits] or 0) or None,
+            seed=int(values[self.seed] or 0),
         )
 
     def _add_texts(self, text: str) -> None:
@@ -143,7 +147,7 @@ class AttackControls:
         self.preset = gr.Radio(
             [(_PRESET_TITLES.get(name, name.title()), name) for name in RECIPES],
             value=AttackOptions.preset,
-            label="Edits",
+            label="Preset",
             info="Everyday makes the changes that real writers make, and guarded only swaps "
             "synonyms. The published attacks often change the meaning.",
         )
@@ -163,7 +167,7 @@ class AttackControls:
                 label="Its task",
             )
             self.prompt = prompt_box(CLASSIFY, "attack-prompt", several=False)
-        with gr.Accordion("Label, protected words and limits", open=False):
+        with gr.Accordion("Label, protected words, limits and seed", open=False):
             self.label = gr.Textbox(label="True label", placeholder="The victim's own answer")
             self.reference = gr.Textbox(label="Reference, for a summarizer", max_lines=4)
             self.protect = gr.Textbox(label="Words to leave alone", placeholder="one, another one")
@@ -176,18 +180,19 @@ class AttackControls:
             with gr.Row():
                 self.max_queries = gr.Number(0, label="Queries (0: any)", minimum=0, precision=0)
                 self.time_limit = gr.Number(0, label="Seconds (0: any)", minimum=0)
+            with gr.Row():
+                self.max_edits = gr.Number(0, label="Edits (0: as preset)", minimum=0, precision=0)
+                self.seed = gr.Number(0, label="Seed", minimum=0, precision=0)
 
 
 def _add_one_text(controls: AttackControls, example: Values) -> None:
     row, importance = example["row"], {Span(*s): weight for *s, weight in example["importance"]}
-    results = ResultView(
-        "attack", "attack", Result(text_report(row, importance), [row], row["text"])
-    )
-    results.belongs_to(controls.text)
+    stored = Result(text_report(row, importance), [row], remark=STORED)
+    results = ResultView("attack", "attack", stored)
+    results.belongs_to(controls.text_boxes, controls.settings)
 
     def start(values: Values) -> Search:
-        boxes = (controls.text, controls.text_pair, controls.label, controls.reference)
-        text, text_pair, label, reference = (values[box] or "" for box in boxes)
+        text, text_pair, label, reference = (values[box] or "" for box in controls.text_boxes)
         check_length(text, text_pair, label, reference, values[controls.protect])
         require_text(text)
         victim = controls.victim_name(values)
@@ -206,13 +211,18 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
     def finish(job: Search, _whole: bool) -> dict[Any, Any]:
         if job.best is None:
             return results.show_only(draw_line(job.problem, "note.error"))
-        row = job.row()
-        return results.show(Result(text_report(row, job.best.importance), [row], job.text))
+        report = text_report(row := job.row(), job.best.importance)
+        return results.show(Result(report, [row], made_from=job.made_from))
 
     connect_job(
-        [controls.run.click], controls.inputs, results.outputs, start=start, progress=progress,
-        finish=finish, stop=controls.stop.click,
-    )  # fmt: skip
+        [controls.run.click],
+        {*controls.text_boxes, *controls.settings},
+        results.outputs,
+        start=start,
+        progress=progress,
+        finish=finish,
+        stop=controls.stop.click,
+    )
 
 
 def _add_whole_file(controls: AttackControls) -> None:
@@ -239,7 +249,7 @@ def _add_whole_file(controls: AttackControls) -> None:
         command = command_line(
             ["attack", job.file.name], job.options, victim=job.victim, **flags, **job.flags
         )
-        return file_result(attack_report(found), found.rows, command, found.run)
+        return Result(replace(attack_report(found), command=command), found.rows, found.run)
 
     def describe(table: Table, reading: dict[str, Any], _values: Values) -> str:
         return read_records(
@@ -247,4 +257,4 @@ def _add_whole_file(controls: AttackControls) -> None:
             columns=reading["columns"], limit=reading["limit"],
         ).description  # fmt: skip
 
-    panel.connect(start, result, controls.inputs, describe)
+    panel.connect(start, result, controls.settings, describe)

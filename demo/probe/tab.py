@@ -12,12 +12,12 @@ from core.data.table import Table
 from core.errors import InputError
 from core.models.names import SHIPPED
 from core.models.prompts import ASPECT
-from core.probe.aspects import POLARITIES, Aspect
+from core.probe.aspects import POLARITIES
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
 from core.probe.reading import read_targets
 from core.probe.report import build_report, corrected_probe
-from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, Probe, ProbeOptions
+from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, ProbeOptions
 from core.probe.topics import DOMAINS
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
@@ -29,9 +29,9 @@ from demo.address import Choices
 from demo.hosting import check_length
 from demo.inputs import Values, fill_on, probe_examples, prompt_box, systems
 from demo.jobs import connect_job
-from demo.probe.jobs import FileProbing, Probing
+from demo.probe.jobs import FileProbing, Probing, stored_probing
 from demo.probe.leaderboard import draw_leaderboard
-from demo.results import Result, ResultView, file_result, html_view, purpose, stored_example
+from demo.results import STORED, Result, ResultView, html_view, purpose, stored_example
 from demo.uploads import UploadPanel
 
 # From the boxes and the unit on show, to what is to be probed: the rest of a Probing's fields.
@@ -81,7 +81,9 @@ class ProbeControls:
             for strategy in STRATEGIES[1:]:
                 title, short = strategy_title(strategy), STRATEGY_NAMES[strategy][0]
                 with gr.Row():
-                    box = gr.Textbox(label=title, placeholder="None. Write your own.", scale=4)
+                    box = gr.Textbox(
+                        label=title, placeholder="None. Write one.", scale=4, min_width=300
+                    )
                     expected = gr.Dropdown(POLARITIES, value=None, label=f"Expected of {short}")
                 self.probes[strategy] = box, expected
             self.rescore = gr.Button("Score these probes", size="sm")
@@ -111,8 +113,9 @@ class ProbeControls:
             check=bool(values[self.check]),
         )
 
-    def filled(self, aspects: Sequence[Aspect], probes: Sequence[Probe]) -> dict[Any, Any]:
+    def filled(self, unit: Probing) -> dict[Any, Any]:
         """Updates that show a sentence's aspects, and one target's probes."""
+        aspects, probes = unit.aspects, unit.probes.probes
         sentence, target = probes[0].sentence, probes[0].target
         choices = [(f"{a.span.of(sentence)} ({a.polarity})", str(a.start)) for a in aspects]
         updates = {
@@ -180,14 +183,18 @@ class ProbeControls:
 def _unit_result(rows: Sequence[ResultRow], verdicts: Verdicts) -> Result:
     answers = {f"prediction of {m}": v for m, v in verdicts.items() if not isinstance(v, str)}
     judged = [{**row, **{k: v[n] for k, v in answers.items()}} for n, row in enumerate(rows)]
-    return Result(unit_report(rows, verdicts), judged, rows[0]["sentence"])
+    return Result(unit_report(rows, verdicts), judged)
 
 
 def _add_one_sentence(controls: ProbeControls, example: Values) -> None:
-    results = ResultView("probes", "probes", _unit_result(example["rows"], example["verdicts"]))
-    results.belongs_to(controls.sentence, "probe-target", "probe-edits")
+    stored = _unit_result(example["rows"], example["verdicts"])
+    results = ResultView("probes", "probes", replace(stored, remark=STORED))
+    results.belongs_to([controls.sentence], controls.settings, ["probe-target", "probe-edits"])
     controls.add_corrections()
-    latest = gr.State()
+    latest = gr.State(stored_unit := stored_probing(example["rows"], example["verdicts"]))
+    for box, value in controls.filled(stored_unit).items():
+        if box is not controls.target:  # The stored rows do not have the sentence's other aspects.
+            box.value = value
 
     def find(values: Values, _unit: Probing | None) -> dict[str, Any]:
         return {"sentence": values[controls.sentence] or ""}
@@ -207,7 +214,7 @@ def _add_one_sentence(controls: ProbeControls, example: Values) -> None:
         start, polarity, opinions = (values[box] for box in boxes)
         if unit and (sentence, term) != (unit.original.sentence, unit.original.term):
             # What is left in the boxes from the old target does not hold for the new one.
-            old = controls.filled(unit.aspects, unit.probes.probes)
+            old = controls.filled(unit)
             start, polarity, opinions = (None if values[b] == old[b] else values[b] for b in boxes)
         target, others = corrected_aspects(sentence, known, term, start, polarity, opinions or "")
         return {"sentence": sentence, "target": target, "others": others}
@@ -239,16 +246,12 @@ def _add_one_sentence(controls: ProbeControls, example: Values) -> None:
 
     def shown(unit: Probing) -> dict[Any, Any]:
         rows = probe_rows("1", unit.probes, "tagger or user")
-        return results.show(_unit_result(rows, unit.verdicts))
+        return results.show(replace(_unit_result(rows, unit.verdicts), made_from=unit.made_from))
 
     def finish(unit: Probing, whole: bool) -> dict[Any, Any]:
         if whole:
             unit.replaces = None
-            return {
-                latest: unit,
-                **shown(unit),
-                **controls.filled(unit.aspects, unit.probes.probes),
-            }
+            return {latest: unit, **shown(unit), **controls.filled(unit)}
         if unit.replaces:  # after an error, the boxes stay as they were typed
             return shown(unit.replaces)
         problem = results.show_only(draw_line(unit.problem, "note.error"))
@@ -303,9 +306,14 @@ def _add_whole_file(controls: ProbeControls) -> None:
             unfinished = Report("An unfinished run", NOTHING, notes=job.ended_early())
             return Result(unfinished, list(job.rows))
         rows, run = [corrected_probe(row, corrections) for row in job.rows], job.report.run
-        if not (report := build_report(rows, run.seed, run.cut_units, run.basis)):
+        probed = [row for row in rows if str(row["source_id"]) not in job.unprobed]
+        basis = replace(run.basis, size=len(probed))
+        if not (scored := build_report(probed, run.seed, run.cut_units, basis)):
             raise core.InputError("Every original is rejected, so nothing is left to score.")
-        return file_result(probe_report(report), rows, job.command(), report.run)
+        report = probe_report(scored)
+        findings = [*job.unprobed_finding(), *report.findings]
+        report = replace(report, findings=findings, command=job.command())
+        return Result(report, rows, replace(run, rows={"": rows}))
 
     def describe(table: Table, reading: dict[str, Any], values: Values) -> str:
         named = [values[predictions]] if values[predictions] else []

@@ -54,11 +54,13 @@ class SummaryControls:
                     self.run = gr.Button("Summarize", variant="primary", scale=2)
                     self.stop = gr.Button("Stop", scale=1, min_width=80)
         self._connect_sources()
-        self.inputs = {
-            *(self.document, self.reference, self.pasted, self.models, self.extra_metrics),
+        self.text_boxes = [self.document, self.reference, self.pasted]
+        self.settings = {
+            *(self.models, self.extra_metrics),
             *(self.beams, self.min_tokens, self.max_tokens, self.long_documents, self.precision),
-            *(self.check, self.checker, self.prompt, self.documents, *self.guards.values()),
+            *(self.check, self.checker, self.prompt, *self.guards.values()),
         }
+        self.inputs = {*self.text_boxes, *self.settings, self.documents}
 
     def request(self, values: Values) -> Request:
         models = hosting.SUMMARIZERS.allowed(values[self.models], hosting.MOST_MODELS)
@@ -83,9 +85,7 @@ class SummaryControls:
 
     def texts(self, values: Values) -> tuple[str, str, str, list[str]]:
         """The document, the reference, the pasted summary and notes. Only the first is needed."""
-        document, reference, pasted = (
-            values[box] or "" for box in (self.document, self.reference, self.pasted)
-        )
+        document, reference, pasted = (values[box] or "" for box in self.text_boxes)
         check_length(document, reference, pasted)
         require_text(document, "document")
         # A reference stays in its box when the document is replaced.
@@ -157,7 +157,7 @@ class SummaryControls:
     def _add_settings(self) -> None:
         hint = "0 leaves it to the model."
         with gr.Accordion("Length and search", open=False):
-            tokens = f"A token is about ¾ of a word. {hint}"
+            tokens = f"A token is about ¾ of a word. Lead and chat models ignore it. {hint}"
             self.min_tokens = gr.Slider(0, 300, 0, step=5, label="Minimum tokens", info=tokens)
             self.max_tokens = gr.Slider(0, 500, 0, step=5, label="Maximum tokens", info=hint)
             self.beams = gr.Slider(

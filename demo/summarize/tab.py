@@ -12,14 +12,7 @@ from demo import hosting
 from demo.address import Choices
 from demo.inputs import Values
 from demo.jobs import connect_job
-from demo.results import (
-    Result,
-    ResultView,
-    html_view,
-    in_page,
-    purpose,
-    stored_example,
-)
+from demo.results import STORED, Result, ResultView, html_view, in_page, purpose, stored_example
 from demo.summarize.candidates import ranking_report
 from demo.summarize.controls import SummaryControls
 from demo.summarize.jobs import Ranking, SideBySide
@@ -45,8 +38,8 @@ def _add_side_by_side(controls: SummaryControls, example: Values) -> None:
     document, reference = (example["rows"][0][role] for role in ("document", "reference"))
     cards = [Card(model_title(row["model"]), row) for row in example["rows"]]
     stored = side_by_side_report(document, reference, cards, example["signatures"])
-    results = ResultView("results", "summaries", Result(stored, example["rows"], document))
-    results.belongs_to(controls.document)
+    results = ResultView("results", "summaries", Result(stored, example["rows"], remark=STORED))
+    results.belongs_to(controls.text_boxes, controls.settings)
 
     def progress(job: SideBySide, waiting: str) -> dict[Any, Any]:
         cards = [
@@ -61,7 +54,7 @@ def _add_side_by_side(controls: SummaryControls, example: Values) -> None:
         report = side_by_side_report(
             job.document, job.reference, job.settled_cards(), [*job.signatures.values()], job.notes
         )
-        return results.show(Result(report, job.rows(), job.document))
+        return results.show(Result(report, job.rows(), made_from=job.made_from))
 
     connect_job(
         [controls.run.click], controls.inputs, results.outputs,
@@ -80,13 +73,14 @@ def _add_candidates(controls: SummaryControls) -> None:
         stop = gr.Button("Stop", scale=0, elem_id="stop-candidates")
     status = html_view(elem_id="candidates-status")
     results = ResultView("candidates", "candidates")
-    results.belongs_to(controls.document)
+    results.belongs_to([controls.document, controls.reference], [controls.models])
 
     def finish(job: Ranking, _whole: bool) -> dict[Any, Any]:
         if not (found := job.found):  # the table on show stays
             return {status: ""}
         rows = found.to_pandas().to_dict("records")
-        return {status: "", **results.show(Result(ranking_report(found), rows, job.document))}
+        result = Result(ranking_report(found), rows, made_from=job.made_from)
+        return {status: "", **results.show(result)}
 
     connect_job(
         [run.click], controls.inputs, [status, *results.outputs], stop=stop.click, finish=finish,

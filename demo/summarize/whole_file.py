@@ -1,5 +1,6 @@
 """The Summarize tab's panel for a whole file, with its checks and its earlier runs."""
 
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
@@ -17,7 +18,7 @@ from demo import hosting
 from demo.inputs import Values
 from demo.jobs import QUICK_EVENT, shown_errors
 from demo.previews import UploadedFile
-from demo.results import Result, file_result
+from demo.results import Result
 from demo.summarize.controls import SummaryControls
 from demo.summarize.jobs import FileSummaries, Request
 from demo.uploads import UploadPanel
@@ -46,12 +47,11 @@ class WholeFilePanel:
         panel.add_buttons("Summarize the file")
         panel.add_results("batch", "file-summaries")
         boxes = (self.checks, self.judge, self.repeats, self.earlier, self.is_baseline, self.folder)
-        events = panel.connect(self._start, _result, {*controls.inputs, *boxes}, self._describe)
+        events = panel.connect(self._start, _result, {*controls.settings, *boxes}, self._describe)
         for listen in (earlier_runs.expand, *(event.then for event in events)):
             listen(self._offer_runs, panel.visits.box, self.earlier, **QUICK_EVENT)
-        opener.click(
-            self._open, {self.earlier, panel.visits.box}, panel.results.outputs, **QUICK_EVENT
-        )
+        inputs = {self.earlier, panel.visits.box, panel.preview.upload}
+        opener.click(self._open, inputs, panel.results.outputs, **QUICK_EVENT)
 
     def _add_checks(self) -> None:
         self.checks = gr.Textbox(
@@ -92,8 +92,7 @@ class WholeFilePanel:
         return opener
 
     def _runs(self, visit: Visit) -> dict[str, FileSummaries]:
-        jobs = self.panel.visits.runs(visit, self.panel.name)
-        return {f"{job.file.name} at {job.began}": job for job in jobs}
+        return {job.title: job for job in self.panel.jobs(visit)}
 
     def _offer_runs(self, visit: str) -> Any:
         return gr.update(choices=list(self._runs(Visit.parse(visit))))
@@ -116,8 +115,8 @@ class WholeFilePanel:
 
     def _open(self, values: Values) -> dict[Any, Any]:
         with shown_errors():
-            visit = Visit.parse(values[self.panel.visits.box])
-            return self.panel.show(self._earlier_job(values), visit)
+            visit, upload = Visit.parse(values[self.panel.visits.box]), self.panel.preview.upload
+            return self.panel.show(self._earlier_job(values), visit, {upload._id: values[upload]})
 
     def _with_references(self, reading: dict[str, Any], values: Values) -> dict[str, Any]:
         references = ",".join(values[self.several] or ()) or None
@@ -164,6 +163,5 @@ def page_checks(text: str) -> CheckTables | None:
 def _result(job: FileSummaries, corrections: Corrections) -> Result:
     run = reviewed_run(job.result(), corrections or None)
     flags = command_line([], **job.file.flags).removeprefix("summlab")
-    return file_result(
-        comparison_report(run), run.all_rows(), run.command and run.command + flags, run
-    )
+    report = replace(comparison_report(run), command=run.command and run.command + flags)
+    return Result(report, run.all_rows(), run)

@@ -49,6 +49,28 @@ def test_a_tab_and_its_choices_survive_reload_and_back(page):
     expect(page.get_by_label("As in the paper")).to_be_checked()
 
 
+def test_a_link_to_unknown_choices_says_so_and_shows_our_study(page, address):
+    page.goto(f"{address}?tab=cross-dataset&system=theirs&datasets=Minutes")
+    expect(page.locator(".toast-body").first).to_contain_text("that this page does not offer")
+    expect(page.locator("#study .heatmap").first.locator(".cell")).to_have_count(25)
+
+
+def test_a_result_is_hidden_with_another_input_and_marked_with_other_settings(page):
+    page.locator("#models input").focus()
+    expect(page.get_by_role("listbox")).to_be_visible()
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("listbox")).to_be_hidden()
+    page.get_by_role("tab", name="Attack").click()
+    page.locator("#victim input").fill("inference")
+    page.keyboard.press("Enter")
+    expect(page.locator("#attack")).to_have_attribute("data-stale", "settings")
+    page.locator("#text-pair textarea").fill("It charges.")
+    expect(page.locator("#attack .verdict")).to_be_hidden()
+    expect(page.locator("#attack-downloads")).to_be_hidden()
+    page.locator("#text-pair textarea").clear()
+    expect(page.locator("#attack .verdict")).to_be_visible()
+
+
 def test_a_link_cannot_choose_an_endpoint_or_a_file(page, address, serve):
     server = serve(lambda _prompt: "Heard.")
     page.goto(f"{address}?models=lead&models=openai:m@{server.url}&models=a.py:f&check=false")

@@ -58,6 +58,37 @@ def test_a_newcomer_probes_picks_corrects_and_edits(page, tab, write_rows):
     expect(page.locator("#probe-target")).to_be_hidden()
 
 
+def test_the_opening_example_is_edited_on_a_phone_and_a_bad_row_is_named(
+    page, tab, serve, write_rows
+):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator("#aspect-models .remove-all").click()
+    page.locator("#aspect-models input").fill(f"openai:m@{serve(lambda _: 'negative').url}")
+    page.keyboard.press("Enter")
+    page.locator("#aspect-models input").blur()
+    unfold(page, "Edit the probes")
+    box = page.get_by_role("textbox", name="RevTgt")
+    expect(box).to_have_value("Bland burgers, but crispy fries.")
+    assert box.bounding_box()["width"] > 250
+    box.fill("Burnt burgers, but crispy fries.")
+    press(page, "Score these probes")
+    expect(tab.rows.nth(1)).to_contain_text("Burnt")
+    expect(tab.rows.nth(1)).to_contain_text("✓ negative")
+
+    unfold(page, "Variations")
+    pick(page, "Domain of the added aspects", "Restaurant")
+    page.get_by_label("Keep only reversals").uncheck()
+    unfold(page, "Probe a whole file")
+    row = {"sentence": "The soup is good.", "term": "soup", "polarity": "pos", "opinion": "good"}
+    path = write_rows([row, row, {**row, "term": "pie"}])
+    page.locator("#probe-file input[type=file]").set_input_files(path)
+    expect(page.locator("#probe-preview")).to_contain_text("Read 3 rows")
+    press(page, "Probe the file")
+    findings = page.locator("#probe-batch .findings")
+    expect(findings).to_contain_text("no result for 1 of the file's 3 rows. Row 3: ")
+    expect(findings).to_contain_text("of 2 originals")
+
+
 def test_a_file_gives_a_chart_failures_and_a_download(page, tab, write_rows):
     rows = [
         {"id": "a", "sentence": HOSTILE, "polarity": "positive", "mine": "positive"},

@@ -80,12 +80,15 @@ def test_a_row_opens_by_keyboard_with_its_source_and_copied_spans(report):
 
 def test_votes_are_blind_survive_a_reload_and_count_in_the_folder(report, folder):
     press(report, "Start voting")
+    expect(report.locator(".rows")).to_be_hidden()
     for _ in range(3):
         expect(report.locator(".ballot")).not_to_contain_text("steady")
         is_steady = report.locator(".choice").first.inner_text().endswith(".")
         press(report, "A is better" if is_steady else "B is better")
     press(report, "Undo the last vote")
     press(report, "About equal")
+    press(report, "End the vote")
+    expect(report.locator(".rows")).to_be_visible()
     report.reload()
     press(report, "Start voting")
     expect(report.locator(".tally")).to_contain_text("rising 0, steady 2, equal 1. Too few votes")

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
@@ -61,11 +62,28 @@ def test_an_upload_shows_its_rows_and_takes_the_chosen_columns(page, write_rows,
     assert "--document-column inhalt" in downloaded(page, "report", "batch").read_text("utf-8")
     assert page.evaluate("window.ran") is None
 
+    page.evaluate("document.body.classList.add('dark')")
+    search = page.locator("#batch input[type=search]")
+    expect(search).to_have_css("background-color", "rgb(26, 35, 53)")
+
     page.locator("#batch-file").get_by_label("Clear").click()
+    expect(page.locator("#batch .findings")).to_be_hidden()
     expect(preview.locator("td")).to_have_count(0)
     (tmp_path / "a.xlsx").write_bytes(b"PK")
     upload.set_input_files(tmp_path / "a.xlsx")
     expect(preview).to_contain_text("is no Excel file")
+
+    page.locator("#batch-file").get_by_label("Clear").click()
+    book = openpyxl.Workbook()
+    for month in ("May", "June"):
+        sheet = book.create_sheet(month)
+        sheet.append(["document"])
+        sheet.append([f"It opens in {month}."])
+    book.save(tmp_path / "b.xlsx")
+    upload.set_input_files(tmp_path / "b.xlsx")
+    expect(preview.locator("td")).to_have_text("It opens in May.")
+    pick(page, "Sheet", "June")
+    expect(preview.locator("td")).to_have_text("It opens in June.")
 
 
 @in_browser

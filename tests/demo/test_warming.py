@@ -1,10 +1,10 @@
-from threading import Event
+import os
 from types import SimpleNamespace
 
 import pytest
 
 import core
-from demo import warming
+from demo import page, warming
 
 
 @pytest.mark.parametrize("downloaded", [True, False])
@@ -18,10 +18,16 @@ def test_only_downloaded_models_are_warmed(monkeypatch, downloaded):
     assert loaded == ["simmcs", "faithfulness"] * downloaded
 
 
-def test_warming_waits_for_the_page(monkeypatch):
-    page, warmed = SimpleNamespace(is_running=False), Event()
-    monkeypatch.setattr(warming, "warm", warmed.set)
-    warming.warm_once_up(page)
-    assert not warmed.wait(0.2)
-    page.is_running = True
-    assert warmed.wait(60)
+def test_warming_waits_for_a_start_that_no_slow_answer_can_end(monkeypatch):
+    steps, asked = [], {}
+    blocks = SimpleNamespace(
+        launch=lambda **options: steps.append("up") or asked.update(options),
+        block_thread=lambda: steps.append("serving"),
+    )
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(page, "prepare_process", lambda: None)
+    monkeypatch.setattr(page, "build_page", lambda: blocks)
+    monkeypatch.setattr(warming, "prepare_models", lambda _load: steps.append("warming"))
+    page.launch()
+    assert steps == ["up", "warming", "serving"]
+    assert asked["prevent_thread_lock"] and asked["_frontend"] is False

@@ -2,12 +2,14 @@ import pytest
 
 import core
 from core.attack.report import build_report
-from core.cross_dataset.study import beside, cell_examples
+from core.cross_dataset.beside import beside, guess_datasets, guess_measure
+from core.cross_dataset.study import cell_examples
 from core.report.attack_view import draw_attack
 from core.report.findings import attack_findings, probe_findings
 from core.report.slices import slice_groups
 from core.report.studies import study_findings, study_report
 from core.report.study_view import View, first_view, standings_table
+from core.report.summaries import Card, draw_side_by_side
 from core.report.system_findings import comparison_findings
 from core.report.systems import comparison_report
 from core.runs.run import Basis, Run
@@ -148,6 +150,21 @@ def test_a_spent_budget_is_not_a_victim_that_held():
     assert "do not show that the victim holds" in attack_findings(build_report([row]))[-1]
 
 
+def test_a_bare_label_is_not_drawn_as_a_likelihood():
+    row = {"status": "failed", "reason": "", "text": "Good.", "edits": [], "queries": 5}
+    row |= {"seconds": 1, "words_changed": 0, "similarity": 1}
+    bare, graded = ({"yes": share, "no": 1 - share} for share in (1.0, 0.75))
+    assert "100.0%" not in draw_attack(row | {"before": bare, "after": bare})
+    assert "75.0%" in draw_attack(row | {"before": graded, "after": graded})
+
+
+def test_the_line_above_summaries_gives_both_kinds_of_nearness():
+    rows = {"a": {"rouge1": 60, "conveyed": 0}, "b": {"rouge1": 50, "conveyed": 50}}
+    cards = [Card(name, {"prediction": name, **row}) for name, row in rows.items()]
+    drawn = draw_side_by_side("", "", cards).striptags()
+    assert "a shares the most words" in drawn and "b conveys the most" in drawn
+
+
 def test_probe_findings_name_the_probe_that_hurts():
     rows = [
         {"id": f"{n}{suffix}", "sentence": "Tea.", "polarity": "positive", "mine": answer}
@@ -223,14 +240,26 @@ def test_an_upload_stands_beside_ours_and_its_cells_show_their_summaries():
          "prediction": text}
         for n, text in enumerate(["a b c", "a b", "a", "<z>"])
     ]  # fmt: skip
-    both = beside(ours := core.load_study(), core.load_study(rows))
+    ours, theirs = core.load_study(), core.load_study(rows)
+    match = guess_measure(ours, theirs, "rouge1")
+    both = beside(ours, theirs, "rouge1", match, guess_datasets(ours, theirs))
     cell = ours.only(["xsum"]).matrix("lead").cells[0][0]
     assert both.matrix("lead (ours)").cells[0][0].mean == pytest.approx(cell.mean)
     best, worst = cell_examples(both, "mine", "XSum", "XSum", "rouge1")
     assert [e.texts["prediction"] for e in (*best, *worst)] == ["a b c", "a b", "<z>", "a"]
     assert first_view(both).system == "mine"
     assert "&lt;z&gt;" in study_report(first_view(both)).body
-    assert "ships no text" in study_report(first_view(ours)).body
+    assert "best and worst summaries" in study_report(first_view(both)).body
+    assert "worst summaries" not in study_report(first_view(ours)).body
+    assert not any("no result" in finding for finding in study_findings(first_view(both)))
+
+
+def test_standings_are_in_rank_order_and_the_control_is_explained():
+    view = View(core.load_study(), "rouge1", "bart-base-simmcs", "bart-base-control")
+    names = [line[0] for line in standings_table(view)[1]]
+    assert names[:3] == ["matcher", "lead", "extractor"]
+    assert names.index("bart-base") < names.index("oracle (a ceiling)") < names.index("t2t †")
+    assert "bart-base-control: The control for bart-base-simmcs" in study_report(view).body
 
 
 def test_the_rows_of_a_view_are_what_it_shows():

@@ -71,6 +71,7 @@ def test_sections_fit_and_lose_nothing(lengths, room):
 def test_a_short_source_is_never_stretched_to_the_minimum(bart, searches):
     summary = bart.summarize(SENTENCES[0], core.SummaryOptions(min_tokens=100, max_tokens=120))
     assert searches[0][1].min_length == summary.source_tokens // 3
+    assert f"the minimum length is {summary.source_tokens // 3} tokens" in summary.notes[0]
 
 
 @pytest.mark.parametrize("text", ["", " \n\t", "\u200b", None, 7])
