@@ -122,22 +122,22 @@
     const entries = all(browser, ".row").map((row) => {
       const scores = JSON.parse(row.dataset.values)[measure] ?? [];
       const [ours, theirs] = [scores[first], second ? scores[second] : 0];
-      const place = Number(row.dataset.place);
-      const key = !measure ? place : ours == null || theirs == null ? null : ours - theirs;
+      const position = Number(row.dataset.position);
+      const key = !measure ? position : ours == null || theirs == null ? null : ours - theirs;
       const fits = tags.every((tag) => row.dataset.tags.split(" ").includes(tag));
-      return { row, scores, key, place, fits: fits && (!search || textOf(row).includes(search)) };
+      return { row, scores, key, position, fits: fits && (!search || textOf(row).includes(search)) };
     });
     // Rows without the score go last, in either order.
     const found = entries
       .filter((entry) => entry.fits)
-      .sort((a, b) => (a.key === null) - (b.key === null) || sign * (a.key - b.key) || a.place - b.place);
+      .sort((a, b) => (a.key === null) - (b.key === null) || sign * (a.key - b.key) || a.position - b.position);
     const shown = found.slice(0, count);
     const wanted = new Set(shown.map((entry) => entry.row));
     for (const { row } of entries) row.classList.toggle("beyond", !wanted.has(row));
     for (const { row, scores, key } of shown) {
-      const places = all(row, ":scope > summary .score");
-      places.forEach((place, series) => (place.textContent = show(scores[series])));
-      const gap = measure && key !== null && (second || !places.length);
+      const labels = all(row, ":scope > summary .score");
+      labels.forEach((label, series) => (label.textContent = show(scores[series])));
+      const gap = measure && key !== null && (second || !labels.length);
       row.querySelector(".gap").textContent = gap ? `${second ? "gap " : ""}${show(key)}` : "";
     }
     browser.querySelector(".rows").prepend(...wanted);
@@ -246,8 +246,8 @@
       const written = all(row, ".preview > div")
         .map((element, series) => ({ element, series, system: systems[series], digest: element.dataset.digest }))
         .filter((summary) => summary.digest);
-      written.forEach((a, place) => {
-        for (const b of written.slice(place + 1).filter((b) => b.digest !== a.digest)) {
+      written.forEach((a, index) => {
+        for (const b of written.slice(index + 1).filter((b) => b.digest !== a.digest)) {
           const summaries = Object.fromEntries([a, b].map((s) => [s.system, s.digest]));
           const vote = { format: 1, id: row.dataset.id, summaries };
           pairs.set(keyOf(vote), { vote, row, sides: [a, b] });
@@ -299,8 +299,8 @@
     ballots.set(ballot, { vote: pair.vote, sides });
     const source = parsed(later(pair.row)).querySelector(".source") ?? parsed(later(pair.row)).querySelector(".reference .prose-text");
     Object.assign(ballot.querySelector(".source"), { textContent: source?.textContent ?? "", scrollTop: 0 });
-    all(ballot, ".choice").forEach((place, side) => {
-      place.textContent = sides[side].element.querySelector(".prose-text").textContent;
+    all(ballot, ".choice").forEach((choice, side) => {
+      choice.textContent = sides[side].element.querySelector(".prose-text").textContent;
     });
   };
 

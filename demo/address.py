@@ -58,7 +58,7 @@ class Choices:
 
 
 def connect_address(page: gr.Blocks, tabs: gr.Tabs, choices: Mapping[gr.Tab, Choices]) -> None:
-    """Write the tab and its choices to the address, and restore them on load and on Back."""
+    """Write the open tab and its choices to the address, and restore them from it."""
     by_id = {str(tab.id): chosen for tab, chosen in choices.items()}
     first = next(iter(by_id))
     for tab, chosen in choices.items():

@@ -1,4 +1,4 @@
-"""An endpoint a tab, for `gradio_client`. They run the tabs' own jobs, under the same limits."""
+"""Each tab's endpoint for `gradio_client`, which runs the tab's job under the same limits."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -127,7 +127,7 @@ def probe(
 
 
 def matrix(system: str = "", measure: str = "rouge1") -> Answer:
-    """The shipped cross-dataset results by one measure, for one system or for all.
+    """Return the shipped cross-dataset results by one measure, for one system or for all.
 
     Args:
         system: A system from the Cross-dataset tab. If it is empty, all are given.
@@ -145,7 +145,7 @@ def matrix(system: str = "", measure: str = "rouge1") -> Answer:
 
 
 def _check_texts(**texts: object) -> None:
-    """Gradio passes on whatever JSON a client sends."""
+    """Refuse a value that is not a string or is too long. Gradio passes on any JSON."""
     for name, text in texts.items():
         if not isinstance(text, str):
             raise core.InputError(f"{name} must be a string.")
@@ -153,4 +153,5 @@ def _check_texts(**texts: object) -> None:
 
 
 def _waiting(job: Job) -> Iterator[Answer]:
+    """Run the job, and yield a status at each of its heartbeats."""
     return ({"status": "running"} for _ in follow(job))

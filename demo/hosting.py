@@ -23,7 +23,7 @@ MOST_MODELS = 4  # side by side
 
 
 def is_public() -> bool:
-    """On a Space, or wherever other machines can connect, unless SUMMLAB_PUBLIC says otherwise."""
+    """Say whether other machines can reach the app. SUMMLAB_PUBLIC overrides the answer."""
     if "SUMMLAB_PUBLIC" in os.environ:
         return os.environ["SUMMLAB_PUBLIC"].lower() not in ("0", "false", "no")
     exposed = os.environ.get("GRADIO_SERVER_NAME", _LOOPBACK[0]) not in _LOOPBACK
@@ -35,7 +35,7 @@ def is_zero_gpu() -> bool:
 
 
 def import_model_code() -> None:
-    """For a parent of forked workers, which would each spend seconds of GPU time on this."""
+    """Import the models' code now, so that no forked worker spends GPU time on that."""
     ours = [module.name for module in pkgutil.walk_packages(core.__path__, "core.")]
     theirs = [f"transformers.models.{kind}.modeling_{kind}" for kind in _ARCHITECTURES]
     for name in (*ours, *theirs, "peft", "transformers.models.auto.tokenization_auto"):
@@ -54,7 +54,7 @@ class ModelMenu:
         return {**self.shipped, **{name: name for name in listed if name not in self.shipped}}
 
     def dropdown(self, info: str = "") -> dict[str, object]:
-        """Arguments for a Dropdown."""
+        """Return the arguments for a `gr.Dropdown` of these models."""
         hint = (
             ""
             if is_public()
@@ -67,6 +67,7 @@ class ModelMenu:
         }
 
     def allowed(self, given: Iterable[object] | None, most: int = 1) -> list[str]:
+        """Return the chosen models' names. One that this instance forbids raises `InputError`."""
         typed = filter(None, (str(name or "").strip() for name in given or ()))
         names = list(dict.fromkeys(map(self._named, typed)))
         if len(names) > most:
@@ -81,7 +82,7 @@ class ModelMenu:
         return names
 
     def may_be_linked(self, name: str) -> bool:
-        """A link from someone else must not aim the visitor's text at an endpoint or a file."""
+        """Say whether a link may choose this model. An unlisted endpoint or file it may not."""
         if name in self.titles:
             return True
         with suppress(InputError, OSError):
@@ -89,7 +90,7 @@ class ModelMenu:
         return False
 
     def _named(self, typed: str) -> str:
-        """People type what the menu shows, such as BART for bart."""
+        """Return the name of the model whose title was typed, such as bart for BART."""
         spellings = {s.casefold(): name for name, t in self.titles.items() for s in (t, name)}
         if typed in self.titles or os.path.isdir(typed):  # noqa: PTH112
             return typed

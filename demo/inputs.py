@@ -16,7 +16,7 @@ Values = Mapping[Any, Any]  # each input component's value
 
 
 def fill_on(listen: Callable[..., Any], texts: Mapping[Any, Any]) -> Any:
-    """In the browser, so that the boxes are full before any other button can be pressed."""
+    """On an event, give each box its value. The browser does it, before any other can fire."""
     script = f"() => {json.dumps(list(texts.values()))}"
     return listen(None, None, list(texts), js=script, api_visibility="private")
 
@@ -40,12 +40,13 @@ def _read_examples(name: str) -> list[dict[str, str]]:
 
 def prompt_box(task: TaskPrompt, elem_id: str, several: bool = True) -> gr.Textbox:
     info = "Only chat models, endpoints and T5 read it. Leave it empty for the one shown."
-    info += " To compare prompts, put a line of --- between them." * several
+    if several:
+        info += " To compare prompts, put a line of --- between them."
     return gr.Textbox(label="Prompt", info=info, placeholder=task.default, lines=4, elem_id=elem_id)
 
 
 def typed_prompts(box: str | None) -> list[str]:
-    """A prompt is never a file here."""
+    """Return the prompts in a box, which lines of --- separate. None is read as a file."""
     check_length(box)
     texts = [part.strip() for part in re.split(r"(?m)^\s*---\s*$", box or "") if part.strip()]
     if len(texts) > MOST_MODELS:
@@ -54,4 +55,5 @@ def typed_prompts(box: str | None) -> list[str]:
 
 
 def systems(models: Sequence[str], prompts: str | None, *roles: str) -> list[System]:
+    """Return a system for each model, and for each typed prompt if the model takes one."""
     return prompted_systems(models, typed_prompts(prompts), *roles)

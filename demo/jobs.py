@@ -59,7 +59,7 @@ _ONLY_IN_COMMAND = ("model-labels", "language", "metrics", "overwrite", "resume"
 
 
 class Job(ABC):
-    """Work that keeps its progress in its own fields. ZeroGPU pickles them, so they are plain."""
+    """Slow work, which keeps its progress in its fields. ZeroGPU must be able to pickle them."""
 
     notices: tuple[str, ...] = ()  # what the library announced, such as its number of requests
     clock: str = ""  # its time so far, once that is long, with its latest notice
@@ -72,17 +72,17 @@ class Job(ABC):
 
     @abstractmethod
     def run(self) -> None:
-        """It runs inside `stoppable`, so the library's functions end when the job must."""
+        """Do the work. It is called inside `stoppable`, so the library raises `Stopped` on Stop."""
 
     @abstractmethod
     def gpu_seconds(self) -> float:
-        """A generous guess at its time on a GPU, with models loaded. 0 if it runs none."""
+        """Return a generous guess at the job's time on a GPU, or 0 if it runs no model."""
 
 
 def follow(job: Job) -> Iterator[bool]:
-    """Run the job, yielding often until it ends, and once after: true while it waits its turn.
+    """Run the job, and yield at each heartbeat whether it is still waiting for its turn.
 
-    Gradio can end a handler only where it yields. That closes this generator, which tells the job.
+    Gradio can end a handler only where it yields. That closes this generator, which stops the job.
     """
     if not (is_zero_gpu() and job.gpu_seconds()):
         workers = _MODEL_WORKER if job.gpu_seconds() else _LIGHT_WORKERS
@@ -98,7 +98,7 @@ def follow(job: Job) -> Iterator[bool]:
 
 
 def prepare_models(load: Callable[[], None]) -> None:
-    """On the jobs' own thread, since transformers cannot be imported by two at once."""
+    """Call `load` on the jobs' thread, since two threads cannot import transformers at once."""
 
     def run() -> None:
         _PREPARING.set()
@@ -111,11 +111,15 @@ def prepare_models(load: Callable[[], None]) -> None:
 
 
 def gpu_duration(job: Job, _wanted: str = "") -> int:
+    """Return the seconds to ask ZeroGPU for. It passes the arguments of `on_gpu`."""
     return round(min(_GPU_LOADING_SECONDS + job.gpu_seconds(), _LONGEST_GPU_CALL))
 
 
 def on_gpu(job: Job, wanted: str) -> Any:
-    """The one GPU handler. Errors go back as data, since ZeroGPU would drop their messages."""
+    """Run a job while the folder `wanted` exists, and yield its fields and any error.
+
+    The error is yielded and not raised, since ZeroGPU would drop its message.
+    """
 
     def fields() -> dict[str, Any]:
         # Copied, since they are pickled on another thread while the job adds to them.
@@ -142,6 +146,7 @@ if is_zero_gpu():
 def _heartbeats(
     job: Job, workers: ThreadPoolExecutor, seconds: float, abandoned: StopCheck
 ) -> Iterator[bool]:
+    """Do what `follow` says on one of `workers`, for at most `seconds` or until `abandoned`."""
     started, stop = threading.Event(), threading.Event()
 
     @explained_memory()
@@ -173,7 +178,7 @@ def _heartbeats(
 
 
 class _Listener(logging.Handler):
-    """Gives a job what is announced for it, on any thread."""
+    """Appends to a job's notices what the library announces while it runs that job."""
 
     def __init__(self, job: Job) -> None:
         super().__init__()
@@ -185,7 +190,7 @@ class _Listener(logging.Handler):
 
 
 def runs_a_model(names: Sequence[str]) -> bool:
-    """Whether any of these needs this machine's processors or its GPU."""
+    """Say whether any of these summarizers runs on this machine's processors or its GPU."""
     refs = (resolve(name, "summarizer") for name in names)
     return any(ref.named_kind != "lead" and not ref.is_remote for ref in refs)
 
@@ -201,11 +206,14 @@ def connect_job(
     stop: Callable[..., Any] | None = None,
     trigger_mode: str = "once",
 ) -> list[Any]:
-    """The one way to wire a job's buttons. Returns the events that run it.
+    """Make each of the `triggers` run a job, and return those events.
 
-    `start` makes the job from the inputs' values, or None if there is nothing to do. `progress`
-    draws it, given what it is waiting for, if anything. `finish` draws it once more, given whether
-    it ran to its end; after an error or Stop it did not. `trigger_mode` is Gradio's.
+    Args:
+        start: Makes the job from the inputs' values, or returns None if there is nothing to do.
+        progress: Returns the updates for a running job, given what it waits for, if anything.
+        finish: Returns the last updates, given whether the job ended without an error or a stop.
+        stop: The event that stops the job.
+        trigger_mode: What Gradio does with a trigger that fires while the job runs.
     """
     latest = gr.State()
 
@@ -246,6 +254,7 @@ def _clock(job: Job, seconds: float) -> str:
 
 
 def _noting_problem(job: Job) -> Iterator[bool]:
+    """Follow the job, and keep the message of an error that ends it in `job.problem`."""
     try:
         yield from follow(job)
     except SummLabError as error:
@@ -254,7 +263,7 @@ def _noting_problem(job: Job) -> Iterator[bool]:
 
 
 def in_page_words(error: Exception | str) -> str:
-    """The library's messages name the command's flags, and the page has boxes in their place."""
+    """Return an error's message with each flag of the command replaced by the page's box."""
 
     def box(flag: re.Match[str]) -> str:
         if flag[1].endswith("-column") and flag[1] not in _BOXES:
@@ -268,7 +277,7 @@ def in_page_words(error: Exception | str) -> str:
 
 
 def download_status() -> str:
-    """Empty unless a model is on its way, for any thread."""
+    """Return a line on the models that are being downloaded, or "" if none is."""
     size = 0
     for path in Path(constants.HF_HUB_CACHE).glob("models--*/blobs/*.incomplete"):
         with suppress(FileNotFoundError):  # it has just finished
@@ -279,6 +288,7 @@ def download_status() -> str:
 
 @contextmanager
 def shown_errors(as_html: bool = True) -> Iterator[None]:
+    """Turn the library's errors into `gr.Error`, which the page or the API shows."""
     try:
         try:
             yield

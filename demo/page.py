@@ -76,7 +76,7 @@ def launch() -> None:
 
 
 def _head() -> str:
-    """Gradio rewrites the style that it is given as `css`, and drops container queries."""
+    """Return the page's styles and scripts. Gradio's `css` would drop the container queries."""
     styles = "".join(map(read_asset, ("report.css", "style.css")))
     scripts = "".join(map(read_asset, ("report.js", "page.js")))
     return f"<style>{styles}</style><script>{scripts}</script>"

@@ -52,11 +52,11 @@ class UploadedFile:
 
     @property
     def flags(self) -> dict[str, Any]:
-        """For the command that would read it alike."""
+        """The flags with which a command would read the file in the same way."""
         return {"lines": self.lines or None, "encoding": self.encoding}
 
     def table(self, limit: int | None = None) -> Table:
-        """Its rows, up to one more than the app takes. Those of the preview are not read again."""
+        """Return the first rows: `limit`, or one more than the app takes, so that it can refuse."""
         wanted = min(limit or limits().rows + 1, limits().rows + 1)
         table = _first_rows(self)
         return (
@@ -65,9 +65,13 @@ class UploadedFile:
 
     def read(self, limit: int) -> Table:
         return read_table(
-            LineFiles(self.path) if self.lines else self.path, limit=limit, encoding=self.encoding,
-            expected_columns=self.header_names, role=self.role, sheet=self.sheet,
-        )  # fmt: skip
+            LineFiles(self.path) if self.lines else self.path,
+            limit=limit,
+            encoding=self.encoding,
+            expected_columns=self.header_names,
+            role=self.role,
+            sheet=self.sheet,
+        )
 
 
 @lru_cache(maxsize=4)  # Gradio names an upload by its content, so a path's rows never change
@@ -93,7 +97,13 @@ class _Parsing(Job):
 
 
 class Preview:
-    """`name` begins the ids of its parts. `roles` has each role's title, the main text's first."""
+    """A box for an upload, with its first rows and the menus that say how to read it.
+
+    Args:
+        name: The start of its parts' element ids.
+        roles: The title of each role that gets a menu of columns.
+        header_names: Unusual names that help to find the header.
+    """
 
     def __init__(
         self, name: str, label: str, roles: Mapping[str, str], header_names: Sequence[str] = ()
@@ -113,12 +123,16 @@ class Preview:
             self._lines = gr.Checkbox(label="One text a line", visible=not header_names)
 
     def menu(self, label: str, blank: str = "", several: bool = False) -> gr.Dropdown:
-        """A choice among the file's columns. `blank` says what choosing none means."""
+        """Add a menu of the file's columns, and return it. `blank` is the title of no choice."""
         fixed = [] if several else [(blank, _AUTOMATIC)] if blank else _USUAL
         menu = gr.Dropdown(
-            fixed, value=[] if several else _AUTOMATIC, label=label, multiselect=several,
-            interactive=True, min_width=170,
-        )  # fmt: skip
+            fixed,
+            value=[] if several else _AUTOMATIC,
+            label=label,
+            multiselect=several,
+            interactive=True,
+            min_width=170,
+        )
         self._menus[menu] = fixed
         return menu
 
@@ -134,14 +148,17 @@ class Preview:
         return UploadedFile(path, lines, encoding, self._role, self._header_names, sheet or None)
 
     def columns(self, values: Values) -> dict[str, str | None]:
-        """By role: a name, None to find it by its name, or "" if there is none."""
+        """Return each role's column: a name, None to find it by its name, or "" for none."""
         given = {role: values[menu] or None for role, menu in self._columns.items()}
         return {role: "" if name == _NO_COLUMN else name for role, name in given.items()}
 
     def connect(
         self, describe: Callable[[Table, Values], str], others: Sequence[Any] = ()
     ) -> list[Any]:
-        """`describe` gives the line on what was read, and may use the boxes in `others`.
+        """Read each upload, and redraw the preview whenever a menu or a box of `others` changes.
+
+        Args:
+            describe: Returns the line on what was read, from the table and the boxes' values.
 
         Returns:
             The events after which the preview is up to date.
@@ -169,11 +186,13 @@ class Preview:
         inputs, outputs = {*self.inputs, *others}, list(self.cleared())
         parsing = connect_job(
             [self.upload.upload, self._lines.input, self._encoding.input, self._sheet.select],
-            {self.upload, self._encoding, self._lines, self._sheet}, outputs, finish=finish,
+            {self.upload, self._encoding, self._lines, self._sheet},
+            outputs,
+            finish=finish,
             trigger_mode="always_last",
             start=lambda values: values[self.upload] and _Parsing(self.file(values)),
             progress=lambda _job, _waiting: {self.view: in_page(draw_busy("Reading the file"))},
-        )  # fmt: skip
+        )
         # In the browser, so that the next upload cannot be read with this one's choices.
         fill_on(self.upload.clear, self.cleared())
         self.upload.clear(None, cancels=parsing, **QUICK_EVENT)
@@ -184,6 +203,7 @@ class Preview:
         ]
 
     def cleared(self) -> dict[Any, Any]:
+        """Return the updates that empty the preview and reset its menus."""
         no_sheets = gr.update(choices=[_ANY_SHEET], value=_AUTOMATIC)
         return {self.view: "", self._sheet: no_sheets, **self._offer(())}
 

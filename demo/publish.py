@@ -31,15 +31,22 @@ def publish(
     hub = HfApi()
     try:
         created = hub.create_repo(
-            space, repo_type="space", space_sdk="gradio", space_hardware=hardware,  # type: ignore[arg-type]
-            private=private, exist_ok=True,
-        )  # fmt: skip
+            space,
+            repo_type="space",
+            space_sdk="gradio",
+            space_hardware=hardware,  # type: ignore[arg-type]
+            private=private,
+            exist_ok=True,
+        )
         # Unlike a git push, this sends weights and images through the Hub's large-file storage.
         hub.upload_folder(
-            repo_id=created.repo_id, repo_type="space", folder_path=ROOT,
-            allow_patterns=[*FILES, *FOLDERS], ignore_patterns=["*/__pycache__/*", "*/.*"],
+            repo_id=created.repo_id,
+            repo_type="space",
+            folder_path=ROOT,
+            allow_patterns=[*FILES, *FOLDERS],
+            ignore_patterns=["*/__pycache__/*", "*/.*"],
             delete_patterns=FOLDERS,
-        )  # fmt: skip
+        )
     except (HfHubHTTPError, ValueError) as error:
         raise InputError(f"The Hub refused {space}: {first_line(error)}") from error
     print(created)

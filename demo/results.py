@@ -46,12 +46,12 @@ def purpose(sentence: str) -> None:
 
 
 def stored_example(tab: str) -> dict[str, Any]:
-    """`python -m benchmarks.examples` makes them."""
+    """Return the result that a tab opens on, as `python -m benchmarks.examples` stored it."""
     return dict(json.loads(read_asset("results/examples.json"))[tab])
 
 
 class ResultView:
-    """`stem` names the downloads. `first` is on show when the page opens."""
+    """A result with its download buttons. `stem` names the files, and `first` opens the page."""
 
     def __init__(self, elem_id: str, stem: str, first: Result | None = None) -> None:
         self.elem_id, self.stem, self._first = elem_id, stem, first
@@ -61,11 +61,15 @@ class ResultView:
         with gr.Row(elem_classes="downloads", elem_id=f"{elem_id}-downloads"):
             self.buttons = {
                 name: gr.DownloadButton(
-                    f"Download {name}", files.get(name), interactive=name in files, size="sm",
-                    scale=0, min_width=140,
+                    f"Download {name}",
+                    files.get(name),
+                    interactive=name in files,
+                    size="sm",
+                    scale=0,
+                    min_width=140,
                 )
                 for name in _FORMATS
-            }  # fmt: skip
+            }
         self.view = html_view(elem_id=elem_id)
         self.view.value = self._drawn(first) if first else ""
 
@@ -80,7 +84,7 @@ class ResultView:
         return self._offer(self._files(result))
 
     def show_only(self, *parts: Any) -> dict[Any, Any]:
-        """Something that is no result, and so has no downloads."""
+        """Return the updates that show something other than a result, with no downloads."""
         return {self.view: in_page(*parts) if any(parts) else "", **self._offer({})}
 
     def busy(self, status: str) -> dict[Any, Any]:
@@ -121,7 +125,7 @@ class ResultView:
         }
 
     def _files(self, result: Result) -> dict[str, str]:
-        """Only files in Gradio's cache are served, and they expire with it."""
+        """Write the result in each format to Gradio's cache, and return the paths by format."""
         writers: dict[str, Callable[[Path], None]] = {"report": result.report.save}
         if result.rows:
             writers |= dict.fromkeys(("CSV", "JSONL"), partial(export_rows, result.rows))

@@ -46,7 +46,7 @@ class FileJob(Job):
 
     @property
     def flags(self) -> dict[str, Any]:
-        """How the command would be told to read the file."""
+        """The flags with which a command would read the file in the same way."""
         return {**self.reading, **self.file.flags}
 
     @abstractmethod
@@ -57,7 +57,7 @@ class FileJob(Job):
         self.total, self.status = total, f"{len(self.rows):,} of {total:,} {self.unit}"
 
     def ended_early(self) -> list[str]:
-        """A note for the report, if rows are missing."""
+        """Return a note that says how far the job got, or none if it did every row."""
         done = f"It ended after {len(self.rows):,} of {self.total:,} {self.unit}. {self.problem}"
         return [done.strip()] if len(self.rows) < self.total else []
 
@@ -66,11 +66,11 @@ class FileJob(Job):
 
     def gpu_seconds(self) -> float:
         by_size = 10 + Path(self.file.path).stat().st_size / _BYTES_A_GPU_SECOND
-        return min(by_size, 10 * (self.reading["limit"] or by_size)) * self.needs_model()
+        return min(by_size, 10 * (self.reading["limit"] or by_size)) if self.needs_model() else 0
 
 
 class UploadPanel:
-    """`name` begins the ids of its parts. `columns` has each role's title."""
+    """An upload, its buttons and its results. `columns` has the title of each role."""
 
     def __init__(
         self, name: str, label: str, columns: Mapping[str, str], mapping: str = ""
@@ -101,10 +101,13 @@ class UploadPanel:
         inputs: set[Any],
         describe: Callable[[Table, dict[str, Any], Values], str],
     ) -> list[Any]:
-        """`start(values, file=, reading=)` makes the job. `result` is asked of one with rows.
+        """Wire the panel's buttons, and return the events that run its job.
 
-        `describe(table, reading, values)` gives the line on what the job would read.
-        The events that run the job are returned.
+        Args:
+            start: Makes the job, when called as `start(values, file=, reading=)`.
+            result: Returns the result of a job that has rows, under the given corrections.
+            inputs: The boxes outside the panel that `start` reads.
+            describe: Returns the line on what the job would read from a table.
         """
         self._result, visit_box = result, self.visits.box
 

@@ -27,7 +27,7 @@ class Visit:
 
     @classmethod
     def parse(cls, text: str | None) -> "Visit":
-        """Anything but what the page's script sends is a visit that keeps nothing."""
+        """Read the JSON that report.js sends. Any other text gives a visit that keeps nothing."""
         if len(text or "") > _MOST_CHARACTERS:
             raise InputError("This browser holds too many corrections: export them to a file.")
         try:

@@ -22,7 +22,7 @@ def start_warming() -> None:
 
 
 def warm() -> None:
-    """Load the default models if they are on disk. A user of another tab needs no download."""
+    """Load the default models if they are on disk. It downloads nothing."""
     if not all(isinstance(try_to_load_from_cache(n, "model.safetensors"), str) for n in _needed()):
         return
     try:

@@ -1,7 +1,6 @@
 """The report on any result."""
 
 import os
-from pathlib import Path
 
 from core.attack.replay import ReplayReport
 from core.attack.report import AttackReport
@@ -12,7 +11,7 @@ from core.errors import InputError
 from core.probe.report import ProbeReport
 from core.report.attacks import attack_report
 from core.report.document import report_path
-from core.report.junit import junit_path, write_junit
+from core.report.junit import write_junit
 from core.report.probes import probe_report
 from core.report.replays import replay_report
 from core.report.studies import study_report
@@ -35,7 +34,7 @@ def save_report(
         InputError: The result is of another kind, or the path is not an HTML file's.
     """
     if str(path).lower().endswith(".xml") and hasattr(result, "run"):
-        write_junit([result.run], junit_path(Path(path)))
+        write_junit([result.run], report_path(path, [".xml"]))
         return
     if isinstance(result, Comparison):
         report = result.report

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,16 @@ _DRAWS_AT_ONCE = 100
 _EXAMPLES = 3  # at each end of each measure
 _OPENING = 300  # characters of an example's document
 
-Place = tuple[str, str | None, str]  # system, training set, test set
+
+class CellKey(NamedTuple):
+    system: str
+    train: str | None
+    test: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """`scores` has a value for each of `ids`, or just the mean if there are no ids."""
+    """One system's scores on one test set: one for each of `ids`, or without ids only the mean."""
 
     system: str
     train: str | None  # None for a system that learns nothing, and so stands in every row
@@ -33,22 +38,23 @@ class Cell:
     failed_to_learn: bool = False  # judged at home, and then true of the whole row
 
     @property
-    def place(self) -> Place:
-        return self.system, self.train, self.test
+    def key(self) -> CellKey:
+        return CellKey(self.system, self.train, self.test)
 
     def by_document(self, measure: str) -> dict[str, float]:
+        """Return a measure's scores by document id, without the missing ones."""
         pairs = zip(self.ids, self.scores.get(measure, ()), strict=False)
         return {document: value for document, value in pairs if value is not None}
 
     def extremes(self, measure: str) -> tuple[list[str], list[str]]:
-        """The ids with the highest scores, and those with the lowest. None is in both."""
+        """Return the ids with the highest scores, and those with the lowest. No id is in both."""
         scores = self.by_document(measure)
         ordered = sorted(scores, key=lambda document: -scores[document])
         top = min(_EXAMPLES, (len(ordered) + 1) // 2)
         return ordered[:top], ordered[top:][::-1][:_EXAMPLES]
 
     def only(self, documents: Collection[tuple[str, str]]) -> "Cell":
-        """Of the documents, by test set and id, that it has. A cell without ids stays whole."""
+        """Return the cell on these pairs of test set and id. A cell without ids stays whole."""
         kept = [n for n, name in enumerate(self.ids) if (self.test, name) in documents]
         if len(kept) == len(self.ids):
             return self
@@ -60,7 +66,7 @@ class Cell:
         )
 
     def with_examples(self, texts: Mapping[str, Mapping[str, str]]) -> "Cell":
-        """Of `texts`, by id and role, it keeps those of each measure's extremes."""
+        """Return the cell with the `texts`, by id and role, of its best and worst summaries."""
         wanted = {d for measure in self.scores for ids in self.extremes(measure) for d in ids}
 
         def shortened(role: str, text: str) -> str:
@@ -84,7 +90,7 @@ class TableCell(Cell):
 def draw_documents(
     documents: Iterable[tuple[str, str]], size: int | None, seed: int
 ) -> set[tuple[str, str]]:
-    """So many ids of each test set. All its cells get the same ones, and so stay paired."""
+    """Draw `size` pairs of test set and id from each test set, for all its cells to share."""
     by_test: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for test, name in dict.fromkeys(documents):
         by_test[test].append((test, name))
@@ -92,18 +98,19 @@ def draw_documents(
 
 
 def by_measure(rows: Sequence[Mapping[str, float | None]]) -> dict[str, list[float | None]]:
+    """Turn each document's scores by measure into each measure's list of scores."""
     measures = dict.fromkeys(measure for row in rows for measure in row)
     return {measure: [row.get(measure) for row in rows] for measure in measures}
 
 
 @dataclass(frozen=True)
-class Sample:
+class Resampled:
     draws: np.ndarray  # the observed mean, then each resample's; NaN where there are none
     n: int  # 0 if unknown
 
 
 class CellRun(Run):
-    """One test set's documents, with each of its cells in the place of a system."""
+    """A run on one test set, whose "systems" are the cells that were tested on it."""
 
     def problem(self, row: ResultRow) -> str | None:
         known = row.get("error") or row.get("problem")
@@ -141,29 +148,31 @@ def runs_by_test_set(cells: Iterable[Cell], seed: int, is_unfinished: bool) -> d
     return runs
 
 
-def bootstrap(cells: Iterable[Cell], runs: Mapping[str, Run], measure: str) -> dict[Place, Sample]:
-    """All cells of a test set are resampled together, so that their differences are paired."""
+def bootstrap(
+    cells: Iterable[Cell], runs: Mapping[str, Run], measure: str
+) -> dict[CellKey, Resampled]:
+    """Return each cell's resampled means. A test set's cells share draws, so gaps are paired."""
     samples = {}
-    by_test: dict[str, dict[Place, np.ndarray]] = defaultdict(dict)
+    by_test: dict[str, dict[CellKey, np.ndarray]] = defaultdict(dict)
     for cell in cells:
         if cell.ids and measure in cell.scores:
             name = cell_name(cell.system, cell.train)
-            by_test[cell.test][cell.place] = runs[cell.test].values(name, measure)
+            by_test[cell.test][cell.key] = runs[cell.test].values(name, measure)
         elif not cell.ids and (mean := cell.scores.get(measure, [None])[0]) is not None:
-            samples[cell.place] = Sample(np.array([mean, *[np.nan] * RESAMPLES]), 0)
+            samples[cell.key] = Resampled(np.array([mean, *[np.nan] * RESAMPLES]), 0)
     for test, column in by_test.items():
         generator = np.random.default_rng([runs[test].seed, *test.encode()])
         resampled = _resample(np.array(list(column.values())), generator)
-        for (place, scores), draws in zip(column.items(), resampled, strict=True):
+        for (key, scores), draws in zip(column.items(), resampled, strict=True):
             if (count := int(np.isfinite(scores).sum())) < FEW_ROWS:
                 draws[1:] = np.nan
             if count:
-                samples[place] = Sample(draws, count)
+                samples[key] = Resampled(draws, count)
     return samples
 
 
 def _resample(scores: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """`scores` has a row for each cell and a column for each document."""
+    """Turn scores [cell, document] into means [cell, observed + resamples], skipping NaN."""
     scores = scores[:, np.isfinite(scores).any(0)]
     if not (size := scores.shape[1]):
         return np.full((len(scores), 1 + RESAMPLES), np.nan)

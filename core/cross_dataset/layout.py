@@ -1,4 +1,4 @@
-"""How a user's table is laid out: a row a cell, a row a summary, or a matrix as it is printed."""
+"""A user's table has a row for each cell or for each summary, or is a matrix as it is printed."""
 
 import math
 import re
@@ -36,7 +36,7 @@ _AXIS = re.compile(r"(?i)(?<![a-z])(train|test|eval)")
 _CORNER = re.compile(r"(?i)(train|test|eval)[a-z]*([ _]?(on|(data ?)?sets?))?( ?[\\/][a-z _]*)?")
 
 
-class Layout:
+class TableLayout:
     """Which column holds what, and `description`, which says so in one line.
 
     In a matrix, `names` is the column of data sets, and `measures` has the others' columns.
@@ -84,9 +84,11 @@ class Layout:
         return next(filter(None, map(known_measure, (self.names, *self.table.titles))), "score")
 
     def text(self, row: Row, role: str) -> str:
+        """Return the row's text in the column that has this role, or "" if there is none."""
         return (cell_text(row.values.get(self.columns.get(role, ""))) or "").strip()
 
     def _find_measures(self, must_score: bool) -> None:
+        """Set `measures` to the columns of scores, and `texts` if summaries are to be scored."""
         others = tuple(c for c in self.table.columns if c not in self.columns.values())
         chosen = {role: name for role, name in self._chosen.items() if role in TEXT_ROLES}
         texts = TextColumns(replace(self.table, columns=others), (), TEXT_ROLES, chosen)
@@ -109,7 +111,7 @@ class Layout:
             self._skip_units(self.columns["test"])
 
     def _find_matrix(self) -> None:
-        """The data sets go down one column, and the same names across the top."""
+        """Find the column of data sets whose names recur as headers, and which axis is which."""
         axes = {self.columns[role]: role for role in ("train", "test") if role in self.columns}
         self.columns = {r: c for r, c in self.columns.items() if r in ("system", "measure")}
         free = [c for c in self.table.columns if c not in self.columns.values()] or [""]
@@ -164,6 +166,7 @@ class Layout:
 
 
 def _is_known_measure(column: str) -> bool:
+    """Say whether a column is named for one of our measures, or for any kind of ROUGE."""
     name = plain_name(column)
     return name in _SPELLINGS or bool(re.fullmatch(r"r(ouge)?(\d|l|lsum)(f1?|p|r|fmeasure)?", name))
 
@@ -176,10 +179,12 @@ def known_measure(name: str) -> str:
 
 
 def measure_named(name: str) -> str:
+    """Return our spelling of a measure's name, or else the name as it is given."""
     return _SPELLINGS.get(plain_name(name), name.strip())
 
 
 def parse_number(cell: Any) -> float | None:
+    """Return the number in a cell such as "40,5" or "41%", or None if it holds none."""
     text = unicodedata.normalize("NFKC", str(cell)).strip().removeprefix("'").removesuffix("%")
     text = text.strip().replace("−", "-")
     number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from core.cross_dataset.cells import REFERENCES, Cell, draw_documents
-from core.cross_dataset.layout import HEADER_NAMES, Layout
+from core.cross_dataset.layout import HEADER_NAMES, TableLayout
 from core.cross_dataset.study import CEILING, FAILED_TO_LEARN, Study
 from core.cross_dataset.user_tables import table_cells
 from core.data.journal import read_journal
@@ -70,7 +70,7 @@ def load_study(
             study = _with_networks(study)
             study = replace(study, _cells=study._cells[:limit])
     else:
-        layout = Layout(table.first(limit), columns, must_score=bool(metrics))
+        layout = TableLayout(table.first(limit), columns, must_score=bool(metrics))
         announce(layout.description)
         with stoppable(should_stop):
             study = _table_study(layout, metrics, options, sample)
@@ -106,8 +106,12 @@ def _with_networks(study: Study) -> Study:
 
 
 def _table_study(
-    layout: Layout, metrics: str | Sequence[str] | None, options: ScoreOptions, sample: int | None
+    layout: TableLayout,
+    metrics: str | Sequence[str] | None,
+    options: ScoreOptions,
+    sample: int | None,
 ) -> Study:
+    """Return the study in a user's table, without its rows of differences."""
     cells = table_cells(layout, metrics, replace(options, faithfulness_baseline=False), sample)
     named = dict.fromkeys(cell.system for cell in cells if cell.system != REFERENCES)
     differences = [s for s in named if " minus " in s and set(s.split(" minus ")) <= named.keys()]
@@ -147,7 +151,7 @@ def _check_size(study: Study, name: str) -> None:
 
 def _gaps(study: Study) -> list[str]:
     """Return a note on each system that lacks cells, and each measure that has negative scores."""
-    scored = {cell.place for cell in study._cells if any(map(_has_value, cell.scores.values()))}
+    scored = {cell.key for cell in study._cells if any(map(_has_value, cell.scores.values()))}
     notes = []
     for system in study.systems:
         missing = sum(
@@ -179,6 +183,7 @@ def header_row(
     settings: Mapping[str, Any],
     notes: Sequence[str],
 ) -> dict[str, Any]:
+    """Return the first row of a results file, which describes the study."""
     names = {"datasets": datasets, "systems": systems, "ceilings": ceilings, "notes": notes}
     return {
         MARK: FORMAT,
@@ -194,6 +199,7 @@ def cell_row(cell: Cell, key: str, signatures: Sequence[str]) -> dict[str, Any]:
 
 
 def stored_study(rows: Sequence[Mapping[str, Any]], name: str, seed: int) -> Study:
+    """Return the study in a results file's rows. `name` is the file's, for errors."""
     header, *cells = rows
     is_current(header[MARK], name)  # Format 1 differs only in the keys, which are not read here.
     try:

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from core.cross_dataset.cells import REFERENCES, Cell, Place, Sample, bootstrap, runs_by_test_set
+from core.cross_dataset.cells import (
+    REFERENCES,
+    Cell,
+    CellKey,
+    Resampled,
+    bootstrap,
+    runs_by_test_set,
+)
 from core.cross_dataset.matrix import Matrix, Measured
 from core.errors import InputError
 from core.metrics.intervals import RESAMPLES, Estimate, bootstrap_mean
@@ -37,7 +44,7 @@ class Study:
     is_unfinished: bool = False  # whether the run that wrote it has more to write
     _has_given_scores: bool = False  # whether a user computed them, on a scale that we do not know
     _cells: Sequence[Cell] = field(repr=False)
-    _samples: dict[str, dict[Place, Sample]] = field(default_factory=dict, repr=False)
+    _samples: dict[str, dict[CellKey, Resampled]] = field(default_factory=dict, repr=False)
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -70,15 +77,14 @@ class Study:
         draws, counts = np.full((size, size, 1 + RESAMPLES), np.nan), np.zeros((size, size), int)
         for row, train in enumerate(self.datasets):
             for column, test in enumerate(self.datasets):
-                if sample := samples.get((system, train, test)) or samples.get(
-                    (system, None, test)
-                ):
+                untrained = samples.get(CellKey(system, None, test))
+                if sample := samples.get(CellKey(system, train, test), untrained):
                     draws[row, column], counts[row, column] = sample.draws, sample.n
         learned = not self.failed_to_learn(system)
         return Matrix(self.datasets, draws, counts, self.has_ratios(measure), learned)
 
     def has_ratios(self, measure: str) -> bool:
-        """Say whether the measure's scores can be divided, which negative ones cannot."""
+        """Say whether a ratio of this measure's scores makes sense: no cell's mean is negative."""
         means = ([v for v in cell.scores.get(measure, ()) if v is not None] for cell in self._cells)
         return all(sum(values) >= 0 for values in means)
 
@@ -91,8 +97,8 @@ class Study:
         self, first: str, second: str, measure: str = "rouge1", *, normalised: bool = False
     ) -> Matrix:
         """Return the first system's matrix minus the second's, with paired intervals."""
-        ours, theirs = self.matrix(first, measure), self.matrix(second, measure)
-        return ours.normalised() - theirs.normalised() if normalised else ours - theirs
+        left, right = self.matrix(first, measure), self.matrix(second, measure)
+        return left.normalised() - right.normalised() if normalised else left - right
 
     def rankings(self, measure: str = "rouge1") -> dict[str, dict[str, int]]:
         """Return the systems' ranks by each of `RANKINGS`, from their means and the best first."""
@@ -106,7 +112,7 @@ class Study:
         return {
             measure: bootstrap_mean(list(values.values()), self.seed)
             for cell in self._cells
-            if cell.place == (REFERENCES, None, dataset)
+            if cell.key == (REFERENCES, None, dataset)
             for measure in cell.scores
             if (values := cell.by_document(measure))
         }
@@ -191,7 +197,7 @@ def cell_examples(
 ) -> tuple[list[ScoredSummary], list[ScoredSummary]]:
     """Return a cell's summaries with the highest and the lowest scores, if their texts are kept."""
     for cell in study._cells:
-        if cell.place in ((system, train, test), (system, None, test)):
+        if cell.key in ((system, train, test), (system, None, test)):
             scores, texts = cell.by_document(measure), cell.examples
             high, low = (
                 [ScoredSummary(scores[d], texts[d]) for d in ids if d in texts]

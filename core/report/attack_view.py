@@ -48,9 +48,12 @@ def draw_attack(
     activity: str = "",
     can_reject: bool = False,
 ) -> Markup:
-    """`activity` is what the search is doing now, if it has not ended.
+    """Draw one attack's result row: its verdict, its edits and the victim's answers.
 
-    A row of a report can have its examples rejected. It is drawn as it was before that.
+    Args:
+        importance: How much the victim leans on each word, which is shown as shading.
+        activity: What the search is doing now, if it has not ended.
+        can_reject: Whether each example gets a box that rejects it.
     """
     if "error" in row:
         return draw_line(row["error"], "note.error")
@@ -93,7 +96,7 @@ def _other_examples(row: ResultRow, rejected: Sequence[str] | None) -> Markup | 
 
 
 def _rejector(row: ResultRow, text: str, rejected: Sequence[str] | None) -> Markup | None:
-    """The box also holds its example as `--adversarial` reads one."""
+    """Draw the box that rejects one example, unless `rejected`, the texts so far, is None."""
     if rejected is None:
         return None
     correction = {"id": str(row["id"]), "sentence": text, "rejected": True}
@@ -108,14 +111,15 @@ def _weighted(word: str, weight: float) -> Markup:
 
 
 def draw_edited(row: ResultRow, importance: Importance) -> Markup:
+    """Draw the row's text with its edits marked, and its words shaded by importance."""
     text, top = row["text"] or "", max(importance.values(), default=0)
     marks = {s: _weighted(s.of(text), (v / top) ** 0.5) for s, v in importance.items() if v > 0}
     for edit in row["edits"]:
         span = Span(edit["start"], edit["end"])
         old = edit["old"] and tag("del", marks.get(span, edit["old"]))
         new = edit["new"] and tag("ins", edit["new"], title=edit.get("kind"))
-        marks = {place: mark for place, mark in marks.items() if not place.overlaps(span)}
-        marks[span] = join(old, " " * bool(old and new), new)
+        marks = {word: mark for word, mark in marks.items() if not word.overlaps(span)}
+        marks[span] = join(old, " " if old and new else None, new)
     return draw_marks(text, marks.items())
 
 
@@ -134,17 +138,18 @@ def _verdict(row: ResultRow) -> Markup:
         return draw_line("Stopped. This is the best so far.", "verdict")
     if row["status"] == "success":
         kinds = ", ".join(dict.fromkeys(filter(None, (e.get("kind") for e in row["edits"]))))
-        how = f" (edits: {kinds})" * bool(kinds)
+        how = f" (edits: {kinds})" if kinds else ""
         return draw_line(
             f"{outcome_in_words(row)}{how}. Check that the text still means the same.",
             "verdict.won",
         )
     is_open = row["status"] in ("budget", "timeout")
-    open_end = " So this does not show that the victim holds." * is_open
+    open_end = " So this does not show that the victim holds." if is_open else ""
     return draw_line(f"{outcome_in_words(row)}. {row['reason']}{open_end}", "verdict")
 
 
 def _probabilities(row: ResultRow) -> Iterator[Markup]:
+    """Yield a card with a classifier's answer before the edits, and one with it after."""
     before, after = row.get("before") or {}, row.get("after") or {}
     peaks = {label: max(before.get(label, 0), share) for label, share in (before | after).items()}
     shown = sorted(peaks, key=lambda label: -peaks[label])[:_SHOWN_LABELS]
@@ -168,6 +173,7 @@ def _probabilities(row: ResultRow) -> Iterator[Markup]:
 
 
 def _summaries(row: ResultRow) -> Iterator[Markup]:
+    """Yield cards with a summarizer's output before the edits, after, and after random ones."""
     if (original := row["summary"]) is None:
         return
     against = "the reference" if row["reference"] else "this summary"
@@ -190,7 +196,9 @@ def _summaries(row: ResultRow) -> Iterator[Markup]:
 
 
 def attack_terms(rows: list[ResultRow]) -> list[str]:
-    return [*["drop", "control_drop"] * any("summary" in row for row in rows), *ROW_MEASURES]
+    """Return the measures that these rows show, for their glossary."""
+    drops = ["drop", "control_drop"] if any("summary" in row for row in rows) else []
+    return [*drops, *ROW_MEASURES]
 
 
 def text_report(row: ResultRow, importance: Importance | None = None) -> Report:

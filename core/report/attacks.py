@@ -40,6 +40,18 @@ from core.runs.rows import ResultRow
 KINDS_HEADER = ("Kind of edit", "Flips % [95%]", "At random % [95%]", "n")
 
 _KIND = "kind-"  # before a kind's name, among a row's tags
+# By each plot's title and explanation, the name of the bar for each measure.
+_PLOTS = {
+    ("Accuracy %", "A robust victim loses little."): {
+        "clean_accuracy": "As given",
+        "accuracy_under_attack": "Under attack",
+    },
+    ("Drop in ROUGE-1", "Random edits show what any change costs."): {
+        "drop": "The attack's edits",
+        "control_drop": "Random edits",
+    },
+    ("Successes %", "Of the rows attacked."): {"success_rate": "The answer changed"},
+}
 # What each mean opens on: the measure to sort by, and the rows to show.
 _OPENS = {
     "clean_accuracy": ("", "skipped"),
@@ -57,17 +69,11 @@ def attack_report(report: AttackReport) -> Report:
     def line(measure: str) -> list[Markup | str]:
         return [draw_measure(measure), _mean(report, measure), f"{means[measure].n:,}"]
 
-    def plot(title: str, explanation: str, bars: Mapping[str, str]) -> Markup | None:
-        shown = {name: means[m] for name, m in bars.items() if m in means}
-        return _bars(title, explanation, shown) if shown else None
-
     plots = [
-        plot("Accuracy %", "A robust victim loses little.",
-             {"As given": "clean_accuracy", "Under attack": "accuracy_under_attack"}),
-        plot("Drop in ROUGE-1", "Random edits show what any change costs.",
-             {"The attack's edits": "drop", "Random edits": "control_drop"}),
-        plot("Successes %", "Of the rows attacked.", {"The answer changed": "success_rate"}),
-    ]  # fmt: skip
+        _bars(title, explanation, shown)
+        for (title, explanation), bars in _PLOTS.items()
+        if (shown := {name: means[measure] for measure, name in bars.items() if measure in means})
+    ]
     body = join(
         _means(plots, draw_table(ESTIMATE_HEADER, map(line, means), "means")),
         _diagnosis(report),
@@ -84,7 +90,7 @@ def attack_report(report: AttackReport) -> Report:
 
 
 def presets_report(reports: Mapping[str, AttackReport]) -> Report:
-    """BERT-Attack's table: several presets on the same rows, side by side."""
+    """Return the report that sets several presets' attacks on the same rows side by side."""
     lines = (
         [draw_measure(measure), *(_mean(r, measure, name) for name, r in reports.items())]
         for measure in shared_measures(reports)
@@ -109,6 +115,7 @@ def presets_report(reports: Mapping[str, AttackReport]) -> Report:
 
 
 def shared_measures(reports: Mapping[str, AttackReport]) -> list[str]:
+    """Return every measure that any of the reports has a mean of."""
     fullest_first = sorted(reports.values(), key=lambda report: -len(report.means))
     return list(dict.fromkeys(measure for report in fullest_first for measure in report.means))
 
@@ -134,16 +141,18 @@ def _means(plots: Any, table: Markup) -> Markup:
 
 
 def _diagnosis(report: AttackReport, group: str = "") -> Iterator[Markup]:
+    """Yield the sections on the kinds of edit, and on the edits that recur."""
+
     def line(kind: str, searched: Estimate, at_random: Estimate) -> list[Markup | str]:
-        ours, control = (
+        found, control = (
             format_estimate("success_rate", r, brief=True) for r in (searched, at_random)
         )
         opener = draw_opener(
-            ours, filter="success" if kind == ALL_KINDS else _KIND + kind, slice=group
+            found, filter="success" if kind == ALL_KINDS else _KIND + kind, slice=group
         )
         return [kind, opener, control, f"{searched.n:,}"]
 
-    of_group = f": {group}" * bool(group)
+    of_group = f": {group}" if group else ""
     if kinds := report.kinds:
         yield draw_section(
             f"Kinds of edit{of_group}",
@@ -163,6 +172,7 @@ def _diagnosis(report: AttackReport, group: str = "") -> Iterator[Markup]:
 
 
 def _rows(reports: Mapping[str, AttackReport]) -> Markup:
+    """Draw the rows of each preset's report, the successes first."""
     every = [(group, row) for group, report in reports.items() for row in report.rows]
     measures = attack_terms([row for _, row in every])
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from core.metrics.measures import HIGHER, NEITHER, describe
+from core.metrics.measures import HIGHER, describe
 from core.report.markup import draw_later, draw_line, draw_section, join, tag
 
 PAGE = 20  # rows on show at first; report.js adds as many at a time
@@ -25,7 +25,7 @@ class BrowserRow:
 
 
 def draw_opener(text: Any, measure: str = "", series: str = "0", **choices: str) -> Markup:
-    """A figure that opens on its rows, the worst first. `choices` sets the other controls."""
+    """Draw a figure that shows its rows when selected. `choices` sets the rows' controls."""
     order = "ascending" if describe(measure).better == HIGHER else "descending"
     shown = {"sort": measure, "series": series, "order": order, "filter": "", "slice": ""}
     return tag("button.opener", text, data_show=shown | choices, title="Show its rows")
@@ -59,10 +59,9 @@ def draw_browser(
     names = {str(number): name for number, name in enumerate(series)}
     gaps = {f"{a}-{b}": f"{names[a]} minus {names[b]}" for a, b in combinations(names, 2)}
     sorts = (
-        tag("option", about.title, value=name, data_digits=about.digits,
-            data_better=about.better if about.better != NEITHER else None)
-        for name, about in zip(measures, map(describe, measures), strict=True)
-    )  # fmt: skip
+        tag("option", m.title, value=name, data_digits=m.digits, data_better=m.better or None)
+        for name, m in zip(measures, map(describe, measures), strict=True)
+    )
     orders = {"ascending": "Lowest first", "descending": "Highest first"}
     controls = [
         tag("label", "Search", tag("input", type="search", name="search")),
@@ -107,7 +106,7 @@ def _content(row: BrowserRow) -> Markup:
     return join(tag("summary", heading, tag("div.preview", row.preview)), draw_later(row.detail))
 
 
-def _row(row: BrowserRow, content: Markup, place: int, is_shown: bool) -> Markup:
+def _row(row: BrowserRow, content: Markup, position: int, is_shown: bool) -> Markup:
     values = {
         measure: [value and round(value, 4) for value in scores]
         for measure, scores in row.values.items()
@@ -116,7 +115,7 @@ def _row(row: BrowserRow, content: Markup, place: int, is_shown: bool) -> Markup
         "details.row" if is_shown else "details.row.beyond",
         content,
         data_id=row.id,
-        data_place=place,
+        data_position=position,
         data_values=values,
         data_tags=" ".join(row.tags),
     )

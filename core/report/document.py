@@ -40,11 +40,12 @@ class Report:
     requirements: Sequence[Ruling] = ()
 
     def content(self) -> Markup:
-        """For the inside of a `div.report`, in a page that has the style and the script."""
+        """Return the report for a `div.report`, in a page that has report.css and report.js."""
         settings = self._settings() and draw_folded("Settings", self._settings())
         return join(self._content(), settings)
 
     def save(self, path: Path) -> None:
+        """Write the report as one HTML file that needs no other."""
         script = read_asset("report.js")
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
         # Should some text ever get past the escaping, it still could not run or call out.
@@ -103,17 +104,17 @@ def read_asset(name: str) -> str:
     return (resources.files("assets") / name).read_text("utf-8")
 
 
-def report_path(path: str | os.PathLike[str]) -> Path:
-    """Refuse before the work what would fail, or replace the user's data, after it."""
+def report_path(path: str | os.PathLike[str], suffixes: Sequence[str] = (".html", ".htm")) -> Path:
+    """Return the path for a report, with its folder made. It must end in one of `suffixes`."""
     found = Path(path).expanduser()
-    if found.suffix.lower() not in (".html", ".htm") or found.is_dir():
-        raise InputError(f"The report {found} must be a file that ends in .html.")
+    if found.suffix.lower() not in suffixes or found.is_dir():
+        raise InputError(f"The report {found} must be a file that ends in {suffixes[0]}.")
     found.parent.mkdir(parents=True, exist_ok=True)
     return found
 
 
 def command_line(words: Iterable[str], *options: Any, **flags: Any) -> str:
-    """The `summlab` command with these flags, and the `options` that differ from the defaults."""
+    """Return a `summlab` command with `flags`, and the `options` fields that were changed."""
     for group in filter(is_dataclass, options):
         changed = (f.name for f in fields(group) if getattr(group, f.name) != f.default)
         flags |= {name: getattr(group, name) for name in changed}

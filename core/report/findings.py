@@ -30,11 +30,13 @@ _WEAKNESSES = {
 
 
 def listed(items: Iterable[str]) -> str:
+    """Join the items as in "a, b and c"."""
     *first, last = items
     return f"{', '.join(first)} and {last}" if first else last
 
 
 def percent(estimate: Estimate) -> str:
+    """Format a percentage with its interval, as in "40.0% [31.0, 49.0]"."""
     return format_estimate("words", estimate, brief=True).replace(" ", "% ", 1)
 
 
@@ -82,9 +84,9 @@ def _attack_findings(report: AttackReport) -> list[str]:
     findings = [
         f"The attack changed the victim's answer on {counts['success']:,} of "
         f"{counted(rate.n, 'row')} attacked: {percent(rate)}."
-        + " These are too few rows for a rate that can be trusted."
-        * (rate.n < FEW_ROWS)
     ]
+    if rate.n < FEW_ROWS:
+        findings[0] += " These are too few rows for a rate that can be trusted."
     if "clean_accuracy" in means:
         before, after = (percent(means[m]) for m in ("clean_accuracy", "accuracy_under_attack"))
         findings[0] += f" Accuracy is {before} as given, and {after} under attack."
@@ -152,7 +154,7 @@ def _probe_findings(report: ProbeReport) -> list[str]:
 
 
 def _habits(report: ProbeReport) -> Iterator[str]:
-    """What the wrong answers have in common, each with the shortest example."""
+    """Yield a sentence on each pattern in the wrong answers, with its shortest example."""
     units = report.run.units.values()
     misses = [(u[0], row) for u in units if is_right(u[0]) for row in u[1:] if not is_right(row)]
     swayed = [row for _, row in misses if row["strategy"] in ("revnon", "adddiff")]
@@ -160,26 +162,23 @@ def _habits(report: ProbeReport) -> Iterator[str]:
     originals = [unit[0] for unit in units if not is_right(unit[0])]
     confusions = Counter((row["polarity"], row["prediction"]) for row in originals)
     truth, answer = max(confusions, key=confusions.__getitem__, default=("", ""))
+    sided = [row for row in swayed if row["prediction"] in set(OPPOSITE) - {row["polarity"]}]
+    repeated = [row for first, row in reversals if row["prediction"] == first["prediction"]]
+    confused = [r for r in originals if (r["polarity"], r["prediction"]) == (truth, answer)]
     habits = (
         (
-            "where only other aspects changed", "it takes their side and not the target's", swayed,
-            [row for row in swayed if row["prediction"] in set(OPPOSITE) - {row["polarity"]}],
+            "where only other aspects changed",
+            "it takes their side and not the target's",
+            swayed,
+            sided,
         ),
-        (
-            "on reversed targets", "it repeats its answer to the original", reversals,
-            [row for first, row in reversals if row["prediction"] == first["prediction"]],
-        ),
-        (
-            "on originals", f"it calls a {truth} target {answer}", originals,
-            [r for r in originals if (r["polarity"], r["prediction"]) == (truth, answer)],
-        ),
-    )  # fmt: skip
+        ("on reversed targets", "it repeats its answer to the original", reversals, repeated),
+        ("on originals", f"it calls a {truth} target {answer}", originals, confused),
+    )
     for where, habit, errors, rows in habits:
         if len(rows) >= _FEWEST_FOR_A_HABIT and rows[0]["prediction"] in POLARITIES:
             shown = min(rows, key=lambda row: len(row["sentence"] or ""))
             about = f" for “{shown['term']}”" if shown["term"] else ""
             example = f" It says {shown['prediction']}{about} in “{shown['sentence']}”"
-            yield (
-                f"In {len(rows):,} of its {counted(len(errors), 'error')} {where}, {habit}."
-                + example * bool(shown["sentence"])
-            )
+            said = f"In {len(rows):,} of its {counted(len(errors), 'error')} {where}, {habit}."
+            yield said + example if shown["sentence"] else said

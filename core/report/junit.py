@@ -6,24 +6,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from core.data.journal import write_atomically
-from core.errors import InputError
 from core.runs.run import Run, attempts
 from core.runs.suite import row_change, row_verdict
 
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit_path(path: str | Path) -> Path:
-    """Refuse before the work what would fail, or replace the user's data, after it."""
-    found = Path(path).expanduser()
-    if found.suffix.lower() != ".xml" or found.is_dir():
-        raise InputError(f"The JUnit report {found} must be a file that ends in .xml.")
-    found.parent.mkdir(parents=True, exist_ok=True)
-    return found
-
-
 def write_junit(runs: Sequence[Run], path: Path) -> None:
-    """A row that fails, always or in some repeats, is a failure. A row that is lost is an error."""
+    """Write a test case for each row: a failure if any repeat fails, and an error if lost."""
     root = ElementTree.Element("testsuites", name="summlab")
     for run in runs:
         for system in (*run.rows, *run.failures):

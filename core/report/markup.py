@@ -13,10 +13,10 @@ NOTHING = Markup()
 
 
 def tag(name: str, /, *children: Any, **attributes: Any) -> Markup:
-    """An element, such as `tag("p.note", text, role="alert")`.
+    """Return an HTML element, such as `tag("p.note", text, role="alert")`.
 
-    Children may be nested in lists, and those that are None or False are left out, as such
-    attributes are. An attribute that is a list or a dictionary becomes JSON.
+    Children may be nested in lists. Children and attributes that are None or False are left out.
+    An attribute that is a list or a dictionary becomes JSON.
     """
     element, *classes = name.split(".")
     written = f' class="{" ".join(classes)}"' if classes else ""
@@ -41,7 +41,7 @@ def _flatten(child: Any) -> str:
 
 
 def draw_line(text: str, kind: str = "caption") -> Markup:
-    """Nothing if there is no text. `kind` is classes, with dots between them."""
+    """Draw a paragraph, or nothing for an empty text. `kind` has classes, joined by dots."""
     return tag(f"p.{kind}", text) if text else NOTHING
 
 
@@ -66,12 +66,12 @@ def draw_findings(findings: Sequence[str]) -> Markup:
 
 
 def draw_text(text: Any, kind: str = "") -> Markup:
-    """A user's or a model's text, with its line breaks and its own direction."""
+    """Draw a user's or a model's text, with its line breaks and its writing direction."""
     return tag(f"div.prose-text.{kind}".rstrip("."), text, dir="auto")
 
 
 def draw_marks(text: str, marks: Iterable[tuple[Span, Markup]]) -> Markup:
-    """The text, with a piece of HTML in place of each span."""
+    """Draw the text with each span replaced by its HTML. The spans must not overlap."""
     parts, position = [], 0
     for span, html in sorted(marks):
         parts += [text[position : span.start], html]
@@ -80,7 +80,7 @@ def draw_marks(text: str, marks: Iterable[tuple[Span, Markup]]) -> Markup:
 
 
 def draw_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], kind: str = "") -> Markup:
-    """On a narrow screen each row becomes a block, whose cells carry their columns' titles."""
+    """Draw a table. Each cell carries its column's title, which a narrow screen shows."""
     labels = [title.striptags() if isinstance(title, Markup) else title for title in header]
 
     def line(cells: Sequence[Any]) -> Markup:
@@ -93,7 +93,7 @@ def draw_table(header: Sequence[Any], rows: Iterable[Sequence[Any]], kind: str =
 
 
 def draw_explained(title: str, explanation: str) -> Markup:
-    """A term with its meaning below it, for where there is room."""
+    """Draw a term with its meaning below it."""
     return join(tag("span.term", title), " ", tag("small.meaning", explanation))
 
 
@@ -103,7 +103,7 @@ def draw_measure(measure: str) -> Markup:
 
 
 def draw_figures(figures: Mapping[str, str]) -> Markup:
-    """Printed values by measure. Pointing at a title, or focusing it, shows its glossary entry."""
+    """Draw formatted values by measure. Pointing at a title shows its glossary entry."""
 
     def figure(measure: str, value: str) -> Markup:
         about = describe(measure)
@@ -120,12 +120,13 @@ def draw_verdict(text: str, is_right: bool) -> Markup:
 def draw_correction(
     label: str, correction: Mapping[str, Any], is_made: bool, **data: Any
 ) -> Markup:
-    """A box that makes a correction, which report.js keeps in the browser."""
+    """Draw a checkbox that makes a correction, which report.js keeps in the browser."""
     box = tag("input", type="checkbox", checked=is_made, data_correction=dict(correction), **data)
     return tag("label.correct", box, f" {label}")
 
 
 def draw_correcting(guide: str, *buttons: Markup) -> Markup:
+    """Draw the guide to corrections, with the button that exports them."""
     export = tag("button.export-corrections", "Export the corrections")
     return tag(
         "div.correcting",
@@ -136,10 +137,9 @@ def draw_correcting(guide: str, *buttons: Markup) -> Markup:
 
 
 def draw_columns(row: Mapping[str, Any], names: Sequence[str]) -> Markup:
-    """The cells of the user's own columns in one row."""
+    """Draw the row's cells in the named columns, without the empty ones."""
     cells = [(name, row[name]) for name in names if row.get(name) not in (None, "")]
-    lines = (tag("p.caption", tag("b", f"{name}: "), str(cell)[:200]) for name, cell in cells)
-    return join(lines)
+    return join(tag("p.caption", tag("b", f"{name}: "), str(cell)[:200]) for name, cell in cells)
 
 
 def draw_glossary(measures: Iterable[str]) -> Markup:
@@ -151,5 +151,5 @@ def draw_glossary(measures: Iterable[str]) -> Markup:
 
 
 def draw_later(*body: Any) -> Markup:
-    """What the script draws on demand. A browser keeps it as one string, so it loads quickly."""
+    """Wrap HTML that report.js draws on demand. A browser does not parse it until then."""
     return tag("noscript", body)

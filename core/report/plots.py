@@ -85,8 +85,10 @@ def draw_heatmap(
         button = tag(
             f"button.cell{classes}",
             format_value(mean) + ("*" if diverging and side_of_zero(cell) else ""),
-            style=f"--depth:{depth:.2f}", title=about, aria_label=about,
-        )  # fmt: skip
+            style=f"--depth:{depth:.2f}",
+            title=about,
+            aria_label=about,
+        )
         return tag("td", button, draw_later(tag("h3", about), detail and detail(train, test)))
 
     head = tag(

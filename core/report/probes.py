@@ -55,7 +55,7 @@ def strategy_title(strategy: str) -> str:
 
 
 def report_tables(report: ProbeReport) -> list[tuple[Sequence[str], list[list[str]]]]:
-    """For the terminal."""
+    """Return the header and the lines of each table that the terminal shows."""
     overall = {"Accuracy on originals %": report.accuracy, "ARS": report.ars}
     for kind, accuracy in report.other_aspects.items():
         overall[f"Accuracy % where {_OTHER_ASPECTS[kind]}"] = accuracy
@@ -74,7 +74,7 @@ def report_tables(report: ProbeReport) -> list[tuple[Sequence[str], list[list[st
 
 
 def unit_report(rows: Sequence[ResultRow], verdicts: Verdicts) -> Report:
-    """An original and its probes, as `probe_rows` gives them, with each model's answers."""
+    """Return the report on one sentence's `probe_rows`, with each model's answers."""
     judged = {model: answers for model, answers in verdicts.items() if not isinstance(answers, str)}
     lines: list[list[Any]] = [
         [
@@ -116,6 +116,7 @@ def _strategy(strategy: str) -> Markup:
 
 
 def _changes(original: ResultRow, probe: ResultRow) -> Markup:
+    """Draw the original sentence with the probe's edits and the target marked."""
     marks = [
         (
             Span(e["start"], e["end"]),
@@ -130,6 +131,7 @@ def _changes(original: ResultRow, probe: ResultRow) -> Markup:
 
 
 def _with_term(row: ResultRow) -> Markup:
+    """Draw the row's sentence with its target marked."""
     start, end = row.get("from"), row.get("to")
     if not isinstance(start, int) or not isinstance(end, int):
         return join(row["sentence"], f" ({row['term']})" if row["term"] else None)
@@ -168,22 +170,22 @@ def probe_report(report: ProbeReport) -> Report:
         "With all probes (ARS)": report.ars,
     }
     plot = draw_bars(
-        "Right throughout, %", "On an original and on that probe of it. Higher is better.",
-        bars, partial(format_score, ""),
-    )  # fmt: skip
+        "Right throughout, %",
+        "On an original and on that probe of it. Higher is better.",
+        bars,
+        partial(format_score, ""),
+    )
     run = report.run
     whole = (unit for unit in group_units(report.rows) if unit[0]["source_id"] not in run.cut_units)
     units = sorted(whole, key=lambda unit: not any(map(run.faults, unit)))
     filters = {"fails": "Wrong anywhere", "original": "Wrong on the original"}
     filters |= {name: f"Wrong on {STRATEGY_NAMES[name][0]}" for name in report.strategies}
-    body = join(
-        draw_section(
-            "Means",
-            plot,
-            draw_line("Brackets hold 95% intervals. Select any figure to see the rows that fail."),
-            draw_table(ESTIMATE_HEADER, overall, "means"),
-            draw_table(header, by_strategy, "means") if by_strategy else None,
-        ),
+    body = draw_section(
+        "Means",
+        plot,
+        draw_line("Brackets hold 95% intervals. Select any figure to see the rows that fail."),
+        draw_table(ESTIMATE_HEADER, overall, "means"),
+        draw_table(header, by_strategy, "means") if by_strategy else None,
     )
     rows = join(
         draw_browser(
@@ -204,6 +206,7 @@ def _rejector(row: ResultRow) -> Markup:
 
 
 def _unit_row(run: ProbeRun, unit: Sequence[ResultRow]) -> BrowserRow:
+    """Return the row of the report for an original and its probes."""
     wrong = [row for row in unit if run.faults(row)]
     lines = (
         [
@@ -223,5 +226,5 @@ def _unit_row(run: ProbeRun, unit: Sequence[ResultRow]) -> BrowserRow:
         f"Wrong on {listed(failed)}" if wrong else "Right throughout",
         draw_text([_with_term(shown), " ", answer], "unit"),
         draw_table(("Probe", "Sentence", "Expected", "Answer", "Unfair?"), lines, "unit"),
-        tags=[*["fails"] * bool(wrong), *(row["strategy"] for row in wrong)],
+        tags=["fails", *(row["strategy"] for row in wrong)] if wrong else [],
     )

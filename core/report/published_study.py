@@ -10,7 +10,7 @@ from core.cross_dataset.study import Study
 from core.metrics.intervals import FEW_ROWS
 from core.report.document import read_asset
 from core.report.plots import side_of_zero, with_interval
-from core.report.study_view import Table, View, format_percent
+from core.report.study_view import TextTable, View, format_percent
 
 GUIDE = (
     "Gaps are in ROUGE-1. Each pair is compared on the data sets from which both systems learned, "
@@ -42,12 +42,14 @@ def pairs(study: Study) -> Iterator[tuple[str, View]]:
             yield title, View(study.only(datasets), "rouge1", first, second)
 
 
-def verdicts_table(study: Study) -> Table:
+def verdicts_table(study: Study) -> TextTable:
+    """Return a table that says whether each of the paper's results holds in this study."""
     header = ["What is changed", "By", "Data sets", "The paper's gap", "Ours", "The paper's result"]
     return header, [line for pair in pairs(study) for line in _lines(*pair)]
 
 
 def _lines(title: str, pair: View) -> Iterator[list[str]]:
+    """Yield one pair's lines of that table, for stiffness and for stableness."""
     study, first, second = pair.study, pair.system, pair.against or ""
     published = published_table()["differences"][title]
     failed = {*study.failed_to_learn(first), *study.failed_to_learn(second)}

@@ -30,7 +30,7 @@ def run_slices(run: Run) -> Slices:
 
 
 def slice_groups(cells: Sequence[str], as_numbers: bool = False) -> dict[str, list[int]]:
-    """A group for each value. Many numbers are divided in thirds, and many texts give no groups."""
+    """Return the cells' indices by value. Many numbers go in thirds; many texts give {}."""
     labels, distinct = [cell.strip() for cell in cells], {cell.strip() for cell in cells} - {""}
     order = sorted(distinct)
     if as_numbers or len(distinct) > MOST_GROUPS:

@@ -105,6 +105,7 @@ def _tie_wording(view: View, by: str, first: str, others: Sequence[str]) -> str:
 
 
 def _weakest_transfer(view: View) -> Iterator[str]:
+    """Yield a sentence on the cell in which the system on show loses most, if any."""
     matrix, datasets = view.study.matrix(view.system, view.measure), view.study.datasets
     if describe(view.measure).better != HIGHER or not view.study.has_ratios(view.measure):
         return
@@ -145,18 +146,20 @@ def _caveats(view: View) -> Iterator[str]:
 
 
 def study_report(view: View, every_system: bool = False) -> Report:
+    """Return a view's report. With `every_system`, it has the other systems' heatmaps too."""
     study, about = view.study, describe(view.measure)
     difference = _heatmap(view, of_difference=True) if view.against else None
     others = [replace(view, system=s) for s in study.systems if s != view.system and every_system]
     header, lines = standings_table(view)
     plots = (
         draw_bars(
-            describe(by).title, describe(by).meaning,
+            describe(by).title,
+            describe(by).meaning,
             {view.name(system): view.mean(system, by) for system in view.in_rank_order(by)},
             formatter(view, by),
         )
         for by in RANKINGS
-    )  # fmt: skip
+    )
     described = _system_descriptions(study)
     chosen = (f"{s}: {described[s]}" for s in (view.system, view.against) if s in described)
     body = join(
@@ -188,8 +191,7 @@ def study_report(view: View, every_system: bool = False) -> Report:
 
 def _invitation(view: View) -> str:
     """Say what selecting a cell shows, which is no more than the study holds."""
-    pairs = product(view.study.datasets, repeat=2)
-    if any(cell_examples(view.study, view.system, *pair, view.measure)[0] for pair in pairs):
+    if any(_examples(view, *pair) for pair in product(view.study.datasets, repeat=2)):
         return "Select a cell for its interval, and its best and worst summaries."
     has_rows = any(cell and cell.n for row in view.matrix.cells for cell in row)
     return "Select a cell for its interval." if has_rows else ""
@@ -205,6 +207,7 @@ def _heatmap(view: View, of_difference: bool = False) -> Markup:
 
 
 def _examples(view: View, train: str, test: str) -> Markup:
+    """Draw the best and the worst summaries of one cell, if the study has their texts."""
     highest, lowest = cell_examples(view.study, view.system, train, test, view.measure)
     if not highest:
         return NOTHING
@@ -278,15 +281,17 @@ def _descriptions(view: View) -> Markup:
 
 
 def _profiles(view: View) -> Markup:
+    """Draw the bias measures of each data set's reference summaries."""
     profiles = {name: view.study.profile(name) for name in view.study.datasets}
     plots = [
         draw_bars(
-            describe(measure).title, describe(measure).meaning,
+            describe(measure).title,
+            describe(measure).meaning,
             {name: profile.get(measure) for name, profile in profiles.items()},
             partial(format_score, measure),
         )
         for measure in bias.MEASURES
         if any(measure in profile for profile in profiles.values())
-    ]  # fmt: skip
+    ]
     title = "How each data set's own references are written"
     return draw_folded(title, tag("div.plots", plots)) if plots else NOTHING

@@ -20,7 +20,7 @@ from core.report.plots import Formatter, side_of_zero, with_interval
 
 FAILED = "†"  # after a system or a training set, where a network failed to learn
 
-Table = tuple[list[str], list[list[str]]]
+TextTable = tuple[list[str], list[list[str]]]
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,13 @@ class View:
         return [row for s, m in matrices.items() for row in cell_rows(self.study, s, measure, m)]
 
     def name(self, system: str) -> str:
+        """Return the system's name, marked if it failed to learn or is a ceiling."""
         if self.study.failed_to_learn(system):
             return f"{system} {FAILED}"
         return f"{system} ({CEILING})" if system in self.study.ceilings else system
 
     def row_names(self, of_difference: bool = False) -> list[str]:
+        """Return the training sets, each marked if a system on show failed to learn from it."""
         systems = [self.system, self.against or ""] if of_difference else [self.system]
         failed = {name for system in systems for name in self.study.failed_to_learn(system)}
         return [f"{name} {FAILED}" if name in failed else name for name in self.study.datasets]
@@ -96,16 +98,16 @@ class View:
 
     def gap(self, first: str, second: str, by: str) -> Measured | None:
         """Return the first system's `mean` minus the second's, with a paired interval."""
-        ours, theirs = self._matrices[first], self._matrices[second]
+        left, right = self._matrices[first], self._matrices[second]
         if by != "stableness":
-            return getattr(ours - theirs, by)
+            return getattr(left - right, by)
         if not (self.mean(first, by) and self.mean(second, by)):
             return None
         # Stableness is the mean of the normalised cells.
-        return (ours.normalised() - theirs.normalised()).stiffness
+        return (left.normalised() - right.normalised()).stiffness
 
     def ranks(self, by: str) -> dict[str, int]:
-        """Rank each system by how many are surely better, so that close systems share a rank."""
+        """Return each system's rank: one more than the number of systems that are surely better."""
         if (better := describe(self.measure).better) == NEITHER:
             return {}
         systems = ranked_systems(self.study, self.measure)
@@ -157,7 +159,8 @@ def format_percent(value: float | None) -> str:
     return format_score("", value)
 
 
-def cell_table(view: View, of_difference: bool = False) -> Table:
+def cell_table(view: View, of_difference: bool = False) -> TextTable:
+    """Return the header and lines of the matrix on show, with intervals and sample sizes."""
     matrix = (of_difference and view.difference) or view.matrix
     cells = matrix.cells
     lines = [
@@ -169,7 +172,8 @@ def cell_table(view: View, of_difference: bool = False) -> Table:
     return ["Trained on \\ tested on", *matrix.datasets], [*lines, ["n", *sizes]]
 
 
-def standings_table(view: View) -> Table:
+def standings_table(view: View) -> TextTable:
+    """Return the header and lines of each system's means and ranks, in rank order."""
     ranks = {by: view.ranks(by) for by in RANKINGS}
 
     def cell(system: str, by: str) -> str:
@@ -194,7 +198,8 @@ def standings_table(view: View) -> Table:
     return [measure_title(view.measure), *map(measure_title, RANKINGS), "Test documents"], lines
 
 
-def profile_table(study: Study) -> Table:
+def profile_table(study: Study) -> TextTable:
+    """Return the header and lines of the measures of each data set's references."""
     profiles = {name: study.profile(name) for name in study.datasets}
     measures = dict.fromkeys(measure for profile in profiles.values() for measure in profile)
     lines = [

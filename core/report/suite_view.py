@@ -56,6 +56,7 @@ def suite_findings(run: Run) -> Iterator[str]:
 
 
 def _rows(suite: Suite, row_tag: str, opening: str) -> str:
+    """Return `opening` followed by the ids of the rows that have this tag, or "" if none has."""
     if not (ids := list(map(str, suite.ids(row_tag)))):
         return ""
     more = [f"{len(ids) - _MOST_NAMED:,} more"] if len(ids) > _MOST_NAMED else []
@@ -77,7 +78,7 @@ def _failures(rate: Estimate) -> int:
 
 
 def suite_filters(run: Run, tags: Sequence[list[str]]) -> dict[str, str]:
-    """Add to each row's tags, and return a title for each tag that some row has."""
+    """Append to each row's `tags` how it fared, and return a title for each tag in use."""
     if not is_suite(run):
         return {}
     suite, filters = Suite(run), {}

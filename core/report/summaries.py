@@ -64,6 +64,7 @@ class Card:
 
 
 def draw_side_by_side(document: str, reference: str, cards: Sequence[Card]) -> Markup:
+    """Draw each card with its copied spans coloured, above the source document."""
     sentences = sentence_spans(document)
     starts = [span.start for span in sentences]
     marks = [align(card.text, document) if card.text and document else [] for card in cards]
@@ -88,7 +89,7 @@ def draw_side_by_side(document: str, reference: str, cards: Sequence[Card]) -> M
 
 
 def _contrasts(cards: Sequence[Card]) -> Iterator[str]:
-    """How the summaries differ, as far as they do."""
+    """Yield sentences on how the summaries differ in their scores, length and wording."""
     if len(cards) < 2:
         return
     if len({card.text for card in cards}) == 1:
@@ -121,7 +122,7 @@ def _doubted(row: ResultRow) -> list[dict[str, Any]]:
 def _unused(
     document: str, sentences: Sequence[Span], copied: Sequence[Span], cards: Sequence[Card]
 ) -> list[Span]:
-    """As the measure of omissions found, or else by the words that a sentence shares."""
+    """Return the source sentences that no summary uses, by the omissions or else by words."""
     if not (rows := [card.row for card in cards if card.row and card.text is not None]):
         return []
     if all(row.get(OMITTED) for row in rows):
@@ -139,6 +140,7 @@ def _unused(
 def _source(
     document: str, copied: Sequence[Span], unused: Sequence[Span], colour: Colour
 ) -> Markup:
+    """Draw the document, with its copied spans coloured and its unused sentences marked."""
     cuts = sorted({0, len(document), *(edge for span in (*copied, *unused) for edge in span)})
     starts = [span.start for span in unused]
 
@@ -196,11 +198,9 @@ def _card(card: Card, marks: Sequence[Mark], colour: Colour, document: str) -> M
 
 
 def draw_summary(row: ResultRow, marks: Sequence[Mark] = (), colour: Colour = str) -> Markup:
-    """The text, with its doubted sentences underlined."""
-    text, doubted = (
-        row["prediction"],
-        [sentence for sentence in _doubted(row) if "span" in sentence],
-    )
+    """Draw the row's summary with its `marks`, and with its doubted sentences underlined."""
+    text = row["prediction"]
+    doubted = [sentence for sentence in _doubted(row) if "span" in sentence]
     sentences = {Span(*sentence["span"]) for sentence in doubted}
     phrases = {Span(*span) for sentence in doubted for span in sentence["doubtful_spans"]}
 
@@ -216,15 +216,19 @@ def draw_summary(row: ResultRow, marks: Sequence[Mark] = (), colour: Colour = st
 
 
 def _marked(text: str, part: Span, marks: Sequence[Mark], colour: Colour) -> Markup:
-    """A copy can run on into the next sentence, so marks are cut to the part."""
+    """Draw one part of the text, with the marks that overlap it cut to its ends."""
     excerpt, pieces = part.of(text), []
     for mark in (mark for mark in marks if mark.span.overlaps(part)):
         span = Span(max(0, mark.span.start - part.start), min(part.end, mark.span.end) - part.start)
         if origin := mark.source:
             html = tag(
-                f"span.copied.{colour(origin.start)}", span.of(excerpt),
-                role="link", tabindex=0, data_start=origin.start, data_end=origin.end,
-            )  # fmt: skip
+                f"span.copied.{colour(origin.start)}",
+                span.of(excerpt),
+                role="link",
+                tabindex=0,
+                data_start=origin.start,
+                data_end=origin.end,
+            )
         else:
             html = tag(f"span.new.{mark.kind}", span.of(excerpt))
         pieces.append((span, html))
@@ -245,7 +249,7 @@ def draw_failed_checks(row: ResultRow) -> Markup:
 
 
 def _evidence(row: ResultRow, about: dict[str, str] | None) -> Markup:
-    """Doubtful sentences stand open, and the rest fold away."""
+    """Draw each sentence's verdict and evidence. The supported ones are folded away."""
     sentences, doubted = row.get(DETAILS) or (), _doubted(row)
     passed = [_sentence(s, about) for s in sentences if s not in doubted]
     title = f"Supported: {len(passed)} of {counted(len(sentences), 'sentence')}"
@@ -256,7 +260,7 @@ def _evidence(row: ResultRow, about: dict[str, str] | None) -> Markup:
 
 
 def _sentence(sentence: dict[str, Any], about: dict[str, str] | None) -> Markup:
-    """`about` names the sentence's row for a correction."""
+    """Draw one sentence's verdict. If `about` identifies its row, a box can overrule it."""
     missing, is_supported = ", ".join(sentence["missing"]), sentence["support"] >= PASS_MARK
     is_corrected = "corrected" in sentence
     source = "by your correction" if is_corrected else f"support {sentence['support']:.2f}"
@@ -285,5 +289,5 @@ def side_by_side_report(
     rows = {card.title: card.row for card in cards if card.row}
     terms = [m for m in CARD_MEASURES if any(row.get(m) is not None for row in rows.values())]
     body = join(draw_side_by_side(document, reference, cards), draw_glossary(terms))
-    own = [f"{title}: {row['signature']}" for title, row in rows.items() if row.get("signature")]
-    return Report("Summaries of one document", body, notes=notes, signatures=[*own, *signatures])
+    signed = [f"{title}: {row['signature']}" for title, row in rows.items() if row.get("signature")]
+    return Report("Summaries of one document", body, notes=notes, signatures=[*signed, *signatures])

@@ -70,7 +70,7 @@ def ranked_systems(run: Run, measure: str) -> list[str]:
 
 
 def _standings(run: Run) -> list[Standing]:
-    """Sure gaps come first. So does any gap in truth, which a reader must not miss."""
+    """Return a finding for each measure that matters: truth first, and then the sure gaps."""
     found: list[Standing] = []
     for measure in RANKED:
         if standing := _standing(run, measure):
@@ -86,6 +86,7 @@ def _standings(run: Run) -> list[Standing]:
 
 
 def _standing(run: Run, measure: str) -> Standing | None:
+    """Return the finding on which system leads by one measure, or None if none has it."""
     if not (systems := ranked_systems(run, measure)):
         return None
     leader, *others = systems
@@ -163,6 +164,7 @@ def _blind_spots(run: Run) -> Iterator[str]:
 
 
 def _lengths(run: Run) -> Iterator[str]:
+    """Yield a warning if one system's summaries are much longer than another's."""
     lengths = {s: means["words"].mean for s, means in run.means.items() if "words" in means}
     if lengths and max(lengths.values()) > _LONGER * min(lengths.values()):
         each = listed(f"{counted(round(n), 'word')} for {system}" for system, n in lengths.items())
@@ -170,6 +172,7 @@ def _lengths(run: Run) -> Iterator[str]:
 
 
 def _preferences(run: Run) -> Iterator[str]:
+    """Yield the outcome of the blind votes on each pair of systems."""
     for pair, wins in preferences(run).items():
         first, second = sorted(pair, key=lambda system: -wins[system])
         tally = (
@@ -184,7 +187,7 @@ def _preferences(run: Run) -> Iterator[str]:
 
 
 def comparison_notes(run: Run) -> list[str]:
-    """Return what makes the figures less than they seem, beyond the rows that are lost."""
+    """Return the caveats on the figures, other than the rows that are lost."""
     notes = []
     for system, rows in run.rows.items():
         caveats = Counter(caveat for row in rows for caveat in _caveats(row))

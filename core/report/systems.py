@@ -74,7 +74,7 @@ def comparison_report(run: Run) -> Report:
         ),
     )
     terms = [measure for measure in CARD_MEASURES if measure in run.measures]
-    own = {s: rows[0].get("signature") for s, rows in run.rows.items() if rows}
+    signatures = {s: rows[0].get("signature") for s, rows in run.rows.items() if rows}
     return Report(
         title=f"{listed(run.rows)} on {counted(run.size, 'document')}",
         body=join(draw_checks(run), figures),
@@ -87,7 +87,7 @@ def comparison_report(run: Run) -> Report:
         findings=comparison_findings(run),
         notes=comparison_notes(run),
         signatures=[
-            *(f"{s}: {line}" for s, line in own.items() if line),
+            *(f"{s}: {line}" for s, line in signatures.items() if line),
             *run.basis.signatures.values(),
         ],
         command=run.command,
@@ -103,12 +103,13 @@ def _plot(run: Run, measure: str) -> Markup:
 
 
 def _opener(run: Run, text: str, measure: str, system: str, **choices: str) -> Markup:
-    place = list(run.rows).index(system)
+    """Draw one system's figure as a button that shows its rows, the worst first."""
+    position = list(run.rows).index(system)
     if measure == "any_unsupported":
         return draw_opener(
-            text, "faithfulness", str(place), filter=f"unsupported-{place}", **choices
+            text, "faithfulness", str(position), filter=f"unsupported-{position}", **choices
         )
-    return draw_opener(text, measure, str(place), **choices)
+    return draw_opener(text, measure, str(position), **choices)
 
 
 def _means(run: Run, measures: list[str]) -> Markup:
@@ -131,7 +132,7 @@ def _means(run: Run, measures: list[str]) -> Markup:
 
 
 def _standings(run: Run, measure: str) -> dict[str, str]:
-    """Return a word for each system's place. Times depend on the machine's load, and get none."""
+    """Return "best", "behind", "tied" or "unsettled" by system. Times get none, as they vary."""
     systems = ranked_systems(run, measure)
     if len(systems) < 2 or describe(measure).better == NEITHER or measure == "seconds":
         return {}
@@ -160,16 +161,16 @@ def _gaps(run: Run, measures: list[str]) -> Markup:
 
 
 def _slices(run: Run, slices: Slices, measures: list[str]) -> Markup:
-    def cell(measure: str, system: str, places: list[int], name: str) -> Markup | str:
-        if not (mean := run.mean(system, measure, places)):
+    def cell(measure: str, system: str, indices: list[int], name: str) -> Markup | str:
+        if not (mean := run.mean(system, measure, indices)):
             return "n/a"
         return _opener(run, format_estimate(measure, mean, brief=True), measure, system, slice=name)
 
     def lines(number: int, groups: dict[str, list[int]]) -> Iterator[list[Markup | str]]:
         for measure in measures:
-            for part, (group, places) in enumerate(groups.items()):
-                cells = (cell(measure, s, places, f"slice-{number}-{part}") for s in run.rows)
-                yield [describe(measure).title, group, f"{len(places):,}", *cells]
+            for part, (group, indices) in enumerate(groups.items()):
+                cells = (cell(measure, s, indices, f"slice-{number}-{part}") for s in run.rows)
+                yield [describe(measure).title, group, f"{len(indices):,}", *cells]
 
     return join(
         draw_folded(
@@ -211,14 +212,14 @@ def _browser(run: Run, slices: Slices) -> Markup:
 
 
 def _worst_first(run: Run) -> list[int]:
-    """Order the rows by the worst place that each takes, for any system and by any measure."""
+    """Return the rows' indices, by the worst rank that each has for any system and measure."""
     worst = np.full(run.size, float(run.size))
     for measure in (measure for measure in RANKED if measure in run.measures):
         for system in run.rows:
             scores = describe(measure).better * run.values(system, measure)
-            places = np.argsort(np.argsort(scores, kind="stable"))
-            # A row that shares the best score is not among the worst, whatever its place.
-            worst = np.where(scores < np.fmax.reduce(scores), np.minimum(worst, places), worst)
+            ranks = np.argsort(np.argsort(scores, kind="stable"))
+            # A row that shares the best score is not among the worst, whatever its rank.
+            worst = np.where(scores < np.fmax.reduce(scores), np.minimum(worst, ranks), worst)
     worst[[lost.row_index for lost in run.lost()][:_MOST_LOST]] = -1
     return list(np.argsort(worst, kind="stable").tolist())
 
@@ -267,7 +268,7 @@ def _row(run: Run, index: int, tags: list[str]) -> BrowserRow:
 
 
 def _vote(run: Run) -> Markup:
-    """report.js fills it in, and keeps the votes in the browser."""
+    """Draw the empty ballot of the blind vote, which report.js fills in."""
     if len(run.rows) < 2:
         return NOTHING
     choices = {"0": "A is better", "1": "B is better", "draw": "About equal", "skip": "Skip"}

@@ -22,6 +22,8 @@ _CHARACTERS_A_GPU_SECOND = 50
 
 @dataclass
 class Search(Job):
+    """Attacks one text. `best` is the attack so far."""
+
     victim: str
     options: core.AttackOptions
     text: str

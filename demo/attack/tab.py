@@ -86,7 +86,7 @@ class AttackControls:
         return names[0]
 
     def about_victim(self, values: Values) -> dict[str, Any]:
-        """What is typed for a chat model is left out for a victim that names its own labels."""
+        """Return the task, labels and prompt that were typed, or {} for a shipped victim."""
         name, roles = self.victim_name(values), ("victim", "summarizer")
         check_length(values[self.labels])
         system, *others = systems([name], values[self.prompt], *roles)
@@ -197,9 +197,14 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
         require_text(text)
         victim = controls.victim_name(values)
         return Search(
-            victim, controls.options(values), text, "" if victim in _SINGLE_TEXT else text_pair,
-            label, reference, controls.about_victim(values),
-        )  # fmt: skip
+            victim,
+            controls.options(values),
+            text,
+            "" if victim in _SINGLE_TEXT else text_pair,
+            label,
+            reference,
+            controls.about_victim(values),
+        )
 
     def progress(job: Search, waiting: str) -> dict[Any, Any]:
         if job.best is None:
@@ -253,8 +258,11 @@ def _add_whole_file(controls: AttackControls) -> None:
 
     def describe(table: Table, reading: dict[str, Any], _values: Values) -> str:
         return read_records(
-            table, required=("text",), optional=("label", "text_pair", "reference"),
-            columns=reading["columns"], limit=reading["limit"],
-        ).description  # fmt: skip
+            table,
+            required=("text",),
+            optional=("label", "text_pair", "reference"),
+            columns=reading["columns"],
+            limit=reading["limit"],
+        ).description
 
     panel.connect(start, result, controls.settings, describe)

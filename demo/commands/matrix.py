@@ -15,11 +15,7 @@ from core.report.published_study import verdicts_table
 from core.report.studies import study_findings, study_report
 from core.report.study_view import View, cell_table, first_view, profile_table, standings_table
 from demo.commands.reports import ReportFlags
-from demo.commands.shared import (
-    AsJson,
-    FileFlags,
-    print_table,
-)
+from demo.commands.shared import AsJson, FileFlags, print_table
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +52,14 @@ def matrix(
         refuse_to_replace(out, files.overwrite)
     options = core.ScoreOptions(device=device, seed=seed)
     study = core.load_study(
-        results, metrics=metrics, options=options, limit=files.limit, columns=columns,
-        encoding=files.encoding, sample=sample,
-    )  # fmt: skip
+        results,
+        metrics=metrics,
+        options=options,
+        limit=files.limit,
+        columns=columns,
+        encoding=files.encoding,
+        sample=sample,
+    )
     if datasets:
         study = study.only(name.strip() for name in datasets.split(","))
     reporting.gate.check_basis(study.basis)

@@ -53,9 +53,15 @@ def generate(
     """Make RevTgt, RevNon and AddDiff probes. Terms, polarities and opinions are all optional."""
     with progress_bar("Making probes") as progress:
         rows = core.generate_probes(
-            lines.source(source), options=options, label_map=parse_label_map(label_map),
-            columns=columns, device=device, on_progress=progress, sample=sample, **vars(files),
-        )  # fmt: skip
+            lines.source(source),
+            options=options,
+            label_map=parse_label_map(label_map),
+            columns=columns,
+            device=device,
+            on_progress=progress,
+            sample=sample,
+            **vars(files),
+        )
     found = Counter("invalid" if "error" in row else row["strategy"] for row in rows)
     counts = {name: found[name] for name in (*STRATEGIES, "invalid")}
     if as_json:

@@ -15,7 +15,7 @@ from core.console import NO_VERDICT, REQUIREMENT_FAILED
 from core.errors import InputError
 from core.models.processes import is_main_process
 from core.report.document import Report, report_path
-from core.report.junit import junit_path, write_junit
+from core.report.junit import write_junit
 from core.runs.gates import Gate, Ruling
 from core.runs.requirement import Requirement
 from core.runs.run import Run
@@ -50,10 +50,10 @@ class ReportFlags:
     pairs_rows: ClassVar[bool] = False  # whether a baseline can be an earlier --out
 
     def __post_init__(self) -> None:
-        """Mistakes are found now, before the work."""
+        """Check the flags before the work starts, and build the gate."""
         requirements = list(map(Requirement.parse, self.require))
         self.html = report_path(self.html) if self.html else None
-        self.junit = junit_path(self.junit) if self.junit else None
+        self.junit = report_path(self.junit, [".xml"]) if self.junit else None
         # An earlier --out is paired row by row. Its figures are read only to bound their change.
         self.earlier_rows = self.baseline if self.baseline and holds_rows(self.baseline) else None
         if self.earlier_rows and not self.pairs_rows:

@@ -46,7 +46,7 @@ OTHER_MODELS = "a Hub id, a folder, openai:MODEL[@URL] or file.py:function"
 
 
 def read_prompt(given: str | None) -> str | None:
-    """A file's text, or else the argument itself. A mistyped file name is no instruction."""
+    """Return the text of the file `given`, or else `given`. A missing file is refused."""
     if given is None:
         return None
     # Unlike Path, os.path takes a text that is too long to be a file name.
@@ -111,6 +111,7 @@ class ScoredLineFlags(PairedLineFlags):
 
 @contextmanager
 def row_reporter(description: str, echo: bool) -> Iterator[OnRow]:
+    """Yield a callback that counts rows on a progress bar, and with `echo` prints them."""
     done = count(1)
     with progress_bar(description) as progress:
 
@@ -124,7 +125,7 @@ def row_reporter(description: str, echo: bool) -> Iterator[OnRow]:
 
 
 def wants_tables(report: Any, as_json: bool) -> bool:
-    """Print a report's notes, and its JSON if that is wanted in place of tables."""
+    """Log the notes and print any JSON. Return whether the caller is to print tables."""
     if not is_main_process():
         return False
     for note in report.notes:

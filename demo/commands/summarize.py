@@ -52,10 +52,20 @@ def summarize(
         watching(lambda progress: progress.sections and sections(*progress.sections)),
     ):
         rows = core.summarize_file(
-            lines.source(source), model=model, options=options, batch_size=batch_size,
-            columns=columns, prompt=prompt, resume=resume, precision=precision, device=device,
-            on_row=on_row, sample=sample, seed=seed, **vars(files),
-        )  # fmt: skip
+            lines.source(source),
+            model=model,
+            options=options,
+            batch_size=batch_size,
+            columns=columns,
+            prompt=prompt,
+            resume=resume,
+            precision=precision,
+            device=device,
+            on_row=on_row,
+            sample=sample,
+            seed=seed,
+            **vars(files),
+        )
     for field, usual in (("reading", "whole"), ("ending", "complete")):
         for value, count in Counter(row.get(field) or usual for row in rows).items():
             if value != usual:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import core
-from core.cross_dataset.layout import Layout, known_measure
+from core.cross_dataset.layout import TableLayout, known_measure
 from core.data.records import read_records
 from core.data.table import Table
 from core.runs.rows import ResultRow
@@ -59,7 +59,7 @@ def with_like_sheets(file: UploadedFile, table: Table, columns: Mapping[str, str
             if (sheet := replace(file, sheet=name).table()).columns == table.columns:
                 sheets[name] = sheet
     role = "measure" if all(map(known_measure, sheets)) else "system"
-    if len(sheets) < 2 or role in Layout(table, columns).columns:
+    if len(sheets) < 2 or role in TableLayout(table, columns).columns:
         return table
     rows = [
         replace(row, values={role: name, **row.values})

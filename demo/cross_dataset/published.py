@@ -26,9 +26,13 @@ def add_published(study: Study) -> None:
             return draw_heatmaps(published)
         gaps = view.study.difference(view.system, view.against or "", normalised=key != "raw")
         measured = draw_heatmap(
-            f"Ours: {view.system} minus {view.against}, {scale}", gaps.datasets, gaps.cells,
-            format_percent, diverging=True, row_names=view.row_names(of_difference=True),
-        )  # fmt: skip
+            f"Ours: {view.system} minus {view.against}, {scale}",
+            gaps.datasets,
+            gaps.cells,
+            format_percent,
+            diverging=True,
+            row_names=view.row_names(of_difference=True),
+        )
         return draw_heatmaps(published, measured)
 
     def draw(pair: str) -> Markup:

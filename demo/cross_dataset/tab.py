@@ -10,7 +10,7 @@ import gradio as gr
 
 import core
 from core.cross_dataset.beside import OURS, guess_datasets
-from core.cross_dataset.layout import HEADER_NAMES, Layout
+from core.cross_dataset.layout import HEADER_NAMES, TableLayout
 from core.cross_dataset.loading import MARK
 from core.data.table import Table
 from core.metrics.measures import measure_title
@@ -151,7 +151,7 @@ class StudyTab:
             with suppress(core.InputError):  # The refusal below gives the reason.
                 columns = preview.columns(values)
                 joined = jobs.with_like_sheets(preview.file(values), table, columns)
-                return Layout(joined, columns).description
+                return TableLayout(joined, columns).description
             return ""
 
         def start(values: Values) -> jobs.Opening | None:

@@ -37,7 +37,7 @@ class Probing(Job):
         return len(self.models)
 
     def run(self) -> None:
-        """One model that fails does not spoil the others' verdicts."""
+        """Make the probes, and ask each model. A model that fails gets its error as its verdict."""
         self.made = self.made or core.make_probes(
             self.sentence, self.target, self.options, others=self.others
         )

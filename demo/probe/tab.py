@@ -68,7 +68,7 @@ class ProbeControls:
                 self._add_models()
 
     def add_corrections(self) -> None:
-        """These stand below the result."""
+        """Add the panels that correct the target and edit the probes."""
         with gr.Accordion("Correct the target", open=False):
             with gr.Row():
                 self.term = gr.Textbox(label="Term")
@@ -114,7 +114,7 @@ class ProbeControls:
         )
 
     def filled(self, unit: Probing) -> dict[Any, Any]:
-        """Updates that show a sentence's aspects, and one target's probes."""
+        """Return the updates that put a job's aspects, target and probes in the boxes."""
         aspects, probes = unit.aspects, unit.probes.probes
         sentence, target = probes[0].sentence, probes[0].target
         choices = [(f"{a.span.of(sentence)} ({a.polarity})", str(a.start)) for a in aspects]
@@ -270,9 +270,13 @@ def _add_one_sentence(controls: ProbeControls, example: Values) -> None:
     }
     for step, events in triggers.items():
         connect_job(
-            events, inputs, outputs, start=partial(start, step), finish=finish,
+            events,
+            inputs,
+            outputs,
+            start=partial(start, step),
+            finish=finish,
             progress=lambda job, waiting: results.busy(waiting or job.timed("Probing")),
-        )  # fmt: skip
+        )
 
 
 def _require(unit: Probing | None) -> Probing:

@@ -18,10 +18,7 @@ from demo import hosting
 from demo.hosting import check_length
 from demo.inputs import Values, fill_on, prompt_box, summary_examples
 from demo.jobs import QUICK_EVENT
-from demo.results import (
-    html_view,
-    in_page,
-)
+from demo.results import html_view, in_page
 from demo.summarize.jobs import Request
 
 _MODELS = (
@@ -84,7 +81,7 @@ class SummaryControls:
         )
 
     def texts(self, values: Values) -> tuple[str, str, str, list[str]]:
-        """The document, the reference, the pasted summary and notes. Only the first is needed."""
+        """Return the document, the reference, the pasted summary, and notes on them."""
         document, reference, pasted = (values[box] or "" for box in self.text_boxes)
         check_length(document, reference, pasted)
         require_text(document, "document")
@@ -196,6 +193,6 @@ class SummaryControls:
 
 
 def is_same_document(before: str, now: str) -> bool:
-    """An edited document still has half of its content words."""
+    """Say whether `now` is an edit of `before`: it keeps half of its content words."""
     old, new = (set(words(text)) - STOP_WORDS for text in (before, now))
     return 2 * len(old & new) >= len(old)

@@ -57,7 +57,7 @@ class Request:
 
     @property
     def summary_options(self) -> SummaryOptions:
-        """The checker that was chosen also mends."""
+        """The options, with the chosen checker as the model that mends."""
         return replace(self.options, checker=self.checker or None)
 
     @property
@@ -74,10 +74,9 @@ class SideBySide(Job):
     notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        titles = [
-            *(model_title(s.name) for s in self.request.systems),
-            *["Pasted summary"] * bool(self.pasted),
-        ]
+        titles = [model_title(system.name) for system in self.request.systems]
+        if self.pasted:
+            titles.append("Pasted summary")
         if not titles:
             raise core.InputError("Choose a model, or paste a summary to look at.")
         self.cards = [Card(title, status="Waiting", busy=True) for title in titles]
@@ -86,10 +85,10 @@ class SideBySide(Job):
 
     def gpu_seconds(self) -> float:
         seconds = len(self.cards) * (3 + len(self.document) / _CHARACTERS_A_GPU_SECOND)
-        return seconds * self.request.needs_model
+        return seconds if self.request.needs_model else 0
 
     def run(self) -> None:
-        """Cards are replaced as they become ready, the quickest first."""
+        """Fill in each card as its summary becomes ready, and then add the slower scores."""
         request = self.request
         if self.pasted:
             self._show(-1, core.Summary(text=self.pasted, model="pasted", signature=""))
@@ -115,7 +114,7 @@ class SideBySide(Job):
         return [card.row for card in self.cards if card.row and card.text is not None]
 
     def settled_cards(self) -> list[Card]:
-        """As they stand once the job has ended, perhaps early."""
+        """Return the cards of a job that has ended, with any busy one marked as stopped."""
         unchecked = "Stopped before the check, so this summary is not checked."
         return [
             replace(c, status=unchecked if c.row else "Stopped", busy=False) if c.busy else c
@@ -129,7 +128,7 @@ class SideBySide(Job):
         row = summary_fields(self._record, summary, timed=bool(summary.signature))
         row = {**self._scored(row, None), "signature": summary.signature}
         waits = bool(self.request.checker and summary.text)
-        self._update(index, row=row, status="Waiting for the check" * waits, busy=waits)
+        self._update(index, row=row, status="Waiting for the check" if waits else "", busy=waits)
 
     def _try_to_score(self, index: int, metrics: Sequence[str], otherwise: str) -> None:
         row = self.cards[index].row or {}
@@ -202,7 +201,7 @@ class FileSummaries(FileJob):
         if any((record.reference or "").strip() for record in records):
             metrics += ["rouge", *request.extra_metrics]
         if any(record.document for record in records):
-            metrics += ["novelty", *JUDGED_METRICS * bool(request.checker)]
+            metrics += ["novelty", *JUDGED_METRICS] if request.checker else ["novelty"]
         self.finished = core.compare_systems(
             table,
             self.folder,

@@ -57,10 +57,14 @@ def _add_side_by_side(controls: SummaryControls, example: Values) -> None:
         return results.show(Result(report, job.rows(), made_from=job.made_from))
 
     connect_job(
-        [controls.run.click], controls.inputs, results.outputs,
+        [controls.run.click],
+        controls.inputs,
+        results.outputs,
         start=lambda values: SideBySide(controls.request(values), *controls.texts(values)),
-        progress=progress, finish=finish, stop=controls.stop.click,
-    )  # fmt: skip
+        progress=progress,
+        finish=finish,
+        stop=controls.stop.click,
+    )
 
 
 def _add_candidates(controls: SummaryControls) -> None:
@@ -83,7 +87,11 @@ def _add_candidates(controls: SummaryControls) -> None:
         return {status: "", **results.show(result)}
 
     connect_job(
-        [run.click], controls.inputs, [status, *results.outputs], stop=stop.click, finish=finish,
+        [run.click],
+        controls.inputs,
+        [status, *results.outputs],
+        stop=stop.click,
+        finish=finish,
         start=lambda values: Ranking(controls.request(values), *controls.texts(values)[:2]),
         progress=lambda _, wait: {status: in_page(draw_busy(wait or "Writing and scoring them"))},
-    )  # fmt: skip
+    )

@@ -71,9 +71,11 @@ def space(tiny, tmp_path_factory):
         with running_app(**settings) as (direct, _):
             proxy.port = int(direct.rpartition(":")[2])
             yield SimpleNamespace(
-                address=f"{proxy.url}{proxy.prefix}/", direct=direct, scheduler=scheduler,
+                address=f"{proxy.url}{proxy.prefix}/",
+                direct=direct,
+                scheduler=scheduler,
                 worker_imports=home / "imports",
-            )  # fmt: skip
+            )
 
 
 @pytest.fixture(scope="module")

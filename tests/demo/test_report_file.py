@@ -22,12 +22,15 @@ def folder(tmp_path_factory):
     reference = " ".join(WORDS)
     rows = [
         {
-            "id": f"r{n}", "document": f"{reference}. Mark{n}x </noscript>{HOSTILE}",
-            "reference": reference, "desk": "even" if n % 2 == 0 else "odd",
-            "rising": " ".join(WORDS[: n % 12 + 1]), "steady": " ".join(WORDS[:6]) + ".",
+            "id": f"r{n}",
+            "document": f"{reference}. Mark{n}x </noscript>{HOSTILE}",
+            "reference": reference,
+            "desk": "even" if n % 2 == 0 else "odd",
+            "rising": " ".join(WORDS[: n % 12 + 1]),
+            "steady": " ".join(WORDS[:6]) + ".",
         }
         for n in range(24)
-    ]  # fmt: skip
+    ]
     out = tmp_path_factory.mktemp("report")
     core.compare_systems(rows, out, predictions=["rising", "steady"], metrics="rouge")
     return out

@@ -13,7 +13,7 @@ from accelerate import Accelerator
 from filelock import FileLock
 
 from core.console import progress_bar
-from core.cross_dataset.cells import REFERENCES, Cell, Place, by_measure
+from core.cross_dataset.cells import REFERENCES, Cell, CellKey, by_measure
 from core.cross_dataset.loading import MARK, RESULTS_FILE, cell_row, header_row
 from core.data.journal import (
     read_journal,
@@ -108,21 +108,21 @@ class Runner:
             )
         self.accelerator.wait_for_everyone()
 
-    def _cell_ids(self) -> Iterator[Place]:
-        yield from ((REFERENCES, None, test) for test in self.corpora)
+    def _cell_ids(self) -> Iterator[CellKey]:
+        yield from (CellKey(REFERENCES, None, test) for test in self.corpora)
         for train in (None, *self.corpora):
             for name, system in self.config.systems.items():
                 if system.learns == bool(train) and (not system.models or train in system.models):
-                    yield from ((name, train, test) for test in self.corpora)
+                    yield from (CellKey(name, train, test) for test in self.corpora)
 
-    def _locate(self, cell_id: Place, version: list[str] | None = None) -> tuple[Path, str]:
+    def _locate(self, cell_id: CellKey, version: list[str] | None = None) -> tuple[Path, str]:
         """Return the folder of a cell's summaries, and a digest of all that the cell depends on."""
         name, train, test = cell_id
         writing = digest(self.systems.key(name, train, version), self.corpora[test].test_key)
         folder = self.out / "outputs" / name / f"{train or 'any'}-{test}-{writing}"
         return folder, digest(writing, self.scorer.key)
 
-    def _fill(self, cell_id: Place, writer: Writer) -> dict[str, Any]:
+    def _fill(self, cell_id: CellKey, writer: Writer) -> dict[str, Any]:
         name, train, test = cell_id
         documents, title = self.corpora[test].test, f"{name}, {train or 'untrained'}, on {test}"
         folder, key = self._locate(cell_id)
@@ -187,7 +187,7 @@ class Runner:
                 write_journal(self.out / RESULTS_FILE, [self._header(), *filter(None, current)])
         self.accelerator.wait_for_everyone()
 
-    def _finished(self) -> set[Place]:
+    def _finished(self) -> set[CellKey]:
         return {_cell_id(c) for c in self._published() if self.keys.get(_cell_id(c)) == c["key"]}
 
     def _published(self) -> list[dict[str, Any]]:
@@ -232,9 +232,9 @@ class Runner:
         return header_row(list(self.corpora), list(config.systems), ceilings, settings, notes)
 
 
-def _cell_id(cell: ResultRow) -> Place:
-    return cell["system"], cell["train"], cell["test"]
+def _cell_id(cell: ResultRow) -> CellKey:
+    return CellKey(cell["system"], cell["train"], cell["test"])
 
 
-def _store_key(cell_id: Place, key: str) -> str:
+def _store_key(cell_id: CellKey, key: str) -> str:
     return "/".join(map(str, (*cell_id, key)))

@@ -136,16 +136,26 @@ def test_slices_are_values_or_thirds():
     assert slice_groups(["x", " y", "", "x"]) == {"x": [0, 3], "y": [1], "(empty)": [2]}
     thirds = slice_groups([str(n) for n in range(15)])
     assert {name: len(rows) for name, rows in thirds.items()} == {
-        "0 to 4": 5, "5 to 9": 5, "10 to 14": 5,
-    }  # fmt: skip
+        "0 to 4": 5,
+        "5 to 9": 5,
+        "10 to 14": 5,
+    }
     assert slice_groups([f"name {n}" for n in range(15)]) == {}
 
 
 def test_a_spent_budget_is_not_a_victim_that_held():
     row = {
-        "id": 1, "status": "budget", "reason": "", "text": "Good.", "edits": [], "queries": 5,
-        "seconds": 1, "words_changed": 0, "similarity": 1, "signature": "",
-    }  # fmt: skip
+        "id": 1,
+        "status": "budget",
+        "reason": "",
+        "text": "Good.",
+        "edits": [],
+        "queries": 5,
+        "seconds": 1,
+        "words_changed": 0,
+        "similarity": 1,
+        "signature": "",
+    }
     assert "The queries ran out" in draw_attack(row) and "victim held" not in draw_attack(row)
     assert "do not show that the victim holds" in attack_findings(build_report([row]))[-1]
 
@@ -204,13 +214,15 @@ def test_probe_findings_say_what_the_errors_have_in_common():
 
 
 def study(measure, **scores):
-    return core.load_study([
-        {"system": system, "train": train, "test": test, "id": n, measure: score}
-        for system, values in scores.items()
-        for train in "xy"
-        for test in "xy"
-        for n, score in enumerate(values)
-    ])  # fmt: skip
+    return core.load_study(
+        [
+            {"system": system, "train": train, "test": test, "id": n, measure: score}
+            for system, values in scores.items()
+            for train in "xy"
+            for test in "xy"
+            for n, score in enumerate(values)
+        ]
+    )
 
 
 def test_a_study_shows_ties_and_ranks_the_least_repetition_first():
@@ -236,10 +248,16 @@ def test_a_study_of_one_data_set_says_nothing_of_other_data():
 
 def test_an_upload_stands_beside_ours_and_its_cells_show_their_summaries():
     rows = [
-        {"system": "mine", "train": "XSum", "test": "XSum", "id": n, "reference": "a b c",
-         "prediction": text}
+        {
+            "system": "mine",
+            "train": "XSum",
+            "test": "XSum",
+            "id": n,
+            "reference": "a b c",
+            "prediction": text,
+        }
         for n, text in enumerate(["a b c", "a b", "a", "<z>"])
-    ]  # fmt: skip
+    ]
     ours, theirs = core.load_study(), core.load_study(rows)
     match = guess_measure(ours, theirs, "rouge1")
     both = beside(ours, theirs, "rouge1", match, guess_datasets(ours, theirs))

@@ -14,14 +14,17 @@ def study(gain, failed=()):
     chance, ids = random.Random(0), list(map(str, range(50)))
     cells = [
         Cell(
-            system=system, train=train, test=test, ids=ids,
+            system=system,
+            train=train,
+            test=test,
+            ids=ids,
             scores={"rouge1": [mean + chance.choice((-1, 1)) * (n % 2) for n in range(50)]},
             failed_to_learn=system == "plain" and train == test and train in failed,
         )
         for system, mean in (("plain", 20), ("copier", 20 + gain))
         for train in DATASETS
         for test in DATASETS
-    ]  # fmt: skip
+    ]
     kinds = {"plain": {"kind": "l2l"}, "copier": {"kind": "l2l-ptr"}}
     return Study(datasets=DATASETS, systems=tuple(kinds), settings={"systems": kinds}, _cells=cells)
 
