@@ -93,7 +93,7 @@ def draw_heatmap(
 
     head = tag(
         "tr",
-        tag("td", "Trained on ↓ tested on →"),
+        tag("td", tag("div", "Tested on →"), tag("div", "Trained on ↓")),
         (tag("th", tag("span", name), scope="col") for name in datasets),
     )
     body = (

@@ -61,6 +61,7 @@ class StudyTab:
     def __init__(self) -> None:
         self.ours, self.visits, self.user = core.load_study(), VISITS.get(), gr.State()
         self.is_private = gr.Checkbox(visible="hidden")
+        self.drawn = gr.State()  # the controls' values that the result on show was drawn for
         upload_panel = gr.Accordion("Your own results, beside ours", open=False)
         run_panel = gr.Accordion("Run a small study of your own systems", open=False)
         self.status = html_view(elem_id="study-status")
@@ -71,7 +72,7 @@ class StudyTab:
         first = self._result(None, {name: box.value for name, box in self.controls.items()})
         self.results = ResultView("study", "cross-dataset", first)
         self.outputs = [
-            *(self.user, self.is_private, self.status, *self.controls.values()),
+            *(self.user, self.drawn, self.is_private, self.status, *self.controls.values()),
             *(*self.matching.boxes, *self.results.outputs),
         ]
         with upload_panel:
@@ -93,15 +94,20 @@ class StudyTab:
             self.controls |= {
                 "datasets": gr.CheckboxGroup(label="Data sets", **offers["datasets"]),
                 "scale": gr.Radio(["Raw", "Normalised"], value="Raw", label="Scale", info=_SCALE),
-                "failed": gr.Checkbox(label="Show the systems that failed to learn", info=_FAILED),
             }
+        label = "Show the systems that failed to learn"
+        self.controls["failed"] = gr.Checkbox(label=label, info=_FAILED)
 
     def _connect_controls(self) -> None:
-        def redraw(values: Values) -> dict[Any, Any]:
+        def redraw(is_forced: bool, values: Values) -> Any:
             chosen = {name: values[box] for name, box in self.controls.items()}
-            if result := self._result(values[self.user], chosen):
-                return self.results.show(result)
-            return self.results.show_only(draw_line("Choose a data set.", "note.error"))
+            if chosen == values[self.drawn] and not is_forced:
+                return gr.skip()
+            if not chosen["datasets"]:
+                advice = draw_line("Choose a data set.", "note.error")
+                return {self.drawn: chosen, **self.results.show_only(advice)}
+            result = self._result(values[self.user], chosen)
+            return {self.drawn: chosen, **self.results.show(result)} if result else gr.skip()
 
         def rematch(is_answer: bool, values: Values) -> Any:
             user, measure = values[self.user], values[self.controls["measure"]]
@@ -124,13 +130,14 @@ class StudyTab:
             note = in_page(draw_line(_NOT_IN_LINK, "note"))
             return {self.status: note} if PRIVATE_VIEW in query else gr.skip()
 
-        inputs, results = {*self.controls.values(), self.user}, self.results.outputs
+        inputs = {*self.controls.values(), self.user, self.drawn}
+        results = [*self.results.outputs, self.drawn]
         changes = [control.change for control in self.controls.values()]
-        gr.on(changes, redraw, inputs, results, **_UNCHECKED)
+        gr.on(changes, partial(redraw, False), inputs, results, **_UNCHECKED)
         boxes = [*self.matching.boxes, self.controls["system"], self.controls["against"]]
         answers = [box.input for box in self.matching.boxes]
         gr.on(answers, partial(rematch, True), {*inputs, *boxes}, boxes, **_UNCHECKED).then(
-            redraw, inputs, results, **_UNCHECKED
+            partial(redraw, True), inputs, results, **_UNCHECKED
         )
         self.controls["measure"].input(partial(rematch, False), inputs, boxes, **_UNCHECKED)
         self.visits.opened.then(
@@ -246,14 +253,16 @@ class StudyTab:
         """Return the updates that open the visitor's study, or ours if `user` is None."""
         self.visits.keep_only(Visit.parse(visit), "study", user)
         offers = self._offers(user)
-        result = self._result(user, {name: offer["value"] for name, offer in offers.items()})
+        chosen = {name: offer["value"] for name, offer in offers.items()}
+        result = self._result(user, chosen)
         assert result is not None
         note = f"{user.name} is below. Check how its names match ours." if user else ""
         return {
             **{self.controls[name]: gr.update(**offer) for name, offer in offers.items()},
-            **(self.matching.filled(user, offers["measure"]["value"]) if user else {}),
+            **(self.matching.filled(user, chosen["measure"]) if user else {}),
             **self.results.show(result),
             self.user: user,
+            self.drawn: chosen,
             self.is_private: bool(user),
             self.status: in_page(draw_line(note, "verdict.yours")),
         }
@@ -280,17 +289,19 @@ class StudyTab:
         }
 
     def _result(self, user: UserStudy | None, chosen: Values) -> Result | None:
-        """Return the report on the controls' values, or None if no data set is chosen."""
+        """Return the report on the controls' values, or None if some are of another study."""
         study = user.study if user else self.ours
-        measure = chosen["measure"] if chosen["measure"] in study.measures else study.measures[0]
-        if not (datasets := [name for name in study.datasets if name in chosen["datasets"]]):
+        measure, datasets = chosen["measure"], chosen["datasets"]
+        if measure not in study.measures or not {*datasets} <= {*study.datasets}:
             return None
         shown = user.beside_ours(measure) if user else study
+        if chosen["system"] not in shown.systems or chosen["against"] not in ("", *shown.systems):
+            return None
         view = View(
-            shown.only(datasets),
+            shown.only(name for name in study.datasets if name in datasets),
             (user and user.match(measure).ours) or measure,
-            chosen["system"] if chosen["system"] in shown.systems else study.systems[-1],
-            chosen["against"] if chosen["against"] in shown.systems else "",
+            chosen["system"],
+            chosen["against"],
             normalised=chosen["scale"] == "Normalised",
             shows_failed=bool(chosen["failed"]),
         )
