@@ -2,9 +2,11 @@
 
 import re
 
+import gradio as gr
 import pytest
 from playwright.sync_api import expect
 
+from demo.address import Choices
 from tests.demo.browsing import downloaded, needs_browser, overflow, press
 
 pytestmark = needs_browser
@@ -49,10 +51,11 @@ def test_a_tab_and_its_choices_survive_reload_and_back(page):
     expect(page.get_by_label("As in the paper")).to_be_checked()
 
 
-def test_a_link_to_unknown_choices_says_so_and_shows_our_study(page, address):
-    page.goto(f"{address}?tab=cross-dataset&system=theirs&datasets=Minutes")
-    expect(page.locator(".toast-body").first).to_contain_text("that this page does not offer")
-    expect(page.locator("#study .heatmap").first.locator(".cell")).to_have_count(25)
+def test_a_link_to_unknown_choices_says_so_and_keeps_the_usual_ones(monkeypatch):
+    monkeypatch.setattr(gr, "Warning", (warnings := []).append)
+    box = gr.CheckboxGroup(["a", "b"], value=["a", "b"], label="Data sets")
+    assert Choices({"datasets": box}).restored({"datasets": ["Minutes"]}) == {box: ["a", "b"]}
+    assert warnings == ["The link asks for “Data sets” that this page does not offer."]
 
 
 def test_a_result_is_hidden_with_another_input_and_marked_with_other_settings(page):
