@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -38,9 +37,7 @@ class ChatModel(LanguageModel):
 
     def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
         super().__init__(ref)
-        hardware = choose_hardware(device, precision)
-        if hardware.precision == "int8":  # only our own networks have int8 layers
-            hardware = replace(hardware, precision="fp32")
+        hardware = choose_hardware(device, precision).without_int8()
         self.hardware, self.concurrency = hardware, hardware.batch_rows
         self.model, self.tokenizer = _load(ref.location, hardware)
         self.context = min(self.tokenizer.window, context_limit())
@@ -147,8 +144,7 @@ def _load(name: str, hardware: Hardware) -> tuple[tuple[Any, Tokenizer], int]:
     tokenizer = Tokenizer(name if has_tokenizer else base, load_config(base).get_text_config())
     if not tokenizer.wrapped.chat_template:
         raise ModelError(f"{name} has no chat template: use its instruct or chat version.")
-    dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
-    model = load_weights(base, transformers.AutoModelForCausalLM, dtype)
+    model = load_weights(base, transformers.AutoModelForCausalLM, hardware.dtype)
     model = (adapter.merged_into(model) if adapter else model).to(hardware.device)
     configured = model.generation_config.eos_token_id
     ends = {tokenizer.wrapped.eos_token_id}  # many configs lack the template's end

@@ -3,7 +3,7 @@
 import logging
 import os
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import torch
@@ -58,11 +58,18 @@ class Hardware:
         """How many rows are scored or attacked together. One is enough to keep a CPU busy."""
         return self.batch_rows if self.padded else 1
 
+    def without_int8(self) -> "Hardware":
+        """Return this with fp32 in place of int8, for a model that has no int8 layers."""
+        return replace(self, precision="fp32") if self.precision == "int8" else self
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type of the weights that are not rounded to int8."""
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
     @property
     def attention_dtype(self) -> torch.dtype:
-        if self.precision == "bf16" or (self.precision == "int8" and has_fast_bf16("cpu")):
-            return torch.bfloat16
-        return torch.float32
+        return torch.bfloat16 if self.precision == "int8" and has_fast_bf16("cpu") else self.dtype
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:

@@ -22,9 +22,9 @@ def pack_linear(
     """Return a layer in the hardware's precision. `input_sizes` is as in `quantize`."""
     if hardware.precision == "int8":
         return Int8Linear(*quantize(weight, input_sizes), bias.float().clone(), input_sizes)
-    dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
-    weight, bias = weight.to(hardware.device, dtype), bias.to(hardware.device, dtype, copy=True)
-    if hardware.device == "cpu" and has_onednn_product(dtype):
+    device, dtype = hardware.device, hardware.dtype
+    weight, bias = weight.to(device, dtype), bias.to(device, dtype, copy=True)
+    if device == "cpu" and has_onednn_product(dtype):
         return onednn_product(weight, bias)
     return DenseLinear(weight, bias)
 

@@ -33,11 +33,10 @@ _READS_SOURCE = re.compile(r"\.encoder\.|encoder_attn\.[kv]_proj")
 class Seq2SeqModel:
     def __init__(self, recipe: Recipe, hardware: Hardware) -> None:
         """Load the model. With int8, only the frozen layers that read the source use it."""
-        self.hardware = hardware
+        self.hardware, self.dtype = hardware, hardware.dtype
         start = find_adapter(name := weights_of(recipe.model, "summarizer"))
         name = start.base if start else name
         model = _load_trainable(name)
-        self.dtype = torch.bfloat16 if hardware.precision == "bf16" else torch.float32
         self.transformer = model
         self.saved_as: Any = model
         if recipe.lora_rank:
@@ -57,9 +56,7 @@ class Seq2SeqModel:
                 stack.embed_positions.requires_grad_(False)
         if recipe.lowercase:
             model.generation_config.lowercase = True
-        attending = (
-            replace(hardware, precision="fp32") if hardware.precision == "int8" else hardware
-        )
+        attending = hardware.without_int8()
         network = replace(
             assemble_network(model.config, model.get_parameter, self._make_linear, attending),
             dropout=recipe.dropout,

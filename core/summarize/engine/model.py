@@ -202,11 +202,8 @@ def _backbone(
             packed, settings = pack_network(weights), (weights.config, weights.generation)
             described = _described(name, *settings, weights.tokenizer, packed.network, hardware)
             return (described, packed), weights.nbytes
-        # Only our own network has int8 layers.
-        used = replace(hardware, precision="fp32") if hardware.precision == "int8" else hardware
-        model = whole().to(
-            used.device, torch.bfloat16 if used.precision == "bf16" else torch.float32
-        )
+        used = hardware.without_int8()
+        model = whole().to(used.device, used.dtype)
         return (describe_model(name, model, model, used), None), weight_bytes(model)
 
     key = ("seq2seq", name, revision(name), hardware, merged and revision(merged.name))
