@@ -14,11 +14,12 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import core
 from core.data.journal import read_journal
+from core.faithfulness.checker import FaithfulnessChecker
 from core.summarize.engine import model as engine
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
 from training.cli import main
-from training.summarizer import trainer, validation
+from training.summarizer import support, trainer, validation
 from training.summarizer.candidates import read_candidates
 from training.summarizer.examples import without_boilerplate
 
@@ -316,8 +317,16 @@ def test_support_first_reorders_candidates_and_validation_counts_it(
         seen.append(positives)
         return tokenize(self, index, epoch, positives)
 
+    def load_checker(model, device, precision="auto"):
+        precisions.add(precision)
+        return FaithfulnessChecker(model, device, precision)
+
+    precisions = set()
     monkeypatch.setattr(trainer.SummarizerLearner, "_tokenize", spy)
+    for module in (support, validation):
+        monkeypatch.setattr(module, "FaithfulnessChecker", load_checker)
     done = run(main, *arguments("run", checker=f"{judge}:odd"), "--variant=supported")
+    assert precisions == {"fp32"}
     assert done.status == 0 and "% supported" in done.err
     assert "Checking the candidates comes on top" in done.err
     stored = read_candidates(tmp_path / "run" / "candidates")

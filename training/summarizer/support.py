@@ -17,6 +17,7 @@ from core.text.spans import word_spans
 from training.processes import one_writer
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example
+from training.summarizer.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +31,12 @@ def is_supported(summary: str, document: str, checker: FaithfulnessChecker) -> b
 def rank_by_support(
     candidates: Mapping[str, Sequence[Candidate]],
     examples: Sequence[Example],
-    checker_name: str,
+    recipe: Recipe,
     folder: Path,
     accelerator: Accelerator,
 ) -> dict[str, list[Candidate]]:
     """Rank supported candidates first. Verdicts are cached in a folder for each checker."""
-    checker = FaithfulnessChecker(checker_name, str(accelerator.device))
+    checker = FaithfulnessChecker(recipe.checker, str(accelerator.device), recipe.precision)
     digest = hashlib.sha256(checker.signature.encode()).hexdigest()[:12]
     documents = {example.key: example.document for example in examples}
 

@@ -96,7 +96,7 @@ class SummarizerLearner(Learner):
         self.candidates = ensure_candidates(examples, recipe, folder, accelerator)
         if recipe.support_first:
             self.candidates = rank_by_support(
-                self.candidates, examples, recipe.checker, folder, accelerator
+                self.candidates, examples, recipe, folder, accelerator
             )
         if not is_dry_run():  # which would count the loading again for every batch
             MODELS.clear()

@@ -31,18 +31,19 @@ def validate(
     folder: Path, examples: Sequence[Example], recipe: Recipe, accelerator: Accelerator
 ) -> dict[str, Any]:
     """Return the scores of the model in a folder, which is loaded as users will load it."""
-    summarizer = load_summarizer(folder, precision=recipe.precision, device=str(accelerator.device))
+    device = str(accelerator.device)
+    summarizer = load_summarizer(folder, precision=recipe.precision, device=device)
     options = SummaryOptions(long_documents="cut", keep_to_source=False, prefer_supported=False)
     share = list(range(len(examples)))[accelerator.process_index :: accelerator.num_processes]
     documents = [examples[index].document for index in share]
-    size, written = Hardware(str(accelerator.device), "fp32").batch_rows, []
+    size, written = Hardware(device, "fp32").batch_rows, []
     with progress_bar("Validation", accelerator.is_main_process) as progress:
         for index, summary in zip(share, summarizer.stream(documents, options, size), strict=True):
             written.append((index, summary.text))
             progress(len(written), len(share))
     texts, passes = [text for _, text in sorted(gather_object(written))], None
     if recipe.support_first:
-        checker = FaithfulnessChecker(recipe.checker, str(accelerator.device))
+        checker = FaithfulnessChecker(recipe.checker, device, recipe.precision)
         pairs = [(text, example.document) for text, example in zip(texts, examples, strict=True)]
         passes = shared_map(lambda pair: is_supported(*pair, checker), pairs, accelerator)
     MODELS.clear()  # training needs the memory back
