@@ -12,7 +12,7 @@ from accelerate.utils import gather_object
 from core.runs.store import locked
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 @contextmanager
@@ -36,8 +36,8 @@ def publish(folder: Path, fill: Callable[[Path], None], accelerator: Accelerator
 
 
 def shared_map(
-    work: Callable[[Item], Result], items: Sequence[Item], accelerator: Accelerator
-) -> list[Result]:
+    work: Callable[[Item], Output], items: Sequence[Item], accelerator: Accelerator
+) -> list[Output]:
     share = range(accelerator.process_index, len(items), accelerator.num_processes)
     found = dict(gather_object([(number, work(items[number])) for number in share]))
     return [found[number] for number in range(len(items))]

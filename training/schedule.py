@@ -11,7 +11,7 @@ from core.errors import InputError
 
 log = logging.getLogger(__name__)
 
-Row = TypeVar("Row")
+Item = TypeVar("Item")
 
 _ENOUGH_ROWS = 200
 
@@ -60,11 +60,11 @@ class Schedule:
 
 
 def hold_out(
-    rows: Sequence[Row],
-    validation: Sequence[Row] | int,
-    text_of: Callable[[Row], Hashable],
+    rows: Sequence[Item],
+    validation: Sequence[Item] | int,
+    text_of: Callable[[Item], Hashable],
     seed: int = 0,
-) -> tuple[list[Row], list[Row]]:
+) -> tuple[list[Item], list[Item]]:
     """Return training and validation rows that share no text. A number draws so many rows."""
     if isinstance(validation, int):
         validation = random.Random(seed).sample(rows, max(1, validation))

@@ -28,7 +28,7 @@ _BLANK = ("", "na", "nan", "none", "null")
 _FILL_IN = "If its cell was merged with the one above, repeat the name in each row."
 
 
-class _Entry(NamedTuple):
+class _TableEntry(NamedTuple):
     row_label: str
     key: CellKey
     document: str | None
@@ -56,15 +56,15 @@ class _Reader:
         self._spellings: dict[tuple[bool, str], str] = {}
         self._learns: dict[str, bool] = {}  # by system
 
-    def scores(self) -> Iterator[_Entry]:
+    def scores(self) -> Iterator[_TableEntry]:
         """Yield an entry for each row of a table that has columns of scores."""
         for row_label, row in self._rows():
             key = self._cell_key(row, row_label, self._text(row, "train"), self._text(row, "test"))
-            yield _Entry(
+            yield _TableEntry(
                 row_label, key, self._text(row, "id") or None, self._scores(row, row_label)
             )
 
-    def printed_matrix(self) -> Iterator[_Entry]:
+    def printed_matrix(self) -> Iterator[_TableEntry]:
         """Yield an entry for each cell of a matrix, without its margins."""
         for row_label, row in self._rows():
             down = cell_text(row.values.get(self.layout.names)) or ""
@@ -73,7 +73,9 @@ class _Reader:
                 measure = measure_named(self._text(row, "measure") or self.layout.matrix_measure)
                 scores = {measure: require_number(row.values.get(column), row_label, column)}
                 train, test = (column, down) if self.layout.is_transposed else (down, column)
-                yield _Entry(row_label, self._cell_key(row, row_label, train, test), None, scores)
+                yield _TableEntry(
+                    row_label, self._cell_key(row, row_label, train, test), None, scores
+                )
 
     def outputs(
         self,
@@ -81,7 +83,7 @@ class _Reader:
         metrics: str | Sequence[str] | None,
         options: ScoreOptions,
         sample: int | None,
-    ) -> Iterator[_Entry]:
+    ) -> Iterator[_TableEntry]:
         """Yield an entry for each summary, which is scored here, and one for each reference."""
         needs = {"rouge": "reference", "bias": "document"}
         usual = [metric for metric, role in needs.items() if role in found.roles]
@@ -108,18 +110,18 @@ class _Reader:
                     raise NoAnswer("The prediction is missing.")
                 answer = answer_in(prediction, texts.get("document", ""))
             except NoAnswer as error:
-                yield _Entry(row_label, key, row_id, {}, problem=str(error))
+                yield _TableEntry(row_label, key, row_id, {}, problem=str(error))
             else:
                 texts = {**texts, **present_texts(prediction=answer)}
                 scores = {m: v for m, v in scorer.row(texts)[0].items() if m not in DETAIL_FIELDS}
                 problem = None if one_line(answer) else "The summary is empty."
-                yield _Entry(
+                yield _TableEntry(
                     row_label, key, row_id, scores | self._scores(row, row_label), texts, problem
                 )
             if {"reference", "document"} <= texts.keys() and (key.test, row_id) not in profiled:
                 profiled.add((key.test, row_id))
                 profile = bias.BiasMeter(texts["document"]).measure(texts["reference"])
-                yield _Entry(row_label, CellKey(REFERENCES, None, key.test), row_id, profile)
+                yield _TableEntry(row_label, CellKey(REFERENCES, None, key.test), row_id, profile)
 
     def _scores(self, row: Row, row_label: str) -> dict[str, float | None]:
         columns = self.layout.measures
@@ -159,7 +161,7 @@ class _Reader:
         return self._spellings.setdefault((is_system, plain), one_line(name))
 
 
-def _gather(entries: Iterator[_Entry]) -> list[Cell]:
+def _gather(entries: Iterator[_TableEntry]) -> list[Cell]:
     """Group the entries into cells. An entry that repeats another raises `InputError`."""
     found: dict[CellKey, dict[str | None, dict[str, float | None]]] = defaultdict(dict)
     examples: dict[CellKey, dict[str, Mapping[str, str]]] = defaultdict(dict)

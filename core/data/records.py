@@ -59,15 +59,15 @@ class InputRow:
         return ()
 
 
-Item = TypeVar("Item", bound=InputRow)
+TaskRow = TypeVar("TaskRow", bound=InputRow)
 
 
-class InputRows(list[Item]):
+class InputRows(list[TaskRow]):
     """A task's rows, with each role's columns and a one-line `description` of what was read."""
 
     def __init__(
         self,
-        rows: Iterable[Item],
+        rows: Iterable[TaskRow],
         table: Table,
         roles: Mapping[str, Sequence[str]],
         notes: Iterable[str] = (),

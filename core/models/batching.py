@@ -24,7 +24,7 @@ from core.errors import check_stop, is_out_of_memory, stoppable
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 # Calls wait so many seconds for a row that is still at work. It may be waiting for one of them.
@@ -45,18 +45,18 @@ class Batcher:
 
     def map(
         self,
-        work: Callable[[list[Item]], Iterable[Result]],
+        work: Callable[[list[Item]], Iterable[Output]],
         items: Sequence[Item],
         lengths: Sequence[int],
         undo: Callable[[], None] | None = None,
-    ) -> list[Result]:
+    ) -> list[Output]:
         """Return `work`'s result for each item, in the items' order.
 
         If a batch that runs out of memory can leave a trace, as in gradients, give `undo`. It is
         then called, and all the work begins again.
         """
         order = sorted(range(len(items)), key=lambda index: -lengths[index])
-        results: dict[int, Result] = {}
+        results: dict[int, Output] = {}
         while (done := len(results)) < len(items):
             if done:
                 check_stop()
@@ -109,8 +109,8 @@ def batched(method: Method) -> Method:
 
 
 def in_flight(
-    function: Callable[[Item], Result], items: Iterable[Item], count: int, merges: bool = True
-) -> Generator[Result, None, None]:
+    function: Callable[[Item], Output], items: Iterable[Item], count: int, merges: bool = True
+) -> Generator[Output, None, None]:
     """Yield `function`'s result for each item in order, with up to `count` under way at once.
 
     Their `batched` calls are merged, unless `merges` is false, and run on the caller's thread,
@@ -121,16 +121,16 @@ def in_flight(
         return
     abandoned, pool = threading.Event(), ThreadPoolExecutor(count)
     posted: SimpleQueue[_Call | None] = SimpleQueue()
-    rows: deque[Future[Result]] = deque()
+    rows: deque[Future[Output]] = deque()
     calls: list[_Call] = []
 
-    def run(item: Item) -> Result:
+    def run(item: Item) -> Output:
         if merges:
             _CALLS.set(posted)
         with stoppable(abandoned.is_set):
             return function(item)
 
-    def next_result() -> Result:
+    def next_result() -> Output:
         while not rows[0].done():
             check_stop()
             if len(calls) < min(count, sum(not row.done() for row in rows)):
@@ -170,7 +170,7 @@ def _answer_commonest(calls: Sequence[_Call]) -> list[_Call]:
     return [call for call in calls if call.key != key]
 
 
-def await_result(future: "Future[Result]") -> Result:
+def await_result(future: "Future[Output]") -> Output:
     """Return a future's result, unless the work is told to stop before it is ready."""
     try:
         while not wait([future], 0.1).done:

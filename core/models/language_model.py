@@ -25,7 +25,7 @@ from core.text.replies import NoAnswer, answer_in, has_thought
 announcements = logging.getLogger("core.announcements")
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 LABEL_TOKENS = 32  # the longest reply from a classifier
 
@@ -193,7 +193,7 @@ class LanguageModel(ABC):
         one_hot = {name: float(name == label) for name in labels}
         return Verdict(one_hot, False, None if label else reply.text, reply.usage)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(self, function: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
         """Yield the results in order, with up to `concurrency` calls under way at once."""
         return in_flight(function, items, self.concurrency, merges=not self.ref.is_remote)
 

@@ -19,13 +19,13 @@ from core.text.language import assumed_language, language_of
 
 log = logging.getLogger(__name__)
 
-Input = TypeVar("Input", bound=InputRow)
+TaskRow = TypeVar("TaskRow", bound=InputRow)
 
 KEY_FIELD = "input_digest"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(Generic[Input]):
+class Task(Generic[TaskRow]):
     """A job over rows. It states its input, signature and work, and the runner does the rest.
 
     Attributes:
@@ -40,14 +40,14 @@ class Task(Generic[Input]):
         sharded: Whether processes that were launched together share the rows.
     """
 
-    records: Sequence[Input]
+    records: Sequence[TaskRow]
     signature: Signature
-    work: Callable[[Sequence[Input]], Iterable[ResultRow]]
-    failure: Callable[[Input], ResultRow]
+    work: Callable[[Sequence[TaskRow]], Iterable[ResultRow]]
+    failure: Callable[[TaskRow], ResultRow]
     is_text: Callable[[str], bool]
     batch_size: int = 1
-    review: Callable[[Input, ResultRow], ResultRow] | None = None
-    announce: Callable[[Sequence[Input]], None] | None = None
+    review: Callable[[TaskRow, ResultRow], ResultRow] | None = None
+    announce: Callable[[Sequence[TaskRow]], None] | None = None
     model: ModelRef | None = None
     language_model: LanguageModel | None = None
     rows_in_flight: int = 1
@@ -68,7 +68,7 @@ def record_key(record: InputRow) -> str:
     return digest([record.id, *record.inputs])
 
 
-def task_rows(task: Task[Input], store: Store) -> Generator[ResultRow, None, None]:
+def task_rows(task: Task[TaskRow], store: Store) -> Generator[ResultRow, None, None]:
     """Yield each record's row, in order. Rows that the store lacks, or that failed, are made."""
     keys = [record_key(record) for record in task.records]
     wanted = {
@@ -102,7 +102,7 @@ def task_rows(task: Task[Input], store: Store) -> Generator[ResultRow, None, Non
             yield task.review(record, row) if task.review else row
 
 
-def _make_and_store(task: Task[Input], store: Store, batch: Sequence[Input]) -> list[ResultRow]:
+def _make_and_store(task: Task[TaskRow], store: Store, batch: Sequence[TaskRow]) -> list[ResultRow]:
     """This runs on the worker's thread, so a reply does not wait for earlier rows to be stored."""
     try:
         results = list(task.work(batch))
@@ -117,7 +117,7 @@ def _make_and_store(task: Task[Input], store: Store, batch: Sequence[Input]) -> 
     return rows
 
 
-def _row(task: Task[Input], record: Input, fields: ResultRow) -> ResultRow:
+def _row(task: Task[TaskRow], record: TaskRow, fields: ResultRow) -> ResultRow:
     is_sampled = fields.get("sampled_replies")
     return {
         "id": record.id,

@@ -38,7 +38,7 @@ _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its sourc
 _MOST_SEARCHES = 3  # for a summary without invented names and numbers
 
 
-Search = tuple[list[int], SearchRules]  # a document's tokens, and the rules for its summary
+DraftRequest = tuple[list[int], SearchRules]  # a document's tokens, and the rules for its summary
 
 
 class Draft(NamedTuple):
@@ -148,7 +148,7 @@ class AbstractiveSummarizer(Summarizer):
         self,
         drafts: list[Draft],
         document: str,
-        search: Search,
+        search: DraftRequest,
         options: SummaryOptions,
         checker: FaithfulnessChecker | None,
     ) -> dict[str, Any]:
@@ -275,7 +275,9 @@ class AbstractiveSummarizer(Summarizer):
         report(Progress(f"Summarized all {total} sections", sections=(total, total)))
         return summaries
 
-    def _drafts(self, documents: Sequence[Search], is_shown: bool = False) -> list[list[Draft]]:
+    def _drafts(
+        self, documents: Sequence[DraftRequest], is_shown: bool = False
+    ) -> list[list[Draft]]:
         """Return each document's finished beams, the likeliest first."""
         fitted = [fit_to_source(rules, len(tokens)) for tokens, rules in documents]
         sources = [self.model.source(tokens) for tokens, _ in documents]

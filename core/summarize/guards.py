@@ -16,7 +16,7 @@ from core.text.claims import Claim, find_claims, points_back
 from core.text.cleaning import is_link_line
 from core.text.spans import word_spans
 
-Tokens = tuple[int, ...]
+TokenIds = tuple[int, ...]
 
 # A trained checker first reads a sentence with a little evidence, which takes a third of the time.
 # The marks were chosen on validation news. They are stricter than the check's own, since a true
@@ -34,7 +34,7 @@ def invented_facts(summary: str, known: KnownForms) -> list[str]:
 
 def bans_for(
     facts: Iterable[str], source: Sequence[int], encode: Callable[[str], list[int]]
-) -> list[Tokens]:
+) -> list[TokenIds]:
     """Each fact's shortest opening that the source lacks.
 
     Banning only a whole word would let the search misspell its end, and banning its first token
@@ -50,7 +50,7 @@ def bans_for(
     return bans
 
 
-def pairs_within_words(document: str, encode: Callable[[str], list[int]]) -> frozenset[Tokens]:
+def pairs_within_words(document: str, encode: Callable[[str], list[int]]) -> frozenset[TokenIds]:
     """Neighbouring tokens of the source's names, which must be allowed to repeat.
 
     A ban on repeated n-grams otherwise makes a model misspell a long name the second time.

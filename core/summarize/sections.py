@@ -6,17 +6,17 @@ from typing import Literal, TypeVar
 
 from core.text.spans import ends_a_sentence, sentence_spans
 
-Token = TypeVar("Token")
+Item = TypeVar("Item")
 Ending = Literal["complete", "trimmed", "unfinished"]
 
 
-def split_into_sections(sentences: Sequence[Sequence[Token]], capacity: int) -> list[list[Token]]:
+def split_into_sections(sentences: Sequence[Sequence[Item]], capacity: int) -> list[list[Item]]:
     """Pack tokenized sentences into sections of about equal size, each within `capacity`."""
     pieces = [
         tokens[i : i + capacity] for tokens in sentences for i in range(0, len(tokens), capacity)
     ]
     left = sum(map(len, pieces))
-    sections: list[list[Token]] = []
+    sections: list[list[Item]] = []
     fair_share = 0.0
     for piece in pieces:
         if (

@@ -42,7 +42,7 @@ class Sentence(NamedTuple):
     labelled: bool  # whether its own text opens with the speaker's name
 
 
-class _Turn(NamedTuple):
+class _TurnStart(NamedTuple):
     start: int
     speaker: str
     labelled: bool = False
@@ -50,7 +50,7 @@ class _Turn(NamedTuple):
 
 def spoken_sentences(text: str, language: str | None = None) -> list[Sentence]:
     """A text's sentences, each with its speaker or sender. No sentence spans two turns."""
-    turns = sorted([_Turn(-1, ""), *(_mail_turns(text) or _dialogue_turns(text))])
+    turns = sorted([_TurnStart(-1, ""), *(_mail_turns(text) or _dialogue_turns(text))])
     starts = [turn.start for turn in turns]
     found: list[Sentence] = []
     previous = None
@@ -66,20 +66,20 @@ def is_mail_header(sentence: str) -> bool:
     return bool(_HEADER.match(sentence) or _QUOTED_MAIL.match(sentence))
 
 
-def _dialogue_turns(text: str) -> list[_Turn]:
+def _dialogue_turns(text: str) -> list[_TurnStart]:
     found = _TURN.finditer(text)
     labels = [own for own in found if not _HEADER.match(own[0]) and not _PROSE.search(own[1])]
     if labels and "\n" not in text.strip():
         labels += _TURN_WITHIN_LINE.finditer(text)
-    turns = [_Turn(label.start(), label[1], labelled=True) for label in labels]
+    turns = [_TurnStart(label.start(), label[1], labelled=True) for label in labels]
     # In prose, a label such as "Update:" speaks for its own line alone.
     if len({turn.speaker for turn in turns}) < 2 or len(turns) < _FEWEST_TURNS * text.count("\n"):
         ends = (text.find("\n", label.end() + 1) for label in labels)
-        turns += [_Turn(end, "") for end in ends if end > 0]
+        turns += [_TurnStart(end, "") for end in ends if end > 0]
     return turns
 
 
-def _mail_turns(text: str) -> list[_Turn]:
+def _mail_turns(text: str) -> list[_TurnStart]:
     """A mail's body belongs to the sender in its header, or else to the name that signs it."""
     headers = list(_HEADER.finditer(text))
     senders = [(own.start(), _sender(own[2])) for own in headers if own[1].lower() == "from"]
@@ -89,15 +89,18 @@ def _mail_turns(text: str) -> list[_Turn]:
         senders.append((start, signature[1]))
         start = signature.end()
     senders.sort()
-    turns = {start: _Turn(start, name) for start, name in senders}
+    turns = {start: _TurnStart(start, name) for start, name in senders}
     starts = [start for start, _ in senders]
     for header in headers if senders else ():
         before = bisect_right(starts, header.start())
         name = senders[before - 1][1] if before else ""
-        turns[header.start()] = _Turn(header.start(), "")
-        turns[header.end()] = _Turn(header.end(), name)
+        turns[header.start()] = _TurnStart(header.start(), "")
+        turns[header.end()] = _TurnStart(header.end(), name)
     for line in _QUOTED_MAIL.finditer(text):
-        turns[line.start()], turns[line.end()] = _Turn(line.start(), ""), _Turn(line.end(), line[1])
+        turns[line.start()], turns[line.end()] = (
+            _TurnStart(line.start(), ""),
+            _TurnStart(line.end(), line[1]),
+        )
     return list(turns.values())
 
 

@@ -23,7 +23,7 @@ from demo.commands.shared import (
     Input,
     LabelMap,
     LineFlags,
-    Prompt,
+    PromptFlag,
     Resume,
     print_table,
     row_reporter,
@@ -86,7 +86,7 @@ def score(
     model: Annotated[
         str | None, typer.Option(help=f"{', '.join(SHIPPED['aspect'])}, {OTHER_MODELS}.")
     ] = None,
-    prompt: Prompt = None,
+    prompt: PromptFlag = None,
     predictions: Annotated[str | None, typer.Option(help="A column, in place of a model.")] = None,
     files: FileFlags,
     sample: Annotated[

@@ -59,7 +59,7 @@ def read_prompt(given: str | None) -> str | None:
     return given
 
 
-Prompt = Annotated[
+PromptFlag = Annotated[
     str | None,
     typer.Option(metavar="TEXT_OR_FILE", help="A chat model's instruction.", callback=read_prompt),
 ]

@@ -17,7 +17,7 @@ from demo.commands.shared import (
     Input,
     PairedLineFlags,
     Precision,
-    Prompt,
+    PromptFlag,
     Resume,
     row_reporter,
 )
@@ -32,7 +32,7 @@ def summarize(
     model: Annotated[
         str, typer.Option(help=f"{', '.join(SHIPPED['summarizer'])}, lead-K, {OTHER_MODELS}.")
     ] = DEFAULT_MODEL,
-    prompt: Prompt = None,
+    prompt: PromptFlag = None,
     files: FileFlags,
     sample: Sample = None,
     lines: PairedLineFlags,

@@ -17,7 +17,7 @@ from core.probe.aspects import POLARITIES
 from core.probe.network_inputs import network_inputs
 from core.probe.tagger import TAGS
 from core.text.spans import Span
-from training.absa.rows import KINDS, AspectSettings, Marked, Split, training_rows
+from training.absa.rows import KINDS, AspectSettings, Marked, SentenceSplit, training_rows
 from training.classifier.learner import HeadLearner
 from training.classifier.networks import NetworkLearner, unpaired
 from training.classifier.rows import Paired
@@ -26,7 +26,7 @@ from training.schedule import advise_on_size
 
 
 def train_aspect_model(
-    settings: AspectSettings, split: Split, out: Path, accelerator: Accelerator
+    settings: AspectSettings, split: SentenceSplit, out: Path, accelerator: Accelerator
 ) -> History:
     rows, held_out = training_rows(settings, split, str(accelerator.device))
     advise_on_size(len(rows), len(held_out))

@@ -50,7 +50,7 @@ KINDS = {
 }
 
 Sentences = Mapping[str, Sequence[Aspect]]
-Split = tuple[Sentences, Sentences]  # for training, and for validation
+SentenceSplit = tuple[Sentences, Sentences]  # for training, and for validation
 
 _MOST_HELD_OUT = 300
 
@@ -89,7 +89,7 @@ class Marked(NamedTuple):
     labels: tuple[tuple[Span, str], ...]
 
 
-def split_sentences(settings: AspectSettings) -> Split:
+def split_sentences(settings: AspectSettings) -> SentenceSplit:
     if settings.consistency and not settings.probes:
         raise InputError("--consistency needs probes: add --adversarial.")
     sentences = list(_read_sentences(settings.data, settings).items())
@@ -103,7 +103,7 @@ def split_sentences(settings: AspectSettings) -> Split:
 
 
 def training_rows(
-    settings: AspectSettings, split: Split, device: str
+    settings: AspectSettings, split: SentenceSplit, device: str
 ) -> tuple[list[Marked | Paired[Marked]], list[Marked]]:
     """Return training and validation rows. Only training gains probes and unprobed sets."""
     sentences, held_out = split

@@ -25,7 +25,7 @@ from core.models.heads import LABELS_FILE, Head, auto_class, classifies_tokens
 from core.models.loading import load_config, load_weights, model_json, quiet_transformers
 from core.models.names import weights_of
 from core.models.tokenizer import Tokenizer
-from training.classifier.rows import FineTuning, LabelledText, Paired, Row
+from training.classifier.rows import FineTuning, LabelledText, Paired, TrainingRow
 from training.frozen import pack_frozen_layers
 from training.loop import Learner, fit
 from training.run_folder import (
@@ -44,7 +44,7 @@ _HEADS = ("pooler", "pre_classifier", "classifier", "classification_head", "scor
 _WARMUP_SHARE = 0.06
 
 
-class HeadLearner(Learner, Generic[Row]):
+class HeadLearner(Learner, Generic[TrainingRow]):
     """An encoder under a new head, or an adapter for these same classes, trained further."""
 
     head: Head
@@ -54,8 +54,8 @@ class HeadLearner(Learner, Generic[Row]):
     # Accuracies on few labels often tie, and an early epoch may know only a sentence's mood.
     later_wins_ties = True
     accelerator: Accelerator
-    rows: Sequence[Row | Paired[Row]]
-    held_out: Sequence[Row]
+    rows: Sequence[TrainingRow | Paired[TrainingRow]]
+    held_out: Sequence[TrainingRow]
 
     def __init__(
         self, settings: FineTuning, labels: Sequence[str], device: Any, frozen_layers: int = 0
@@ -90,16 +90,16 @@ class HeadLearner(Learner, Generic[Row]):
         return model, tokenizer
 
     @abstractmethod
-    def logits(self, rows: Sequence[Row]) -> Iterator[tuple[Tensor, Tensor]]:
+    def logits(self, rows: Sequence[TrainingRow]) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield logits with their true classes, for a few of the rows at a time."""
 
-    def label_count(self, row: Row) -> int:
+    def label_count(self, row: TrainingRow) -> int:
         return 1
 
     def train(
         self,
-        rows: Sequence[Row | Paired[Row]],
-        held_out: Sequence[Row],
+        rows: Sequence[TrainingRow | Paired[TrainingRow]],
+        held_out: Sequence[TrainingRow],
         out: Path,
         accelerator: Accelerator,
     ) -> History:
@@ -137,7 +137,7 @@ class HeadLearner(Learner, Generic[Row]):
                 losses.append(loss.item())
         return {"loss": float(sum(gather_object(losses)))}
 
-    def _losses(self, rows: Sequence[Row | Paired[Row]]) -> Iterator[Tensor]:
+    def _losses(self, rows: Sequence[TrainingRow | Paired[TrainingRow]]) -> Iterator[Tensor]:
         """Yield cross-entropy, plus adversarial logit pairing on pairs (Kannan et al., 2018)."""
         for logits, classes in self.logits([row for row in rows if not isinstance(row, Paired)]):
             yield functional.cross_entropy(logits, classes, reduction="sum")

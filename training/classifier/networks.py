@@ -13,10 +13,10 @@ from core.models.loading import load_config
 from core.models.networks.model import network_on_encoder, network_on_words
 from core.models.tokenizer import Tokenizer
 from training.classifier.learner import ClassifierLearner, HeadLearner, freeze
-from training.classifier.rows import ClassifierSettings, LabelledText, Paired, Row
+from training.classifier.rows import ClassifierSettings, LabelledText, Paired, TrainingRow
 
 
-class NetworkLearner(HeadLearner[Row]):
+class NetworkLearner(HeadLearner[TrainingRow]):
     """The vocabulary comes from `texts`. Without them, the network reads an encoder's states."""
 
     def __init__(
@@ -81,6 +81,6 @@ def classifier_learner(
     return learner
 
 
-def unpaired(rows: Sequence[Row | Paired[Row]]) -> Iterator[Row]:
+def unpaired(rows: Sequence[TrainingRow | Paired[TrainingRow]]) -> Iterator[TrainingRow]:
     for row in rows:
         yield from (row.original, row.edited) if isinstance(row, Paired) else (row,)

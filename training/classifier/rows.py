@@ -17,7 +17,7 @@ from training.schedule import hold_out
 
 log = logging.getLogger(__name__)
 
-Row = TypeVar("Row")
+TrainingRow = TypeVar("TrainingRow")
 
 KINDS = ("encoder", "word-lstm", "esim")
 VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
@@ -80,11 +80,11 @@ class LabelledText(NamedTuple):
     label: str
 
 
-class Paired(NamedTuple, Generic[Row]):
+class Paired(NamedTuple, Generic[TrainingRow]):
     """A row and an edited copy. Their first `shared` labels should get the same logits."""
 
-    original: Row
-    edited: Row
+    original: TrainingRow
+    edited: TrainingRow
     shared: int = 1
 
 

@@ -56,7 +56,7 @@ KINDS = {
     "oracle": Kind(learns=False, is_ceiling=True),
 }
 
-Settings = TypeVar("Settings", "DatasetConfig", "SystemConfig", "MatrixConfig")
+Config = TypeVar("Config", "DatasetConfig", "SystemConfig", "MatrixConfig")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,14 +194,14 @@ def _beside(path: Any, folder: Path | None) -> Any:
     return str(folder / path) if (folder / re.sub(r"(?<=\.py):\w+$", "", path)).exists() else path
 
 
-def _section(kind: type[Settings], entries: Mapping[str, Any], title: str) -> dict[str, Settings]:
+def _section(kind: type[Config], entries: Mapping[str, Any], title: str) -> dict[str, Config]:
     return {
         _checked_name(name): _build(kind, settings, f"{title}.{name}")
         for name, settings in entries.items()
     }
 
 
-def _build(kind: type[Settings], settings: Mapping[str, Any], where: str) -> Settings:
+def _build(kind: type[Config], settings: Mapping[str, Any], where: str) -> Config:
     known = [setting.name for setting in fields(kind)]
     if kind is SystemConfig:
         if str(settings.get("kind")) not in KINDS:

@@ -75,10 +75,10 @@ def without_boilerplate(reference: str) -> str:
     return "\n".join(_FLAG.sub("", part) for part in kept) or reference
 
 
-Split = tuple[list[Example], list[Example]]  # for training, and for validation
+ExampleSplit = tuple[list[Example], list[Example]]  # for training, and for validation
 
 
-def split_examples(recipe: Recipe) -> Split:
+def split_examples(recipe: Recipe) -> ExampleSplit:
     """Return training and validation examples. With no validation data, a tenth is held out."""
     examples = read_examples(recipe.data, recipe, recipe.limit, recipe.sample)
     validation: list[Example] | int = min(recipe.validation_rows, round(len(examples) * 0.1))

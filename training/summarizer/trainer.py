@@ -27,7 +27,7 @@ from training.run_folder import History, RunFolder
 from training.schedule import advise_on_size
 from training.summarizer import validation
 from training.summarizer.candidates import Candidate, ensure_candidates
-from training.summarizer.examples import Split, pick_negatives
+from training.summarizer.examples import ExampleSplit, pick_negatives
 from training.summarizer.model import Seq2SeqModel, set_lora_alpha
 from training.summarizer.objective import TokenizedExample, batch_losses, tokenize_example
 from training.summarizer.recipe import Recipe
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    recipe: Recipe, split: Split, out: Path, candidate_folder: Path, accelerator: Accelerator
+    recipe: Recipe, split: ExampleSplit, out: Path, candidate_folder: Path, accelerator: Accelerator
 ) -> History:
     folder, (examples, held_out) = RunFolder(out), split
     with accelerator.main_process_first():
@@ -77,7 +77,7 @@ class SummarizerLearner(Learner):
         self,
         recipe: Recipe,
         folder: RunFolder,
-        split: Split,
+        split: ExampleSplit,
         candidate_folder: Path,
         accelerator: Accelerator,
     ) -> None:

@@ -24,7 +24,7 @@ from training.summarizer.support import is_supported
 
 _MEASURES = ("rouge1", "rouge2", "rougeLsum")
 
-Validation = Mapping[str, Any]
+ValidationScores = Mapping[str, Any]
 
 
 def validate(
@@ -76,7 +76,7 @@ def _shape(texts: Sequence[str]) -> dict[str, float]:
     }
 
 
-def collapse(now: Validation, start: Validation) -> str | None:
+def collapse(now: ValidationScores, start: ValidationScores) -> str | None:
     """Return how the model has broken down since step 0, if it has."""
     if now["score"] > start["score"]:
         return None
@@ -93,7 +93,7 @@ def collapse(now: Validation, start: Validation) -> str | None:
     return "its ROUGE has fallen by more than a third" if has_fallen else None
 
 
-def report(now: Validation, start: Validation) -> str:
+def report(now: ValidationScores, start: ValidationScores) -> str:
     scores = " / ".join(f"{now[measure]:.2f}" for measure in _MEASURES)
     line = f"ROUGE-1 / 2 / Lsum {scores} on {len(now['row_scores'])} rows, {now['words']:.0f} words"
     if "supported" in now:

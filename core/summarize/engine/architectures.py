@@ -11,7 +11,7 @@ from torch.nn import functional
 from core.models.hardware import Hardware
 from core.models.tokenizer import Tokenizer
 from core.models.weights import MakeLinear, measure_inputs
-from core.summarize.engine.network import Layer, Network, Operation, Stack, Sublayer
+from core.summarize.engine.network import Network, Operation, Stack, Sublayer, TransformerLayer
 
 _SAMPLE_DOCUMENT = (
     'summarize: Anna: "We won\'t open the bridge on 3 May," the mayor of Leeds said, after costs '
@@ -51,15 +51,15 @@ def _bart(config: Any, tensor: GetTensor, make_linear: MakeLinear, hardware: Har
         in_proj = make_linear([f"{name}.{letter}_proj" for letter in projections])
         return Sublayer(norm(f"{name}_layer_norm"), in_proj, make_linear([f"{name}.out_proj"]))
 
-    def layer(name: str) -> Layer:
+    def layer(name: str) -> TransformerLayer:
         widen, narrow = make_linear([f"{name}.fc1"]), make_linear([f"{name}.fc2"])
         feed_forward = Sublayer(norm(f"{name}.final_layer_norm"), widen, narrow)
         self_attention = attention(f"{name}.self_attn", "qkv")
         if ".encoder." in name:
-            return Layer(self_attention, feed_forward)
+            return TransformerLayer(self_attention, feed_forward)
         cross = f"{name}.encoder_attn"
         source = make_linear([f"{cross}.k_proj", f"{cross}.v_proj"])
-        return Layer(self_attention, feed_forward, attention(cross, "q"), source)
+        return TransformerLayer(self_attention, feed_forward, attention(cross, "q"), source)
 
     def stack(side: str) -> Stack:
         name, depth = f"model.{side}", getattr(config, f"{side}_layers")
@@ -108,12 +108,14 @@ def _t5(config: Any, tensor: GetTensor, make_linear: MakeLinear, hardware: Hardw
         out_proj = make_linear([f"{name}.{module}.{output}"])
         return Sublayer(norm(f"{name}.layer_norm"), in_proj, out_proj)
 
-    def layer(name: str) -> Layer:
+    def layer(name: str) -> TransformerLayer:
         self_attention = sublayer(f"{name}.0", "SelfAttention", "q k v", "o")
         widen = "wi_0 wi_1" if config.is_gated_act else "wi"
         if name.startswith("encoder"):
-            return Layer(self_attention, sublayer(f"{name}.1", "DenseReluDense", widen, "wo"))
-        return Layer(
+            return TransformerLayer(
+                self_attention, sublayer(f"{name}.1", "DenseReluDense", widen, "wo")
+            )
+        return TransformerLayer(
             self_attention,
             sublayer(f"{name}.2", "DenseReluDense", widen, "wo"),
             sublayer(f"{name}.1", "EncDecAttention", "q", "o"),

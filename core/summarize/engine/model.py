@@ -36,8 +36,8 @@ from core.text.cleaning import one_line
 
 GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_config.json can turn on
 
-Search = tuple[Sequence[int], SearchRules]  # a source, and the rules for its summary
-Scoring = tuple[Sequence[int], Sequence[Sequence[int]]]  # a source, and the targets to score
+SearchRequest = tuple[Sequence[int], SearchRules]  # a source, and the rules for its summary
+ScoreRequest = tuple[Sequence[int], Sequence[Sequence[int]]]  # a source, and the targets to score
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ class Seq2Seq:
 
     @batched
     @torch.inference_mode()
-    def _search(self, searches: Sequence[Search], *watchers: Any) -> list[list[Hypothesis]]:
-        def run(batch: Sequence[Search]) -> list[list[Hypothesis]]:
+    def _search(self, searches: Sequence[SearchRequest], *watchers: Any) -> list[list[Hypothesis]]:
+        def run(batch: Sequence[SearchRequest]) -> list[list[Hypothesis]]:
             sources, rules = zip(*batch, strict=True)
             kind = CachedDecoder if isinstance(self.network, Network) else GenericDecoder
             return search(kind(self.network, sources), rules, *watchers)
@@ -100,13 +100,13 @@ class Seq2Seq:
         return self.score([(source, targets)])[0]
 
     @batched
-    def score(self, requests: Sequence[Scoring]) -> list[list[Tensor]]:
+    def score(self, requests: Sequence[ScoreRequest]) -> list[list[Tensor]]:
         """Return `log_probs` for each source and its targets."""
         lengths = [len(source) + sum(map(len, targets)) for source, targets in requests]
         return Batcher(self.hardware.batch_tokens).map(self._score, requests, lengths)
 
     @torch.inference_mode()
-    def _score(self, requests: Sequence[Scoring]) -> list[list[Tensor]]:
+    def _score(self, requests: Sequence[ScoreRequest]) -> list[list[Tensor]]:
         network, start = self.network, self.rules.start_token
         sources = [source for source, _ in requests]
         documents = [number for number, request in enumerate(requests) for _ in request[1]]

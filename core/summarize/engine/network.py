@@ -31,7 +31,7 @@ class Sublayer:
 
 
 @dataclass(frozen=True)
-class Layer:
+class TransformerLayer:
     self_attention: Sublayer
     feed_forward: Sublayer
     cross_attention: Sublayer | None = None
@@ -43,7 +43,7 @@ class Stack:
     heads: int
     attention_scale: float
     norm: Operation  # BART norms the embeddings, and the others the output
-    layers: tuple[Layer, ...]
+    layers: tuple[TransformerLayer, ...]
     positions: Tensor | None = None  # [window, width]
     relative_bias: Tensor | None = None  # T5's: [heads, distances], with 0 in the middle
 

@@ -11,7 +11,7 @@ from core.errors import ModelError
 from core.models.linear import Linear, LowRankLinear
 from core.models.weights import MakeLinear, Weights
 from core.summarize.engine.architectures import assemble_network
-from core.summarize.engine.network import Layer, Network, Stack, Sublayer
+from core.summarize.engine.network import Network, Stack, Sublayer, TransformerLayer
 
 _REMEMBERED_DOCUMENTS = 8
 
@@ -45,8 +45,8 @@ class PackedNetwork:
         def sublayer(old: Sublayer) -> Sublayer:
             return Sublayer(old.norm, linear(old.in_proj), linear(old.out_proj))
 
-        def layer(old: Layer) -> Layer:
-            return Layer(
+        def layer(old: TransformerLayer) -> TransformerLayer:
+            return TransformerLayer(
                 sublayer(old.self_attention),
                 sublayer(old.feed_forward),
                 sublayer(old.cross_attention) if old.cross_attention else None,

@@ -44,7 +44,7 @@ def load_network(name: str, device: str) -> tuple[Seq2SeqNetwork, int]:
     return network.to(device).eval(), weight_bytes(network)
 
 
-class _Decoder:
+class _NetworkDecoder:
     """Gives beam search the next word's log-probabilities, for one document."""
 
     def __init__(self, network: Seq2SeqNetwork, source: SourceTokens) -> None:
@@ -79,7 +79,7 @@ def search_rules(settings: NetworkSettings, options: SummaryOptions) -> SearchRu
 @torch.no_grad()
 def write(network: Seq2SeqNetwork, source: SourceTokens, rules: SearchRules) -> tuple[str, bool]:
     """Return the best summary, and whether it was cut at the length limit."""
-    ((best, *_),) = search(_Decoder(network, source), [rules])
+    ((best, *_),) = search(_NetworkDecoder(network, source), [rules])
     words = network.vocabulary.decode(best.tokens, source.copyable)
     return join_words(words), best.tokens[-1] != END
 
