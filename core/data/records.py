@@ -44,7 +44,7 @@ class InputRow:
     other_cells: Mapping[str, Any] = field(default_factory=dict, compare=False)  # of no role
 
     @property
-    def place(self) -> str:
+    def row_label(self) -> str:
         """The row's label in messages, such as "Row 3 (line 7)"."""
         return f"Row {self.number}" + (f" (line {self.line})" if self.line else "")
 
@@ -166,7 +166,7 @@ def read_records(
 
 def require_usable(rows: Sequence[InputRow], name: str) -> None:
     if all(row.problem for row in rows):
-        raise InputError(f"No row of {name} can be used. {rows[0].place}: {rows[0].problem}")
+        raise InputError(f"No row of {name} can be used. {rows[0].row_label}: {rows[0].problem}")
 
 
 class TextColumns:

@@ -140,7 +140,7 @@ def _without_probes(targets: Sequence[Target]) -> list[Target]:
 
 def _failed(target: Target, options: ProbeOptions) -> ResultRow:
     problem = target.problem or "No aspect was found in the sentence."
-    log.warning("%s: %s", target.place, problem)
+    log.warning("%s: %s", target.row_label, problem)
     return {
         "id": target.id,
         "source_id": target.id,

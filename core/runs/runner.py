@@ -32,7 +32,9 @@ def run_task(
     check_flags(overwrite, resume)
     if out:
         for record in task.records:
-            check_fits(task.failure(record) | user_columns(record.other_cells), out, record.place)
+            check_fits(
+                task.failure(record) | user_columns(record.other_cells), out, record.row_label
+            )
     with stoppable(should_stop), explained_memory():
         if task.sharded and launched_processes() > 1:
             task, out = _run_shards(task, out, overwrite, resume)
@@ -61,7 +63,7 @@ def check_answered(task: Task, rows: Sequence[ResultRow]) -> None:
         kind = Unreachable if task.model and task.model.is_remote else ModelError
         raise kind(f"The model answered no row. {failed[0][1]['error']}")
     for record, row in failed[:_MOST_NAMED]:
-        log.warning("%s: %s", record.place, row["error"])
+        log.warning("%s: %s", record.row_label, row["error"])
     flags = "--out" if any(row.get("retry") for _, row in failed) else "--out and --resume"
     advice = f"Running again with {flags} asks only for those."
     log.warning("%d of %d rows got no answer. %s", len(failed), len(rows), advice)

@@ -91,7 +91,7 @@ def task_rows(task: Task[TaskRow], store: Store) -> Generator[ResultRow, None, N
             check_stop()
             if record.problem:
                 if record.problem != NOT_REACHED:
-                    log.warning("%s: %s", record.place, record.problem)
+                    log.warning("%s: %s", record.row_label, record.problem)
                 row = _row(task, record, {"error": record.problem})
             else:
                 for made in next(finished) if key in wanted else ():

@@ -144,7 +144,7 @@ def _read_sentences(
         )
         for target in read:
             if target.problem:
-                log.warning("%s, %s: %s", source, target.place.lower(), target.problem)
+                log.warning("%s, %s: %s", source, target.row_label.lower(), target.problem)
         targets += draw(read, sample, settings.seed)
     return aspects_by_sentence(targets)
 

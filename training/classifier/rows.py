@@ -191,7 +191,7 @@ def _read_labelled(
         if paired and not record.text_pair:
             problem = problem or "The second text is missing."
         if problem:
-            log.warning("%s: %s", record.place, problem)
+            log.warning("%s: %s", record.row_label, problem)
         else:
             rows.append(
                 LabelledText(record.text or "", record.text_pair if paired else None, label)

@@ -59,7 +59,7 @@ def read_examples(source: str, recipe: Recipe, limit: int = 0, sample: int = 0) 
     records = read_pairs(source, recipe, limit, sample, recipe.seed)
     for record in records:
         if record.problem:
-            log.warning("%s is left out: %s", record.place, record.problem)
+            log.warning("%s is left out: %s", record.row_label, record.problem)
     cleaned = without_boilerplate if recipe.clean_references else str
     return [
         Example(record.id, one_line(record.document), cleaned(record.reference))
