@@ -27,7 +27,7 @@ _BYLINE = regex.compile(r"\p{Lu}[\w.'’-]*(?: \p{Lu}[\w.'’-]*){0,2}:(?= )")
 
 
 def invented_facts(summary: str, known: KnownForms) -> list[str]:
-    """The names and numbers of a summary that its source lacks."""
+    """Return the names and numbers of a summary that its source lacks."""
     claims = [claim.text for claim in find_claims(summary)]
     return [fact.span.of(claim) for claim in claims for fact in find_missing(claim, known)]
 
@@ -35,7 +35,7 @@ def invented_facts(summary: str, known: KnownForms) -> list[str]:
 def bans_for(
     facts: Iterable[str], source: Sequence[int], encode: Callable[[str], list[int]]
 ) -> list[TokenIds]:
-    """Each fact's shortest opening that the source lacks.
+    """Return the token sequences to ban: each fact's shortest prefix that the source lacks.
 
     Banning only a whole word would let the search misspell its end, and banning its first token
     could forbid a name that the source has.
@@ -51,7 +51,7 @@ def bans_for(
 
 
 def pairs_within_words(document: str, encode: Callable[[str], list[int]]) -> frozenset[TokenIds]:
-    """Neighbouring tokens of the source's names, which must be allowed to repeat.
+    """Return the pairs of adjacent tokens in the source's names, which must be allowed to repeat.
 
     A ban on repeated n-grams otherwise makes a model misspell a long name the second time.
     """
@@ -75,11 +75,15 @@ class Guard:
         self._failed: set[tuple[str, str]] = set()
 
     def has_failed(self, claims: Iterable[Claim]) -> bool:
-        """Whether one of them was doubted before. It asks no model."""
+        """Return whether `doubted` has already rejected one of the claims. No model is asked."""
         return not self._failed.isdisjoint((claim.text, claim.before) for claim in claims)
 
     def doubted(self, claims: Sequence[Claim], thorough: bool = True) -> list[Claim]:
-        """Those that fail. Unless it is `thorough`, each must pass at a glance."""
+        """Return the claims that the checker rejects.
+
+        A trained checker first reads each with a little evidence. If it is then unsure, it reads
+        the claim again with more evidence when `thorough` is true, and otherwise rejects it.
+        """
         cases = [prepare(claim, self.source) for claim in claims]
         failed = [case for case in cases if self._fails_by_rule(case)]
         unsure = [case for case in cases if case.question and case not in failed]
@@ -87,10 +91,11 @@ class Guard:
         if isinstance(self.judge, TrainedJudge):
             glances = list(zip(unsure, self._support(unsure, at_a_glance=True), strict=True))
             least = _FAILS_AT_A_GLANCE if thorough else _PASSES_AT_A_GLANCE
-            failed += [case for case, own in glances if own < least]
-            unsure = [case for case, own in glances if least <= own < _PASSES_AT_A_GLANCE]
+            failed += [case for case, support in glances if support < least]
+            unsure = [case for case, support in glances if least <= support < _PASSES_AT_A_GLANCE]
             mark = _PASSES
-        failed += [c for c, own in zip(unsure, self._support(unsure), strict=True) if own < mark]
+        judged = zip(unsure, self._support(unsure), strict=True)
+        failed += [case for case, support in judged if support < mark]
         self._failed.update((case.claim.text, case.claim.before) for case in failed)
         return [case.claim for case in cases if case in failed]
 
@@ -109,7 +114,7 @@ class Guard:
             if case.question and key not in self._supports
         }
         verdicts = self.judge.verdicts(self.source, list(asked.values())) if asked else ()
-        self._supports.update(zip(asked, (own.support for own in verdicts), strict=True))
+        self._supports.update(zip(asked, (verdict.support for verdict in verdicts), strict=True))
         return [self._supports[key] for key in keys]
 
     def _narrowed(self, question: Question) -> Question:

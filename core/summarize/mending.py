@@ -38,7 +38,7 @@ _PERSONAL = word_set("he she his her")
 
 class Mended(NamedTuple):
     text: str
-    draft: int  # the one that it comes from
+    draft: int  # the index of the draft that it comes from
     replaced: int = 0
     dropped: int = 0
     passes: bool = True  # false if mending would have left nothing
@@ -51,7 +51,7 @@ class Mended(NamedTuple):
 
 
 class Splice(NamedTuple):
-    """A summary around the place of a doubted sentence."""
+    """A summary in three parts: one sentence or its replacement, and the text on each side."""
 
     before: str
     stand_in: str
@@ -68,13 +68,13 @@ class Splice(NamedTuple):
 
     @property
     def repeats(self) -> bool:
-        """Whether the stand-in says half of an earlier sentence, or is half said already."""
+        """Whether the stand-in repeats much of an earlier sentence, or itself adds little."""
         pairs = [(claim.text, self.stand_in) for claim in find_claims(self.before)]
         pairs.append((self.stand_in, self.before))
         return any(_share_said(*pair) >= _HALF_SAID for pair in pairs)
 
     def without_repeats(self) -> "Splice":
-        """Less the sentences that the stand-in mostly says: any later one, and the one before."""
+        """Drop the previous sentence, and any later one, if the stand-in mostly repeats it."""
 
         def is_said(claim: Claim) -> bool:
             return _share_said(claim.text, self.stand_in) >= _MOSTLY_SAID
@@ -110,51 +110,57 @@ class Mender:
         return self.score(_without_links(self.drafts[index]))
 
     def best(self) -> Mended:
-        """The best draft, mended, unless another one passes as it is and scores higher."""
+        """Return the best draft, mended, unless another passes as it is and scores no lower."""
         first, *others = self.order
         mended = self._mend(first)
         if mended.passes and mended.text == self.drafts[first]:
             return mended
         least = self.score(mended.text) if mended.passes else 0
-        for place in others:
-            claims = find_claims(self.drafts[place])
-            if claims and self._draft_score(place) >= least and self._pass(claims):
-                return Mended(self.drafts[place], place)
+        for index in others:
+            claims = find_claims(self.drafts[index])
+            if claims and self._draft_score(index) >= least and self._pass(claims):
+                return Mended(self.drafts[index], index)
         return mended
 
     def _pass(self, claims: Sequence[Claim]) -> bool:
         return not (self.guard.has_failed(claims) or self.guard.doubted(claims, thorough=False))
 
-    def _mend(self, place: int) -> Mended:
-        """Each change can alter what a later "he" means, so the rest is judged again after it."""
+    def _mend(self, index: int) -> Mended:
+        """Return the draft at `index`, with each unsupported sentence replaced or left out.
+
+        Each change can alter what a later "he" means, so the rest is judged again after it.
+        """
         copies: list[str] = []
         orphans: list[str] = []
-        text, replaced, dropped = self.drafts[place], 0, 0
+        text, replaced, dropped = self.drafts[index], 0, 0
         while True:
-            own = [c for c in find_claims(text) if not any(c.span.of(text) in s for s in copies)]
-            if not (doubted := [c for c in own if c.text in orphans] or self.guard.doubted(own)):
+            claims = [c for c in find_claims(text) if not any(c.span.of(text) in s for s in copies)]
+            doubted = [c for c in claims if c.text in orphans] or self.guard.doubted(claims)
+            if not doubted:
                 break
             splice = self._replace(doubted[0].text, _around(text, doubted[0].span))
             if _first_word(splice.after) in _PERSONAL and _loses_subject(doubted[0].text, splice):
                 orphans.append(find_claims(splice.after)[0].text)
-            copies += [splice.stand_in] * (splice.stand_in in self._copies)
+            if splice.stand_in in self._copies:
+                copies.append(splice.stand_in)
             self._used.add(splice.stand_in)
             replaced, dropped = replaced + bool(splice.stand_in), dropped + (not splice.stand_in)
             text = splice.text
         if not find_claims(text):
-            return Mended(self.drafts[place], place, passes=not dropped)
-        return Mended(text, place, replaced, dropped)
+            return Mended(self.drafts[index], index, passes=not dropped)
+        return Mended(text, index, replaced, dropped)
 
     def _replace(self, doubted: str, gap: Splice) -> Splice:
-        """The best stand-in in the doubted sentence's place, or none if that scores higher."""
+        """Return `gap` with the best stand-in for `doubted`, or with none if that scores higher."""
         gap = gap._replace(stand_in="")
         if is_link_line(doubted):
             return gap
-        splices = [gap._replace(stand_in=own).without_repeats() for own in self._like(doubted, gap)]
+        stand_ins = self._like(doubted, gap)
+        splices = [gap._replace(stand_in=sentence).without_repeats() for sentence in stand_ins]
         scores = {splice: self.score(splice.text) for splice in splices}
         # Without its opening, a summary does not say what it is about.
         least, checks = self.score(gap.text) if gap.before else 0, _MOST_CHECKED
-        for splice in sorted(splices, key=lambda own: -scores[own]):
+        for splice in sorted(splices, key=lambda splice: -scores[splice]):
             # "The striker" in the next sentence would be taken for whoever the stand-in names.
             misleads = _first_word(splice.after) in {"the", *_PERSONAL}
             if scores[splice] <= least or (misleads and self._drops_name(doubted, splice)):
@@ -174,7 +180,7 @@ class Mender:
         return is_real and _loses_subject(doubted, splice)
 
     def _like(self, doubted: str, gap: Splice) -> list[str]:
-        """The sentences of the source and of the drafts that are about the same thing."""
+        """Return the source's and the drafts' sentences that are like `doubted`, closest first."""
         wanted = set(content_stems(doubted))
         lent = (
             _around(draft, claim.span).stand_in
@@ -188,7 +194,7 @@ class Mender:
             if (shared := len(stems & wanted)) and sentence not in self._used:
                 likeness[sentence] = 2 * shared / (len(stems) + len(wanted))
         ranked = sorted(likeness, key=lambda sentence: -likeness[sentence])[:_MOST_WEIGHED]
-        return [own for own in ranked if likeness[own] >= _LEAST_LIKENESS or not gap.before]
+        return [text for text in ranked if likeness[text] >= _LEAST_LIKENESS or not gap.before]
 
     @cached_property
     def _copies(self) -> dict[str, None]:
@@ -197,12 +203,15 @@ class Mender:
         tidied = (_PAGE_FURNITURE.sub("", source.prose([s])).strip() for s in source.sentences)
         # A forum post's "I" is its writer. In news it is whoever a long quotation belongs to.
         is_own_voice = any(map(_is_first_person, self.drafts))
-        plain = (own for own in tidied if is_own_voice or not _is_first_person(own))
+        plain = (text for text in tidied if is_own_voice or not _is_first_person(text))
         return dict.fromkeys(filter(_stands_alone, plain))
 
 
 def _stands_alone(sentence: str) -> bool:
-    """Out of its place, a pronoun or a bare quotation would be taken for someone else's."""
+    """Return whether a source sentence can be understood without its neighbours.
+
+    In a summary, its pronoun or bare quotation would be taken for someone else's.
+    """
     is_cut = _ENDS_QUOTATION.search(sentence) and not _OPENS_QUOTATION.search(sentence)
     is_quotation = sentence[:1] in _QUOTATION_MARKS or sentence.count('"') % 2 or is_cut
     has_length = _SHORTEST_STAND_IN <= len(sentence.split()) <= _LONGEST_STAND_IN
@@ -217,7 +226,7 @@ def _is_first_person(text: str) -> bool:
 
 
 def _means_the_same(claim: Claim, gap: Splice) -> bool:
-    """Whether a sentence's "he" or "this" would follow the same subject as in its own draft."""
+    """Return whether the claim's "he" or "this" follows the same subject once it fills `gap`."""
     if not points_back(claim.text):
         return True
     moved = gap._replace(stand_in=claim.text).new_claims
@@ -225,7 +234,7 @@ def _means_the_same(claim: Claim, gap: Splice) -> bool:
 
 
 def _around(text: str, sentence: Span) -> Splice:
-    """A sentence with its own quotation marks, and what comes before and after."""
+    """Split the text around a sentence, which keeps its quotation marks."""
     before = text[: sentence.start].rstrip(_QUOTATION_MARKS).rstrip()
     after = text[sentence.end :].lstrip(_CLOSING_MARKS).lstrip()
     return Splice(before, text[len(before) : len(text) - len(after)].strip(), after)
@@ -245,12 +254,12 @@ def _first_word(text: str) -> str:
 
 
 def _subject(sentence: str) -> list[str]:
-    """The name that a sentence opens with, as words."""
+    """Return the words of the name that a sentence opens with, if it opens with one."""
     opening = [span.of(sentence) for span in word_spans(sentence)[:2]]
     return [word for word in opening if word[0].isupper() and word.lower() not in STOP_WORDS]
 
 
 def _loses_subject(removed: str, splice: Splice) -> bool:
-    """Whether the name that the removed sentence opened with is gone from what now comes first."""
+    """Return whether the name that opened `removed` is in neither the stand-in nor before it."""
     names, said = _subject(removed), f"{splice.before} {splice.stand_in}".casefold()
     return bool(names) and not any(name.casefold() in said for name in names)

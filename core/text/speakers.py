@@ -49,7 +49,7 @@ class _TurnStart(NamedTuple):
 
 
 def spoken_sentences(text: str, language: str | None = None) -> list[Sentence]:
-    """A text's sentences, each with its speaker or sender. No sentence spans two turns."""
+    """Return a text's sentences, each with its speaker or sender. No sentence spans two turns."""
     turns = sorted([_TurnStart(-1, ""), *(_mail_turns(text) or _dialogue_turns(text))])
     starts = [turn.start for turn in turns]
     found: list[Sentence] = []
@@ -67,8 +67,8 @@ def is_mail_header(sentence: str) -> bool:
 
 
 def _dialogue_turns(text: str) -> list[_TurnStart]:
-    found = _TURN.finditer(text)
-    labels = [own for own in found if not _HEADER.match(own[0]) and not _PROSE.search(own[1])]
+    found = (label for label in _TURN.finditer(text) if not _HEADER.match(label[0]))
+    labels = [label for label in found if not _PROSE.search(label[1])]
     if labels and "\n" not in text.strip():
         labels += _TURN_WITHIN_LINE.finditer(text)
     turns = [_TurnStart(label.start(), label[1], labelled=True) for label in labels]
@@ -82,8 +82,8 @@ def _dialogue_turns(text: str) -> list[_TurnStart]:
 def _mail_turns(text: str) -> list[_TurnStart]:
     """A mail's body belongs to the sender in its header, or else to the name that signs it."""
     headers = list(_HEADER.finditer(text))
-    senders = [(own.start(), _sender(own[2])) for own in headers if own[1].lower() == "from"]
-    senders = sorted([*senders, *((own.start(), own[1]) for own in _QUOTED_MAIL.finditer(text))])
+    senders = [(line.start(), _sender(line[2])) for line in headers if line[1].lower() == "from"]
+    senders = sorted([*senders, *((line.start(), line[1]) for line in _QUOTED_MAIL.finditer(text))])
     start = 0
     for signature in _SIGNATURE.finditer(text, endpos=senders[0][0] if senders else len(text)):
         senders.append((start, signature[1]))
@@ -105,5 +105,5 @@ def _mail_turns(text: str) -> list[_TurnStart]:
 
 
 def _sender(field: str) -> str:
-    """The name in "Ann Lee <ann@example.com>", or the address if it stands alone."""
+    """Return the name in "Ann Lee <ann@example.com>", or the address if it stands alone."""
     return one_line(re.sub(r'<[^>]*>|"', "", field)) or one_line(field).strip("<>")
