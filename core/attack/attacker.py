@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from core.attack.constraints import Constraint, Similarity
-from core.attack.settings import Setup
+from core.attack.settings import AttackSetup
 from core.attack.transformations import Transformation
 from core.text.edits import Edit
 from core.text.lexicon import is_offensive
@@ -16,7 +16,7 @@ class Attacker:
 
     def __init__(
         self,
-        setup: Setup,
+        setup: AttackSetup,
         transformations: Sequence[type[Transformation]],
         constraints: Sequence[type[Constraint]],
         most_edits: int,

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from core.attack.settings import Setup
+from core.attack.settings import AttackSetup
 from core.errors import InputError
 from core.text.edits import Edit, apply_edits
 from core.text.function_words import NEGATORS, NUMBER_WORDS, STOP_WORDS
@@ -117,7 +117,7 @@ class Constraint(ABC):
     settings: ClassVar[tuple[str, ...]] = ()  # the options that only this part reads
     screens: ClassVar[bool] = False  # cheap enough to try on each edit before a costly query
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
 
     @abstractmethod
@@ -130,7 +130,7 @@ class Similarity(Constraint):
 
     name = "similarity"
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         from core.models.encoders import load_embedder
 
         super().__init__(setup)
@@ -155,7 +155,7 @@ class MutualEntailment(Constraint):
 
     name, settings = "entailment", ("entailment_model",)
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         from core.models.classifier import load_entailment
 
         super().__init__(setup)

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, ClassVar
 
 from core.attack.constraints import WordRoles
-from core.attack.settings import Setup
+from core.attack.settings import AttackSetup
 from core.attack.transformations import Transformation
 from core.text.edits import Edit, match_case
 from core.text.function_words import STOP_WORDS
@@ -49,7 +49,7 @@ class _Everyday(Transformation):
     risks_meaning = False
     guards: ClassVar[tuple[str, ...]] = ("negation", "numbers", "names")
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         super().__init__(setup)
         self.roles = WordRoles(self.text)
 

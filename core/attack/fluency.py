@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from core.attack.constraints import Constraint
-from core.attack.settings import Setup
+from core.attack.settings import AttackSetup
 from core.text.edits import Edit
 from core.text.spans import Span, surroundings, tokens_in
 
@@ -19,7 +19,7 @@ _REACH = 90  # characters on each side
 class Fluency(Constraint):
     name, settings, screens = "fluency", ("fluency_model",), True
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         from core.models.causal_lm import load_causal_lm
         from core.models.masked_lm import load_masked_lm
 

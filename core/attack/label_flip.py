@@ -12,7 +12,7 @@ from core.text.edits import Edit, apply_edits
 from core.text.labels import find_label, require_label
 from core.text.spans import Span
 
-Search = Callable[["LabelFlip", Sequence[Span]], Outcome]
+SearchMethod = Callable[["LabelFlip", Sequence[Span]], Outcome]
 
 _REPEATS = 5  # a victim that tosses a coin passes them all once in a thousand times
 
@@ -30,7 +30,7 @@ class LabelFlip(Goal[ClassifierAttack]):
     def succeeded(self) -> bool:
         return bool(self.result.edits) and self.is_flipped(self.current)
 
-    def search(self, method: Search, sign: Callable[[Sequence[str]], str]) -> Outcome:
+    def search(self, method: SearchMethod, sign: Callable[[Sequence[str]], str]) -> Outcome:
         """Classify the original text, and run `method` unless the victim is already wrong.
 
         `sign` turns labels into a signature. A function's labels are known only from its answer.

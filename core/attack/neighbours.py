@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.attack.settings import WORDNET, Setup
+from core.attack.settings import WORDNET, AttackSetup
 from core.attack.transformations import Transformation, WordSubstitution
 from core.data.reader import TABLE_SUFFIXES, read_table
 from core.errors import InputError
@@ -85,7 +85,7 @@ def _by_vectors(path: Path) -> Callable[[str], Sequence[str]]:
 class _Neighbours(Transformation):
     kind, settings = "neighbour", ("neighbours",)
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         super().__init__(setup)
         self._source = _load(self.options.neighbours)
 

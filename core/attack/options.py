@@ -10,7 +10,7 @@ from core.attack.constraints import Similarity, count_words
 from core.attack.meter import Meter
 from core.attack.neighbours import neighbours_name
 from core.attack.recipes import RECIPES
-from core.attack.settings import NO_JUDGE, AttackSettings, AttackTask, Setup
+from core.attack.settings import NO_JUDGE, AttackSettings, AttackSetup, AttackTask
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
 from core.signature import Signature
@@ -101,6 +101,6 @@ def build_attacker(text: str, options: AttackOptions, device: str, task: AttackT
     from core.models.hardware import choose_device  # torch takes seconds to import
 
     meter, device = Meter(options.max_queries, options.time_limit), choose_device(device)
-    setup = Setup(text, options, meter, device, task, options.judge, options.similarity_floor)
+    setup = AttackSetup(text, options, meter, device, task, options.judge, options.similarity_floor)
     parts = RECIPES[options.preset].parts(options.kinds)
     return Attacker(setup, *parts, options.edits_allowed(count_words(text)))

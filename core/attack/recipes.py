@@ -7,7 +7,7 @@ from core.attack import everyday
 from core.attack.constraints import Constraint, MutualEntailment
 from core.attack.fluency import Fluency
 from core.attack.kind_search import kind_search, random_edits
-from core.attack.label_flip import Search
+from core.attack.label_flip import SearchMethod
 from core.attack.neighbours import LikelyNeighbours, NeighboursOfSameForm
 from core.attack.searches import GreedySearch, genetic_search
 from core.attack.settings import NO_JUDGE
@@ -20,7 +20,7 @@ _TRY_EVERYDAY = "Next, try the everyday preset, which has more kinds of edit."
 class AttackRecipe:
     transformations: tuple[type[Transformation], ...]
     constraints: tuple[type[Constraint], ...]  # the cheapest first; Similarity always follows
-    search: Search  # on a classifier
+    search: SearchMethod  # on a classifier
     min_similarity: float
     most_edits: Callable[[int], int] = lambda words: words  # unless the user sets a limit
     advice: str = _TRY_EVERYDAY  # shown when the attack fails

@@ -1,4 +1,4 @@
-"""The settings that an attack's parts read, and the `Setup` that they are made from."""
+"""The settings that an attack's parts read, and the `AttackSetup` that they are made from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class AttackSettings:
 
 
 @dataclass
-class Setup:
+class AttackSetup:
     """Holds one text under attack, with the values that `options` leaves to its preset."""
 
     text: str

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from core.attack.constraints import FIXED_WORDS, WordRoles
-from core.attack.settings import NO_JUDGE, Setup
+from core.attack.settings import NO_JUDGE, AttackSetup
 from core.models.names import weights_of
 from core.text.edits import Edit, article_for, match_case
 from core.text.function_words import STOP_WORDS
@@ -48,7 +48,7 @@ class Transformation:
     sentiment_guards: ClassVar[tuple[str, ...]] = ()  # added if the labels may be sentiments
     risks_meaning: ClassVar[bool] = True  # so that a recipe's constraints must judge its edits
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         self.setup = setup
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
 
@@ -73,7 +73,7 @@ class Transformation:
 
 
 class WordSubstitution(Transformation, ABC):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         from core.models.masked_lm import load_masked_lm
 
         super().__init__(setup)
@@ -111,7 +111,7 @@ class MaskedLMSubstitutes(WordSubstitution):
 
     settings, sentiment_guards = ("subwords",), ("antonyms",)
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         super().__init__(setup)
         self._windows: list[_Window] = []
         self._read_to = 0
@@ -196,7 +196,7 @@ class Synonyms(WordSubstitution):
     kind, settings = "synonym", ("substitute_judge",)
     guards = ("stop_words", "antonyms", "negation", "numbers", "names", "synonyms")
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: AttackSetup) -> None:
         from core.models.substitute_judge import load_substitute_judge
 
         super().__init__(setup)
