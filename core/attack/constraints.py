@@ -87,7 +87,7 @@ class WordRoles:
         written, sentence = word.of(self.text), self.sentence_of(word.start)
         if written.islower():
             return False
-        if not self._is_title(sentence):
+        if not self.is_title(sentence):
             if word.start != sentence.start:
                 return True
             following = self.text[word.end : word.end + 3].lstrip()
@@ -106,7 +106,8 @@ class WordRoles:
             re.search(r"[-_/@#\\<\[]$|\w[.'’]$", before) or re.match(r"[-_/@>\]]|\.\w", after)
         )
 
-    def _is_title(self, sentence: Span) -> bool:
+    def is_title(self, sentence: Span) -> bool:
+        """Return whether the sentence gives its words capitals, as a headline does."""
         words = re.findall(r"[^\W\d_]{2,}", sentence.of(self.text))
         content = [word for word in words if word.lower() not in STOP_WORDS]
         return len(content) >= _SHORTEST_TITLE and not any(map(str.islower, content))

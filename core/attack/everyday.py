@@ -16,19 +16,25 @@ from core.text.edits import Edit, match_case
 from core.text.function_words import STOP_WORDS
 from core.text.labels import may_be_sentiment
 from core.text.lexicon import (
+    Tag,
     dictionary,
     is_offensive,
     load_lexicon,
     other_spellings,
     read_word_list,
 )
-from core.text.spans import Span, ends_a_sentence, word_spans
+from core.text.spans import Span, ends_a_sentence, word_spans, words
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _SHORTEST_FOR_A_TYPO = 4  # letters
 _SHORTEST_TO_LOSE_A_LETTER = 6  # a shorter word is hard to read once one of its letters is gone
 _TYPOS_A_SENTENCE = 2
 _OTHER_NAMES = 4
+# A frame cannot stand before a conjunction, a greeting, or a word that already frames the text.
+_NO_FRAME = re.compile(
+    r"(?i)(?:and|but|or|nor|so|yet|dear|hi|hello|thanks?|please)\b|(?:[\w'’]+ ){0,3}\w+ ?:"
+    r"|(?:\w+ly|well|yes|no|oh|ok|okay|sure|alas|still|however|of course|to be \w+) ?,"
+)
 
 _NEGATED = "is|are|was|were|do|does|did|has|have|had|would|could|should"
 _IRREGULAR = {"ca": "cannot", "wo": "will not"}
@@ -253,6 +259,32 @@ class Names(_Everyday):
             r",? [A-Z]\w| [A-Z]\.| (?:de|van|von|bin) ", after
         )
         return not in_longer_name and not self.roles.is_bound(word)
+
+
+class Frames(_Everyday):
+    """Opens a statement with words that only vouch for it, such as "To be honest,"."""
+
+    kind = "framing"
+
+    def text_edits(self) -> list[Edit]:
+        if self.setup.task != "classify" or not self._opens_with_a_statement():
+            return []
+        first = word_spans(self.text)[0]
+        word = first.of(self.text)
+        is_common = word.lower() in STOP_WORDS or not self.roles.is_name(first)
+        word = word.lower() if is_common and word.istitle() and word != "I" else word
+        frames = (f.lower() if self.text.islower() else f for f in _lists()["frames"])
+        return [self.edit(first, f"{frame} {word}") for frame in frames]
+
+    def _opens_with_a_statement(self) -> bool:
+        sentence = self.roles.sentence_of(0)
+        opening = sentence.of(self.text)
+        if not opening[0].isalpha() or "?" in opening or _NO_FRAME.match(opening):
+            return False
+        # A fragment such as "Never quite works" has no subject for the frame to lead to.
+        head = next((w for w in words(opening) if not re.fullmatch(r"\w+ly|never|quite", w)), "")
+        lacks_subject = load_lexicon().tag_shares(head).get(Tag("v", "s"), 0) > 0.5
+        return not (lacks_subject or self.roles.is_title(sentence))
 
 
 class NeutralSentence(_Everyday):

@@ -20,15 +20,17 @@ _MOST_REFUSALS = 3  # of a flip by the guards, which are slow
 _BLIND_TRIALS = 16  # for a victim that gives only a label
 _LEAST_GAIN = 1e-3  # in log-odds
 _WORDS_A_SENTENCE = 3
+_LAST_RESORTS = ("typo", "sentence", "synonym")  # Any flip without them is more natural.
 _PLURALS = {
     "case": "changes of case",
+    "framing": "frames",
     "punctuation": "changes of punctuation",
     "sentence": "added sentences",
 }
 
 
 def kind_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
-    """Search with each kind of edit alone, then with all. The flip with fewest edits wins."""
+    """Search with each kind of edit alone, then with all. The most natural flip wins."""
     search, kinds = _KindSearch(goal, words), list(goal.attacker.transformations)
     ranked, pool = goal.rank(words), []
     for kind in kinds:
@@ -54,6 +56,10 @@ def random_edits(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
         return "failed", "The text has no place for these kinds of edit."
     goal.keep(edits, goal.confirm(edits))
     return ("success", "") if goal.succeeded else ("failed", f"Random edits made: {len(edits)}.")
+
+
+def _oddness(edits: Edits) -> tuple[bool, int]:
+    return any(edit.kind in _LAST_RESORTS for edit in edits), len(edits)
 
 
 class _KindSearch:
@@ -139,10 +145,10 @@ class _KindSearch:
         return edits
 
     def _submit(self, edits: Edits) -> bool:
-        """Return whether the flip is confirmed, and keep it if it has the fewest edits."""
+        """Return whether the flip is confirmed, and keep it if it is the most natural."""
         if (verdict := self.goal.verify(edits)) is None:
             return False
-        if not self.goal.succeeded or len(edits) < len(self.goal.result.edits):
+        if not self.goal.succeeded or _oddness(edits) < _oddness(self.goal.result.edits):
             self.goal.keep(edits, verdict)
         return True
 

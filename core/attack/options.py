@@ -81,6 +81,7 @@ class AttackOptions(AttackSettings):
         unused = optional - RECIPES[self.preset].settings
         fields = {**asdict(self), "min_similarity": self.similarity_floor}
         fields["kinds"] = "+".join(self.kinds) or None
+        fields["version"] = RECIPES[self.preset].version
         fields["substitute_judge"] = None if self.judge == NO_JUDGE else self.judge
         if "neighbours" not in unused:
             fields["neighbours"] = neighbours_name(self.neighbours)

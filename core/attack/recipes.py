@@ -25,6 +25,7 @@ class AttackRecipe:
     most_edits: Callable[[int], int] = lambda words: words  # unless the user sets a limit
     advice: str = _TRY_EVERYDAY  # shown when the attack fails
     judge: str = NO_JUDGE  # of synonyms
+    version: int | None = None  # is raised when the method changes, since signatures hold it
 
     @property
     def kinds(self) -> list[str]:
@@ -46,7 +47,7 @@ _GUARDS = (Fluency, MutualEntailment)
 # The most natural come first. Synonyms are last, since only they can change the meaning.
 _EVERYDAY_EDITS = (
     *(everyday.Contractions, everyday.Spellings, everyday.Punctuation, everyday.CaseChanges),
-    *(everyday.Names, everyday.Typos, everyday.NeutralSentence, Synonyms),
+    *(everyday.Names, everyday.Frames, everyday.Typos, everyday.NeutralSentence, Synonyms),
 )
 _EVERYDAY = AttackRecipe(
     _EVERYDAY_EDITS,
@@ -56,6 +57,7 @@ _EVERYDAY = AttackRecipe(
     most_edits=lambda words: max(3, words // 15),
     advice="Next, try another seed or more edits, or the paper preset, which risks the meaning.",
     judge="substitutes",
+    version=2,
 )
 
 RECIPES = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from core.attack.rejections import examples_of
-from core.attack.results import ALL_KINDS, STATUSES
+from core.attack.results import ALL_KINDS, STATUSES, added_text
 from core.attack.summary_changes import CHANGES
 from core.metrics.intervals import Estimate, percentage
 from core.runs.rows import HasRows, ResultRow
@@ -134,8 +134,8 @@ def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
 
     def plain(edit: Mapping[str, Any]) -> tuple[str, str, str]:
         kind, old, new = edit.get("kind", ""), edit["old"].strip(), edit["new"].strip()
-        if kind == "sentence":
-            return kind, "", new.strip(". ").lower()
+        if added := added_text(kind, old, new):
+            return kind, "", added.lower()
         if kind in ("case", "name"):
             return kind, old, new
         return kind, old.lower(), "" if kind == "typo" else new.lower()

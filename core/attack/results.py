@@ -44,8 +44,9 @@ class Attack:
     @property
     def words_changed(self) -> float:
         """The percentage of words that were edited or added."""
-        added = [len(word_spans(edit.new)) for edit in self.edits if edit.kind == "sentence"]
-        return 100 * (len(self.edits) - len(added) + sum(added)) / max(1, self.words + sum(added))
+        additions = list(filter(None, (added_text(e.kind, e.old, e.new) for e in self.edits)))
+        added = sum(len(word_spans(addition)) for addition in additions)
+        return 100 * (len(self.edits) - len(additions) + added) / max(1, self.words + added)
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ class SummarizerAttack(Attack):
     control_drop: float | None = None
     change: str | None = None  # what happened to the summary: a key of CHANGES
     change_in_words: str = ""
+
+
+def added_text(kind: str, old: str, new: str) -> str:
+    """Return the sentence or the frame that an edit adds, or "" if it is of another kind."""
+    return new[: len(new) - len(old)].strip(". ") if kind in ("sentence", "framing") else ""
 
 
 def attack_fields(attack: Attack) -> ResultRow:

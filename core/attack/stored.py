@@ -24,6 +24,7 @@ class StoredAttack(InputRow):
         examples: The edited texts that succeeded, starting with the row's `adversarial`.
         edited: The edited text that succeeded, or else the one that came nearest.
         added_sentence: The sentence that an edit appended, if one did.
+        frame: The words that an edit put before the text, if one did.
     """
 
     label: str = ""
@@ -31,6 +32,7 @@ class StoredAttack(InputRow):
     examples: tuple[TextPair, ...] = ()
     edited: TextPair = ("", None)
     added_sentence: str = ""
+    frame: str = ""
     rejected: tuple[str, ...] = ()
 
     @property
@@ -83,7 +85,7 @@ def _attack(number: int, row: dict[str, Any], corrections: Corrections | None) -
         return attacked, context
 
     edits = row["edits"] if isinstance(row.get("edits"), list) else []
-    added = (e.get("new") for e in edits if isinstance(e, dict) and e.get("kind") == "sentence")
+    written = {e.get("kind"): str(e.get("new") or "") for e in edits if isinstance(e, dict)}
     return StoredAttack(
         number=number,
         id=row["id"],
@@ -92,6 +94,7 @@ def _attack(number: int, row: dict[str, Any], corrections: Corrections | None) -
         original=texts(row["text"]),
         examples=tuple(texts(example.text) for example in examples_of(row)),
         edited=texts(row["adversarial"]),
-        added_sentence=str(next(added, None) or "").lstrip(". "),
+        added_sentence=written.get("sentence", "").lstrip(". "),
+        frame=written.get("framing", "").rpartition(" ")[0],
         rejected=tuple(row.get("corrections") or ()),
     )

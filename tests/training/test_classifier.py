@@ -127,6 +127,21 @@ def test_an_added_sentence_comes_as_often_with_each_label(write_rows):
     assert all(("good" in row.text) == (row.label == "liked") for row in added)
 
 
+def test_a_frame_comes_as_often_with_each_label(write_rows):
+    edits = [{"kind": "framing", "new": "in truth, a"}]
+    attacks = [
+        {**row, "status": "success", "adversarial": "in truth, " + row["text"], "edits": edits}
+        for row in ROWS[:10:2]
+    ]
+    settings = ClassifierSettings(
+        data=str(write_rows(ROWS[:-2])),
+        validation_data=str(write_rows(ROWS[-2:], "held.jsonl")),
+        adversarial=str(write_rows(attacks, "attacks.jsonl")),
+    )
+    framed = [row for row in split_rows(settings)[0] if row.text.startswith("in truth, ")]
+    assert sorted(row.label for row in framed) == ["disliked"] * 5 + ["liked"] * 5
+
+
 def test_the_consistency_loss_learns_from_misses_too_and_holds_logits_together(
     train, tmp_path, write_rows, monkeypatch
 ):

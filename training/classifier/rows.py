@@ -151,9 +151,9 @@ def _attacked_rows(
 def _counterweights(
     attacks: list[StoredAttack], rows: list[LabelledText], chance: random.Random
 ) -> Iterator[Paired[LabelledText]]:
-    """Yield each sentence that an attack added, put on a row of each other label.
+    """Yield each sentence or frame that an attack added, put on a row of each other label.
 
-    An attack adds a sentence only to the label that it pushes away from. A model that saw it
+    An attack adds one only to the label that it pushes away from. A model that saw it
     there alone would take it for a sign of that label, and flip more often than before.
     """
     by_label = defaultdict(list)
@@ -161,7 +161,13 @@ def _counterweights(
         by_label[plain_label(row.label)].append(row)
     for attack in attacks:
         for label, label_rows in by_label.items():
-            if attack.added_sentence and label != plain_label(attack.label):
+            if label == plain_label(attack.label):
+                continue
+            if attack.frame:
+                row = chance.choice(label_rows)
+                framed = f"{attack.frame} {row.text[:1].lower()}{row.text[1:]}"
+                yield Paired(row, row._replace(text=framed))
+            if attack.added_sentence:
                 row = chance.choice(label_rows)
                 joint = " " if ends_a_sentence(body := row.text.rstrip()) else ". "
                 yield Paired(row, row._replace(text=body + joint + attack.added_sentence))

@@ -79,6 +79,58 @@ def test_names_and_sentences_change_only_where_they_cannot_matter(edited):
     assert "A film. I typed this at my desk.\n" in edited("A film\n", "sentence")
 
 
+@pytest.mark.parametrize(
+    ("text", "framed"),
+    [
+        ("The room was small. We left.", "In all honesty, the room was small. We left."),
+        ("I liked it", "In all honesty, I liked it"),
+        ("Marcus liked it.", "In all honesty, Marcus liked it."),
+        ("a warm , clever film .", "in all honesty, a warm , clever film ."),
+    ],
+)
+def test_a_frame_opens_a_statement_in_its_own_case(edited, text, framed):
+    assert framed in edited(text, "framing")
+    assert not edited(text, "framing", task="pair") | edited(text, "framing", task="summarize")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Is it any good?",
+        "But it works.",
+        "Frankly, it is dull.",
+        "Dear Anna, it broke.",
+        "My verdict: dull.",
+        "Vividly conveys the mood.",
+        "Apple Cuts Prices As Sales Slow",
+        "... and it ends.",
+    ],
+)
+def test_no_frame_stands_where_it_would_break_the_grammar(edited, text):
+    assert not edited(text, "framing")
+
+
+def test_a_frame_is_shown_before_a_typo_and_recurs_as_itself(options):
+    victim, texts = counting(good=2, honesty=-2), ["It is good.", "A good film."]
+    attacks = [core.attack_classifier(text, victim, options()) for text in texts]
+    assert attacks[0].adversarial == "In all honesty, it is good."
+    assert attacks[0].by_kind["typo"].edits and attacks[0].words_changed == 50
+    report = build_report([attack_fields(attack) for attack in attacks])
+    assert ("framing", "", "in all honesty,", 2) in report.recurring_edits
+
+
+def test_two_natural_edits_are_shown_before_one_typo(options):
+    victim = counting(-2.5, colour=1, flavour=1, good=2)
+    attack = core.attack_classifier("It has a good colour and flavour.", victim, options())
+    assert [edit.kind for edit in attack.edits] == ["spelling", "spelling"]
+    assert len(attack.by_kind["typo"].edits) == 1
+
+
+def test_only_the_presets_that_changed_have_a_new_signature():
+    versions = {name: core.AttackOptions(preset=name).signature().fields for name in RECIPES}
+    assert {name for name in RECIPES if "version" in versions[name]} == {"everyday", "random"}
+
+
 def test_a_typo_makes_no_word_and_spares_negators_numbers_and_names(edited):
     text = "Apple never sold twenty 4000 units from the form to Marcus or spielberg, hardly."
     changed = {pair for new in edited(text, "typo") for pair in zip(words(text), words(new))}  # noqa: B905
