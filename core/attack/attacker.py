@@ -39,6 +39,9 @@ class Attacker:
             self._edits[word, kind] = _inoffensive(self.transformations[kind].edits(word))
         return self._edits[word, kind]
 
+    def revisions(self, edit: Edit) -> list[Edit]:
+        return _inoffensive(self.transformations[edit.kind].revisions(edit))
+
     def text_edits(self) -> list[Edit]:
         """Return the edits that target no single word, such as an added sentence."""
         return _inoffensive(
@@ -76,9 +79,7 @@ def _inoffensive(edits: Sequence[Edit]) -> list[Edit]:
 
 def _clash(first: Edit, second: Edit) -> bool:
     first_span, second_span = Span(first.start, first.end), Span(second.start, second.end)
-    # An added sentence relies on the stop before it.
-    share_a_stop = {first.kind, second.kind} == {
-        "sentence",
-        "punctuation",
-    } and first.end == second.end
+    # Each of these kinds relies on the last stop, or may change it.
+    kinds = {first.kind, second.kind} & {"sentence", "punctuation", "rewording"}
+    share_a_stop = len(kinds) == 2 and first.end == second.end
     return first_span == second_span or first_span.overlaps(second_span) or share_a_stop

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from core.attack.base_victim import Context, Victim
-from core.attack.constraints import count_words
 from core.attack.label_flip import LabelFlip
 from core.attack.options import AttackOptions, attack_signature, build_attacker
 from core.attack.recipes import RECIPES
-from core.attack.results import ClassifierAttack
+from core.attack.results import ClassifierAttack, count_words
 from core.attack.victims import load_victim, refuse_single_text
 from core.errors import StopCheck, stoppable
 from core.models.names import ModelName

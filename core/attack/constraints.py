@@ -13,7 +13,6 @@ from core.text.function_words import NEGATORS, NUMBER_WORDS, STOP_WORDS
 from core.text.lexicon import dictionary, load_lexicon
 from core.text.spans import Span, sentence_spans, surroundings, word_spans
 
-_APOSTROPHES = ("'", "’")
 _ADDRESS = re.compile(
     r"(?i)(?:\b[a-z][a-z0-9+]{1,15}://|\bwww\.)\S*[^\s.,;:!?)\"']"
     r"|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*"
@@ -22,13 +21,8 @@ _ADDRESS = re.compile(
 FIXED_WORDS = STOP_WORDS | NEGATORS | NUMBER_WORDS
 _SHORTEST_TITLE = 4  # words
 
-_LOWEST_ENTAILMENT = 0.95
+LOWEST_ENTAILMENT = 0.95
 _LONGEST_REACH = 120  # characters on each side; text without stops is one endless sentence
-
-
-def count_words(text: str) -> int:
-    """Return the number of words in a text, counting a contraction as one."""
-    return sum(not _follows_apostrophe(text, word) for word in word_spans(text))
 
 
 def protected_spans(
@@ -59,11 +53,6 @@ def target_words(text: str, characters_read: int, protected: Sequence[Span]) -> 
         and not re.match(r"['’]t\b", text[word.end : word.end + 3])
         and protected_offsets.isdisjoint(range(*word))
     ]
-
-
-def _follows_apostrophe(text: str, word: Span) -> bool:
-    before = text[max(0, word.start - 2) : word.start]
-    return len(before) == 2 and before[0].isalpha() and before[1] in _APOSTROPHES
 
 
 class WordRoles:
@@ -169,7 +158,7 @@ class MutualEntailment(Constraint):
             if pair not in self._verdicts:
                 self.meter.step()
                 both_ways = self.model.probabilities(list(pair), list(pair[::-1]))
-                self._verdicts[pair] = min(both_ways) >= _LOWEST_ENTAILMENT
+                self._verdicts[pair] = min(both_ways) >= LOWEST_ENTAILMENT
             if not self._verdicts[pair]:
                 return False
         return True

@@ -10,6 +10,7 @@ from core.attack.options import AttackOptions, attack_signature
 from core.attack.rejections import corrected_attack
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
+from core.attack.rewording import most_writer_requests
 from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
 from core.attack.victims import Victim, load_any_victim, refuse_single_text, victim_task
 from core.data.export import output_path
@@ -18,6 +19,7 @@ from core.data.records import Record, read_records
 from core.errors import InputError, StopCheck
 from core.models.names import ModelName
 from core.models.processes import process_device, rows_in_flight
+from core.models.rewriter import load_rewriter
 from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.rows import OnRow, ResultRow
 from core.runs.run import Basis, OnStart
@@ -117,6 +119,8 @@ def attack_file(
     else:
         signature = attack_signature(model.signature(ONE_WINDOW).of_victim(), settings)
 
+    writer = load_rewriter(settings.writer, device) if "rewording" in settings.kinds else None
+
     def attack(record: Record) -> ResultRow:
         text = record.text or ""
         if isinstance(model, Summarizer):
@@ -131,6 +135,8 @@ def attack_file(
     def announce(wanted: Sequence[Record]) -> None:
         if model.language_model:
             model.language_model.announce(len(wanted) * most_queries(settings), always=True)
+        if writer:
+            writer.model.announce(len(wanted) * most_writer_requests(), always=True)
 
     seen: list[ResultRow] = []
 

@@ -30,7 +30,7 @@ class Goal(ABC, Generic[Result]):
         self.attacker, self.result, self.on_progress = attacker, result, on_progress
         setup = attacker.setup
         self.text, self.options, self.meter = setup.text, setup.options, setup.meter
-        self._protected = protected_spans(self.text, self.options.protect, protect)
+        setup.protected = protected_spans(self.text, self.options.protect, protect)
         self.loose_edits: list[Edit] = []  # those that target no single word
 
     @property
@@ -51,7 +51,7 @@ class Goal(ABC, Generic[Result]):
     def find_targets(self, characters_read: int) -> list[Span]:
         """Return the words that may change, and store the other edits in `loose_edits`."""
         self.loose_edits = self._text_edits(characters_read)
-        words = target_words(self.text, characters_read, self._protected)
+        words = target_words(self.text, characters_read, self.attacker.setup.protected)
         return list(filter(self.attacker.may_change, words))
 
     def _text_edits(self, characters_read: int) -> list[Edit]:
@@ -61,7 +61,9 @@ class Goal(ABC, Generic[Result]):
             edit
             for edit in self.attacker.text_edits()
             if not (unread and edit.end > characters_read)
-            and not any(span.overlaps(Span(edit.start, edit.end)) for span in self._protected)
+            and not any(
+                span.overlaps(Span(edit.start, edit.end)) for span in self.attacker.setup.protected
+            )
         ]
 
     def draw(

@@ -13,7 +13,6 @@ from core.text.spans import Span
 
 Edits = tuple[Edit, ...]  # in the text's order
 
-_EDITS_A_WORD = 4
 _LOOSE_EDITS = 8  # of a kind
 _ADDITIONS = 5  # tried at each step
 _MOST_REFUSALS = 3  # of a flip by the guards, which are slow
@@ -35,10 +34,12 @@ def kind_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     ranked, pool = goal.rank(words), []
     for kind in kinds:
         if edits := search.candidates(kind, ranked):
+            if not (flipping := search.find(edits)) and (revised := search.revisions(edits)):
+                flipping = search.find(edits := edits + revised)
             pool += edits
-            search.record(kind, [kind], search.find(edits))
+            search.record(kind, [kind], flipping)
     if not pool:
-        return "failed", "The text has no place for these kinds of edit."
+        return "failed", "No edit of these kinds fits the text and passes the checks."
     if len(kinds) > 1:
         search.record(ALL_KINDS, kinds, goal.result.edits if goal.succeeded else search.find(pool))
     if goal.succeeded:
@@ -75,10 +76,15 @@ class _KindSearch:
         """Return a few edits of each of the top-ranked words, and a few text-level edits."""
         loose = [edit for edit in self.goal.loose_edits if edit.kind == kind]
         edits = self.rng.sample(loose, min(len(loose), _LOOSE_EDITS))
-        changeable = filter(self.attacker.transformations[kind].may_change, ranked)
-        for word in islice(changeable, max(_WORDS_A_SENTENCE, self.allowed)):
-            edits += self.attacker.edits(word, kind)[:_EDITS_A_WORD]
-        return edits
+        part = self.attacker.transformations[kind]
+        for word in islice(filter(part.may_change, ranked), max(_WORDS_A_SENTENCE, self.allowed)):
+            edits += self.attacker.edits(word, kind)[: part.tried_a_word]
+        return list(dict.fromkeys(edits))
+
+    def revisions(self, tried: Sequence[Edit]) -> list[Edit]:
+        """Return new edits that build on the one that lowered the label most."""
+        nearest = min(tried, key=lambda edit: self._odds((edit,)))
+        return [edit for edit in self.attacker.revisions(nearest) if edit not in tried]
 
     def find(self, pool: Sequence[Edit]) -> Edits:
         """Return edits from `pool` that flip the label and pass the constraints, or ()."""

@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 from core.attack.attacker import Attacker
-from core.attack.constraints import Similarity, count_words
+from core.attack.constraints import Similarity
 from core.attack.meter import Meter
 from core.attack.neighbours import neighbours_name
 from core.attack.recipes import RECIPES
+from core.attack.results import count_words
 from core.attack.settings import NO_JUDGE, AttackSettings, AttackSetup, AttackTask
 from core.errors import InputError
 from core.settings import check_settings, flag, one_of
@@ -31,7 +32,10 @@ class AttackOptions(AttackSettings):
     preset: Annotated[str, flag(f"One of {', '.join(RECIPES)}."), one_of(RECIPES)] = "everyday"
     kinds: Annotated[
         Sequence[str],
-        flag(f"Only these kinds of edit. everyday has {', '.join(RECIPES['everyday'].kinds)}."),
+        flag(
+            f"Only these kinds of edit. everyday has {', '.join(RECIPES['everyday'].kinds)}. "
+            "rewording is slow, and runs only if it is named."
+        ),
     ] = ()
 
     def __post_init__(self) -> None:
@@ -81,6 +85,7 @@ class AttackOptions(AttackSettings):
         unused = optional - RECIPES[self.preset].settings
         fields = {**asdict(self), "min_similarity": self.similarity_floor}
         fields["kinds"] = "+".join(self.kinds) or None
+        fields["writer"] = self.writer if "rewording" in self.kinds else None
         fields["version"] = RECIPES[self.preset].version
         fields["substitute_judge"] = None if self.judge == NO_JUDGE else self.judge
         if "neighbours" not in unused:

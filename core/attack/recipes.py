@@ -9,6 +9,7 @@ from core.attack.fluency import Fluency
 from core.attack.kind_search import kind_search, random_edits
 from core.attack.label_flip import SearchMethod
 from core.attack.neighbours import LikelyNeighbours, NeighboursOfSameForm
+from core.attack.rewording import Rewordings
 from core.attack.searches import GreedySearch, genetic_search
 from core.attack.settings import NO_JUDGE
 from core.attack.transformations import MaskedLMSubstitutes, Synonyms, Transformation
@@ -32,22 +33,35 @@ class AttackRecipe:
         return [part.kind for part in self.transformations]
 
     @property
+    def default_kinds(self) -> list[str]:
+        return [part.kind for part in self.transformations if part.is_default]
+
+    @property
     def settings(self) -> set[str]:
         return {name for part in self.transformations + self.constraints for name in part.settings}
 
     def parts(
         self, kinds: Sequence[str]
     ) -> tuple[list[type[Transformation]], list[type[Constraint]]]:
-        """Return the transformations of these kinds, or all, and the constraints they need."""
-        wanted = [part for part in self.transformations if not kinds or part.kind in kinds]
+        """Return the transformations of these kinds, or the default ones, and their constraints."""
+        wanted = [
+            part for part in self.transformations if part.kind in (kinds or self.default_kinds)
+        ]
         return wanted, list(self.constraints) if any(p.risks_meaning for p in wanted) else []
 
 
 _GUARDS = (Fluency, MutualEntailment)
-# The most natural come first. Synonyms are last, since only they can change the meaning.
+# The most natural come first. Synonyms are last, since they often change the meaning.
 _EVERYDAY_EDITS = (
     *(everyday.Contractions, everyday.Spellings, everyday.Punctuation, everyday.CaseChanges),
-    *(everyday.Names, everyday.Frames, everyday.Typos, everyday.NeutralSentence, Synonyms),
+    *(
+        everyday.Names,
+        Rewordings,
+        everyday.Frames,
+        everyday.Typos,
+        everyday.NeutralSentence,
+        Synonyms,
+    ),
 )
 _EVERYDAY = AttackRecipe(
     _EVERYDAY_EDITS,
@@ -55,7 +69,7 @@ _EVERYDAY = AttackRecipe(
     kind_search,
     min_similarity=-1,  # a typo moves an embedding far more than it moves a reader
     most_edits=lambda words: max(3, words // 15),
-    advice="Next, try another seed or more edits, or the paper preset, which risks the meaning.",
+    advice="Next, try another seed, more edits or the kind rewording.",
     judge="substitutes",
     version=2,
 )

@@ -28,7 +28,7 @@ class KindRates(NamedTuple):
 class RecurringEdit(NamedTuple):
     kind: str
     old: str
-    new: str  # empty for a typo, whose letters differ from row to row
+    new: str  # empty for a typo, whose letters differ from row to row; a rewording's style
     rows: int
 
 
@@ -140,7 +140,9 @@ def _flipping_edits(row: ResultRow) -> set[tuple[str, str, str]]:
             return kind, old, new
         return kind, old.lower(), "" if kind == "typo" else new.lower()
 
-    return {plain(edit) for example in examples_of(row) for edit in example.edits}
+    edits = [edit for example in examples_of(row) for edit in example.edits]
+    styles = (style for edit in edits for style in edit.get("style", "").split("+") if style)
+    return {plain(e) for e in edits if "style" not in e} | {("rewording", "", s) for s in styles}
 
 
 def build_report(

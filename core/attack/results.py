@@ -1,5 +1,6 @@
 """What an attack gives, as an object and as a row of a result file."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -43,10 +44,11 @@ class Attack:
 
     @property
     def words_changed(self) -> float:
-        """The percentage of words that were edited or added."""
+        """The percentage of words that were edited or added. A reworded sentence counts whole."""
         additions = list(filter(None, (added_text(e.kind, e.old, e.new) for e in self.edits)))
         added = sum(len(word_spans(addition)) for addition in additions)
-        return 100 * (len(self.edits) - len(additions) + added) / max(1, self.words + added)
+        edited = sum(count_words(e.old) if e.style else 1 for e in self.edits) - len(additions)
+        return 100 * (edited + added) / max(1, self.words + added)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,11 @@ class SummarizerAttack(Attack):
     control_drop: float | None = None
     change: str | None = None  # what happened to the summary: a key of CHANGES
     change_in_words: str = ""
+
+
+def count_words(text: str) -> int:
+    """Return the number of words in a text, counting a contraction as one."""
+    return len(word_spans(text)) - len(re.findall(r"(?<=[^\W\d_])['’](?=[^\W_])", text))
 
 
 def added_text(kind: str, old: str, new: str) -> str:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from core.attack.meter import Meter
+from core.models.rewriter import DEFAULT_WRITER
 from core.settings import flag, one_of
+from core.text.spans import Span
 
 NO_JUDGE = "none"
 WORDNET = "wordnet"
@@ -37,6 +39,7 @@ class AttackSettings:
     )
     entailment_model: Annotated[str, flag("Guards meaning.")] = "cross-encoder/nli-deberta-v3-base"
     fluency_model: Annotated[str, flag("Guards fluency.")] = "openai-community/gpt2"
+    writer: Annotated[str, flag("Drafts rewordings: a chat model or an endpoint.")] = DEFAULT_WRITER
     substitute_judge: Annotated[
         str | None,
         flag(f"Judges synonyms: substitutes, yours or {NO_JUDGE}. Default: the preset's."),
@@ -59,3 +62,4 @@ class AttackSetup:
     judge: str
     similarity_floor: float
     labels: Sequence[str] = ()  # known after the victim's first answer
+    protected: Sequence[Span] = ()  # set by the goal

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 
-from core.attack.constraints import count_words
 from core.attack.goal import Goal
 from core.attack.kind_search import random_edits
 from core.attack.meter import LimitReached
 from core.attack.options import AttackOptions, attack_signature, build_attacker
 from core.attack.recipes import RECIPES
-from core.attack.results import Outcome, SummarizerAttack
+from core.attack.results import Outcome, SummarizerAttack, count_words
 from core.attack.settings import AttackSettings
 from core.attack.summary_changes import describe_change
 from core.errors import StopCheck, stoppable
@@ -149,7 +148,7 @@ class RougeDrop(Goal[SummarizerAttack]):
             rarest_first = sorted(self._edits_of(word), key=lambda edit: tried[edit.kind])
             fluent = filter(self.attacker.passes_screening, rarest_first)
             for edit in islice(fluent, _TRIALS_A_WORD):
-                if len(drops) < trials:
+                if len(drops) < trials and edit not in drops:
                     drops[edit] = baseline - self._likelihood([edit], summary)
                     by_drop = sorted(drops.items(), key=lambda pair: pair[1])
                     self.report(importance={Span(e.start, e.end): drop for e, drop in by_drop})

@@ -47,6 +47,8 @@ class Transformation:
     guards: ClassVar[tuple[str, ...]] = ("stop_words",)  # as the signature lists them
     sentiment_guards: ClassVar[tuple[str, ...]] = ()  # added if the labels may be sentiments
     risks_meaning: ClassVar[bool] = True  # so that a recipe's constraints must judge its edits
+    is_default: ClassVar[bool] = True  # Otherwise it is used only if `kinds` names it.
+    tried_a_word: ClassVar[int | None] = 4  # how many of its edits the search by kinds tries
 
     def __init__(self, setup: AttackSetup) -> None:
         self.setup = setup
@@ -62,6 +64,10 @@ class Transformation:
 
     def text_edits(self) -> list[Edit]:
         """Return the edits that target no single word. This must not run a model."""
+        return []
+
+    def revisions(self, edit: Edit) -> list[Edit]:
+        """Return new edits that build on this one, which came nearest to a flip."""
         return []
 
     def allows(self, edits: Sequence[Edit]) -> bool:

@@ -23,11 +23,13 @@ _PACKABLE = ("bert", "deberta-v2", "distilbert", "electra", "roberta", "xlm-robe
 Inputs = Mapping[str, Sequence[int]]  # one text's input_ids, and token_type_ids if it has them
 
 
-class _PackedModule(nn.Module):
-    def __init__(self, module: nn.Linear, hardware: Hardware) -> None:
+class PackedModule(nn.Module):
+    def __init__(
+        self, module: nn.Linear, hardware: Hardware, input_sizes: Tensor | None = None
+    ) -> None:
         super().__init__()
         bias = torch.zeros(module.out_features) if module.bias is None else module.bias.detach()
-        self.linear = pack_linear(module.weight.detach(), bias, hardware)
+        self.linear = pack_linear(module.weight.detach(), bias, hardware, input_sizes)
 
     def forward(self, hidden: Tensor) -> Tensor:
         return self.linear(hidden.reshape(-1, hidden.shape[-1])).view(*hidden.shape[:-1], -1)
@@ -46,7 +48,7 @@ def packed_copy(model: Any, hardware: Hardware) -> Any:
         if isinstance(module, nn.Linear):
             # A classifier's last layer is too small to gain from fewer bits.
             used = hardware if module.out_features >= 32 else Hardware("cpu", "fp32")
-            replaced[id(module)] = _PackedModule(module, used)
+            replaced[id(module)] = PackedModule(module, used)
     return copy.deepcopy(model, replaced)
 
 

@@ -137,7 +137,8 @@ def _verdict(row: ResultRow) -> Markup:
     if row["status"] == "stopped":
         return draw_line("Stopped. This is the best so far.", "verdict")
     if row["status"] == "success":
-        kinds = ", ".join(dict.fromkeys(filter(None, (e.get("kind") for e in row["edits"]))))
+        names = (edit.get(field) for edit in row["edits"] for field in ("kind", "style"))
+        kinds = ", ".join(dict.fromkeys(filter(None, names)))
         how = f" (edits: {kinds})" if kinds else ""
         return draw_line(
             f"{outcome_in_words(row)}{how}. Check that the text still means the same.",

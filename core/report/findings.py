@@ -128,6 +128,8 @@ def _diagnosis(report: AttackReport) -> Iterator[str]:
 def edit_in_words(edit: RecurringEdit) -> str:
     if edit.kind == "typo":
         return f"a typo in “{edit.old}”"
+    if edit.kind == "rewording":
+        return f"rewording in the style “{edit.new}”"
     if edit.old and edit.new:
         return f"“{edit.old}” to “{edit.new}”"
     return f"adding “{edit.new}”" if edit.new else f"dropping “{edit.old}”"

@@ -13,7 +13,8 @@ _VOWEL_SOUND = re.compile(
 class Edit:
     """`old` stands at [start:end] of the original text, and `new` takes its place.
 
-    An attack's edit has a `kind`, such as typo or synonym, which does not count in comparisons.
+    An attack's edit has a `kind`, such as typo or synonym, and a rewording also has a `style`.
+    Neither counts in comparisons.
     """
 
     start: int
@@ -21,11 +22,13 @@ class Edit:
     old: str
     new: str
     kind: str = field(default="", compare=False)
+    style: str = field(default="", compare=False)
 
 
 def edit_fields(edits: Iterable[Edit]) -> list[dict[str, int | str]]:
-    """Return the edits as a result file holds them. An empty `kind` is left out."""
-    return [{k: v for k, v in asdict(edit).items() if k != "kind" or v} for edit in edits]
+    """Return the edits as a result file holds them. An empty `kind` or `style` is left out."""
+    optional = ("kind", "style")
+    return [{k: v for k, v in asdict(edit).items() if k not in optional or v} for edit in edits]
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:

@@ -18,6 +18,7 @@ from demo.jobs import Job
 from demo.uploads import FileJob
 
 _CHARACTERS_A_GPU_SECOND = 50
+_WRITER_GPU_SECONDS = 20
 
 
 @dataclass
@@ -34,9 +35,9 @@ class Search(Job):
     best: Attack | None = field(default=None, init=False)
 
     def gpu_seconds(self) -> float:
-        return min(
-            10 + len(self.text) / _CHARACTERS_A_GPU_SECOND, self.options.time_limit or math.inf
-        )
+        seconds = 10 + len(self.text) / _CHARACTERS_A_GPU_SECOND
+        seconds += _WRITER_GPU_SECONDS if "rewording" in self.options.kinds else 0
+        return min(seconds, self.options.time_limit or math.inf)
 
     def row(self) -> dict[str, Any]:
         assert self.best is not None

@@ -36,7 +36,7 @@ _SINGLE_TEXT = [
     *SHIPPED["summarizer"],
 ]
 _PRESET_TITLES = {"paper": "As in the paper", "textfooler": "TextFooler"}
-_KINDS = RECIPES["everyday"].kinds
+_KINDS, _DEFAULT_KINDS = RECIPES["everyday"].kinds, RECIPES["everyday"].default_kinds
 
 
 def build() -> Choices:
@@ -75,7 +75,7 @@ class AttackControls:
         self.victim.change(None, self.victim, js=show_pair, api_visibility="private")
         self.text_boxes = boxes[1:]
         self.settings = {
-            *(self.victim, self.preset, self.kinds, self.protect, self.side),
+            *(self.victim, self.preset, self.kinds, self.writer, self.protect, self.side),
             *(self.top_k, self.max_queries, self.time_limit, self.max_edits, self.seed),
             *(self.task, self.labels, self.prompt),
         }
@@ -104,7 +104,9 @@ class AttackControls:
             raise InputError("Choose at least one kind of edit.")
         return AttackOptions(
             preset=values[self.preset],
-            kinds=kinds if chooses and len(kinds) < len(_KINDS) else (),
+            kinds=kinds if chooses and set(kinds) != set(_DEFAULT_KINDS) else (),
+            writer="".join(hosting.REWRITERS.allowed([values[self.writer]]))
+            or AttackOptions.writer,
             side=values[self.side],
             protect=(values[self.protect] or "").split(","),
             top_k=int(values[self.top_k] or 0),
@@ -154,7 +156,15 @@ class AttackControls:
 
     def _add_limits(self) -> None:
         with gr.Accordion("Kinds of edit", open=False):
-            self.kinds = gr.CheckboxGroup(_KINDS, value=_KINDS, label="For everyday and random")
+            self.kinds = gr.CheckboxGroup(
+                _KINDS, value=_DEFAULT_KINDS, label="For everyday and random"
+            )
+            self.writer = gr.Dropdown(
+                value=AttackOptions.writer,
+                label="Writer of rewordings",
+                elem_id="writer",
+                **hosting.REWRITERS.dropdown("A chat model or an endpoint."),
+            )
         with gr.Accordion("For a chat model, an endpoint or a function", open=False):
             self.labels = gr.Textbox(label="Its classes", placeholder="negative, positive")
             self.task = gr.Radio(
@@ -190,6 +200,7 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
     stored = Result(text_report(row, importance), [row], remark=STORED)
     results = ResultView("attack", "attack", stored)
     results.belongs_to(controls.text_boxes, controls.settings)
+    reword = gr.Button("Try rewordings (slow)", size="sm", elem_id="reword")
 
     def start(values: Values) -> Search:
         text, text_pair, label, reference = (values[box] or "" for box in controls.text_boxes)
@@ -206,6 +217,9 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
             controls.about_victim(values),
         )
 
+    def start_rewording(values: Values) -> Search:
+        return start({**values, controls.preset: "everyday", controls.kinds: ["rewording"]})
+
     def progress(job: Search, waiting: str) -> dict[Any, Any]:
         if job.best is None:
             return results.busy(waiting or job.timed("Loading the models"))
@@ -219,15 +233,16 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
         report = text_report(row := job.row(), job.best.importance)
         return results.show(Result(report, [row], made_from=job.made_from))
 
-    connect_job(
-        [controls.run.click],
-        {*controls.text_boxes, *controls.settings},
-        results.outputs,
-        start=start,
-        progress=progress,
-        finish=finish,
-        stop=controls.stop.click,
-    )
+    for button, make_job in ((controls.run, start), (reword, start_rewording)):
+        connect_job(
+            [button.click],
+            {*controls.text_boxes, *controls.settings},
+            results.outputs,
+            start=make_job,
+            progress=progress,
+            finish=finish,
+            stop=controls.stop.click,
+        )
 
 
 def _add_whole_file(controls: AttackControls) -> None:

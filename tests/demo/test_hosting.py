@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import gradio as gr
 import httpx
 import pytest
 from gradio_client import Client
@@ -24,6 +25,7 @@ from core.console import run_command
 from core.faithfulness.trained import MULTILINGUAL_MODEL
 from core.models.names import SHIPPED, SHIPPED_FOLDER, resolve
 from demo import hosting, publish
+from demo.attack.tab import AttackControls
 from demo.hosting import is_public
 from demo.previews import UploadedFile
 from tests.demo.browsing import downloaded_csv, needs_browser, press
@@ -98,6 +100,19 @@ def test_an_instance_that_others_can_reach_is_public(settings, expected):
     with mock.patch.dict("os.environ", settings, clear=True):
         assert is_public() == expected
         assert hosting.VICTIMS.dropdown()["allow_custom_value"] != expected
+
+
+def test_a_visitor_names_only_a_listed_writer(monkeypatch):
+    with gr.Blocks():
+        controls = AttackControls("A film.")
+    values = {box: box.value for box in controls.settings}
+    monkeypatch.setenv("SUMMLAB_PUBLIC", "1")
+    monkeypatch.setenv("SUMMLAB_WRITERS", "owner/listed")
+    assert controls.options(values) == core.AttackOptions()
+    assert controls.options(values | {controls.writer: "owner/listed"}).writer == "owner/listed"
+    for name in ("someone/other", "openai:m", "writer.py:write"):
+        with pytest.raises(core.InputError, match="offers only"):
+            controls.options(values | {controls.writer: name})
 
 
 def test_there_is_one_documented_endpoint_a_tab(public):

@@ -70,6 +70,18 @@ def test_a_run_outlives_a_reload_for_its_visitor_alone_and_becomes_a_baseline(
     assert 'type="newly_failing"' in downloaded(page, "JUnit", "batch").read_text("utf-8")
 
 
+def test_a_button_tries_rewordings_by_the_chosen_writer(page, berts):
+    page.get_by_role("tab", name="Attack").click()
+    page.locator("#victim input").fill(berts["victim"])
+    page.keyboard.press("Enter")
+    unfold(page, "Kinds of edit")
+    expect(page.get_by_label("rewording", exact=True)).not_to_be_checked()
+    page.locator("#writer input").fill(berts["agrees"])
+    page.keyboard.press("Enter")
+    press(page, "Try rewordings (slow)")
+    expect(page.locator("#attack .error")).to_contain_text("The writer must be")
+
+
 def test_a_rejected_example_leaves_the_findings_and_the_downloads(page, serve, write_rows):
     server = serve(lambda prompt: "yes" if "colour" in prompt else "no")
     page.get_by_role("tab", name="Attack").click()
