@@ -21,7 +21,7 @@ Rows = list[dict[str, Any]]
 
 
 class Budget(NamedTuple):
-    """The limits spend half an hour of one core where the labels teach most."""
+    """The limits spend about an hour of one core where the labels teach most."""
 
     file: str
     held_out: int  # documents
@@ -29,6 +29,7 @@ class Budget(NamedTuple):
     true_rows: int = 100  # of a document
     false_rows: int = 100
     prefix: str = ""  # of the ids
+    most_words: int = 100_000  # in a training document; short ones are read whole, and quickly
 
 
 BUDGETS = {
@@ -36,10 +37,10 @@ BUDGETS = {
     "ragtruth_qa": Budget(
         "train/ragtruth", 0, documents=18, true_rows=0, false_rows=1, prefix="qa"
     ),
-    "summedits": Budget("train/summedits", 14, documents=70, true_rows=1, false_rows=2),
-    "bump": Budget("bump", 12, documents=28, true_rows=1, false_rows=3),
-    "defacto": Budget("train/defacto", 60, documents=230),
-    "cg2c": Budget("train/cg2c", 0, documents=50),
+    "summedits": Budget("train/summedits", 14, documents=110, true_rows=1, false_rows=3),
+    "bump": Budget("bump", 12, documents=30, true_rows=1, false_rows=3),
+    "defacto": Budget("train/defacto", 60, documents=700, most_words=220),
+    "cg2c": Budget("train/cg2c", 0, documents=60, most_words=140),
 }
 TEST_SETS = ("diasumfact", "qags_cnndm", "qags_xsum")
 WRITTEN = Path(__file__).with_name("claims")
@@ -108,15 +109,24 @@ def main() -> None:
         for name, budget in BUDGETS.items()
     }
     sets["ragtruth"] = given["ragtruth"][: len(given["ragtruth"]) // 3]
+    sets["threads"] = written_claims(WRITTEN / "threads.txt")
     parts = {f"test/{name}": documents for name, documents in sets.items()}
     parts["test/multilingual"] = written_claims(WRITTEN / "multilingual.txt")
+    half = len(sets["diasumfact"]) // 2
+    parts["validation/diasumfact"] = sets["diasumfact"][:half]
+    parts["test/diasumfact"] = sets["diasumfact"][half:]
+    for name in ("chats", "meetings", "support", "tables"):
+        parts[f"train/{name}"] = written_claims(WRITTEN / f"{name}.txt")
     reserved = {run for documents in sets.values() for rows in documents for run in word_runs(rows)}
     for name, budget in BUDGETS.items():
         held_out = without(given[name], reserved)[: budget.held_out]
         parts[f"validation/{name}"] = [within(rows, budget) for rows in held_out]
         reserved.update(*map(word_runs, held_out))
     for name, budget in BUDGETS.items():
-        kept = without(given[name], reserved)[: budget.documents]
+        short = [
+            rows for rows in given[name] if len(words(rows[0]["document"])) <= budget.most_words
+        ]
+        kept = without(short, reserved)[: budget.documents]
         parts[f"train/{name}"] = [within(rows, budget) for rows in kept]
     for name, documents in parts.items():
         if rows := [row for document in documents for row in document]:

@@ -11,6 +11,7 @@ from training.checker.errors import LabelledClaim, falsified
 
 _PARTS = tomllib.loads((resources.files("training.checker") / "dialogues.toml").read_text("utf-8"))
 _PEOPLE = [(name, "she") for name in _PARTS["women"]] + [(name, "he") for name in _PARTS["men"]]
+_WITH_ROLES = ("meeting", "ticket")
 
 
 class Speaker(NamedTuple):
@@ -21,9 +22,9 @@ class Speaker(NamedTuple):
 
 def invent_dialogue(chance: Random) -> tuple[str, list[LabelledClaim]]:
     """Return a short exchange in one of several layouts, and claims about it."""
-    layout = chance.choice(("chat", "chat", "chat", "meeting", "meeting", "mail", "ticket"))
-    *cast, outsider = choose_speakers(chance, chance.randint(3, 5), roles=layout == "meeting")
-    acts = chance.sample(_PARTS["acts"], chance.randint(3, 5))
+    layout = chance.choice(("chat", "chat", "meeting", "mail", "reply", "ticket"))
+    *cast, outsider = choose_speakers(chance, chance.randint(3, 5), roles=layout in _WITH_ROLES)
+    acts = chance.sample(_PARTS["acts"], chance.randint(2, 3))
     # No two acts share a task, thing, place or time, so one's false claim is not true of another.
     pools = (_PARTS[name] for name in ("tasks", "things", "places", "times"))
     tasks, things, places, times = (chance.sample(pool, 2 * len(acts)) for pool in pools)
@@ -33,6 +34,7 @@ def invent_dialogue(chance: Random) -> tuple[str, list[LabelledClaim]]:
         first, second = chance.sample(cast, 2)
         other = chance.choice([n for n in range(2 * len(acts)) if n != number])
         reasons, amounts = chance.sample(_PARTS["reasons"], 2), chance.sample(range(10, 900, 5), 2)
+        conditions = chance.sample(_PARTS["conditions"], 2)
         slots = {
             "A": first.name,
             "B": second.name,
@@ -54,6 +56,9 @@ def invent_dialogue(chance: Random) -> tuple[str, list[LabelledClaim]]:
             "other_reason": reasons[1][1].format(he=second.pronoun),
             "amount": amounts[0],
             "other_amount": amounts[1],
+            "condition": conditions[0][0],
+            "reported_condition": conditions[0][1],
+            "other_condition": conditions[1][1],
         }
         for turn in act["turns"]:
             said = chance.choice(turn).format(**slots)
@@ -61,7 +66,7 @@ def invent_dialogue(chance: Random) -> tuple[str, list[LabelledClaim]]:
         if layout in ("chat", "meeting") and chance.random() < 0.4:
             turns.append((chance.choice(cast), chance.choice(_PARTS["small_talk"])))
         true, *false = (_sentence(o.format(**slots)) for o in chance.choice(act["claims"]))
-        if chance.random() < 0.85:
+        if chance.random() < 0.75:
             claims.append(LabelledClaim(true, True))
         if chance.random() < 0.75:
             claims.append(falsified(true, chance.choice(false)))
@@ -99,6 +104,10 @@ def lay_out(turns: Sequence[tuple[Speaker, str]], layout: str, chance: Random) -
         return "\n\n".join(
             f"From: {who.label}\nSubject: {subject}\n\n{said}" for who, said in turns
         )
+    if layout == "reply":  # The newest mail stands first, and quotes the earlier ones.
+        (sender, newest), *earlier = reversed(turns)
+        quoted = (f"On 3 May at 9:15, {who.label} wrote:\n> {said}" for who, said in earlier)
+        return "\n\n".join([f"From: {sender.label}", newest, *quoted])
     if layout == "ticket":
         return "\n".join(
             f"[09:{10 + n}] {who.label}: {said}" for n, (who, said) in enumerate(turns)

@@ -190,6 +190,9 @@ def training_rows(documents: Sequence[Labelled], settings: CheckerSettings) -> l
         if is_prose and size < _SHORT_DOCUMENT and chance.random() < _AS_MEETINGS:
             pairs.append(_as_meeting(maker, examples, chance))
             continue
+        if not is_prose:  # The rules would take a speaker's turn for a statement of fact.
+            pairs.append((labelled.document, examples))
+            continue
         rule_made = int(_RULE_MADE * len(examples) + chance.random())
         # Errors in freely worded sentences too, or only copies would be read closely.
         true = [example for example in examples if example.supported]
