@@ -2,13 +2,14 @@
 
 FOLDER is what faithfulness_split.py wrote. Supports are kept in runs/faithfulness, so a run
 resumes. `calibrate` fits the multilingual judge's weights anew, on English validation claims.
+`mark` sets the shipped checker's pass mark for conversations, on DiaSumFact's validation half.
 """
 
 import argparse
 import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
@@ -24,14 +25,15 @@ from core.data.journal import append_to_journal, read_journal
 from core.data.reader import read_table
 from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.results import PASS_MARK
-from core.faithfulness.trained import MULTILINGUAL_FOLDER, MultilingualJudge
+from core.faithfulness.trained import MULTILINGUAL_FOLDER, MultilingualJudge, TrainedJudge
 from core.metrics.intervals import RESAMPLES, estimate, middle_95, percentage
+from core.models.names import SHIPPED_FOLDER
 from core.text.claims import find_claims
 from core.text.spans import Span
-from training.checker.calibration import calibrate
+from training.checker.calibration import calibrate, read_held_out, with_conversation_mark
 from training.checker.rows import read_labelled
 
-SETS = ("ragtruth", "diasumfact", "qags_cnndm", "qags_xsum", "multilingual")
+SETS = ("ragtruth", "diasumfact", "qags_cnndm", "qags_xsum", "threads", "multilingual")
 
 Record = Mapping[str, Any]
 Statistic = Callable[[np.ndarray], float]  # of the rows with these numbers
@@ -117,10 +119,6 @@ def measure(arguments: argparse.Namespace) -> None:
         figures |= figures_of(scores, true, documents)
         if name == "ragtruth":
             figures["marks_on_the_fault"] = marks_on_the_fault(rows, results)
-        if (path := arguments.against and arguments.against / f"{name}.jsonl") and path.is_file():
-            figures["release"] = against_release(
-                read_journal(path)[: len(rows)], scores, true, documents
-            )
         save_report(f"faithfulness_{name}", figures)
 
 
@@ -132,22 +130,6 @@ def marks_on_the_fault(rows: Sequence[Record], results: Sequence[Record]) -> dic
         if not row["label"] and min(found["supports"], default=1) < PASS_MARK
     ]
     return asdict(percentage(hits)) if hits else None
-
-
-def against_release(
-    results: Sequence[dict[str, Any]],
-    scores: np.ndarray,
-    true: np.ndarray,
-    documents: Sequence[str],
-) -> dict[str, Any]:
-    """`results` come from faithfulness_release.py, on the same rows."""
-    earlier = weakest_supports(results)
-    now, then = balanced_accuracy(scores, true), balanced_accuracy(earlier, true)
-    return {
-        "signature": results[0]["signature"],
-        **figures_of(earlier, true, documents),
-        "gain_in_balanced_accuracy": by_document(lambda rows: now(rows) - then(rows), documents),
-    }
 
 
 def time_summaries(arguments: argparse.Namespace) -> None:
@@ -177,16 +159,27 @@ def calibrate_multilingual(arguments: argparse.Namespace) -> None:
     calibrate(MultilingualJudge("auto"), documents, MULTILINGUAL_FOLDER)
 
 
+def mark_conversations(arguments: argparse.Namespace) -> None:
+    folder = SHIPPED_FOLDER / "checker"
+    judge = TrainedJudge("checker", str(folder), "auto")
+    documents = read_labelled(str(arguments.folder / "validation" / "diasumfact.jsonl"))
+    _, summaries = read_held_out(judge, documents[: arguments.limit])
+    weights = with_conversation_mark(judge.calibration.weights, summaries)
+    replace(judge.calibration, weights=weights).save(folder)
+
+
 def main() -> None:
-    tasks = {"measure": measure, "time": time_summaries, "calibrate": calibrate_multilingual}
+    tasks = {
+        "measure": measure,
+        "time": time_summaries,
+        "calibrate": calibrate_multilingual,
+        "mark": mark_conversations,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default=core.ScoreOptions.faithfulness_model)
     parser.add_argument("--set", action="append", choices=SETS, help="Only this one. Repeatable.")
-    parser.add_argument(
-        "--against", type=Path, help="A folder of SET.jsonl from faithfulness_release.py."
-    )
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
     prepare_process()

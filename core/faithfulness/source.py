@@ -12,6 +12,7 @@ from core.faithfulness.facts import KnownForms, known_forms
 from core.faithfulness.tables import table_rows
 from core.text.claims import unquoted
 from core.text.cleaning import as_prose, one_line
+from core.text.conversations import is_conversation
 from core.text.language import language_of
 from core.text.spans import Span, ends_a_sentence, word_spans
 from core.text.speakers import Sentence, is_mail_header, spoken_sentences
@@ -64,6 +65,10 @@ class Source:
     @cached_property
     def known(self) -> KnownForms:
         return known_forms("\n".join([self.text, *self._rows.values()]), self.language)
+
+    @cached_property
+    def is_conversation(self) -> bool:
+        return is_conversation(self.text)
 
     def speaker(self, sentence: Span) -> str:
         return self._spoken[sentence].speaker

@@ -31,7 +31,7 @@ from core.models.weights import open_weights
 from core.signature import Signature
 from core.text.spans import Span
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no weight for conversations, which is the same as a weight of 0.
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 MULTILINGUAL_FOLDER = SHIPPED_FOLDER / "multilingual"
 
@@ -57,7 +57,7 @@ class Calibration:
     @classmethod
     def load(cls, location: str) -> "Calibration":
         stored = model_json(location, CHECKER_FILE)
-        if stored.pop("format", None) != FORMAT:
+        if stored.pop("format", None) not in (1, FORMAT):
             raise ModelError(f"The checker {location} is in another format: upgrade SummLab.")
         with explained(location):
             return cls(**stored)
@@ -146,6 +146,7 @@ class TrainedJudge(CalibratedJudge):
                 "claim": float(logits[0]),
                 "words": float(weakest(by_word)),
                 "missing_facts": float(bool(question.missing)),
+                "conversation": float(source.is_conversation),
             }
             doubtful = least_supported(pair.words, by_word.tolist())
             assessments.append(Assessment(signals, doubtful))

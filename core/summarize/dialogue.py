@@ -25,7 +25,7 @@ from core.text.function_words import word_set
 from core.text.spans import ends_a_sentence, sentences
 from core.text.stems import content_stems
 
-# The instruction, the openings and the marks were chosen on validation conversations.
+# The instruction, the openings and the limits were chosen on validation conversations.
 _PROMPT = "{document} Briefly summarize that dialogue."
 _GROUP_OPENINGS = ("The group agreed", "")  # besides the name of the first speaker
 _OUTCOME_OPENINGS = ("In the end,", "")
@@ -33,7 +33,6 @@ _ROLES = word_set("customer agent user assistant client caller doctor patient")
 _WINDOW = 900  # tokens. T5's positions are relative, so it reads past the 512 that it states.
 _SHORTEST_CONVERSATION, _DRAFT_TOKENS, _OUTCOME_TOKENS = 20, 80, 40
 _LEAST_NEWS = 0.6  # An outcome must add about one content word of the last turns.
-_LEAST_SUPPORT = 0.7
 
 Screen = Callable[[str], list[bool]]  # says which of a text's sentences may stay
 
@@ -162,7 +161,7 @@ class DialogueSummarizer(AbstractiveSummarizer):
             if not checker:
                 return True
             judged = checker.check(f"{before} {sentence}".strip(), transcript).sentences
-            return bool(judged) and judged[-1].support >= _LEAST_SUPPORT
+            return bool(judged) and judged[-1].supported
 
         def screen(text: str) -> list[bool]:
             return [passes(now, before) for before, now in pairwise(["", *sentences(text)])]

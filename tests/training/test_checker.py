@@ -140,3 +140,17 @@ def test_calibration_lets_most_long_true_summaries_pass():
         return np.mean([all(weighted(weights, s) >= 0 for s in row.signals) for row in rows])
 
     assert passing(long) >= 0.7 and passing(sentences[1::2]) < 0.6
+
+
+def test_conversations_get_their_own_pass_mark():
+    chance = Random(0)
+
+    def row(true, conversation):
+        claim = chance.gauss(2 if true else -2, 1) + 3 * conversation
+        signals = {"constant": 1.0, "claim": claim, "conversation": float(conversation)}
+        return HeldOut(f"file {conversation}", true, [signals])
+
+    rows = [row(true, conversation) for true in (True, False) * 100 for conversation in (0, 1)]
+    weights = fit_weights(rows, rows)
+    right = [(weighted(weights, row.signals[0]) >= 0) == row.supported for row in rows]
+    assert weights["conversation"] < 0 and np.mean(right) > 0.95

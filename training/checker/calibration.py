@@ -37,6 +37,10 @@ class HeldOut(NamedTuple):
     supported: bool
     signals: list[Signals]
 
+    @property
+    def is_conversation(self) -> bool:
+        return any(signals.get("conversation") for signals in self.signals)
+
 
 def calibrate(judge: CalibratedJudge, documents: Sequence[Labelled], folder: Path) -> None:
     """Fit the weights of the judge's signals, and store them in its folder."""
@@ -73,11 +77,25 @@ def fit_weights(sentences: Sequence[HeldOut], summaries: Sequence[HeldOut]) -> d
     if len({row.supported for row in sentences}) < 2:
         log.warning("The held-out claims are too few to calibrate on, or are copies.")
         return {"claim": 1.0}
-    names = list(sentences[0].signals[0])
+    names = [name for name in sentences[0].signals[0] if name != "conversation"]
     signals = np.array([[row.signals[0][name] for name in names] for row in sentences])
     labels = np.array([row.supported for row in sentences])
     weights = dict(zip(names, fit_logistic(signals, labels, _shares(sentences)), strict=True))
-    weights["constant"] += _best_shift(weights, summaries)
+    prose = [row for row in summaries if not row.is_conversation]
+    weights["constant"] += _best_shift(weights, prose or summaries)
+    return with_conversation_mark(weights, summaries)
+
+
+def with_conversation_mark(weights: Signals, summaries: Sequence[HeldOut]) -> dict[str, float]:
+    """Return the weights with one more, which sets the pass mark for conversations.
+
+    The network is surer of claims about conversations than it should be. Without both true and
+    false summaries of some, the mark stays that of other texts.
+    """
+    weights = {name: weight for name, weight in weights.items() if name != "conversation"}
+    conversations = [row for row in summaries if row.is_conversation]
+    if len({row.supported for row in conversations}) == 2:
+        weights["conversation"] = _best_shift(weights, conversations)
     return {name: round(weight, 4) for name, weight in weights.items()}
 
 
