@@ -9,13 +9,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby, pairwise
 
+from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.facts import known_forms
+from core.models.batching import in_flight
 from core.models.names import ModelRef, resolve
 from core.signature import Signature
 from core.summarize.abstractive import AbstractiveSummarizer, checker_model
+from core.summarize.engine.model import Seq2Seq
 from core.summarize.engine.rules import SearchRules
+from core.summarize.engine.search import Hypothesis
 from core.summarize.guards import invented_facts
-from core.summarize.openings import search_from
 from core.summarize.progress import Progress, report
 from core.summarize.sections import mend_ending, split_into_sections
 from core.summarize.summarizer import Summary, SummaryOptions
@@ -59,9 +62,12 @@ class DialogueSummarizer(AbstractiveSummarizer):
         return Signature(super().signature(options), choice="outcome")
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        return [self._summarize_conversation(document, options) for document in documents]
+        summarize = partial(self._summarize_conversation, options, self._checker(options))
+        return list(in_flight(summarize, documents, len(documents)))
 
-    def _summarize_conversation(self, document: str, options: SummaryOptions) -> Summary:
+    def _summarize_conversation(
+        self, options: SummaryOptions, checker: FaithfulnessChecker | None, document: str
+    ) -> Summary:
         sections, rules = self._sections(conversation_turns(document)), self.rules(options)
         sizes = [len(self.model.encode(_transcript(section))) for section in sections]
         summary = Summary(
@@ -91,13 +97,13 @@ class DialogueSummarizer(AbstractiveSummarizer):
 
         text = draft = compose(lambda text: [True] * len(sentences(text)))
         report(Progress("Checking its sentences", tentative=draft))
-        if screen := self._screen("\n".join(map(_transcript, sections)), options):
+        if screen := self._screen("\n".join(map(_transcript, sections)), options, checker):
             if not (text := compose(screen)):
                 remark = "The check doubts this summary, and every other draft."
                 text, summary = draft, replace(summary, remarks=(remark,))
-            if self._uses("prefer_supported", options):
-                checker = resolve(checker_model(options), "checker")
-                summary = replace(summary, checked_by=checker.name, draft=draft)
+            if checker:
+                judge = resolve(checker_model(options), "checker")
+                summary = replace(summary, checked_by=judge.name, draft=draft)
         return replace(summary, text=text, ending=mend_ending(text, met_limit=False)[1])
 
     def _sections(self, turns: Sequence[Turn]) -> list[list[Turn]]:
@@ -150,9 +156,10 @@ class DialogueSummarizer(AbstractiveSummarizer):
         texts = (model.tokenizer.decode(beam.tokens[1 + len(given) :]) for beam in found)
         return list(dict.fromkeys(mend_ending(text, met_limit=True)[0] for text in texts))
 
-    def _screen(self, transcript: str, options: SummaryOptions) -> Screen | None:
+    def _screen(
+        self, transcript: str, options: SummaryOptions, checker: FaithfulnessChecker | None
+    ) -> Screen | None:
         """Return the test that the options ask each sentence to pass, if they ask for one."""
-        checker = self._checker(options)
         known = known_forms(transcript) if self._uses("keep_to_source", options) else None
 
         def passes(sentence: str, before: str) -> bool:
@@ -178,6 +185,14 @@ class DialogueSummarizer(AbstractiveSummarizer):
         while len(told) > 1 and len(self.model.encode(" ".join(told))) + 2 > rules.max_length:
             del told[min(range(len(told) - 1), key=worth)]
         return " ".join(sentence[0].upper() + sentence[1:] for sentence in told)
+
+
+def search_from(
+    model: Seq2Seq, source: Sequence[int], openings: Sequence[list[int]], rules: SearchRules
+) -> list[Hypothesis]:
+    """Return the finished beams of each opening in turn. They share one reading of the source."""
+    rules = replace(rules, groups=len(openings), openings=tuple(map(tuple, openings)))
+    return model.search([source], [rules])[0]
 
 
 def _best_draft(drafts: Sequence[str], turns: Sequence[Turn], screen: Screen) -> list[str]:

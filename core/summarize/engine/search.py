@@ -6,6 +6,7 @@ With one group it picks the same tokens as transformers' `generate`.
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -125,6 +126,8 @@ def search(
         openings = [g.opening for document in documents for g in document.groups for _ in g.live]
         written = len(prefixes[0]) - 1
         due = {row: given[written] for row, given in enumerate(openings) if written < len(given)}
+        for row in due:  # A ban on an opening's own token would end its beams.
+            row_rules[row] = replace(row_rules[row], no_repeat_ngram=0, banned_sequences=())
         scores = allowed_log_probs(only_tokens(decoder.step(steps), due), prefixes, row_rules)
         log_probs, tokens = (p.cpu().numpy() for p in scores.topk(min(options, scores.shape[1])))
         if np.isnan(log_probs).any():

@@ -5,7 +5,7 @@ import pytest
 import core
 from core.models.names import DIALOGUE
 from core.summarize import dialogue, routing
-from core.summarize.openings import search_from
+from core.summarize.dialogue import search_from
 from core.text.spans import words
 from tests.tiny_models import SENTENCES
 
@@ -57,6 +57,13 @@ def test_each_opening_gets_its_own_beams(model):
     assert [tokens[0] for tokens in found[4:]] == [11, 11]
 
 
+def test_an_opening_is_written_even_if_it_repeats_itself_or_is_banned(model):
+    network, opening = model.model, [7, 8, 9, 7, 8, 9, 11]
+    rules = replace(network.rules, max_length=12, no_repeat_ngram=3, banned_sequences=((11,),))
+    found = search_from(network, network.source(network.encode(ARTICLE)), [opening], rules)
+    assert [beam.tokens[1:8] for beam in found] == [opening] * 2
+
+
 def test_the_checker_chooses_the_text_but_not_the_draft(scripted):
     summary = scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME))
     assert (summary.text, summary.checked_by) == (f"{WANTED} {OUTCOME}", "judge")
@@ -103,6 +110,13 @@ def test_each_row_of_auto_names_the_model_that_wrote_it(model, tiny):
     assert [row["model"] for row in rows] == ["dialogue", tiny["bart"], "dialogue"]
     assert rows[2]["prediction"] == model.summarize(CHAT, UNCHECKED).text
     assert rows[1]["signature"].startswith("model:auto@")
+
+
+def test_conversations_in_a_batch_get_the_words_that_each_gets_alone(model):
+    chats = [CHAT, CHAT.replace("lamp", "big kitchen table"), f"{CHAT}\nCustomer: Thank you."]
+    options = replace(doubting(FALSE), max_tokens=16)
+    alone = [replace(model.summarize(chat, options), seconds=0) for chat in chats]
+    assert [replace(summary, seconds=0) for summary in model.summarize(chats, options)] == alone
 
 
 def test_auto_loads_a_model_only_for_a_row_that_needs_it(model, monkeypatch, tmp_path):
