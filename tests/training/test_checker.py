@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import core
-from core.faithfulness.judges import weighted
+from core.faithfulness.judges import sigmoid, weighted
 from core.faithfulness.source import Source
 from tests.tiny_models import SENTENCES
 from training.checker.calibration import HeldOut, fit_weights
@@ -44,7 +44,7 @@ def test_a_checker_learns_resumes_and_judges(train, tmp_path):
     flags = ("--epochs=8", "--learning-rate=0.02")
     assert train(*flags).status == 0
     stored = (tmp_path / "run/best/checker.json").read_text()
-    assert json.loads(stored)["format"] == 1 and "words" in json.loads(stored)["weights"]
+    assert json.loads(stored)["format"] == 2 and "words" in json.loads(stored)["weights"]
     options = core.ScoreOptions(faithfulness_model=str(tmp_path / "run"))
     good, bad = core.check_faithfulness(
         "A good film. A bad film.", SENTENCES[11], options
@@ -53,6 +53,22 @@ def test_a_checker_learns_resumes_and_judges(train, tmp_path):
     assert "bad" in " ".join(bad.doubtful)
     assert "Resuming" in train(*flags).err
     assert (tmp_path / "run/best/checker.json").read_text() == stored
+
+
+def test_a_checker_of_format_1_judges_conversations_by_its_one_mark(train, tmp_path):
+    assert train().status == 0
+    path = tmp_path / "run/best/checker.json"
+    options = core.ScoreOptions(faithfulness_model=str(path.parent))
+    stored = json.loads(path.read_text())
+
+    def support(document, version, **weights):
+        path.write_text(json.dumps(stored | {"format": version, "weights": weights}))
+        return core.check_faithfulness("A bad film.", document, options).sentences[0].support
+
+    chat = "Ann: Did you like the story?\nBo: I did.\nAnn: I am glad."
+    for document, odds in ((chat, -1), (SENTENCES[11], 1)):
+        assert support(document, 1, constant=1) == pytest.approx(sigmoid(1))
+        assert support(document, 2, constant=1, conversation=-2) == pytest.approx(sigmoid(odds))
 
 
 def test_a_checker_goes_on_to_learn_from_corrections(train, run, write_rows, tmp_path):
