@@ -25,7 +25,8 @@ class _FrozenProduct(torch.autograd.Function):
 
 
 def differentiable(hardware: Hardware, layer: nn.Linear, packed: Linear) -> Linear:
-    # Gradients vary too much within a row for int8.
+    """Return `packed`, the layer's fast form for inference, with a gradient for its input."""
+    # Gradients vary too much within a row for int8, so they take the precision of attention.
     precision = "bf16" if hardware.attention_dtype == torch.bfloat16 else "fp32"
 
     @cache  # the lowest layers never need theirs

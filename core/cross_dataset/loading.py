@@ -87,7 +87,9 @@ def load_study(
         study = replace(study, systems=systems, notes=(*study.notes, note))
     _check_size(study, table.name)
     is_unfinished = table.promised_rows is not None or bool(waiting and limit is None)
-    return replace(study, notes=(*study.notes, *_gaps(study)), is_unfinished=is_unfinished)
+    return replace(
+        study, notes=(*study.notes, *_coverage_notes(study)), is_unfinished=is_unfinished
+    )
 
 
 def _with_networks(study: Study) -> Study:
@@ -149,7 +151,7 @@ def _check_size(study: Study, name: str) -> None:
         raise InputError(f"{name}'s matrices have more than {_MOST_CELLS:,} cells in all.")
 
 
-def _gaps(study: Study) -> list[str]:
+def _coverage_notes(study: Study) -> list[str]:
     """Return a note on each system that lacks cells, and each measure that has negative scores."""
     scored = {cell.key for cell in study._cells if any(map(_has_value, cell.scores.values()))}
     notes = []

@@ -198,6 +198,7 @@ def _invitation(view: View) -> str:
 
 
 def _heatmap(view: View, of_difference: bool = False) -> Markup:
+    """Draw a system's cells, or their differences from those of `view.against`."""
     matrix = (of_difference and view.difference) or view.matrix
     title = view.difference_title if of_difference else view.title
     detail, names = partial(_examples, view), view.row_names(of_difference)

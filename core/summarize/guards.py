@@ -118,6 +118,7 @@ class Guard:
         return [self._supports[key] for key in keys]
 
     def _narrowed(self, question: Question) -> Question:
+        """Return the question with only its best evidence as `wide`, which a judge reads."""
         evidence, sentences = question.evidence, self.source.sentences
         read = set(evidence.sentences[:_GLANCE_SENTENCES] or [evidence.nearest])
         if points_back(evidence.nearest.of(self.source.text)):

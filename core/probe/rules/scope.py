@@ -128,7 +128,9 @@ def require_free_standing(
             continue
         is_near = first - _NEAR <= index <= last + _NEAR
         if index not in taken and (
-            whole or _is_overall(tokens, index) or (is_near and not _has_subject(tokens, index))
+            whole
+            or _is_overall(tokens, index)
+            or (is_near and not _describes_a_noun(tokens, index))
         ):
             raise Unsound("Another opinion would contradict the change.")
 
@@ -166,8 +168,8 @@ def _is_overall(tokens: Tokens, index: int) -> bool:
     return tokens[index] in _RECOMMENDING or loved
 
 
-def _has_subject(tokens: Tokens, index: int) -> bool:
-    """Say whether an opinion is on another noun, as in "fast delivery" or "the lid is bad"."""
+def _describes_a_noun(tokens: Tokens, index: int) -> bool:
+    """Say whether the opinion word has its own noun, as in "fast delivery" or "the lid is bad"."""
     before = tokens.degree_start(index) - 1
     noun = before - 1 if is_copula(tokens[before]) else index + 1
     word = tokens[noun]
