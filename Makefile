@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks.search_speed $(DATA)
+	$(BIN)/python -m benchmarks.search_speed $(DATA) --limit 8
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "SummLab needs Python 3.11 or later: make PYTHON=python3.12")'
