@@ -7,7 +7,7 @@ from benchmarks.report import SHIPPED_RESULTS
 from core.console import prepare_process
 from core.models.names import SHIPPED
 from core.probe.files import probe_rows
-from demo.attack.jobs import Search
+from demo.attack.jobs import SingleAttack
 from demo.inputs import attack_examples, probe_examples, summary_examples
 from demo.probe.jobs import Probing
 from demo.summarize.jobs import Request, SideBySide
@@ -18,7 +18,7 @@ def main() -> None:
     article, text = summary_examples()[0], attack_examples()[0]
     request = Request(list(SHIPPED["summarizer"])[:2], checker=core.ScoreOptions.faithfulness_model)
     summaries = SideBySide(request, article["document"], article["reference"])
-    attack = Search(text["victim"], core.AttackOptions(), text["text"], "", "", "")
+    attack = SingleAttack(text["victim"], core.AttackOptions(), text["text"], "", "", "")
     probing = Probing(list(SHIPPED["aspect"]), core.ProbeOptions(), probe_examples()[0]["text"])
     for job in (summaries, attack, probing):
         job.run()

@@ -11,7 +11,7 @@ from core.summarize.loading import DEFAULT_MODEL
 from core.text.cleaning import require_text
 from core.text.labels import parse_labels
 from demo import hosting
-from demo.attack.jobs import Search
+from demo.attack.jobs import SingleAttack
 from demo.hosting import check_length
 from demo.jobs import JOB_QUEUE, Job, follow, shown_errors
 from demo.probe.jobs import Probing
@@ -92,7 +92,7 @@ def attack(
         about = {"labels": parse_labels(labels), "prompt": prompt, "task": task}
         options = core.AttackOptions(preset=preset, max_queries=max_queries or None)
         (name,) = hosting.VICTIMS.allowed([require_text(victim, "victim")])
-        job = Search(name, options, require_text(text), text_pair, label, "", about)
+        job = SingleAttack(name, options, require_text(text), text_pair, label, "", about)
         yield from _waiting(job)
         yield job.row()
 

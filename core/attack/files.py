@@ -14,7 +14,7 @@ from core.attack.rewording import most_writer_requests
 from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
 from core.attack.victims import Victim, load_any_victim, refuse_single_text, victim_task
 from core.data.export import output_path
-from core.data.reader import Source, require_source
+from core.data.reader import DataSource, require_source
 from core.data.records import Record, read_records
 from core.errors import InputError, StopCheck
 from core.models.names import ModelName
@@ -41,7 +41,7 @@ _ROLES["auto"] = _ROLES["classify"] + _ROLES["summarize"]
 
 
 def attack_file(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     victim: ModelName | Victim | Summarizer,

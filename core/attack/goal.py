@@ -14,18 +14,18 @@ from core.signature import Signature
 from core.text.edits import Edit
 from core.text.spans import Span
 
-Result = TypeVar("Result", bound=Attack)
+AttackResult = TypeVar("AttackResult", bound=Attack)
 
 
-class Goal(ABC, Generic[Result]):
+class Goal(ABC, Generic[AttackResult]):
     """Runs a search. `result` is the best attack so far, and `on_progress` gets each update."""
 
     def __init__(
         self,
         attacker: Attacker,
-        result: Result,
+        result: AttackResult,
         protect: Sequence[tuple[int, int]],
-        on_progress: Callable[[Result], None] | None,
+        on_progress: Callable[[AttackResult], None] | None,
     ) -> None:
         self.attacker, self.result, self.on_progress = attacker, result, on_progress
         setup = attacker.setup
@@ -38,7 +38,7 @@ class Goal(ABC, Generic[Result]):
     def succeeded(self) -> bool:
         """Whether the best result so far would be a success if the search ended now."""
 
-    def pursue(self, search: Callable[[], Outcome], advice: str) -> Result:
+    def pursue(self, search: Callable[[], Outcome], advice: str) -> AttackResult:
         """Run `search` and return the result. `advice` is added to the reason of a failure."""
         try:
             status, reason = search()
@@ -92,7 +92,7 @@ class Goal(ABC, Generic[Result]):
             edits = [target] if isinstance(target, Edit) else self.attacker.edits(target, kind)
             yield from rng.sample(edits, len(edits))
 
-    def report(self, **changes: Any) -> Result:
+    def report(self, **changes: Any) -> AttackResult:
         """Update and return `result`. Without a `status`, it gets that of stopping now."""
         spent = {"queries": self.meter.queries, "seconds": self.meter.seconds}
         self.result = replace(self.result, **{**changes, **spent})

@@ -9,7 +9,7 @@ from core.attack.base_victim import Context, Victim, is_right
 from core.attack.stored import StoredAttack, TextPair, read_attacks
 from core.attack.victims import load_any_victim
 from core.data.export import output_path
-from core.data.reader import Source
+from core.data.reader import DataSource
 from core.errors import StopCheck
 from core.metrics.intervals import Estimate
 from core.models.names import ModelName
@@ -74,7 +74,7 @@ class ReplayReport(HasRows):
 
 
 def replay_file(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     victim: ModelName | Victim,
@@ -152,7 +152,7 @@ def replay_file(
 
 
 def replay_attacks(
-    source: Source,
+    source: DataSource,
     victim: ModelName | Victim,
     *,
     label_map: Mapping[str, str] | None = None,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.attack.rejections import corrected_attack, examples_of
-from core.data.reader import Source, announce, read_table
+from core.data.reader import DataSource, announce, read_table
 from core.data.records import InputRow, InputRows
 from core.errors import InputError
 from core.runs.corrections import Corrections
@@ -45,7 +45,7 @@ class StoredAttack(InputRow):
 
 
 def read_attacks(
-    source: Source,
+    source: DataSource,
     limit: int | None = None,
     sample: int | None = None,
     seed: int = 0,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from core.comparison.scoring import mending_of
 from core.data.columns import require_column
-from core.data.reader import Source, read_table
+from core.data.reader import DataSource, read_table
 from core.data.records import InputRows, Record, cell_text, read_records
 from core.runs.rows import ResultRow
 from core.runs.task import Task
@@ -47,7 +47,7 @@ def _problem(prediction: str | None) -> str | None:
 
 
 def read_documents(
-    source: Source,
+    source: DataSource,
     predictions: Sequence[str],
     needs_documents: bool,
     columns: Mapping[str, str | None] | None,

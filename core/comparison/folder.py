@@ -12,7 +12,7 @@ from typing import Any
 from core.comparison.result import Comparison
 from core.data.export import output_path, refuse_to_replace
 from core.data.journal import write_atomically, write_journal
-from core.data.reader import Source, read_table
+from core.data.reader import DataSource, read_table
 from core.errors import InputError, first_line
 from core.runs.gates import FIGURES_FILE
 from core.runs.migrations import upgrade_comparison_rows, upgrade_figures
@@ -48,7 +48,7 @@ class ComparisonFolder:
         return folder / self.files[system]
 
     @contextmanager
-    def claimed(self, source: Source, overwrite: bool, size: int) -> Iterator[None]:
+    def claimed(self, source: DataSource, overwrite: bool, size: int) -> Iterator[None]:
         """Lock the folder, and refuse to replace the input or files that we did not write."""
         if self.path.is_file():
             raise InputError(f"The output {self.path} is a file, and a comparison needs a folder.")
@@ -101,7 +101,7 @@ def file_names(systems: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def is_comparison(source: Source) -> bool:
+def is_comparison(source: DataSource) -> bool:
     return isinstance(source, str | Path) and (Path(source).expanduser() / FIGURES_FILE).is_file()
 
 

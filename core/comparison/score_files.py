@@ -20,7 +20,7 @@ from core.comparison.scoring import (
 )
 from core.data.export import output_path
 from core.data.line_files import LineFiles
-from core.data.reader import Source
+from core.data.reader import DataSource
 from core.data.records import InputRows, Record, read_records, require_usable
 from core.errors import InputError, StopCheck
 from core.metrics.registry import ScoreOptions
@@ -39,11 +39,11 @@ _FILES = (str, os.PathLike, LineFiles)
 
 
 def score_file(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     metrics: str | Sequence[str] | None = None,
-    against: Source | Sequence[Source] | None = None,
+    against: DataSource | Sequence[DataSource] | None = None,
     options: ScoreOptions | None = None,
     checks: CheckSource | None = None,
     corrections: CorrectionSource | None = None,
@@ -127,7 +127,7 @@ def _reviewed(review: Review, system: str, record: ScoredRecord, stored: ResultR
     return stored | {name: value for name, value in reviewed.items() if name not in left_out}
 
 
-def _other_systems(against: Any) -> dict[str, Source]:
+def _other_systems(against: Any) -> dict[str, DataSource]:
     """Return the tables in `against` by name. A list of dictionaries is a single table."""
     several = isinstance(against, list | tuple) and not any(isinstance(t, Mapping) for t in against)
     tables = against if several else [] if against is None else [against]
@@ -139,7 +139,7 @@ def _other_systems(against: Any) -> dict[str, Source]:
 
 def _rival_rows(
     records: InputRows[Record],
-    source: Source,
+    source: DataSource,
     columns: Mapping[str, str | None] | None,
     encoding: str | None,
 ) -> list[Record]:

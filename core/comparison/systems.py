@@ -14,7 +14,7 @@ from core.comparison.result import Comparison
 from core.comparison.scoring import text_roles
 from core.comparison.work import Work
 from core.data.line_files import LineFiles
-from core.data.reader import Source
+from core.data.reader import DataSource
 from core.data.records import Record
 from core.data.table import Table, check_amounts
 from core.errors import InputError, ModelError, StopCheck, explained_memory, stoppable
@@ -41,7 +41,7 @@ Models = SummarizerSource | Sequence[SummarizerSource] | Mapping[str, Summarizer
 
 
 def compare_systems(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     models: Models = (),
@@ -229,7 +229,7 @@ def _named_models(
     return named
 
 
-def _command(source: Source, models: Models, *options: object, **flags: object) -> str:
+def _command(source: DataSource, models: Models, *options: object, **flags: object) -> str:
     """Return the command line that repeats the run, or "" if an input is only in memory."""
     names = list(_titled(models).values())
     source = source.name if isinstance(source, Table) else source

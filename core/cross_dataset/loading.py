@@ -16,7 +16,7 @@ from core.cross_dataset.layout import HEADER_NAMES, TableLayout
 from core.cross_dataset.study import CEILING, FAILED_TO_LEARN, Study
 from core.cross_dataset.user_tables import table_cells
 from core.data.journal import read_journal
-from core.data.reader import Source, announce, read_table
+from core.data.reader import DataSource, announce, read_table
 from core.errors import InputError, StopCheck, first_line, stoppable
 from core.metrics.registry import ScoreOptions
 from core.runs.migrations import is_current
@@ -33,7 +33,7 @@ MARK = "summlab_study"  # the first row's key, whose value is the format
 
 
 def load_study(
-    source: Source | None = None,
+    source: DataSource | None = None,
     *,
     metrics: str | Sequence[str] | None = None,
     options: ScoreOptions | None = None,

@@ -43,11 +43,11 @@ _SNIFFED_LINES = 10
 
 # A path or its like, a table that was read before, or rows in memory: a DataFrame, a Dataset or a
 # list of dictionaries.
-Source = str | Path | LineFiles | Table | Iterable[Any]
+DataSource = str | Path | LineFiles | Table | Iterable[Any]
 
 
 def read_table(
-    source: Source,
+    source: DataSource,
     *,
     limit: int | None = None,
     sample: int | None = None,
@@ -112,11 +112,11 @@ def read_table(
     return table
 
 
-def is_on_hub(source: Source) -> bool:
+def is_on_hub(source: DataSource) -> bool:
     return isinstance(source, str) and source.startswith(HUB_PREFIX)
 
 
-def typical_rows(source: Source, count: int | None) -> dict[str, Any]:
+def typical_rows(source: DataSource, count: int | None) -> dict[str, Any]:
     """Return the reader's arguments for `count` rows that must stand for the whole source.
 
     Data sets on the Hub are often sorted: CNN/DailyMail lists all of CNN first, and those rows
@@ -145,7 +145,7 @@ def described_document(path: str | Path) -> tuple[str, str]:
     return text, reading.table([reading.document(reading.name, text)], None).describe({})
 
 
-def require_source(source: Source) -> None:
+def require_source(source: DataSource) -> None:
     source = source.path if isinstance(source, LineFiles) else source
     if not isinstance(source, str | os.PathLike):
         return

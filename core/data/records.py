@@ -19,7 +19,7 @@ from core.data.columns import (
 )
 from core.data.conversations import is_conversation, transcript
 from core.data.export import is_export
-from core.data.reader import Source, announce, read_table
+from core.data.reader import DataSource, announce, read_table
 from core.data.table import Row, Table, counted
 from core.errors import InputError
 from core.text.cleaning import is_blank, mend_unicode
@@ -114,7 +114,7 @@ class Record(InputRow):
 
 
 def read_records(
-    source: Source,
+    source: DataSource,
     *,
     required: Sequence[str] = ("document",),
     optional: Sequence[str] = TEXT_ROLES,

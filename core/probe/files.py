@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.data.columns import column_named
 from core.data.export import export_rows, output_path, refuse_to_replace
-from core.data.reader import Source
+from core.data.reader import DataSource
 from core.data.records import NOT_REACHED
 from core.data.table import check_amounts, draw
 from core.errors import InputError, StopCheck, check_stop, stoppable
@@ -40,7 +40,7 @@ _QUESTIONS_AT_ONCE = 256
 
 
 def generate_probes(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     options: ProbeOptions | None = None,
@@ -179,7 +179,7 @@ def probe_rows(source_id: str, probe_set: ProbeSet, labelled_by: str) -> list[Re
 
 
 def score_probes(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     model: ModelName | AspectModel | None = None,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from core.data.columns import chosen_columns, column_named, find_columns, plain_name
-from core.data.reader import Source, announce, read_table
+from core.data.reader import DataSource, announce, read_table
 from core.data.records import InputRow, InputRows, require_usable
 from core.data.table import Row
 from core.errors import InputError
@@ -67,7 +67,7 @@ class Target(InputRow):
 
 
 def read_targets(
-    source: Source,
+    source: DataSource,
     *,
     required: Sequence[str] = (),
     needs_place: bool = True,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from core.data.export import output_path
-from core.data.reader import Source
+from core.data.reader import DataSource
 from core.data.records import Record, read_records
 from core.data.table import check_amounts
 from core.errors import StopCheck
@@ -28,7 +28,7 @@ _TEXT_FIELDS = (
 
 
 def summarize_file(
-    source: Source,
+    source: DataSource,
     out: str | Path | None = None,
     *,
     model: ModelName | Summarizer = DEFAULT_MODEL,

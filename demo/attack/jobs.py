@@ -22,7 +22,7 @@ _WRITER_GPU_SECONDS = 20
 
 
 @dataclass
-class Search(Job):
+class SingleAttack(Job):
     """Attacks one text. `best` is the attack so far."""
 
     victim: str

@@ -23,7 +23,7 @@ from core.text.labels import parse_labels
 from core.text.spans import Span
 from demo import hosting
 from demo.address import Choices
-from demo.attack.jobs import FileAttack, Search
+from demo.attack.jobs import FileAttack, SingleAttack
 from demo.hosting import check_length
 from demo.inputs import Values, attack_examples, fill_on, prompt_box, systems
 from demo.jobs import connect_job
@@ -202,12 +202,12 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
     results.belongs_to(controls.text_boxes, controls.settings)
     reword = gr.Button("Try rewordings (slow)", size="sm", elem_id="reword")
 
-    def start(values: Values) -> Search:
+    def start(values: Values) -> SingleAttack:
         text, text_pair, label, reference = (values[box] or "" for box in controls.text_boxes)
         check_length(text, text_pair, label, reference, values[controls.protect])
         require_text(text)
         victim = controls.victim_name(values)
-        return Search(
+        return SingleAttack(
             victim,
             controls.options(values),
             text,
@@ -217,17 +217,17 @@ def _add_one_text(controls: AttackControls, example: Values) -> None:
             controls.about_victim(values),
         )
 
-    def start_rewording(values: Values) -> Search:
+    def start_rewording(values: Values) -> SingleAttack:
         return start({**values, controls.preset: "everyday", controls.kinds: ["rewording"]})
 
-    def progress(job: Search, waiting: str) -> dict[Any, Any]:
+    def progress(job: SingleAttack, waiting: str) -> dict[Any, Any]:
         if job.best is None:
             return results.busy(waiting or job.timed("Loading the models"))
         return results.show_only(
             draw_attack(job.row(), job.best.importance, job.timed(job.activity))
         )
 
-    def finish(job: Search, _whole: bool) -> dict[Any, Any]:
+    def finish(job: SingleAttack, _whole: bool) -> dict[Any, Any]:
         if job.best is None:
             return results.show_only(draw_line(job.problem, "note.error"))
         report = text_report(row := job.row(), job.best.importance)

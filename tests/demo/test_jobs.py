@@ -13,7 +13,7 @@ import core
 from core.errors import check_stop, stoppable
 from core.models.cache import MODELS
 from demo import hosting, jobs
-from demo.attack.jobs import FileAttack, Search
+from demo.attack.jobs import FileAttack, SingleAttack
 from demo.previews import UploadedFile
 from demo.probe.jobs import FileProbing, Probing
 from demo.summarize.jobs import FileSummaries, Ranking, Request, SideBySide
@@ -103,7 +103,10 @@ def test_every_job_gives_the_same_in_a_fork(tiny, berts, helpers, write_rows, ze
         made = [
             (SideBySide(request, text), lambda job: untimed(job.rows())),
             (Ranking(request, text, ""), lambda job: job.found),
-            (Search(berts["victim"], attack, text, "", "", ""), lambda job: job.best.adversarial),
+            (
+                SingleAttack(berts["victim"], attack, text, "", "", ""),
+                lambda job: job.best.adversarial,
+            ),
             (Probing([berts["agrees"]], core.ProbeOptions(), "The soup was good.", target), repr),
             (
                 FileSummaries(request=request, **documents),

@@ -2,7 +2,7 @@ import pytest
 
 import core
 from core.errors import stoppable
-from demo.attack.jobs import Search
+from demo.attack.jobs import SingleAttack
 from tests.tiny_models import SENTENCES
 
 TEXT = "The big movie began. The town had a story to tell. " + " ".join(SENTENCES[:8])
@@ -86,7 +86,7 @@ def test_a_budget_is_never_passed(options, budget):
 
 @pytest.mark.parametrize(("field", "status"), [("importance", "stopped"), ("edits", "success")])
 def test_the_page_exports_a_stopped_attack_with_that_status(options, field, status):
-    job = Search(fragile, options(), TEXT, "", "", "", {"task": "summarize"})
+    job = SingleAttack(fragile, options(), TEXT, "", "", "", {"task": "summarize"})
     with pytest.raises(core.Stopped), stoppable(lambda: bool(getattr(job.best, field, None))):
         job.run()
     assert job.row()["status"] == status
