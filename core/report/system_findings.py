@@ -104,6 +104,9 @@ def _standing(run: Run, measure: str) -> Standing | None:
         alone = run.means[leader][measure]
         figure = percent(alone) if measure in _SUBJECTS else format_estimate(measure, alone, True)
         size = counted(alone.n, "row")
+        if measure == "any_unsupported":
+            said = f"{figure} of the summaries by {name(leader)} state something unsupported"
+            return Standing(measure, f"{said}, over {size}.")
         return Standing(measure, f"On {subject}, {name(leader)} scores {figure}, over {size}.")
     beaten = [other for other, gap in gaps.items() if _is_sure_win(gap)]
     differs = any(gap.wins or gap.losses for gap in gaps.values())

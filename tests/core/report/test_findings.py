@@ -83,6 +83,11 @@ def test_a_system_that_only_a_third_one_beats_is_not_behind_the_first():
     assert said.startswith("a may be ahead") and "beyond chance" not in said
 
 
+def test_one_systems_unsupported_share_is_said_plainly():
+    said = findings("any_unsupported", a=[100] * 3 + [0] * 9)[0]
+    assert said.startswith("25.0% [") and "of the summaries by a state something" in said
+
+
 def test_fewer_unsupported_summaries_are_better():
     said = findings("any_unsupported", a=[100] * 9 + [0] * 3, b=[0] * 12)[0]
     assert said.startswith("b is ahead on how few summaries state something unsupported: 0.0% for")
