@@ -160,6 +160,10 @@ def prepare_process() -> None:
     """Set up logging, streams and memory for a whole program. The library never calls it."""
     if sys.platform == "linux":
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's big tensors
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # By default torch's threads spin for long as they wait for each other. If another program
+        # holds one of their cores, a search's many small steps then take over ten times as long.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     gc.set_threshold(50_000)  # importing torch makes millions of objects, and none is garbage
     if sys.stderr is None:  # closed, as by 2>&-
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
