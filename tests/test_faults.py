@@ -66,3 +66,14 @@ def test_no_network_gets_one_sentence_without_a_wait(write_rows, tmp_path):
         )
     assert (result.returncode, result.stderr.count("\n")) == (3, 1)
     assert "the Hub is unreachable" in result.stderr
+
+
+@pytest.mark.parametrize(("policy", "spins"), [({}, "3000"), ({"OMP_WAIT_POLICY": "active"}, "")])
+def test_threads_spin_briefly_unless_the_user_chose_how_they_wait(policy, spins):
+    code = (
+        "import os, sys, demo.cli, demo.page, core.console; core.console.prepare_process();"
+        "assert 'torch' not in sys.modules; print(os.environ.get('GOMP_SPINCOUNT', ''))"
+    )
+    inherited = {k: v for k, v in os.environ.items() if k not in ("GOMP_SPINCOUNT", *policy)}
+    found = subprocess.check_output([sys.executable, "-c", code], env=inherited | policy, text=True)
+    assert found.strip() == spins
