@@ -351,7 +351,7 @@ def test_a_judge_scores_the_drafts_of_a_system_whose_sentences_it_chose(run, suf
     options = core.ScoreOptions(faithfulness_model="models.py:judge")
     found = core.compare_systems(source, models={"mending": model}, score_options=options)
     assert found.means["mending"]["any_unsupported"].mean == 100
-    assert "mending (before mending) scores 100.0%" in found.findings[0]
+    assert "100.0% [75.8, 100.0] of the summaries by mending (before mending)" in found.findings[0]
     assert "Doubts before mending" in found.report.rows
     assert [s["support"] for s in found.rows["mending"][0]["faithfulness_sentences"]] == [1]
 
