@@ -11,7 +11,6 @@ from itertools import chain, groupby, pairwise
 
 from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.facts import known_forms
-from core.models.batching import in_flight
 from core.models.names import ModelRef, resolve
 from core.signature import Signature
 from core.summarize.abstractive import AbstractiveSummarizer, checker_model
@@ -61,12 +60,12 @@ class DialogueSummarizer(AbstractiveSummarizer):
     def signature(self, options: SummaryOptions) -> Signature:
         return Signature(super().signature(options), choice="outcome")
 
-    def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        summarize = partial(self._summarize_conversation, options, self._checker(options))
-        return list(in_flight(summarize, documents, len(documents)))
-
-    def _summarize_conversation(
-        self, options: SummaryOptions, checker: FaithfulnessChecker | None, document: str
+    def _summarize(
+        self,
+        options: SummaryOptions,
+        checker: FaithfulnessChecker | None,
+        is_shown: bool,
+        document: str,
     ) -> Summary:
         sections, rules = self._sections(conversation_turns(document)), self.rules(options)
         sizes = [len(self.model.encode(_transcript(section))) for section in sections]
