@@ -53,15 +53,16 @@ class AttackRecipe:
 _GUARDS = (Fluency, MutualEntailment)
 # The most natural come first. Synonyms are last, since they often change the meaning.
 _EVERYDAY_EDITS = (
-    *(everyday.Contractions, everyday.Spellings, everyday.Punctuation, everyday.CaseChanges),
-    *(
-        everyday.Names,
-        Rewordings,
-        everyday.Frames,
-        everyday.Typos,
-        everyday.NeutralSentence,
-        Synonyms,
-    ),
+    everyday.Contractions,
+    everyday.Spellings,
+    everyday.Punctuation,
+    everyday.CaseChanges,
+    everyday.Names,
+    Rewordings,
+    everyday.Frames,
+    everyday.Typos,
+    everyday.NeutralSentence,
+    Synonyms,
 )
 _EVERYDAY = AttackRecipe(
     _EVERYDAY_EDITS,

@@ -103,6 +103,5 @@ def _keeps_facts(old: str, new: str) -> bool:
                 found.add(word)
         return found
 
-    return facts(old, is_original=True) | facts(new, is_original=False) <= set(words(old)) & set(
-        words(new)
-    )
+    in_both = set(words(old)) & set(words(new))
+    return facts(old, is_original=True) | facts(new, is_original=False) <= in_both
