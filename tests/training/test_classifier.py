@@ -111,18 +111,23 @@ def test_a_classifier_of_pairs_refuses_a_single_text(train, tmp_path):
         core.attack_classifier("a film", tmp_path / "run")
 
 
+def rows_with(attacks, write_rows):
+    settings = ClassifierSettings(
+        data=str(write_rows(ROWS[:-2])),
+        validation_data=str(write_rows(ROWS[-2:], "held.jsonl")),
+        adversarial=str(write_rows(attacks, "attacks.jsonl")),
+    )
+    return split_rows(settings)[0]
+
+
 def test_an_added_sentence_comes_as_often_with_each_label(write_rows):
     edits = [{"kind": "sentence", "new": ". that is all."}]
     attacks = [
         {**row, "status": "success", "adversarial": row["text"] + ". that is all.", "edits": edits}
         for row in ROWS[:10:2]
     ]
-    settings = ClassifierSettings(
-        data=str(write_rows(ROWS[:-2])),
-        validation_data=str(write_rows(ROWS[-2:], "held.jsonl")),
-        adversarial=str(write_rows(attacks, "attacks.jsonl")),
-    )
-    added = [row for row in split_rows(settings)[0] if row.text.endswith(". that is all.")]
+    rows = rows_with(attacks, write_rows)
+    added = [row for row in rows if row.text.endswith(". that is all.")]
     assert sorted(row.label for row in added) == ["disliked"] * 5 + ["liked"] * 5
     assert all(("good" in row.text) == (row.label == "liked") for row in added)
 
@@ -133,12 +138,8 @@ def test_a_frame_comes_as_often_with_each_label(write_rows):
         {**row, "status": "success", "adversarial": "in truth, " + row["text"], "edits": edits}
         for row in ROWS[:10:2]
     ]
-    settings = ClassifierSettings(
-        data=str(write_rows(ROWS[:-2])),
-        validation_data=str(write_rows(ROWS[-2:], "held.jsonl")),
-        adversarial=str(write_rows(attacks, "attacks.jsonl")),
-    )
-    framed = [row for row in split_rows(settings)[0] if row.text.startswith("in truth, ")]
+    rows = rows_with(attacks, write_rows)
+    framed = [row for row in rows if row.text.startswith("in truth, ")]
     assert sorted(row.label for row in framed) == ["disliked"] * 5 + ["liked"] * 5
 
 
