@@ -23,6 +23,8 @@ _MOST_WORDS = 140
 _PAIR_WEIGHT = 0.5
 _LEAST_GAIN = 0.1  # of the first sentence's
 _WIDE_WORDS = 170
+_WHOLE_WORDS = 260  # A source of at most so many words is its own evidence.
+_SAME_MATTER = 0.4  # of the best sentence's likeness to the claim
 _NEIGHBOUR_SHARE = 0.5  # of a sentence's likeness that those beside it get
 _MOST_EMBEDDED = 400  # sentences; in a longer source, shared words choose which are embedded
 _LEAST_COSINE = 0.25  # below it, two sentences are about different things
@@ -128,7 +130,9 @@ class Source:
             value + _NEIGHBOUR_SHARE * max(likeness[max(0, n - 1) : n + 2])
             for n, value in enumerate(likeness)
         ]
-        wide = self._within([*first, *sorted(alike, key=lambda n: -near[n])], _WIDE_WORDS)
+        wanted = [*first, *self._last_word(likeness), *sorted(alike, key=lambda n: -near[n])]
+        is_short = sum(self._sizes) <= _WHOLE_WORDS
+        wide = self._within(wanted, _WHOLE_WORDS if is_short else _WIDE_WORDS)
         shown = (
             n for n in needed if n in read and (shared[n] or cosines.get(n, 0) > _LEAST_COSINE)
         )
@@ -147,6 +151,18 @@ class Source:
 
     def _said(self, sentence: Span) -> str:
         return one_line(self._rows.get(sentence) or sentence.of(self.text))
+
+    def _last_word(self, likeness: Sequence[float]) -> list[int]:
+        """Return the last sentence on the claim's matter, which may overrule the earlier ones.
+
+        In a conversation, the reply to it is added. So is the first such sentence, because a
+        thread of mail often has its newest message on top.
+        """
+        least = _SAME_MATTER * max(likeness)
+        related = [number for number, value in enumerate(likeness) if value >= least] or [0]
+        if not self.speaker(self.sentences[related[-1]]):
+            return related[-1:]
+        return [related[-1], min(related[-1] + 1, len(likeness) - 1), related[0]]
 
     def _shared_terms(self, claim: str) -> tuple[dict[str, float], list[set[str]]]:
         """Return the weights of the claim's terms, and which of them each sentence has."""
