@@ -10,6 +10,7 @@ from collections import defaultdict
 from benchmarks.report import ratio_of_sums, save_report
 from core.attack.transformations import LOWEST_JUDGED_FIT, NEIGHBOURS
 from core.console import prepare_process
+from core.models.hardware import exact_hardware
 from core.models.names import weights_of
 from core.models.substitute_judge import load_substitute_judge
 from core.text.lexicon import load_lexicon
@@ -22,7 +23,9 @@ def main() -> None:
     parser.add_argument("--judge", default="substitutes")
     arguments = parser.parse_args()
     prepare_process()
-    judge = load_substitute_judge(weights_of(arguments.judge, "substitute_judge"), "cpu")
+    judge = load_substitute_judge(
+        weights_of(arguments.judge, "substitute_judge"), exact_hardware("cpu")
+    )
     lexicon, targets = load_lexicon(), read_targets(arguments.data)
     shares: dict[str, list[list[float]]] = defaultdict(list)  # by who chose them, for each word
     for text, word, rated, _ in targets:

@@ -124,7 +124,7 @@ class Similarity(Constraint):
         from core.models.encoders import load_embedder
 
         super().__init__(setup)
-        self.embedder = load_embedder(self.options.similarity_model, setup.device)
+        self.embedder = load_embedder(self.options.similarity_model, setup.hardware)
         self._floor = setup.similarity_floor
         self._embeddings: dict[str, Any] = {}
 
@@ -149,7 +149,7 @@ class MutualEntailment(Constraint):
         from core.models.classifier import load_entailment
 
         super().__init__(setup)
-        self.model = load_entailment(self.options.entailment_model, setup.device)
+        self.model = load_entailment(self.options.entailment_model, setup.hardware)
         self._sentences = sentence_spans(self.text)
         self._verdicts: dict[tuple[str, str], bool] = {}
 

@@ -25,8 +25,8 @@ class Fluency(Constraint):
 
         super().__init__(setup)
         # Cached, since an original passage is compared with each of its word's substitutes.
-        self._states = cache(load_masked_lm(self.options.masked_lm, setup.device).states)
-        self._log_prob = cache(load_causal_lm(self.options.fluency_model, setup.device).log_prob)
+        self._states = cache(load_masked_lm(self.options.masked_lm, setup.hardware).states)
+        self._log_prob = cache(load_causal_lm(self.options.fluency_model, setup.hardware).log_prob)
         self._verdicts: dict[Edit, bool] = {}
 
     def holds(self, edits: Sequence[Edit]) -> bool:

@@ -44,8 +44,8 @@ class Rewordings(Transformation):
         super().__init__(setup)
         self._writer = load_rewriter(self.options.writer, setup.device)
         self._writer.model.announce(most_writer_requests())
-        self._entailment = load_entailment(self.options.entailment_model, setup.device)
-        self._fluency = load_causal_lm(self.options.fluency_model, setup.device)
+        self._entailment = load_entailment(self.options.entailment_model, setup.hardware)
+        self._fluency = load_causal_lm(self.options.fluency_model, setup.hardware)
         self._roles = WordRoles(self.text)
         self._by_sentence: dict[Span, list[Edit]] = {}
 

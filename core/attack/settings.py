@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from core.attack.meter import Meter
 from core.models.rewriter import DEFAULT_WRITER
 from core.settings import flag, one_of
 from core.text.spans import Span
+
+if TYPE_CHECKING:
+    from core.models.hardware import Hardware
 
 NO_JUDGE = "none"
 WORDNET = "wordnet"
@@ -63,3 +66,10 @@ class AttackSetup:
     similarity_floor: float
     labels: Sequence[str] = ()  # known after the victim's first answer
     protected: Sequence[Span] = ()  # set by the goal
+
+    @property
+    def hardware(self) -> "Hardware":
+        """Where the small models that propose and check edits run."""
+        from core.models.hardware import exact_hardware  # torch takes seconds to import
+
+        return exact_hardware(self.device)

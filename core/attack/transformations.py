@@ -83,7 +83,7 @@ class WordSubstitution(Transformation, ABC):
         from core.models.masked_lm import load_masked_lm
 
         super().__init__(setup)
-        self.model = load_masked_lm(self.options.masked_lm, setup.device)
+        self.model = load_masked_lm(self.options.masked_lm, setup.hardware)
         self.lexicon = load_lexicon()
 
     def edits(self, word: Span) -> list[Edit]:
@@ -208,7 +208,9 @@ class Synonyms(WordSubstitution):
         super().__init__(setup)
         self._roles, self._judge = WordRoles(self.text), None
         if (name := setup.judge) != NO_JUDGE:
-            self._judge = load_substitute_judge(weights_of(name, "substitute_judge"), setup.device)
+            self._judge = load_substitute_judge(
+                weights_of(name, "substitute_judge"), setup.hardware
+            )
 
     def may_change(self, word: Span) -> bool:
         return any(self._by_tag(word).values())

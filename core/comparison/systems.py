@@ -55,7 +55,7 @@ def compare_systems(
     corrections: CorrectionSource | None = None,
     baseline: Baseline | None = None,
     repeats: int = 1,
-    batch_size: int = 4,
+    batch_size: int | None = None,
     limit: int | None = None,
     sample: int | None = None,
     seed: int | None = None,

@@ -20,6 +20,7 @@ from core.faithfulness.results import PASS_MARK, Faithfulness, SentenceSupport
 from core.faithfulness.source import Source
 from core.faithfulness.trained import MultilingualJudge, TrainedJudge
 from core.models.adapters import find_adapter
+from core.models.hardware import exact_hardware
 from core.models.loading import model_file
 from core.models.names import CHECKER_FILE, SHIPPED_FOLDER, ModelName, resolve
 from core.signature import Signature
@@ -146,7 +147,7 @@ def load_judge(model: ModelName, device: str, precision: str = "auto") -> Judge:
         return TrainedJudge(ref.name, ref.location, device, precision)
     if ref.is_language_model:
         return ChatJudge(ref, device, precision)
-    return EntailmentJudge(ref.name, ref.location, device)
+    return EntailmentJudge(ref.name, ref.location, exact_hardware(device))
 
 
 def prepare(claim: Claim, source: Source) -> Case:

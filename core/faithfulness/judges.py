@@ -10,7 +10,7 @@ from typing import NamedTuple
 from core.errors import ModelError
 from core.faithfulness.facts import MissingFact
 from core.faithfulness.source import Embed, Evidence, Source
-from core.models.hardware import choose_device
+from core.models.hardware import Hardware
 from core.models.language_model import LABEL_TOKENS, RequestFailed, load_language_model
 from core.models.names import ModelRef
 from core.models.prompts import JUDGE
@@ -62,10 +62,10 @@ class EntailmentJudge(Judge):
 
     at_once = 1
 
-    def __init__(self, name: str, location: str, device: str) -> None:
+    def __init__(self, name: str, location: str, hardware: Hardware) -> None:
         from core.models.classifier import load_entailment  # it imports transformers
 
-        self.entailment = load_entailment(location, choose_device(device))
+        self.entailment = load_entailment(location, hardware.exact)
         model = Signature(model=name, revision=self.entailment.classifier.revision)
         self.signature = Signature(model, "fp32")
 

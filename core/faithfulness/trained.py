@@ -18,7 +18,7 @@ from core.faithfulness.network import CheckerNetwork, LowRank, Pair, extra_tenso
 from core.faithfulness.source import Source
 from core.models.adapters import find_adapter
 from core.models.batching import Batcher, batched
-from core.models.hardware import Hardware, choose_device, choose_hardware
+from core.models.hardware import Hardware, choose_hardware, exact_hardware
 from core.models.loading import (
     cached_model,
     explained,
@@ -73,8 +73,9 @@ class Assessment(NamedTuple):
 class CalibratedJudge(Judge):
     """A judge whose support is a logistic model of the signals that it reads."""
 
-    def __init__(self, location: str, device: str) -> None:
-        self.calibration, self.device, self.embed = Calibration.load(location), device, self._embed
+    def __init__(self, location: str, hardware: Hardware) -> None:
+        self.calibration, self.hardware = Calibration.load(location), hardware
+        self.embed = self._embed
 
     @abstractmethod
     def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
@@ -83,7 +84,7 @@ class CalibratedJudge(Judge):
     def _embed(self, texts: Sequence[str]) -> torch.Tensor:
         from core.models.encoders import load_embedder  # it imports transformers
 
-        return load_embedder(self.calibration.embedder, self.device).embed(texts)
+        return load_embedder(self.calibration.embedder, self.hardware.exact).embed(texts)
 
     def verdicts(self, source: Source, questions: Sequence[Question]) -> list[Judgement]:
         return [
@@ -96,8 +97,8 @@ class MultilingualJudge(CalibratedJudge):
     """An entailment model of many languages, with a calibration on English claims."""
 
     def __init__(self, device: str) -> None:
-        super().__init__(str(MULTILINGUAL_FOLDER), choose_device(device))
-        self.model = EntailmentJudge(MULTILINGUAL_MODEL, MULTILINGUAL_MODEL, device)
+        super().__init__(str(MULTILINGUAL_FOLDER), exact_hardware(device))
+        self.model = EntailmentJudge(MULTILINGUAL_MODEL, MULTILINGUAL_MODEL, self.hardware)
         self.signature = self.model.signature
 
     def read(self, source: Source, questions: Sequence[Question]) -> list[Assessment]:
@@ -118,7 +119,7 @@ class TrainedJudge(CalibratedJudge):
 
     def __init__(self, name: str, location: str, device: str, precision: str = "auto") -> None:
         hardware = choose_hardware(device, precision)
-        super().__init__(location, hardware.device)
+        super().__init__(location, hardware)
         self.network, self.low_rank = _load(location, hardware)
         model = Signature(model=name, revision=revision(location))
         self.signature = Signature(model, str(hardware))

@@ -14,7 +14,7 @@ from core.errors import InputError
 from core.models.batching import Batcher, batched
 from core.models.causal_lm import summed_log_probs
 from core.models.encoders import run_inputs
-from core.models.hardware import Hardware, choose_device
+from core.models.hardware import Hardware
 from core.models.loading import (
     cached_model,
     load_config,
@@ -37,7 +37,7 @@ class BertScore:
     crash on blank text.
     """
 
-    def __init__(self, name: str, layer: int | None, rescale: bool, device: str = "auto") -> None:
+    def __init__(self, name: str, layer: int | None, rescale: bool, hardware: Hardware) -> None:
         config = load_config(name)
         known = name if name in model2layers else name.rpartition("/")[2]
         depth = config.num_hidden_layers
@@ -46,7 +46,8 @@ class BertScore:
             raise InputError(f"{name} has layers 0 to {depth}, not {self.layer}.")
         self.baseline = _baseline(known, self.layer) if rescale else 0.0
         self.prefix = " " if config.model_type in _PREFIX_SPACE_TYPES else ""
-        self.encoder, self.tokenizer = _load_encoder(name, choose_device(device))
+        self.hardware = hardware
+        self.encoder, self.tokenizer = _load_encoder(name, hardware.device)
         settings = {"model": name, "revision": revision(name), "layer": self.layer, "idf": "no"}
         settings["prefix_space"] = "yes" if self.prefix else "no"
         self.signature = Signature(
@@ -70,7 +71,8 @@ class BertScore:
     def _embed(self, text: str) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """Return embeddings, mask and weights for a batch of one. Special tokens weigh nothing."""
         tokens = self.tokenizer.frame(self._encode(text))
-        (states,) = run_inputs(self.encoder, [{"input_ids": tokens}], self._layer_states, True)
+        inputs = [{"input_ids": tokens}]
+        (states,) = run_inputs(self.encoder, inputs, self.hardware, self._layer_states, True)
         weights = torch.zeros(1, len(tokens))
         weights[:, len(self.tokenizer.opening) : len(tokens) - len(self.tokenizer.closing)] = 1
         return states[None], torch.ones_like(weights), weights
@@ -91,8 +93,9 @@ def _baseline(model: str, layer: int) -> float:
 class BartScore:
     """Computes the mean log-probability of one text's tokens given another, in fp32."""
 
-    def __init__(self, name: str, device: str = "auto") -> None:
-        self.model, self.tokenizer = _load_seq2seq(name, choose_device(device))
+    def __init__(self, name: str, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.model, self.tokenizer = _load_seq2seq(name, hardware.device)
         self.signature = Signature(
             "bartscore", Signature(model=name, revision=revision(name)), "fp32", "higher_is_better"
         )
@@ -106,7 +109,7 @@ class BartScore:
 
     @batched
     def _scores(self, pairs: Sequence[Sequence[list[int]]]) -> list[float]:
-        batcher = Batcher(Hardware(str(self.model.device), "fp32").batch_tokens)
+        batcher = Batcher(self.hardware.batch_tokens)
         return batcher.map(self._score, pairs, [sum(map(len, pair)) for pair in pairs])
 
     @torch.inference_mode()

@@ -162,9 +162,11 @@ def _omissions(options: ScoreOptions) -> Metric:
 
 def _bertscore(options: ScoreOptions) -> Metric:
     from core.metrics.model_scores import BertScore
+    from core.models.hardware import exact_hardware
 
+    hardware = exact_hardware(options.device)
     scorer = BertScore(
-        options.bertscore_model, options.bertscore_layer, options.bertscore_rescale, options.device
+        options.bertscore_model, options.bertscore_layer, options.bertscore_rescale, hardware
     )
     return Metric(
         scorer.signature,
@@ -177,8 +179,9 @@ def _bertscore(options: ScoreOptions) -> Metric:
 
 def _bartscore(options: ScoreOptions) -> Metric:
     from core.metrics.model_scores import BartScore
+    from core.models.hardware import exact_hardware
 
-    scorer = BartScore(options.bartscore_model, options.device)
+    scorer = BartScore(options.bartscore_model, exact_hardware(options.device))
     pairs = _BARTSCORE_DIRECTIONS[options.bartscore_direction]
 
     def measure(texts: Texts) -> dict[str, float]:

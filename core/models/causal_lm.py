@@ -22,6 +22,7 @@ class CausalLM:
     model: Any
     tokenizer: Tokenizer
     start_token: int
+    hardware: Hardware
 
     def log_prob(self, text: str) -> float:
         return self.log_probs([text])[0]
@@ -31,7 +32,7 @@ class CausalLM:
         window = self.tokenizer.window
         rows = [[self.start_token, *self.tokenizer.encode(" " + text)][:window] for text in texts]
         # A token's logits take many times the memory of its states.
-        batcher = Batcher(Hardware(str(self.model.device), "fp32").batch_tokens // 8)
+        batcher = Batcher(self.hardware.batch_tokens // 8)
         return batcher.map(self._score, rows, list(map(len, rows)))
 
     @torch.inference_mode()
@@ -49,13 +50,13 @@ def summed_log_probs(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 @cached_model
-def load_causal_lm(name: str, device: str) -> tuple[CausalLM, int]:
+def load_causal_lm(name: str, hardware: Hardware) -> tuple[CausalLM, int]:
     config = load_config(name)
     kind = (config.architectures or ["ForCausalLM"])[0]
     if not kind.endswith(("ForCausalLM", "LMHeadModel")):
         raise ModelError(f"{name} is a {kind}, not a left-to-right language model.")
     tokenizer = Tokenizer(name, config)
     known = (tokenizer.wrapped.bos_token_id, tokenizer.wrapped.eos_token_id, 0)
-    model = load_weights(name, transformers.AutoModelForCausalLM).to(device)
+    model = load_weights(name, transformers.AutoModelForCausalLM).to(hardware.device)
     start = next(token for token in known if token is not None)
-    return CausalLM(model, tokenizer, start), weight_bytes(model)
+    return CausalLM(model, tokenizer, start, hardware), weight_bytes(model)

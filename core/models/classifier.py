@@ -33,7 +33,7 @@ class Classifier:
 
     def probabilities(self, inputs: Sequence[Inputs], exact: bool) -> Tensor:
         model = self.exact if exact else self.quick
-        logits = torch.stack(run_inputs(model, inputs))
+        logits = torch.stack(run_inputs(model, inputs, self.hardware))
         if not logits.isfinite().all():
             raise ModelError("The classifier's scores are not numbers: its weights are damaged.")
         return logits.double().softmax(-1)  # in float32, sure answers would all round to 1
@@ -47,10 +47,9 @@ class Classifier:
 def load_classifier(name: str, hardware: Hardware) -> tuple[Classifier, int]:
     model, tokenizer, labels = load_with_head(name, "sequence")
     finish_first_token_only(model)
-    full = Hardware(hardware.device, "fp32")
-    used = hardware if can_pack(model, hardware.device) else full
-    exact = packed_copy(model, full)
-    quick = exact if used == full else packed_copy(model, used)
+    used = hardware if can_pack(model, hardware.device) else hardware.exact
+    exact = packed_copy(model, hardware.exact)
+    quick = exact if used == hardware.exact else packed_copy(model, used)
     classifier = Classifier(exact, quick, tokenizer, labels, used, revision(name))
     return classifier, weight_bytes(model) * 5 // 4
 
@@ -64,8 +63,8 @@ class Entailment:
         return list(self.classifier.classify(premises, hypotheses)[:, self.label].tolist())
 
 
-def load_entailment(name: str, device: str) -> Entailment:
-    classifier = load_classifier(name, Hardware(device, "fp32"))
+def load_entailment(name: str, hardware: Hardware) -> Entailment:
+    classifier = load_classifier(name, hardware)
     labels = [label.strip().casefold() for label in classifier.labels]
     if "entailment" not in labels:
         raise ModelError(f"{name} cannot judge meaning: it has no label named entailment.")

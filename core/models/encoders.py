@@ -47,7 +47,7 @@ def packed_copy(model: Any, hardware: Hardware) -> Any:
     for module in model.modules():
         if isinstance(module, nn.Linear):
             # A classifier's last layer is too small to gain from fewer bits.
-            used = hardware if module.out_features >= 32 else Hardware("cpu", "fp32")
+            used = hardware if module.out_features >= 32 else hardware.exact
             replaced[id(module)] = PackedModule(module, used)
     return copy.deepcopy(model, replaced)
 
@@ -80,6 +80,7 @@ def first_output(output: Any) -> Tensor:
 def run_inputs(
     model: Any,
     inputs: Sequence[Inputs],
+    hardware: Hardware,
     keep: Callable[[Any], Tensor] = first_output,
     hidden_states: bool = False,
 ) -> list[Tensor]:
@@ -96,7 +97,6 @@ def run_inputs(
         kept = keep(model(**tensors, **options)).cpu()
         return [r[:size] if r.dim() > 1 else r for r, size in zip(kept, sizes, strict=True)]
 
-    hardware = Hardware(str(model.device), "fp32")
     # Decoders used as classifiers refuse a batch unless they have a padding token.
     tokens = 1 if getattr(model.config, "pad_token_id", None) is None else hardware.batch_tokens
     pads = hardware.padded and model.config.model_type in _PACKABLE
@@ -107,17 +107,20 @@ def run_inputs(
 class Embedder:
     model: Any
     tokenizer: Tokenizer
+    hardware: Hardware
+
+    def states(self, texts: Sequence[str]) -> list[Tensor]:
+        """Return each text's last states [tokens, width], as far as the model's window."""
+        inputs = split_inputs(self.tokenizer.encode_inputs(texts))
+        return run_inputs(self.model, inputs, self.hardware)
 
     def embed(self, texts: Sequence[str]) -> Tensor:
-        """Return unit vectors [texts, width]. A text is read as far as the model's window."""
-        inputs = split_inputs(self.tokenizer.encode_inputs(texts))
-        means = [states.mean(0) for states in run_inputs(self.model, inputs)]
-        return functional.normalize(torch.stack(means))
+        """Return unit vectors [texts, width]."""
+        return functional.normalize(torch.stack([states.mean(0) for states in self.states(texts)]))
 
 
 @cached_model
-def load_embedder(name: str, device: str) -> tuple[Embedder, int]:
+def load_embedder(name: str, hardware: Hardware) -> tuple[Embedder, int]:
     tokenizer = Tokenizer(name, load_config(name))
     model = load_weights(name, transformers.AutoModel)
-    packed = packed_copy(model, Hardware(device, "fp32"))
-    return Embedder(packed, tokenizer), weight_bytes(model)
+    return Embedder(packed_copy(model, hardware), tokenizer, hardware), weight_bytes(model)

@@ -58,9 +58,14 @@ class Hardware:
         """How many rows are scored or attacked together. One is enough to keep a CPU busy."""
         return self.batch_rows if self.padded else 1
 
+    @property
+    def exact(self) -> "Hardware":
+        """This in fp32, for the small models whose scores are published or compared with a mark."""
+        return replace(self, precision="fp32")
+
     def without_int8(self) -> "Hardware":
         """Return this with fp32 in place of int8, for a model that has no int8 layers."""
-        return replace(self, precision="fp32") if self.precision == "int8" else self
+        return self.exact if self.precision == "int8" else self
 
     @property
     def dtype(self) -> torch.dtype:
@@ -86,6 +91,10 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     if precision == "auto":
         precision = "int8" if has_fast_int8(device) else "bf16" if has_fast_bf16(device) else "fp32"
     return Hardware(device, precision)
+
+
+def exact_hardware(device: str = "auto") -> Hardware:
+    return choose_hardware(device, "fp32")
 
 
 def choose_device(device: str = "auto") -> str:

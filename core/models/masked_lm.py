@@ -22,6 +22,7 @@ class MaskedLM:
     tokenizer: Tokenizer
     pieces: Sequence[str]  # by token: its text, after a space if it starts a word
     whole_words: dict[str, int]  # each lower-case word that is one token
+    hardware: Hardware
 
     def tokenize(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         """Return the tokens of as much of the text as fits the window, and their offsets."""
@@ -30,7 +31,8 @@ class MaskedLM:
 
     def log_probs(self, rows: Sequence[Sequence[int]]) -> list[Tensor]:
         """Return each row's log-probabilities [tokens, vocabulary]."""
-        return run_inputs(self.model, [{"input_ids": row} for row in rows], self._log_softmax)
+        inputs = [{"input_ids": row} for row in rows]
+        return run_inputs(self.model, inputs, self.hardware, self._log_softmax)
 
     def _log_softmax(self, output: Any) -> Tensor:
         return output.logits[..., : len(self.pieces)].log_softmax(-1)  # some pad their vocabulary
@@ -38,7 +40,8 @@ class MaskedLM:
     def states(self, text: str) -> tuple[Tensor, list[tuple[int, int]]]:
         """Return each token's mean state over the last four layers, and its offsets."""
         tokens, offsets = self.tokenize(text)
-        (states,) = run_inputs(self.model.base_model, [{"input_ids": tokens}], _last_layers, True)
+        inputs = [{"input_ids": tokens}]
+        (states,) = run_inputs(self.model.base_model, inputs, self.hardware, _last_layers, True)
         return states, offsets
 
     def fill(self, text: str, word: Span) -> Tensor:
@@ -56,14 +59,16 @@ def _last_layers(output: Any) -> Tensor:
 
 
 @cached_model
-def load_masked_lm(name: str, device: str) -> tuple[MaskedLM, int]:
+def load_masked_lm(name: str, hardware: Hardware) -> tuple[MaskedLM, int]:
     tokenizer = Tokenizer(name, load_config(name))
     if tokenizer.wrapped.mask_token_id is None:
         raise ModelError(f"{name} has no mask token, so it is not a masked language model.")
     model = load_weights(name, transformers.AutoModelForMaskedLM)
     pieces = token_pieces(tokenizer)
-    packed = packed_copy(model, Hardware(device, "fp32"))
-    return MaskedLM(packed, tokenizer, pieces, whole_words(pieces)), weight_bytes(model) * 5 // 4
+    loaded = MaskedLM(
+        packed_copy(model, hardware), tokenizer, pieces, whole_words(pieces), hardware
+    )
+    return loaded, weight_bytes(model) * 5 // 4
 
 
 def whole_words(pieces: Sequence[str]) -> dict[str, int]:

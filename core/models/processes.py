@@ -28,9 +28,9 @@ def rows_in_flight(model: ModelRef | None, device: str) -> int:
     """Return how many rows to work on at once. Functions need not be safe for threads."""
     if model and (model.is_remote or model.named_kind == "function"):
         return 1
-    from core.models.hardware import Hardware, choose_device  # torch takes seconds to import
+    from core.models.hardware import exact_hardware  # torch takes seconds to import
 
-    return Hardware(choose_device(device), "fp32").rows_in_flight
+    return exact_hardware(device).rows_in_flight
 
 
 def process_device(device: str) -> str:

@@ -21,6 +21,7 @@ class SpanClassifier:
     tokenizer: Tokenizer
     labels: tuple[str, ...]
     revision: str
+    hardware: Hardware
 
     def classify(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> list[Tensor]:
         """Return each text's probabilities [spans, labels]. They are 0 for a span not read."""
@@ -28,7 +29,7 @@ class SpanClassifier:
             return []
         distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
         encoded = self.tokenizer.encode_inputs(list(distinct))
-        logits = run_inputs(self.model, split_inputs(encoded))
+        logits = run_inputs(self.model, split_inputs(encoded), self.hardware)
         offsets = encoded["offset_mapping"]
         tables = []
         for text, text_spans in zip(texts, spans, strict=True):
@@ -48,7 +49,7 @@ def span_logits(
 
 
 @cached_model
-def load_span_classifier(name: str, device: str) -> tuple[SpanClassifier, int]:
+def load_span_classifier(name: str, hardware: Hardware) -> tuple[SpanClassifier, int]:
     model, tokenizer, labels = load_with_head(name, "token")
-    packed = packed_copy(model, Hardware(device, "fp32"))
-    return SpanClassifier(packed, tokenizer, labels, revision(name)), weight_bytes(model)
+    packed = packed_copy(model, hardware)
+    return SpanClassifier(packed, tokenizer, labels, revision(name), hardware), weight_bytes(model)

@@ -87,6 +87,7 @@ class SubstituteJudge:
     model: Any
     tokenizer: Tokenizer
     neighbours: EmbeddingNeighbours
+    hardware: Hardware
 
     def fits(self, text: str, word: Span, substitutes: Sequence[str]) -> list[float]:
         """Return a score from 0 to 1 for each substitute, which is given in the word's own form."""
@@ -97,16 +98,16 @@ class SubstituteJudge:
     @batched
     @torch.inference_mode()
     def _logits(self, requests: Sequence[Substitution]) -> list[Tensor]:
-        batcher = Batcher(Hardware(str(self.model.device), "fp32").batch_tokens)
+        batcher = Batcher(self.hardware.batch_tokens)
         lengths = [_PASSAGE_TOKENS * (1 + len(substitutes)) for _, _, substitutes in requests]
         return batcher.map(partial(fit_logits, self.model, self.tokenizer), requests, lengths)
 
 
 @cached_model
-def load_substitute_judge(name: str, device: str) -> tuple[SubstituteJudge, int]:
+def load_substitute_judge(name: str, hardware: Hardware) -> tuple[SubstituteJudge, int]:
     model, tokenizer, labels = load_with_head(name, "token")
     if labels != LABELS:
         raise ModelError(f"{name} is no judge of substitutes: its labels are not unfit and fit.")
-    packed = packed_copy(model, Hardware(device, "fp32"))
-    judge = SubstituteJudge(packed, tokenizer, EmbeddingNeighbours(model, tokenizer))
+    packed = packed_copy(model, hardware)
+    judge = SubstituteJudge(packed, tokenizer, EmbeddingNeighbours(model, tokenizer), hardware)
     return judge, weight_bytes(model)

@@ -58,8 +58,9 @@ def _mislabelled(
     if not claims:
         return
     from core.models.classifier import load_entailment
+    from core.models.hardware import exact_hardware
 
-    model = load_entailment(options.label_model, device)
+    model = load_entailment(options.label_model, exact_hardware(device))
     labels = [label.strip().casefold() for label in model.classifier.labels]
     if "contradiction" not in labels:
         raise ModelError(f"{options.label_model} cannot check labels: it has no contradiction.")
@@ -119,6 +120,7 @@ def _disfluent(
     if not pairs:
         return
     from core.models.causal_lm import load_causal_lm
+    from core.models.hardware import exact_hardware
 
     texts = []
     for original, probe in pairs:
@@ -131,7 +133,8 @@ def _disfluent(
         near = surroundings(old, Span(edits[0].start, edits[-1].end), _REACH)
         new = apply_edits(old, edits)
         texts += [near.of(old), new[near.start : len(new) - (len(old) - near.end)]]
-    scores = load_causal_lm(name, device).log_probs([_GENRE + _detokenized(text) for text in texts])
+    model = load_causal_lm(name, exact_hardware(device))
+    scores = model.log_probs([_GENRE + _detokenized(text) for text in texts])
     for pair, before, after in zip(pairs, scores[::2], scores[1::2], strict=True):
         if before - after > _LARGEST_LOSS:
             yield pair

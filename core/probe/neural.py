@@ -5,7 +5,7 @@ from typing import Any
 
 from core.errors import ModelError
 from core.models.classifier import Classifier, load_classifier
-from core.models.hardware import Hardware, choose_device
+from core.models.hardware import exact_hardware
 from core.models.heads import LABELS_FILE, classifies_tokens
 from core.models.loading import NETWORK_TYPE, model_json
 from core.models.names import ModelRef
@@ -21,10 +21,10 @@ _HYPOTHESES = {"positive": "The {} is good.", "negative": "The {} is bad."}
 
 
 def load_neural_model(ref: ModelRef, labels: Sequence[str], device: str) -> AspectModel:
-    device = choose_device(device)
+    hardware = exact_hardware(device)
     if classifies_tokens(ref.location):
-        return SpanModel(ref, load_span_classifier(ref.location, device), labels)
-    pairs = load_classifier(ref.location, Hardware(device, "fp32"))
+        return SpanModel(ref, load_span_classifier(ref.location, hardware), labels)
+    pairs = load_classifier(ref.location, hardware)
     if pairs.exact.config.model_type == NETWORK_TYPE:
         return NetworkModel(ref, pairs, labels)
     if not labels and "entailment" in map(str.lower, pairs.labels):

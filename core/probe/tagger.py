@@ -27,11 +27,11 @@ def marked(sentence: str, aspect: Span, words: Sequence[Span]) -> tuple[str, lis
 class Tagger:
     def __init__(self, name: str, device: str = "auto") -> None:
         # Imported here, so that reading the tags does not wait for torch.
-        from core.models.hardware import choose_device
+        from core.models.hardware import exact_hardware
         from core.models.span_classifier import load_span_classifier
 
         self.model = load_span_classifier(
-            weights_of(name, "aspect", "tagger"), choose_device(device)
+            weights_of(name, "aspect", "tagger"), exact_hardware(device)
         )
         if self.model.labels != TAGS:
             raise ModelError(f"{name} is not a tagger: train one with `absa --kind tagger`.")

@@ -47,8 +47,9 @@ class LazyEmbedder:
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         from core.models.encoders import load_embedder
+        from core.models.hardware import exact_hardware
 
-        return load_embedder(self.model, self.device).embed(texts).numpy()
+        return load_embedder(self.model, exact_hardware(self.device)).embed(texts).numpy()
 
 
 @cache

@@ -52,6 +52,7 @@ class AbstractiveSummarizer(Summarizer):
     def __init__(self, ref: ModelRef, precision: str, device: str, prompt: str | None) -> None:
         super().__init__(ref)
         self.model = load_model(ref.location, choose_hardware(device, precision))
+        self.hardware = self.model.hardware
         if prompt:
             before, _, after = SUMMARIZE.choose(prompt).template.partition("{document}")
             self.model = replace(self.model, prompt=before.strip(), prompt_end=after.strip())

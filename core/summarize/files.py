@@ -6,7 +6,6 @@ from pathlib import Path
 from core.data.export import output_path
 from core.data.reader import DataSource
 from core.data.records import Record, read_records
-from core.data.table import check_amounts
 from core.errors import StopCheck
 from core.models.names import ModelName
 from core.runs.rows import OnRow, ResultRow, Rows
@@ -34,7 +33,7 @@ def summarize_file(
     model: ModelName | Summarizer = DEFAULT_MODEL,
     options: SummaryOptions | None = None,
     prompt: str | None = None,
-    batch_size: int = 4,
+    batch_size: int | None = None,
     limit: int | None = None,
     sample: int | None = None,
     seed: int = 0,
@@ -83,13 +82,11 @@ def summary_task(
     records: Sequence[Record],
     summarizer: Summarizer,
     options: SummaryOptions,
-    batch_size: int,
+    batch_size: int | None,
     limit: int | None,
     timed: bool = False,
 ) -> Task[Record]:
     """Without `timed`, only the rows of chat models and endpoints have their seconds."""
-
-    check_amounts(batch_size=batch_size)
 
     def work(batch: Sequence[Record]) -> list[ResultRow]:
         summaries = summarizer.timed_batch([record.document or "" for record in batch], options)
@@ -104,7 +101,7 @@ def summary_task(
         work=work,
         failure=lambda row: {"model": summarizer.name, "prediction": None, **source_fields(row)},
         is_text=_TEXT_FIELDS.__contains__,
-        batch_size=1 if summarizer.language_model else batch_size,
+        batch_size=summarizer.batch_size(batch_size),
         announce=announce,
         model=summarizer.ref,
         language_model=summarizer.language_model,

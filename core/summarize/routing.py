@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from core.models.names import DIALOGUE, ModelRef, resolve
 from core.signature import Signature
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.conversations import is_conversation
 
+if TYPE_CHECKING:
+    from core.models.hardware import Hardware
+
 ARTICLE_MODEL = "simmcs"
 
 
 class RoutingSummarizer(Summarizer):
     """It loads each model only when a document needs it. A summary's `model` names its writer."""
+
+    hardware: "Hardware"
 
     def __init__(
         self, ref: ModelRef, precision: str, device: str, load: Callable[..., Summarizer]
@@ -21,7 +27,7 @@ class RoutingSummarizer(Summarizer):
 
         super().__init__(ref)
         self._load, self._precision = load, precision
-        self._hardware = choose_hardware(device, precision)
+        self.hardware = choose_hardware(device, precision)
 
     def signature(self, options: SummaryOptions) -> Signature:
         from core.models.loading import revision  # These two import torch.
@@ -29,12 +35,12 @@ class RoutingSummarizer(Summarizer):
 
         chosen = asdict(options)
         if options.prefer_supported is not False:
-            checker = load_checker(self.name, options, self._hardware.device, self._precision)
+            checker = load_checker(self.name, options, self.hardware.device, self._precision)
             chosen |= {"prefer_supported": f"({checker.settings})", "checker": None}
         articles = revision(resolve(ARTICLE_MODEL, "summarizer").location)
         return Signature(
             Signature(model=self.name, revision=articles),
-            str(self._hardware),
+            str(self.hardware),
             conversations=DIALOGUE.location,
             **chosen,
         )
@@ -55,4 +61,4 @@ class RoutingSummarizer(Summarizer):
 
     def _writer(self, for_conversations: bool) -> Summarizer:
         model = DIALOGUE if for_conversations else ARTICLE_MODEL
-        return self._load(model, precision=self._precision, device=self._hardware.device)
+        return self._load(model, precision=self._precision, device=self.hardware.device)

@@ -19,6 +19,7 @@ from core.signature import Signature
 from core.text.cleaning import require_text
 
 if TYPE_CHECKING:
+    from core.models.hardware import Hardware
     from core.summarize.engine.model import Seq2Seq
 
 
@@ -96,6 +97,7 @@ class Summarizer(ABC):
     """Get one from `load_summarizer`. Threads may share it."""
 
     model: "Seq2Seq | None" = None  # the network, for the uses that need likelihoods
+    hardware: "Hardware | None" = None  # for one that searches
     language_model: LanguageModel | None = None  # for one that is prompted
 
     def __init__(self, ref: ModelRef) -> None:
@@ -116,14 +118,15 @@ class Summarizer(ABC):
         documents: str | Iterable[Any],
         options: SummaryOptions | None = None,
         *,
-        batch_size: int = 4,
+        batch_size: int | None = None,
         should_stop: StopCheck | None = None,
     ) -> Summary | Rows[Summary]:
         """Summarize one text, several, or the documents in a table.
 
         Args:
             documents: A string, strings, a DataFrame, a Dataset or a list of dictionaries.
-            batch_size: How many documents a neural model searches at once.
+            batch_size: How many documents a neural model searches at once. The default is 4 on a
+                CPU, and 32 on a GPU.
             should_stop: Asked before each step. Once it returns true, `Stopped` is raised.
 
         Returns:
@@ -141,15 +144,22 @@ class Summarizer(ABC):
             return Rows(self.stream(texts, options or SummaryOptions(), batch_size))
 
     def stream(
-        self, documents: Sequence[str], options: SummaryOptions, batch_size: int = 4
+        self, documents: Sequence[str], options: SummaryOptions, batch_size: int | None = None
     ) -> Iterator[Summary]:
         """Yield the summaries in order, each as soon as it is ready."""
-        check_amounts(batch_size=batch_size)
+        size = self.batch_size(batch_size)
         self.announce(documents, options)
-        size, run_all = (1, self.language_model.map) if self.language_model else (batch_size, map)
+        run_all = self.language_model.map if self.language_model else map
         batches = (documents[first : first + size] for first in range(0, len(documents), size))
         for summaries in run_all(partial(self.timed_batch, options=options), batches):
             yield from summaries
+
+    def batch_size(self, asked: int | None) -> int:
+        """Return how many documents go in a batch. A prompted model batches its own requests."""
+        check_amounts(batch_size=asked)
+        if self.language_model:
+            return 1
+        return asked or (self.hardware.batch_rows if self.hardware else 1)
 
     def for_document(self, document: str) -> "Summarizer":
         """Return the summarizer that writes this document's summary. Only `auto` has several."""

@@ -19,6 +19,7 @@ from demo.commands.reports import ChecksFile, CorrectionsFile, SummaryReportFlag
 from demo.commands.shared import (
     OTHER_MODELS,
     AsJson,
+    BatchSize,
     Input,
     PairedLineFlags,
     Resume,
@@ -64,7 +65,7 @@ def compare(
     language: Language = None,
     as_json: AsJson = False,
     reporting: SummaryReportFlags,
-    batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
+    batch_size: BatchSize = None,
     options: core.SummaryOptions,
     score_options: ScoreOptions,
     columns: Annotated[dict, Columns("document", "reference", "references", "id")],

@@ -34,6 +34,9 @@ Input = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")]
+BatchSize = Annotated[
+    int | None, typer.Option(min=1, help="Documents searched at once: 4, or 32 on a GPU.")
+]
 LabelMap = Annotated[str, typer.Option(help="The file's labels to ours: 0=negative,1=positive.")]
 Precision = Annotated[str, typer.Option(help="Of the search: auto, fp32, bf16 or int8.")]
 Resume = Annotated[

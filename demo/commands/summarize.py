@@ -13,6 +13,7 @@ from core.summarize.loading import DEFAULT_MODEL
 from core.summarize.progress import watching
 from demo.commands.shared import (
     OTHER_MODELS,
+    BatchSize,
     FileFlags,
     Input,
     PairedLineFlags,
@@ -38,7 +39,7 @@ def summarize(
     lines: PairedLineFlags,
     resume: Resume = False,
     language: Language = None,
-    batch_size: Annotated[int, typer.Option(min=1, help="Documents searched at once.")] = 4,
+    batch_size: BatchSize = None,
     options: core.SummaryOptions,
     precision: Precision = "auto",
     device: Device = "auto",

@@ -40,8 +40,10 @@ def assert_near(ours, theirs):
     assert (ours - theirs).norm() < 1e-4 * theirs.norm()
 
 
-@pytest.mark.parametrize("kind", ["bart", "pegasus"])
-@pytest.mark.parametrize("lora_rank", [0, 4])
+@pytest.mark.parametrize(
+    ("kind", "lora_rank"),
+    [("bart", 0), ("bart", 4), ("pegasus", 0), ("pegasus", 4), ("flan", 4)],
+)
 @pytest.mark.parametrize("train_encoder", [True, False])
 def test_loss_and_gradient_equal_transformers_with_a_repeated_encoder(
     tiny, monkeypatch, kind, lora_rank, train_encoder
@@ -158,11 +160,12 @@ def test_sdsa_and_a_fixed_margin_take_effect(tiny):
     assert masked["margin"].item() == pytest.approx(0.001)
 
 
-def test_the_saved_adapter_is_the_trained_model(tiny, tmp_path):
-    _, learner, tokenized = prepare(tiny["bart"])
+@pytest.mark.parametrize("kind", ["bart", "flan"])
+def test_the_saved_adapter_is_the_trained_model(tiny, tmp_path, kind):
+    _, learner, tokenized = prepare(tiny[kind])
     learner.save(tmp_path)
     loaded = peft.PeftModel.from_pretrained(
-        AutoModelForSeq2SeqLM.from_pretrained(tiny["bart"]), tmp_path
+        AutoModelForSeq2SeqLM.from_pretrained(tiny[kind]), tmp_path
     )
     target = tokenized.targets[0]
     loss = loaded(input_ids=torch.tensor([tokenized.source]), labels=torch.tensor([target])).loss

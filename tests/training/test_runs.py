@@ -247,7 +247,7 @@ def test_wrong_columns_and_models_are_explained(run, arguments):
     assert (
         "'id', 'article', 'highlights'" in run(main, *arguments("run"), "--document-column=x").err
     )
-    assert "Only BART and PEGASUS" in run(main, *arguments("run", kind="t5")).err
+    assert "set lora_rank" in run(main, *arguments("run", kind="t5", lora_rank=0)).err
 
 
 def test_two_hundred_steps_hold_no_more_tensors_than_ten(run, arguments, monkeypatch):

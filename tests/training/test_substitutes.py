@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from core.models.hardware import exact_hardware
 from core.models.substitute_judge import load_substitute_judge
 from core.text.spans import Span
 from training.cli import main
@@ -25,7 +26,7 @@ def test_a_judge_learns_which_substitutes_fit_and_resumes(run, berts, write_rows
     (history,) = out.glob("checkpoint-*/history.json")
     steps = json.loads(history.read_text())["steps"]
     assert steps[-1]["loss"] < steps[0]["loss"]
-    judge = load_substitute_judge(str(out / "best"), "cpu")
+    judge = load_substitute_judge(str(out / "best"), exact_hardware("cpu"))
     huge, tiny = judge.fits("a big tale", Span(2, 5), ["huge", "tiny"])
     assert huge > tiny
     assert "Resuming after step" in run(main, "substitutes", source, *flags).err

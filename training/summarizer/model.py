@@ -19,15 +19,17 @@ from core.models.hardware import Hardware
 from core.models.linear import Linear, pack_linear
 from core.models.loading import load_seq2seq, model_json
 from core.models.names import weights_of
-from core.summarize.engine.architectures import assemble_network, fits_network
+from core.models.tokenizer import Tokenizer
+from core.summarize.engine.architectures import assemble_network, extra_tensors, fits_network
 from core.summarize.engine.model import describe_model
 from training.run_folder import attach_adapter, restore_weights, save_weights
 from training.summarizer.operations import adapted_linear, vocabulary_log_probs
 from training.summarizer.recipe import Recipe
 
 # Adapting the source's keys and values would add a backward pass over every source token.
-_ADAPTED = r"layers\.\d+\.(self_attn\.\w+_proj|encoder_attn\.(q|out)_proj|fc1|fc2)"
-_READS_SOURCE = re.compile(r"\.encoder\.|encoder_attn\.[kv]_proj")
+_ADAPTED = r"model\.{sides}\.layers\.\d+\.(self_attn\.\w+_proj|encoder_attn\.(q|out)_proj|fc1|fc2)"
+_ADAPTED_IN_T5 = r"{sides}\..*(SelfAttention\.[qkvo]|EncDecAttention\.[qo]|Dense\.w[io](_\d)?)"
+_READS_SOURCE = re.compile(r"\bencoder\.|encoder_attn\.[kv]_proj|EncDecAttention\.[kv]")
 
 
 class Seq2SeqModel:
@@ -36,7 +38,10 @@ class Seq2SeqModel:
         self.hardware, self.dtype = hardware, hardware.dtype
         start = find_adapter(name := weights_of(recipe.model, "summarizer"))
         name = start.base if start else name
-        model = _load_trainable(name)
+        model = _load_trainable(name, recipe)
+        with torch.no_grad():
+            extras = extra_tensors(model, Tokenizer(name, model.config))
+        self._extras = {key: tensor.to(hardware.device) for key, tensor in extras.items()}
         self.transformer = model
         self.saved_as: Any = model
         if recipe.lora_rank:
@@ -58,7 +63,7 @@ class Seq2SeqModel:
             model.generation_config.lowercase = True
         attending = hardware.without_int8()
         network = replace(
-            assemble_network(model.config, model.get_parameter, self._make_linear, attending),
+            assemble_network(model.config, self._tensor, self._make_linear, attending),
             dropout=recipe.dropout,
             checkpointing=recipe.activation_checkpointing,
         )
@@ -76,15 +81,23 @@ class Seq2SeqModel:
     def restore(self, folder: Path) -> None:
         restore_weights(self.saved_as, folder)
 
+    def _tensor(self, name: str) -> Tensor:
+        return self._extras[name] if name in self._extras else self.transformer.get_parameter(name)
+
     def _make_linear(self, names: Sequence[str]) -> Linear:
         modules = [self.transformer.get_submodule(name) for name in names]
+        biases = list(map(self._bias, names, modules))
         if self.hardware.precision == "int8" and _READS_SOURCE.search(names[0]):
-            weight, bias = (torch.cat([getattr(m, p) for m in modules]) for p in ("weight", "bias"))
-            return pack_linear(weight, bias, self.hardware)
-        biases = [
-            self.transformer.final_logits_bias[0] if m.bias is None else m.bias for m in modules
-        ]
+            weight = torch.cat([module.weight for module in modules])
+            input_sizes = self._extras.get(f"{names[0]}.input_sizes")
+            return pack_linear(weight, torch.cat(biases), self.hardware, input_sizes)
         return LiveLinear(modules, biases, self.dtype)
+
+    def _bias(self, name: str, module: Any) -> Tensor:
+        """Return a layer's bias. BART keeps that of its logits apart, and T5 has none."""
+        if module.bias is not None:
+            return module.bias
+        return self._extras.get(f"{name}.bias", module.weight.new_zeros(len(module.weight)))
 
 
 class LiveLinear:
@@ -124,23 +137,28 @@ def set_lora_alpha(folder: Path, alpha: float) -> None:
     path.write_text(json.dumps({**json.loads(path.read_text()), "lora_alpha": alpha}, indent=2))
 
 
-def _load_trainable(name: str) -> Any:
+def _load_trainable(name: str, recipe: Recipe) -> Any:
     model = load_seq2seq(name)
-    if model.config.model_type == "t5" or not fits_network(model.config):
-        raise ModelError(f"Only BART and PEGASUS with tied embeddings can be trained, not {name}.")
+    if not fits_network(model.config):
+        raise ModelError(
+            f"Only T5, and BART and PEGASUS with tied embeddings, can be trained, not {name}."
+        )
+    # Our network reads T5's norms and position biases once, so they cannot be learned.
+    if model.config.model_type == "t5" and not recipe.lora_rank:
+        raise ModelError(f"{name} is a T5, which is trained only as an adapter: set lora_rank.")
     return model
 
 
-def _adapted_modules(recipe: Recipe) -> str:
-    sides = "(encoder|decoder)" if recipe.train_encoder else "decoder"
-    return rf"model\.{sides}\.{_ADAPTED}"
+def _adapted_modules(model: Any, recipe: Recipe) -> str:
+    pattern = _ADAPTED_IN_T5 if model.config.model_type == "t5" else _ADAPTED
+    return pattern.format(sides="(encoder|decoder)" if recipe.train_encoder else "decoder")
 
 
 def _continue_from(adapter: Adapter, model: Any, recipe: Recipe) -> None:
     config = adapter.config
     if (config.get("r"), config.get("target_modules")) != (
         recipe.lora_rank,
-        _adapted_modules(recipe),
+        _adapted_modules(model, recipe),
     ):
         raise ModelError(
             f"Training starts from a whole model, such as {adapter.base}, or from one of its own "
@@ -161,6 +179,6 @@ def _with_lora(model: Any, recipe: Recipe, name: str) -> Any:
         task_type="SEQ_2_SEQ_LM",
         r=recipe.lora_rank,
         lora_alpha=recipe.lora_alpha,
-        target_modules=_adapted_modules(recipe),
+        target_modules=_adapted_modules(model, recipe),
     )
     return attach_adapter(model, config, name)

@@ -13,7 +13,6 @@ from core.faithfulness.checker import FaithfulnessChecker
 from core.metrics.intervals import FEW_ROWS, estimate, format_interval
 from core.metrics.rouge import rouge
 from core.models.cache import MODELS
-from core.models.hardware import Hardware
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import SummaryOptions
 from core.text.spans import words
@@ -36,9 +35,9 @@ def validate(
     options = SummaryOptions(long_documents="cut", keep_to_source=False, prefer_supported=False)
     share = list(range(len(examples)))[accelerator.process_index :: accelerator.num_processes]
     documents = [examples[index].document for index in share]
-    size, written = Hardware(device, "fp32").batch_rows, []
+    written = []
     with progress_bar("Validation", accelerator.is_main_process) as progress:
-        for index, summary in zip(share, summarizer.stream(documents, options, size), strict=True):
+        for index, summary in zip(share, summarizer.stream(documents, options), strict=True):
             written.append((index, summary.text))
             progress(len(written), len(share))
     texts, passes = [text for _, text in sorted(gather_object(written))], None

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from core.models.encoders import load_embedder
+from core.models.hardware import exact_hardware
 from core.text.spans import opening_sentences, word_spans
 from core.text.stems import content_stems
 
@@ -37,7 +38,7 @@ class SentenceFeatures:
 @lru_cache(maxsize=1024)  # a study shows each test document to every extractor
 def read_sentences(document: str, most_words: int, encoder: str, device: str) -> SentenceFeatures:
     sentences = opening_sentences(document, most_words)
-    embeddings = load_embedder(encoder, device).embed(sentences).clone()
+    embeddings = load_embedder(encoder, exact_hardware(device)).embed(sentences).clone()
     lengths = torch.tensor([max(1, len(word_spans(sentence))) for sentence in sentences]).float()
     stems = [set(content_stems(sentence)) for sentence in sentences]
     counts = Counter(stem for group in stems for stem in group)

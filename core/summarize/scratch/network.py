@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from core.models.encoders import load_embedder, run_inputs, split_inputs
+from core.models.encoders import load_embedder
+from core.models.hardware import exact_hardware
 from core.models.networks.layers import BiLSTM, transformer_encoder, with_positions
 from core.summarize.scratch.decoders import LSTMDecoder, Memory, Past, TransformerDecoder
 from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, split_words
@@ -142,6 +143,4 @@ class Seq2SeqNetwork(nn.Module):
 
 @lru_cache(maxsize=1 << 14)  # the encoder is frozen, and each epoch reads the same documents
 def _states(text: str, encoder: str, device: str) -> Tensor:
-    embedder = load_embedder(encoder, device)
-    inputs = split_inputs(embedder.tokenizer.encode_inputs([text]))
-    return run_inputs(embedder.model, inputs)[0].half()
+    return load_embedder(encoder, exact_hardware(device)).states([text])[0].half()

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 import core
+from core.models.hardware import Hardware
 from core.models.names import DIALOGUE
 from core.summarize import dialogue, routing
 from core.summarize.dialogue import search_from
@@ -132,3 +133,10 @@ def test_a_chats_summary_reports_its_outcome():
     summary = core.load_summarizer().summarize(CHAT, UNCHECKED)
     assert summary.model == "dialogue" and {"lamp", "40"} <= set(words(summary.text))
     assert ":" not in summary.text and not {"i", "you", "my"} & set(words(summary.text))
+
+
+@pytest.mark.parametrize(("device", "size"), [("cpu", 4), ("cuda", 32)])
+def test_the_batch_size_follows_the_device_unless_it_is_given(model, monkeypatch, device, size):
+    auto = core.load_summarizer()
+    monkeypatch.setattr(auto, "hardware", Hardware(device, "fp32"))
+    assert (auto.batch_size(None), auto.batch_size(7)) == (size, 7)
