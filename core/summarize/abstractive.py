@@ -26,6 +26,7 @@ from core.summarize.guards import (
     pairs_within_words,
 )
 from core.summarize.mending import Mender
+from core.summarize.parts import main_parts
 from core.summarize.progress import Progress, is_watched, report
 from core.summarize.sections import Ending, mend_ending, split_into_sections
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
@@ -35,6 +36,7 @@ from core.text.spans import ends_a_sentence, sentences, word_spans
 _MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
+_LEAST_PART, _USUAL_PART = 20, 60  # tokens in the summary of one main part
 _MOST_SEARCHES = 3  # for a summary without invented names and numbers
 
 
@@ -127,6 +129,34 @@ class AbstractiveSummarizer(Summarizer):
         return list(in_flight(summarize, documents, len(documents)))
 
     def _summarize(
+        self,
+        options: SummaryOptions,
+        checker: FaithfulnessChecker | None,
+        is_shown: bool,
+        document: str,
+    ) -> Summary:
+        parts, share = self._main_parts(document, options)
+        if len(parts) == 1:
+            return self._summarize_part(options, checker, is_shown, document)
+        summaries = [self._summarize_part(share, checker, False, part) for part in parts]
+        return replace(_in_turn(summaries), signature=self.signature(options))
+
+    def _main_parts(
+        self, document: str, options: SummaryOptions
+    ) -> tuple[list[str], SummaryOptions]:
+        """Return the parts that are summarized apart, and the options with each one's length."""
+        is_long = len(self.model.encode(one_line(document))) > self.model.capacity
+        parts = main_parts(document) if is_long and options.long_documents != "cut" else [document]
+        usual = self.rules(options).max_length
+        longest = usual // len(parts)
+        if not options.max_tokens:
+            longest = max(longest, min(usual, _USUAL_PART))
+        if longest < _LEAST_PART:
+            return [document], options
+        shortest = options.min_tokens and min(longest, math.ceil(options.min_tokens / len(parts)))
+        return parts, replace(options, min_tokens=shortest, max_tokens=longest)
+
+    def _summarize_part(
         self,
         options: SummaryOptions,
         checker: FaithfulnessChecker | None,
@@ -294,6 +324,23 @@ class AbstractiveSummarizer(Summarizer):
             [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]
             for beams, used in zip(found, fitted, strict=True)
         ]
+
+
+def _in_turn(parts: Sequence[Summary]) -> Summary:
+    """Join the summaries of a document's main parts."""
+    tokens, last = sum(part.source_tokens or 0 for part in parts), parts[-1]
+    return replace(
+        last,
+        text=" ".join(part.text for part in parts),
+        draft=last.draft and " ".join(part.draft or part.text for part in parts),
+        reading="sections",
+        source_tokens=tokens,
+        read_tokens=tokens,
+        section_summaries=tuple(
+            text for part in parts for text in part.section_summaries or [part.text]
+        ),
+        remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
+    )
 
 
 def checker_model(options: SummaryOptions) -> str:
