@@ -147,7 +147,7 @@ class ModelRef:
 
 ModelName = str | Path | Callable[[list[Any]], Any] | ModelRef
 
-DIALOGUE = ModelRef("dialogue", "google/flan-t5-large", "dialogue", is_shipped=True)
+DIALOGUE = ModelRef("dialogue", str(SHIPPED_FOLDER / "dialogue"), "dialogue", is_shipped=True)
 _COMPOSED = {"dialogue": DIALOGUE, "auto": ModelRef("auto", named_kind="auto", is_shipped=True)}
 
 

@@ -1,7 +1,7 @@
 """Finding the parts of a document that are about different things, as in a digest or a report.
 
 A summarizer tells one story, so it would leave out all but one of them. A cut is made where the
-text before and the text after have the fewest words in common, much as in TextTiling (Hearst, 1997).
+text before and the text after share the fewest words, much as in TextTiling (Hearst, 1997).
 """
 
 import math

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from core.models.names import DIALOGUE, ModelRef, resolve
 from core.signature import Signature
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
-from core.text.conversations import is_conversation
+from core.text.conversations import is_conversation, is_message
 
 if TYPE_CHECKING:
     from core.models.hardware import Hardware
@@ -41,19 +41,19 @@ class RoutingSummarizer(Summarizer):
         return Signature(
             Signature(model=self.name, revision=articles),
             str(self.hardware),
-            conversations=DIALOGUE.location,
+            conversations=revision(DIALOGUE.location),
             **chosen,
         )
 
     def for_document(self, document: str) -> Summarizer:
-        return self._writer(is_conversation(document))
+        return self._writer(_suits_dialogue(document))
 
     def timed_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         """Each model times its own summaries, so that loading it does not count."""
         return self._summarize_batch(documents, options)
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        kinds, written = list(map(is_conversation, documents)), {}
+        kinds, written = list(map(_suits_dialogue, documents)), {}
         for kind in dict.fromkeys(kinds):
             share = [text for text, other in zip(documents, kinds, strict=True) if other == kind]
             written[kind] = iter(self._writer(kind).timed_batch(share, options))
@@ -62,3 +62,8 @@ class RoutingSummarizer(Summarizer):
     def _writer(self, for_conversations: bool) -> Summarizer:
         model = DIALOGUE if for_conversations else ARTICLE_MODEL
         return self._load(model, precision=self._precision, device=self.hardware.device)
+
+
+def _suits_dialogue(document: str) -> bool:
+    """A model of news would copy a ticket's story, and drop the request at its end."""
+    return is_conversation(document) or is_message(document)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from core.text.cleaning import one_line
 from core.text.function_words import word_set
-from core.text.spans import ends_a_sentence, words
+from core.text.spans import ends_a_sentence, sentences, words
 from core.text.speakers import Sentence, is_mail_header, spoken_sentences
 
 FIRST_AND_SECOND_PERSON = word_set("i me my we us our you your")
@@ -15,6 +15,9 @@ FIRST_AND_SECOND_PERSON = word_set("i me my we us our you your")
 _LEAST_SPOKEN = 0.8  # of a conversation's sentences
 _LEAST_PERSONAL = 0.15  # of its turns. Labels such as "Price:" and "Methods:" address nobody.
 _SHORT_TURN = 4  # sentences
+_LONGEST_MESSAGE = 200  # words
+_ASKS = re.compile(r"\?|\bplease\b|\b(?:I|we)(?: would|['’]d) like\b", re.IGNORECASE)
+_QUOTED = re.compile(r"""(?<!\S)(?:["“].*?(?:["”]|$)|['‘].*?['’](?!\w))""", re.MULTILINE)
 _UNNAMED_SENDER = "Sender"
 _FIRST_SUBJECT = re.compile(r"^[ \t>]*subject:[ \t]*(re:)?", re.IGNORECASE | re.MULTILINE)
 _QUOTATION_MARKS = re.compile(r"^[ \t]*>[ \t>]*", re.MULTILINE)
@@ -34,11 +37,19 @@ def is_conversation(text: str) -> bool:
     spoken, total = (sum(len(turn.sentences) for turn in part) for part in (named, turns))
     if len(speakers) < 2 or spoken < _LEAST_SPOKEN * total:
         return False
-    personal = sum(map(_addresses_someone, named)) / len(named)
+    personal = sum(_is_personal(" ".join(turn.sentences)) for turn in named) / len(named)
     if len(speakers) < len(named) or any(map(is_mail_header, text.splitlines())):
         return personal >= _LEAST_PERSONAL
     # Where nobody speaks twice, the labels are as likely to be headings or a photo's captions.
     return personal > 0.5 and spoken <= _SHORT_TURN * len(named)
+
+
+def is_message(text: str) -> bool:
+    """Whether it is a short ticket or e-mail, whose writer asks the reader for something."""
+    if len(words(text)) > _LONGEST_MESSAGE:
+        return False
+    said = sentences(unquoted := _QUOTED.sub("", text))
+    return bool(_ASKS.search(unquoted)) and sum(map(_is_personal, said)) >= len(said) / 3
 
 
 def conversation_turns(text: str) -> list[Turn]:
@@ -71,6 +82,5 @@ def _is_newest_first(text: str, spoken: Sequence[Sentence]) -> bool:
     return any(map(ends_a_sentence, lines[: headers[0]])) or bool(subject and subject[1])
 
 
-def _addresses_someone(turn: Turn) -> bool:
-    text = " ".join(turn.sentences)
+def _is_personal(text: str) -> bool:
     return "?" in text or not FIRST_AND_SECOND_PERSON.isdisjoint(words(text))

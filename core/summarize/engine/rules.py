@@ -1,6 +1,6 @@
 """What a search may write: its settings, and the tokens that they forbid or force."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +25,6 @@ class SearchRules:
     repetition_penalty: float = 1.0
     forced_first_token: int | None = None
     forced_last_tokens: tuple[int, ...] = ()
-    openings: tuple[tuple[int, ...], ...] = ()  # by group: the tokens that its beams begin with
     banned_sequences: tuple[tuple[int, ...], ...] = ()
     repeatable: frozenset[tuple[int, ...]] = frozenset()  # pairs that may end a repeated n-gram
 
@@ -94,14 +93,6 @@ def forced_tokens(length: int, rules: SearchRules) -> list[int]:
     if length == 1 and rules.forced_first_token is not None:
         return [rules.forced_first_token]
     return []
-
-
-def only_tokens(logits: Tensor, token_by_row: Mapping[int, int]) -> Tensor:
-    """Return the logits, with all of the probability on one token in each of the given rows."""
-    if not token_by_row:
-        return logits
-    rows, tokens = torch.tensor(list(token_by_row.items()), device=logits.device).T
-    return logits.index_fill(0, rows, -torch.inf).index_put_((rows, tokens), logits.new_zeros(()))
 
 
 def _penalise_repeats(

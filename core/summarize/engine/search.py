@@ -6,7 +6,6 @@ With one group it picks the same tokens as transformers' `generate`.
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from core.errors import ModelError, check_stop
 from core.summarize.engine.decoders import BeamStep, Decoder
-from core.summarize.engine.rules import SearchRules, allowed_log_probs, forced_tokens, only_tokens
+from core.summarize.engine.rules import SearchRules, allowed_log_probs, forced_tokens
 
 
 class Hypothesis(NamedTuple):
@@ -30,8 +29,8 @@ OnStep = Callable[[list[int], int], None]
 class _Group:
     """One beam search. Scores add up in float32, so that near-ties fall as in transformers."""
 
-    def __init__(self, rules: SearchRules, opening: Sequence[int]) -> None:
-        self.rules, self.opening = rules, opening
+    def __init__(self, rules: SearchRules) -> None:
+        self.rules = rules
         self.live = [Hypothesis([rules.start_token], 0.0)]
         self.finished: list[Hypothesis] = []
 
@@ -71,7 +70,7 @@ class _Group:
 class _DocumentSearch:
     def __init__(self, rules: SearchRules) -> None:
         self.rules = rules
-        self.groups = [_Group(rules, opening) for opening in rules.openings or [()] * rules.groups]
+        self.groups = [_Group(rules) for _ in range(rules.groups)]
 
     @property
     def live(self) -> list[Hypothesis]:
@@ -123,12 +122,7 @@ def search(
         check_stop(should_stop)
         prefixes = [beam.tokens for document in documents for beam in document.live]
         row_rules = [rules[step.document] for step in steps for _ in step.tokens]
-        openings = [g.opening for document in documents for g in document.groups for _ in g.live]
-        written = len(prefixes[0]) - 1
-        due = {row: given[written] for row, given in enumerate(openings) if written < len(given)}
-        for row in due:  # A ban on an opening's own token would end its beams.
-            row_rules[row] = replace(row_rules[row], no_repeat_ngram=0, banned_sequences=())
-        scores = allowed_log_probs(only_tokens(decoder.step(steps), due), prefixes, row_rules)
+        scores = allowed_log_probs(decoder.step(steps), prefixes, row_rules)
         log_probs, tokens = (p.cpu().numpy() for p in scores.topk(min(options, scores.shape[1])))
         if np.isnan(log_probs).any():
             raise ModelError("The model's scores are not numbers (NaN): its weights are damaged.")

@@ -6,7 +6,6 @@ import core
 from core.models.hardware import Hardware
 from core.models.names import DIALOGUE
 from core.summarize import dialogue, routing
-from core.summarize.dialogue import search_from
 from core.text.spans import words
 from tests.tiny_models import SENTENCES
 
@@ -32,12 +31,8 @@ def model(tiny, monkeypatch):
 
 @pytest.fixture
 def scripted(model, monkeypatch):
-    def written(_turns, start, *_):
-        if start:
-            return ["The agent is sorry.", OUTCOME, FALSE_OUTCOME]
-        return [WANTED, f"{WANTED} {FALSE}"]
-
-    monkeypatch.setattr(model, "_continue", written)
+    drafts = [f"{WANTED} {FALSE} {FALSE_OUTCOME}", f"{FALSE} {OUTCOME}", f"{WANTED} {OUTCOME}"]
+    monkeypatch.setattr(model, "_section_drafts", lambda *_: drafts)
     return model
 
 
@@ -48,21 +43,8 @@ def doubting(*sentences):
     return core.SummaryOptions(checker=judge)
 
 
-def test_each_opening_gets_its_own_beams(model):
-    network, openings = model.model, [[7, 8, 9], [], [11]]
-    rules = replace(network.rules, max_length=12, banned_sequences=())
-    source = network.source(network.encode(ARTICLE))
-    found = [beam.tokens[1:] for beam in search_from(network, source, openings, rules)]
-    assert [tokens[:3] for tokens in found[:2]] == [[7, 8, 9]] * 2
-    assert found[2:4] == [beam.tokens[1:] for beam in network.search([source], [rules])[0]]
-    assert [tokens[0] for tokens in found[4:]] == [11, 11]
-
-
-def test_an_opening_is_written_even_if_it_repeats_itself_or_is_banned(model):
-    network, opening = model.model, [7, 8, 9, 7, 8, 9, 11]
-    rules = replace(network.rules, max_length=12, no_repeat_ngram=3, banned_sequences=((11,),))
-    found = search_from(network, network.source(network.encode(ARTICLE)), [opening], rules)
-    assert [beam.tokens[1:8] for beam in found] == [opening] * 2
+def test_if_no_draft_passes_whole_one_that_keeps_its_outcome_is_taken(scripted):
+    assert scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME, WANTED)).text == OUTCOME
 
 
 def test_the_checker_chooses_the_text_but_not_the_draft(scripted):
@@ -84,22 +66,19 @@ def test_the_outcome_outlasts_a_length_limit(scripted):
 
 
 def test_a_long_meeting_is_read_to_its_end(model, monkeypatch):
-    sources = []
+    sections, write = [], model._section_drafts
 
-    def spy(network, source, *settings):
-        sources.append(network.tokenizer.decode(source).removesuffix(instruction))
-        return search_from(network, source, *settings)
+    def spy(turns, rules):
+        sections.append(dialogue._transcript(turns))
+        return write(turns, rules)
 
-    instruction = model.model.prompt_end
-    monkeypatch.setattr(dialogue, "search_from", spy)
+    monkeypatch.setattr(model, "_section_drafts", spy)
     monkeypatch.setattr(dialogue, "_WINDOW", 150)
     meeting = f"Ann: {' '.join(SENTENCES[:8])}\nBo: I decide at last."
     summary = model.summarize(meeting, replace(UNCHECKED, max_tokens=12))
-    *sections, last = sources
     assert summary.reading == "sections" and len(summary.section_summaries) == len(sections) > 1
     assert all(section.startswith(("Ann:", "Bo:")) for section in sections)
     assert words(" ".join(sections).replace("Ann:", "")) == words(meeting.replace("Ann:", ""))
-    assert last == sections[-1]
     cut = model.summarize(meeting, replace(UNCHECKED, max_tokens=12, long_documents="cut"))
     assert cut.reading == "cut" and cut.read_tokens < cut.source_tokens
 

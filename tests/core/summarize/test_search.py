@@ -161,23 +161,6 @@ def test_a_documents_scores_are_the_same_bits_in_any_batch(
     assert [[h[:2] for h in beams] for beams in found] == [[h[:2] for h in b] for b in alone]
 
 
-@pytest.mark.parametrize("hardware", [EXACT, PADDED])
-@pytest.mark.parametrize("kind", ["flan", "marian"])
-def test_documents_in_one_batch_keep_their_openings(tiny, kind, hardware):
-    model = load_model(tiny[kind], hardware)
-    free = replace(model.rules, beams=2, min_length=0, max_length=12, forced_first_token=None)
-    openings = [((7, 8, 9), (11,)), (), ((), (12, 13))]
-    rules = [replace(free, groups=len(given) or 1, openings=given) for given in openings]
-    sources = random_sources(random.Random(0), 3)
-    found = [[beam.tokens[1:] for beam in beams] for beams in model.search(sources, rules)]
-    assert [tokens[:3] for tokens in found[0][:2]] == [[7, 8, 9]] * 2
-    assert [tokens[0] for tokens in found[0][2:]] == [11, 11]
-    assert [tokens[:2] for tokens in found[2][2:]] == [[12, 13]] * 2
-    for index in (1, 2):
-        (alone,) = model.search([sources[index]], [free])
-        assert found[index][:2] == [beam.tokens[1:] for beam in alone]
-
-
 def test_the_search_stops_within_a_step(tiny):
     model = load_model(tiny["bart"], EXACT)
     answers = iter([False, False, True])

@@ -1,6 +1,6 @@
 import pytest
 
-from core.text.conversations import Turn, conversation_turns, is_conversation
+from core.text.conversations import Turn, conversation_turns, is_conversation, is_message
 
 CHAT = "Customer: My parcel is late.\nAgent: Shall I send another?\nCustomer: Yes, please."
 MAILS = [
@@ -60,3 +60,19 @@ def test_times_and_hesitations_are_left_out():
 def test_a_title_does_not_turn_a_conversation_round(title):
     text = CHAT if "Date" in title else "\n\n".join(MAILS)
     assert conversation_turns(title + text)[1:] == conversation_turns(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("My lamp came broken. The box was wet. Please refund the 40 euros.", True),
+        ("Our export fails with error 504. Could you roll the update back?", True),
+        (MAILS[0], True),
+        ('The mayor resigned. "Could you blame me? I am tired," she said.', False),
+        ("The pool shuts in April. Lessons move to May. The gym stays open. Please note.", False),
+        ("I burned the toast, and then I missed my bus.", False),
+        ("I would like a refund. " + "My lamp came broken. " * 60, False),
+    ],
+)
+def test_a_message_is_short_and_asks_its_reader_for_something(text, expected):
+    assert is_message(text) == expected
