@@ -25,8 +25,8 @@ import core
 from core.console import prepare_process
 from core.errors import first_line
 from core.models.hardware import Hardware, choose_device
+from core.models.seq2seq.model import load_model
 from core.probe.tagger import TAGS
-from core.summarize.engine.model import load_model
 from tests import tiny_models
 from tests.tiny_models import SENTENCES
 from training.summarizer.candidates import Candidate
@@ -120,7 +120,7 @@ def checks(folder: Path, device: str) -> Iterator[tuple[str, Check, float]]:
     def probes(on: str) -> list[object]:
         sentence, options = (
             "The film was good but the story was bad.",
-            core.ProbeOptions(tagger=tagger, check=False, similarity_model=berts["masked_lm"]),
+            core.ProbeOptions(tagger=tagger, check=False, writer="rules"),
         )
         made = core.make_probes(sentence, "film", options, device=on).probes
         questions = [(probe.sentence, *probe.target.span) for probe in made]

@@ -33,8 +33,8 @@ from core.metrics.intervals import estimate
 from core.models.batching import Batcher
 from core.models.cache import MODELS
 from core.models.hardware import Hardware, choose_hardware, has_fast_bf16
+from core.models.seq2seq.model import load_model
 from core.models.weights import weights_from
-from core.summarize.engine.model import load_model
 from tests import tiny_models
 from training.summarizer.model import Seq2SeqModel
 from training.summarizer.objective import TokenizedExample, batch_losses

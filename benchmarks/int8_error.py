@@ -13,8 +13,8 @@ from core.data.records import Record, read_records
 from core.metrics.intervals import estimate
 from core.models.hardware import Hardware
 from core.models.names import weights_of
-from core.summarize.engine.likelihood import target_logits
-from core.summarize.engine.model import Seq2Seq, load_model
+from core.models.seq2seq.likelihood import target_logits
+from core.models.seq2seq.model import Seq2Seq, load_model
 from core.text.cleaning import as_prose, one_line
 
 _SOURCE_TOKENS = 400

@@ -29,9 +29,9 @@ from core.data.records import read_records
 from core.metrics.intervals import estimate
 from core.metrics.rouge import rouge
 from core.models.hardware import choose_hardware
+from core.models.seq2seq.model import load_model
+from core.models.seq2seq.rules import SearchRules
 from core.summarize.candidates import diverse_candidates
-from core.summarize.engine.model import load_model
-from core.summarize.engine.rules import SearchRules
 from core.text.cleaning import one_line
 
 SYSTEMS = "summlab,simmcs,16_candidates,generate,ctranslate2"

@@ -18,7 +18,7 @@ from core.data.reader import typical_rows
 from core.metrics.intervals import estimate
 from core.models.cache import MODELS, release_free_memory
 from core.models.hardware import Hardware
-from core.summarize.engine.likelihood import token_log_probs
+from core.models.seq2seq.likelihood import token_log_probs
 from core.summarize.losses import sample_hidden_keys, sequence_score
 from training.loop import start_processes
 from training.summarizer.candidates import ensure_candidates

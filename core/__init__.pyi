@@ -42,10 +42,10 @@ from .probe.generation import find_aspects as find_aspects
 from .probe.generation import make_probes as make_probes
 from .probe.models import AspectModel as AspectModel
 from .probe.models import load_aspect_model as load_aspect_model
+from .probe.probes import Probe as Probe
+from .probe.probes import ProbeOptions as ProbeOptions
+from .probe.probes import ProbeSet as ProbeSet
 from .probe.report import ProbeReport as ProbeReport
-from .probe.rules.strategies import Probe as Probe
-from .probe.rules.strategies import ProbeOptions as ProbeOptions
-from .probe.rules.strategies import ProbeSet as ProbeSet
 from .summarize.candidates import CandidateRanking as CandidateRanking
 from .summarize.candidates import rank_candidates as rank_candidates
 from .summarize.files import summarize_file as summarize_file

@@ -13,13 +13,14 @@ from core.data.table import Table
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
 from core.models.names import DOMAIN_MODELS, SHIPPED, invention_rate, resolve
-from core.models.rewriter import DEFAULT_WRITER
+from core.models.writer import DEFAULT_WRITER
+from core.probe.probes import RULES
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _YES = ("1", "true", "t", "yes")
 
 # These are the architectures of our models.
-_ARCHITECTURES = ("bart", "bert", "deberta_v2", "distilbert", "gpt2", "llama", "roberta")
+_ARCHITECTURES = ("bart", "bert", "deberta_v2", "distilbert", "gpt2", "roberta", "t5")
 
 MOST_MODELS = 4  # side by side
 
@@ -152,6 +153,7 @@ VICTIMS = ModelMenu(
     {**SHIPPED["victim"], "simmcs": "Summarizer: SimMCS", "bart": "Summarizer: BART"},
     "SUMMLAB_VICTIMS",
 )
-REWRITERS = ModelMenu({DEFAULT_WRITER: "SmolLM2 1.7B"}, "SUMMLAB_WRITERS")
+REWRITERS = ModelMenu({DEFAULT_WRITER: "Our writer"}, "SUMMLAB_WRITERS")
+PROBE_WRITERS = ModelMenu({**REWRITERS.shipped, RULES: "The paper's rules"}, "SUMMLAB_WRITERS")
 
 ASPECT_MODELS = ModelMenu(SHIPPED["aspect"], "SUMMLAB_ASPECT_MODELS")

@@ -10,7 +10,7 @@ from core.attack.options import AttackOptions, attack_signature
 from core.attack.rejections import corrected_attack
 from core.attack.report import AttackReport, build_report
 from core.attack.results import TEXT_FIELDS, attack_fields, invalid_fields
-from core.attack.rewording import most_writer_requests
+from core.attack.rewording import MOST_WRITER_REQUESTS
 from core.attack.summarizers import ONE_WINDOW, attack_summarizer, most_queries
 from core.attack.victims import Victim, load_any_victim, refuse_single_text, victim_task
 from core.data.export import output_path
@@ -19,7 +19,7 @@ from core.data.records import Record, read_records
 from core.errors import InputError, StopCheck
 from core.models.names import ModelName
 from core.models.processes import process_device, rows_in_flight
-from core.models.rewriter import load_rewriter
+from core.models.writer import load_writer
 from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.rows import OnRow, ResultRow
 from core.runs.run import Basis, OnStart
@@ -119,7 +119,7 @@ def attack_file(
     else:
         signature = attack_signature(model.signature(ONE_WINDOW).of_victim(), settings)
 
-    writer = load_rewriter(settings.writer, device) if "rewording" in settings.kinds else None
+    writer = load_writer(settings.writer, device) if "rewording" in settings.kinds else None
 
     def attack(record: Record) -> ResultRow:
         text = record.text or ""
@@ -136,7 +136,7 @@ def attack_file(
         if model.language_model:
             model.language_model.announce(len(wanted) * most_queries(settings), always=True)
         if writer:
-            writer.model.announce(len(wanted) * most_writer_requests(), always=True)
+            writer.announce(len(wanted) * MOST_WRITER_REQUESTS, always=True)
 
     seen: list[ResultRow] = []
 

@@ -1,33 +1,20 @@
 """Rewordings: a writer drafts a sentence in several styles, and checks keep the faithful drafts."""
 
-import tomllib
 from dataclasses import replace
-from functools import cache
 
 from core.attack.constraints import LOWEST_ENTAILMENT, WordRoles
 from core.attack.settings import AttackSetup
 from core.attack.transformations import Transformation
-from core.models.rewriter import RewritingStyle, load_rewriter
-from core.text.cleaning import one_line
+from core.models.writer import STYLES, WritingRequest, load_writer
 from core.text.edits import Edit
 from core.text.function_words import NUMBER_WORDS, STOP_WORDS
-from core.text.lexicon import dictionary, read_word_list
+from core.text.lexicon import dictionary
 from core.text.spans import Span, word_spans, words
 
 _MOST_SENTENCES = 3  # of a text, since each takes the writer many seconds
 _LONGEST_SENTENCE = 400  # characters
 _LARGEST_LOSS = 1.0  # in log-probability a word
-
-
-@cache
-def _styles() -> list[RewritingStyle]:
-    tables = tomllib.loads(read_word_list("rewordings.toml"))
-    return [RewritingStyle(name, **table) for name, table in tables.items()]
-
-
-def most_writer_requests() -> int:
-    """Return the most requests for one text: a round for each sentence, and one more."""
-    return len(_styles()) * (_MOST_SENTENCES + 1)
+MOST_WRITER_REQUESTS = len(STYLES) * (_MOST_SENTENCES + 1)  # a round a sentence, and one more
 
 
 class Rewordings(Transformation):
@@ -42,8 +29,8 @@ class Rewordings(Transformation):
         from core.models.classifier import load_entailment
 
         super().__init__(setup)
-        self._writer = load_rewriter(self.options.writer, setup.device)
-        self._writer.model.announce(most_writer_requests())
+        self._writer = load_writer(self.options.writer, setup.device)
+        self._writer.announce(MOST_WRITER_REQUESTS)
         self._entailment = load_entailment(self.options.entailment_model, setup.hardware)
         self._fluency = load_causal_lm(self.options.fluency_model, setup.hardware)
         self._roles = WordRoles(self.text)
@@ -63,14 +50,14 @@ class Rewordings(Transformation):
 
     def revisions(self, edit: Edit) -> list[Edit]:
         """Return rewordings of the edit's new sentence that are faithful to its old one."""
-        styles = [style for style in _styles() if style.name != edit.style]
+        styles = [style for style in STYLES if style != edit.style]
         self.meter.step()
+        found = self._writer.drafts([WritingRequest(style, edit.new) for style in styles])
         edits = []
-        for style, draft in zip(
-            styles, self._writer.drafts(one_line(edit.new), styles), strict=True
-        ):
-            new = draft.lower() if self.text.islower() else draft
-            edits.append(replace(edit, new=new, style=f"{edit.style}+{style.name}".lstrip("+")))
+        for style, drafts in zip(styles, found, strict=True):
+            for draft in drafts:
+                new = draft.lower() if self.text.islower() else draft
+                edits.append(replace(edit, new=new, style=f"{edit.style}+{style}".lstrip("+")))
         return list(filter(self._is_faithful, dict.fromkeys(edits)))
 
     def _is_faithful(self, edit: Edit) -> bool:

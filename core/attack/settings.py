@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from core.attack.meter import Meter
-from core.models.rewriter import DEFAULT_WRITER
+from core.models.writer import DEFAULT_WRITER
 from core.settings import flag, one_of
 from core.text.spans import Span
 
@@ -42,7 +42,7 @@ class AttackSettings:
     )
     entailment_model: Annotated[str, flag("Guards meaning.")] = "cross-encoder/nli-deberta-v3-base"
     fluency_model: Annotated[str, flag("Guards fluency.")] = "openai-community/gpt2"
-    writer: Annotated[str, flag("Drafts rewordings: a chat model or an endpoint.")] = DEFAULT_WRITER
+    writer: Annotated[str, flag("Drafts rewordings: ours, or a chat model.")] = DEFAULT_WRITER
     substitute_judge: Annotated[
         str | None,
         flag(f"Judges synonyms: substitutes, yours or {NO_JUDGE}. Default: the preset's."),

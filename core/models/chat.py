@@ -14,7 +14,6 @@ from torch.nn.utils.rnn import pad_sequence
 from core.errors import ModelError, check_stop
 from core.models.adapters import find_adapter
 from core.models.batching import Batcher, batched
-from core.models.encoders import PackedModule
 from core.models.hardware import Hardware, choose_hardware
 from core.models.language_model import LanguageModel, PromptTooLong, Reply, Usage, context_limit
 from core.models.loading import (
@@ -22,30 +21,25 @@ from core.models.loading import (
     load_config,
     load_weights,
     model_file,
-    model_json,
     revision,
     weight_bytes,
 )
 from core.models.names import ModelRef
 from core.models.tokenizer import Tokenizer
-from core.models.weights import measure_inputs
 from core.signature import Signature
 from core.text.replies import has_thought
 
 Continuations = tuple[list[int], list[list[int]]]  # the tokens of a prompt, and of each reply
 
-_SAMPLE = "Review:\nThe room wasn't cheap at $90, but Anna loved it. Would we go again?"
-
 
 class ChatModel(LanguageModel):
     _thinks = False  # until one shows: no prompt leaves a thought open, so each has its mark
-    _least_concurrency = 1
 
     def __init__(self, ref: ModelRef, precision: str, device: str) -> None:
         super().__init__(ref)
-        hardware = choose_hardware(device, precision)
-        self.hardware = hardware = hardware if self._may_round() else hardware.without_int8()
-        self.concurrency = max(hardware.batch_rows, self._least_concurrency)
+        # int8 would change some replies, which are results here.
+        self.hardware = hardware = choose_hardware(device, precision).without_int8()
+        self.concurrency = hardware.batch_rows
         self.model, self.tokenizer = _load(ref.location, hardware)
         self.context = min(self.tokenizer.window, context_limit())
         self.signature = Signature(
@@ -53,10 +47,6 @@ class ChatModel(LanguageModel):
             str(hardware),
             context=self.context,
         )
-
-    def _may_round(self) -> bool:
-        """Return whether int8 is allowed. It changes some replies, which are results here."""
-        return False
 
     def split(self, text: str) -> list[str]:
         starts = [0, *self.tokenizer.token_starts(text)[1:], len(text)]
@@ -147,17 +137,6 @@ class ChatModel(LanguageModel):
         return tokens
 
 
-class DraftingChatModel(ChatModel):
-    """A chat model whose replies are checked before use, so that it can take the speed of int8."""
-
-    _least_concurrency = 8  # A sentence's drafts are short, so they all fit in one batch.
-
-    def _may_round(self) -> bool:
-        # Other architectures may reach into a layer for its weight.
-        config = model_json(self.ref.location, "config.json")
-        return config.get("model_type") == "llama"
-
-
 @cached_model
 def _load(name: str, hardware: Hardware) -> tuple[tuple[Any, Tokenizer], int]:
     adapter = find_adapter(name)
@@ -166,9 +145,7 @@ def _load(name: str, hardware: Hardware) -> tuple[tuple[Any, Tokenizer], int]:
     tokenizer = Tokenizer(name if has_tokenizer else base, load_config(base).get_text_config())
     if not tokenizer.wrapped.chat_template:
         raise ModelError(f"{name} has no chat template: use its instruct or chat version.")
-    # Weights that are about to be rounded need not take the memory of fp32.
-    dtype = torch.bfloat16 if hardware.precision == "int8" else hardware.dtype
-    model = load_weights(base, transformers.AutoModelForCausalLM, dtype)
+    model = load_weights(base, transformers.AutoModelForCausalLM, hardware.dtype)
     model = (adapter.merged_into(model) if adapter else model).to(hardware.device)
     configured = model.generation_config.eos_token_id
     ends = {tokenizer.wrapped.eos_token_id}  # many configs lack the template's end
@@ -177,19 +154,4 @@ def _load(name: str, hardware: Hardware) -> tuple[tuple[Any, Tokenizer], int]:
     model.generation_config = transformers.GenerationConfig(
         eos_token_id=sorted(ends - {None}), pad_token_id=min(ends - {None})
     )
-    size = weight_bytes(model)
-    if hardware.precision == "int8":
-        _round_to_int8(model, tokenizer, hardware)
-        size = size // 2 + weight_bytes(model)
-    return (model, tokenizer), size
-
-
-@torch.no_grad()
-def _round_to_int8(model: Any, tokenizer: Tokenizer, hardware: Hardware) -> None:
-    """Replace the model's linear layers with int8 ones, and put its other weights in fp32."""
-    sizes = measure_inputs(model, input_ids=torch.tensor([tokenizer.encode(_SAMPLE)]))
-    for key, input_sizes in sizes.items():
-        name = key.removesuffix(".input_sizes")
-        packed = PackedModule(model.get_submodule(name), hardware, input_sizes.float())
-        model.set_submodule(name, packed)
-    model.float()
+    return (model, tokenizer), weight_bytes(model)

@@ -24,12 +24,10 @@ Inputs = Mapping[str, Sequence[int]]  # one text's input_ids, and token_type_ids
 
 
 class PackedModule(nn.Module):
-    def __init__(
-        self, module: nn.Linear, hardware: Hardware, input_sizes: Tensor | None = None
-    ) -> None:
+    def __init__(self, module: nn.Linear, hardware: Hardware) -> None:
         super().__init__()
         bias = torch.zeros(module.out_features) if module.bias is None else module.bias.detach()
-        self.linear = pack_linear(module.weight.detach(), bias, hardware, input_sizes)
+        self.linear = pack_linear(module.weight.detach(), bias, hardware)
 
     def forward(self, hidden: Tensor) -> Tensor:
         return self.linear(hidden.reshape(-1, hidden.shape[-1])).view(*hidden.shape[:-1], -1)

@@ -43,6 +43,7 @@ SHIPPED = {
     "aspect": {name: name for name in ("robust", "plain", "sentence-only")},
     "tagger": {"tagger": "tagger"},
     "checker": {"checker": "Checker"},
+    "writer": {"writer": "Writer"},
     "substitute_judge": {"substitutes": "Judge of substitutes"},
 }
 _HUB_IDS = {  # the other shipped names are folders in SHIPPED_FOLDER

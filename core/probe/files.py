@@ -1,8 +1,10 @@
 """Making the probes of a table's rows, and scoring a model or a column of predictions on them."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from core.data.columns import column_named
@@ -15,17 +17,18 @@ from core.models.language_model import Usage
 from core.models.names import ModelName
 from core.models.processes import process_device
 from core.probe.aspects import NO_LABEL, POLARITIES, Aspect
-from core.probe.generation import completed_aspects, original_of, probe_all, require_probeable
+from core.probe.clauses import read_topics
+from core.probe.generation import completed_aspects, original_of, probe_maker, require_probeable
 from core.probe.models import AspectModel, load_aspect_model
+from core.probe.probes import Probe, ProbeOptions, ProbeSet
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
 from core.probe.report import ProbeReport, build_report, corrected_probe
-from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet
-from core.probe.topics import read_topics
 from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.migrations import upgrade_row
 from core.runs.rows import FORMAT, STAMP_FIELDS, OnRow, ResultRow, Rows, json_value
 from core.runs.run import Basis, OnStart
 from core.runs.runner import run_task
+from core.runs.store import Store
 from core.runs.task import Task
 from core.settings import with_seed
 from core.signature import Signature
@@ -81,25 +84,40 @@ def generate_probes(
 
     if options.topics:
         read_topics(options.topics)  # a fault in it should not wait for the tagger
-    # AddDiff mines all the sentences, so no row is finished before the tagger has read the last.
+    # The work is kept in this file until all the rows are written, so that a run can resume.
     cache = path and Path(f"{path}.tagged.jsonl")
     rows: Rows[ResultRow] = Rows()
     with stoppable(should_stop):
         known = completed_aspects(stated, options.tagger, device, halfway, cache)
         units = [_originals_of_row(target, known) for target in targets]
-        wanted = [original for unit in units for _, original, _ in unit]
-        made = probe_all(wanted, known, options, device)
-        for done, (target, unit) in enumerate(zip(targets, units, strict=True), 1):
+        keys = [[_key(entry, options) for entry in unit] for unit in units]
+        store = Store(cache)
+        missing = {
+            key: entry
+            for key, entry in zip(chain(*keys), chain(*units), strict=True)
+            if key not in store.rows
+        }
+        maker = probe_maker(known, options, device)
+        made = maker.probe_all([original for _, original, _ in missing.values()])
+        for done, (target, unit) in enumerate(zip(targets, keys, strict=True), 1):
             check_stop()
             rows += [] if unit else [_failed(target, options)]
-            for source_id, _, labelled_by in unit:
-                rows += probe_rows(source_id, next(made), labelled_by)
+            for key in unit:
+                if key not in store.rows:
+                    source_id, _, labelled_by = missing[key]
+                    new_rows = probe_rows(source_id, next(made), labelled_by)
+                    store.put([{"key": key, "rows": new_rows}])
+                rows += store.rows[key]["rows"]
             if on_progress:
                 on_progress(len(targets) + done, 2 * len(targets))
     if path and cache:
         export_rows(rows, path)
         cache.unlink(missing_ok=True)
     return rows
+
+
+def _key(entry: tuple[str, Probe, str], options: ProbeOptions) -> str:
+    return hashlib.sha256(ascii((entry, options)).encode()).hexdigest()[:24]
 
 
 def _originals_of_row(

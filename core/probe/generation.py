@@ -1,18 +1,14 @@
 """Making a sentence's probes, and applying a user's corrections to its aspects or its probes."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
-from itertools import islice
 from pathlib import Path
 
-from core.errors import InputError, check_stop
+from core.errors import InputError
 from core.probe.aspects import Aspect, check_aspect, locate_term, nearest, require_sentence
-from core.probe.checks import checked
-from core.probe.rules.phrases import build_phrase_book
-from core.probe.rules.strategies import Probe, ProbeOptions, ProbeSet, apply_strategies
-from core.probe.topics import LazyEmbedder
-from core.probe.writer import edits_between, written_probes
+from core.probe.probes import RULES, Probe, ProbeOptions, ProbeSet, edits_between
+from core.probe.strategies import ProbeMaker, RuleProbes, WrittenProbes
 from core.runs.rows import FORMAT, ResultRow
 from core.runs.store import Store
 from core.text.language import require_english
@@ -71,7 +67,7 @@ def make_probes(
     if not known[sentence]:
         raise InputError("No aspect was found in the sentence: name one.")
     original = original_of(sentence, (target or known[sentence][0]).span, known[sentence])
-    return next(probe_all([original], known, options, device))
+    return next(probe_maker(known, options, device).probe_all([original]))
 
 
 def original_of(sentence: str, target: Span, aspects: Sequence[Aspect]) -> Probe:
@@ -81,25 +77,16 @@ def original_of(sentence: str, target: Span, aspects: Sequence[Aspect]) -> Probe
     return Probe("original", sentence, probed, (), others)
 
 
-def probe_all(
-    originals: Sequence[Probe],
-    known: Mapping[str, Sequence[Aspect]],
-    options: ProbeOptions,
-    device: str,
-) -> Iterator[ProbeSet]:
-    """Yield each original's probes. `known` has the sentences that AddDiff may draw on."""
+def probe_maker(
+    known: Mapping[str, Sequence[Aspect]], options: ProbeOptions, device: str
+) -> ProbeMaker:
+    """Return the maker that the options ask for. The rules add clauses from `known` sentences."""
     from core.models.hardware import choose_device
 
     device = choose_device(device)
-    if options.writer:
-        made = written_probes(originals, options, device)
-    else:
-        embed = LazyEmbedder(options.similarity_model, device)
-        book = build_phrase_book(known, embed, options.domain, options.topics)
-        made = (apply_strategies(original, book, options) for original in originals)
-    while batch := list(islice(made, _SENTENCES_AT_ONCE)):
-        check_stop()
-        yield from checked(batch, options, device) if options.check else batch
+    if options.writer == RULES:
+        return RuleProbes(options, device, known)
+    return WrittenProbes(options, device)
 
 
 def completed_aspects(

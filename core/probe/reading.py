@@ -24,7 +24,7 @@ from core.probe.aspects import (
     polarity_named,
     require_sentence,
 )
-from core.probe.rules.strategies import STRATEGIES
+from core.probe.probes import STRATEGIES
 from core.text.function_words import word_set
 from core.text.spans import Span, sentences
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from core.metrics.intervals import Estimate, estimate_gap
 from core.probe.aspects import NO_LABEL
-from core.probe.rules.strategies import STRATEGIES
+from core.probe.probes import STRATEGIES
 from core.runs.corrections import Corrections, uncorrected, with_changes
 from core.runs.rows import HasRows, ResultRow
 from core.runs.run import Basis, Run

@@ -158,6 +158,7 @@ def upgrade_training_run(stored: dict[str, Any], examples: str) -> dict[str, Any
         "sample": 0 if "candidates" in stored else None,
         "clean_references": False,
         "support_first": False,
+        "prompt": "",
         "checker": "checker",
         "consistency": 0.0,
         "kind": "encoder",
@@ -174,7 +175,8 @@ def upgrade_training_run(stored: dict[str, Any], examples: str) -> dict[str, Any
     validation = str(run.get("validation_data") or "")
     took_first_rows = validation.startswith("hf:") and not run.get("sample_hub_data")
     is_checker = "dialogues" in run  # Its evidence and invented claims have changed.
-    changed = took_first_rows or (validation and "adversarial" in run) or is_checker
+    has_new_rows = is_checker or run.get("probes")  # The rules for probes have changed too.
+    changed = took_first_rows or (validation and "adversarial" in run) or has_new_rows
     return {**run, "method_changed": changed}
 
 

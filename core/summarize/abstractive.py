@@ -16,9 +16,9 @@ from core.models.batching import in_flight
 from core.models.hardware import choose_hardware
 from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate, resolve
 from core.models.prompts import SUMMARIZE, Prompt
+from core.models.seq2seq.model import Seq2Seq, load_model
+from core.models.seq2seq.rules import SearchRules
 from core.signature import Signature
-from core.summarize.engine.model import Seq2Seq, load_model
-from core.summarize.engine.rules import SearchRules
 from core.summarize.guards import (
     Guard,
     bans_for,

@@ -7,8 +7,8 @@ import pandas as pd
 
 from core.errors import InputError, StopCheck, stoppable
 from core.metrics.rouge import rouge
+from core.models.seq2seq.model import Seq2Seq
 from core.summarize.abstractive import fit_to_source
-from core.summarize.engine.model import Seq2Seq
 from core.summarize.losses import sequence_score
 from core.summarize.summarizer import Summarizer
 from core.text.cleaning import one_line, require_text

@@ -12,9 +12,9 @@ from itertools import chain, compress, groupby, pairwise
 from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.facts import known_forms
 from core.models.names import ModelRef, resolve
+from core.models.seq2seq.rules import SearchRules
 from core.signature import Signature
 from core.summarize.abstractive import AbstractiveSummarizer, checker_model
-from core.summarize.engine.rules import SearchRules
 from core.summarize.guards import invented_facts
 from core.summarize.progress import Progress, report
 from core.summarize.sections import mend_ending, split_into_sections

@@ -20,7 +20,7 @@ from core.text.cleaning import require_text
 
 if TYPE_CHECKING:
     from core.models.hardware import Hardware
-    from core.summarize.engine.model import Seq2Seq
+    from core.models.seq2seq.model import Seq2Seq
 
 
 @dataclass(frozen=True, kw_only=True)

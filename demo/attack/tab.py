@@ -163,7 +163,7 @@ class AttackControls:
                 value=AttackOptions.writer,
                 label="Writer of rewordings",
                 elem_id="writer",
-                **hosting.REWRITERS.dropdown("A chat model or an endpoint."),
+                **hosting.REWRITERS.dropdown(),
             )
         with gr.Accordion("For a chat model, an endpoint or a function", open=False):
             self.labels = gr.Textbox(label="Its classes", placeholder="negative, positive")

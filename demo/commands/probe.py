@@ -12,7 +12,7 @@ from core.console import Columns, Device, Language, Sample, new_command, progres
 from core.data.journal import json_line
 from core.metrics.measures import format_counts
 from core.models.names import SHIPPED
-from core.probe.rules.strategies import STRATEGIES, ProbeOptions
+from core.probe.probes import STRATEGIES, ProbeOptions
 from core.report.probes import probe_report, report_tables
 from core.text.labels import parse_label_map
 from demo.commands.reports import CorrectionsFile, ReportFlags

@@ -15,10 +15,9 @@ from core.models.prompts import ASPECT
 from core.probe.aspects import POLARITIES
 from core.probe.files import probe_rows
 from core.probe.generation import corrected_aspects, reworded
+from core.probe.probes import MOST_ADDED, STRATEGIES, ProbeOptions
 from core.probe.reading import read_targets
 from core.probe.report import build_report, corrected_probe
-from core.probe.rules.strategies import MOST_ADDED, STRATEGIES, ProbeOptions
-from core.probe.topics import DOMAINS
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
 from core.report.probes import STRATEGY_NAMES, Verdicts, probe_report, strategy_title, unit_report
@@ -95,7 +94,7 @@ class ProbeControls:
 
     @property
     def settings(self) -> set[Any]:
-        variations = (self.added, self.combined, self.seed, self.domain, self.topics, self.check)
+        variations = (self.added, self.combined, self.seed, self.writer, self.topics, self.check)
         return {self.models, self.prompt, *variations}
 
     def model_names(self, values: Values) -> list[str]:
@@ -108,7 +107,8 @@ class ProbeControls:
             added_aspects=int(values[self.added] or 0) or None,
             combined=bool(values[self.combined]),
             seed=int(values[self.seed] or 0),
-            domain=values[self.domain] or "auto",
+            writer="".join(hosting.PROBE_WRITERS.allowed([values[self.writer]]))
+            or ProbeOptions.writer,
             topics=values[self.topics] or None,
             check=bool(values[self.check]),
         )
@@ -165,17 +165,18 @@ class ProbeControls:
         with gr.Accordion("Variations", open=False):
             self.added = gr.Slider(0, MOST_ADDED, 0, step=1, label="Aspects to add (0: 1 to 3)")
             self.combined = gr.Checkbox(label="Also combine the three strategies")
-            self.domain = gr.Dropdown(
-                [("Guess it for each sentence", "auto"), *((d.title(), d) for d in DOMAINS)],
-                value="auto",
-                label="Domain of the added aspects",
+            self.writer = gr.Dropdown(
+                value=ProbeOptions.writer,
+                label="Writer of the probes",
+                elem_id="probe-writer",
+                **hosting.PROBE_WRITERS.dropdown(),
             )
             self.topics = gr.File(
                 label="Your own topics: a table of term, positive and negative clause",
                 height=130,
                 elem_id="probe-topics",
             )
-            self.check = gr.Checkbox(True, label="Keep only reversals that pass the checks")
+            self.check = gr.Checkbox(True, label="Keep only probes that pass the checks")
             self.seed = gr.Number(0, label="Seed", minimum=0, precision=0)
         self.run = gr.Button("Probe", variant="primary")
 

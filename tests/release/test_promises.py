@@ -17,6 +17,7 @@ from training.cli import main as train
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interface.json"))
 # What a default chooses may improve, as long as the argument stays optional.
 SHIPPED_DEFAULTS = ("faithfulness_model", "--faithfulness-model", "batch_size", "--batch-size")
+SHIPPED_DEFAULTS += ("writer", "--writer")
 # CHANGELOG.md gives the upgrade step for each of these.
 NEW_DEFAULTS = {
     "guarded": "everyday",
@@ -29,6 +30,8 @@ REMOVED = (
     "SummaryOptions.signature",
     "Scores.against",
     "--mams",
+    "--domain",
+    "ProbeOptions.domain",
     "AspectModel.stream",
 )
 # The manual says to get these from a function, so only their attributes are promised.
@@ -68,6 +71,8 @@ def test_public_names_take_the_same_arguments(release):
             continue
         now = {parameter[0]: parameter for parameter in today[name]}
         for position, (word, kind, default) in enumerate(parameters):
+            if f"{name}.{word}" in REMOVED:
+                continue
             default = NEW_DEFAULTS.get(default, default)
             assert now[word][1] == kind, (name, word)
             assert default in ("required", now[word][2]) or word in SHIPPED_DEFAULTS, (name, word)

@@ -15,7 +15,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 import core
 from core.data.journal import read_journal
 from core.faithfulness.checker import FaithfulnessChecker
-from core.summarize.engine import model as engine
+from core.models.seq2seq import model as engine
 from tests.processes import run_together
 from tests.tiny_models import SENTENCES, invented_rows
 from training.cli import main

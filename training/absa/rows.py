@@ -10,10 +10,11 @@ from typing import Annotated, Any, NamedTuple
 from core.data.table import draw
 from core.errors import InputError
 from core.probe.aspects import OPPOSITE, Aspect
-from core.probe.generation import completed_aspects, original_of, probe_all
+from core.probe.generation import completed_aspects, original_of, probe_maker
+from core.probe.probes import RULES, Probe, ProbeOptions, carried_over
 from core.probe.reading import Target, aspects_by_sentence, read_targets
 from core.probe.rules.negation import is_negator
-from core.probe.rules.strategies import Probe, ProbeOptions, carried_over
+from core.probe.rules.scope import share_an_opinion
 from core.probe.rules.tokens import Tokens
 from core.probe.tagger import NOTHING, OPINION, marked
 from core.settings import flag, one_of
@@ -152,18 +153,20 @@ def _read_sentences(
 def _probes(
     sentences: Sentences, settings: AspectSettings, device: str
 ) -> Iterator[tuple[Probe, Probe]]:
-    """Yield originals with their probes, unchecked, since a check takes longer than training."""
-    options = ProbeOptions(tagger=settings.tagger, seed=settings.seed, combined=True, check=False)
+    """Yield originals with their probes. A writer or a check would take longer than training."""
+    options = ProbeOptions(
+        tagger=settings.tagger, seed=settings.seed, combined=True, writer=RULES, check=False
+    )
     known = completed_aspects(sentences, options.tagger, device)
     originals = [original_of(s, a.span, known[s]) for s, given in sentences.items() for a in given]
-    sets = probe_all(originals, known, options, device)
+    sets = probe_maker(known, options, device).probe_all(originals)
     for sentence, probe_sets in groupby(sets, lambda made: made.probes[0].sentence):
         made = [
             (original, probe)
             for original, *probes in (one.probes for one in probe_sets)
             for probe in (*probes, *_negated(original))
         ]
-        # AddDiff is always possible, so an even draw over probes would crowd out the reversals.
+        # AddDiff is the commonest probe, so an even draw over probes would crowd out the reversals.
         chance = random.Random(f"{settings.seed} {sentence!a}")
         chance.shuffle(made)
         by_strategy = list({pair[1].strategy: pair for pair in made}.values())
@@ -179,11 +182,7 @@ def _negated(original: Probe) -> Iterator[Probe]:
     if any(map(target.span.overlaps, spans)) or any(a.overlaps(b) for a, b in pairwise(spans)):
         return
     edits = tuple(Edit(span.start, span.start, "", "not ") for span in spans)
-    apart = [
-        other
-        for other in original.others
-        if not any(a.overlaps(b) for a in other.opinion_spans for b in spans)
-    ]
+    apart = [other for other in original.others if not share_an_opinion(other, target)]
     flipped, *others = carried_over(
         [replace(target, polarity=OPPOSITE[target.polarity]), *apart], edits
     )
@@ -192,7 +191,7 @@ def _negated(original: Probe) -> Iterator[Probe]:
 
 def _labelled(probe: Probe) -> list[Aspect]:
     """Return every aspect of a probe whose polarity is known, and not the target alone."""
-    return [aspect for aspect in (probe.target, *probe.others) if aspect.polarity]
+    return [aspect for aspect in probe.aspects if aspect.polarity]
 
 
 def _pair(original: Probe, probe: Probe, kind: str) -> Paired[Marked]:

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NoReturn
@@ -19,11 +19,11 @@ from core.metrics.rouge import rouge
 from core.models.hardware import Hardware, choose_hardware
 from core.models.loading import revision
 from core.models.names import weights_of
+from core.models.seq2seq.model import load_model
 from core.runs.migrations import upgrade_candidate_settings
 from core.runs.rows import FORMAT
 from core.runs.store import Store
 from core.summarize.candidates import diverse_candidates
-from core.summarize.engine.model import load_model
 from training.dry_run import Rehearsed, seconds_each
 from training.processes import one_writer
 from training.summarizer.examples import Example
@@ -68,6 +68,7 @@ def ensure_candidates(
 
     def make(keys: Sequence[str]) -> list[dict[str, Any]]:
         model = load_model(weights_of(recipe.model, "summarizer"), hardware)
+        model = replace(model, prompt=recipe.prompt or model.prompt)
         batch = [by_key[key] for key in keys]
         documents = [e.document.lower() if recipe.lowercase else e.document for e in batch]
         found = diverse_candidates(
@@ -121,6 +122,8 @@ def claim_folder(folder: Path, recipe: Recipe) -> None:
     names = ("candidates", "diversity_penalty", "rank_by", "source_tokens", "lowercase")
     settings = {"format": FORMAT, "revision": revision(weights_of(recipe.model, "summarizer"))}
     settings.update({name: getattr(recipe, name) for name in names})
+    if recipe.prompt:
+        settings["prompt"] = recipe.prompt
     path = folder / "settings.json"
     if not any(folder.glob("shard-*.jsonl")):
         write_atomically(path, json.dumps({"model": recipe.model, **settings}, indent=2).encode())

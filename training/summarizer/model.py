@@ -19,9 +19,9 @@ from core.models.hardware import Hardware
 from core.models.linear import Linear, pack_linear
 from core.models.loading import load_seq2seq, model_json
 from core.models.names import weights_of
+from core.models.seq2seq.architectures import assemble_network, extra_tensors, fits_network
+from core.models.seq2seq.model import describe_model
 from core.models.tokenizer import Tokenizer
-from core.summarize.engine.architectures import assemble_network, extra_tensors, fits_network
-from core.summarize.engine.model import describe_model
 from training.run_folder import attach_adapter, restore_weights, save_weights
 from training.summarizer.operations import adapted_linear, vocabulary_log_probs
 from training.summarizer.recipe import Recipe
@@ -61,6 +61,8 @@ class Seq2SeqModel:
                 stack.embed_positions.requires_grad_(False)
         if recipe.lowercase:
             model.generation_config.lowercase = True
+        if recipe.prompt:
+            model.generation_config.prompt = recipe.prompt
         attending = hardware.without_int8()
         network = replace(
             assemble_network(model.config, self._tensor, self._make_linear, attending),

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from core.models.seq2seq.model import Seq2Seq
 from core.summarize import losses
-from core.summarize.engine.model import Seq2Seq
 from core.text.cleaning import as_prose
 from training.summarizer.candidates import Candidate
 from training.summarizer.examples import Example

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from core.summarize.engine.likelihood import decode
-from core.summarize.engine.network import Network, SourceKV
+from core.models.seq2seq.likelihood import decode
+from core.models.seq2seq.network import Network, SourceKV
 from training.summarizer.model import LiveLinear
 
 

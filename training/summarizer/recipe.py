@@ -44,6 +44,7 @@ class Recipe(PairColumns):
     validation_data: str = ""
     limit: Whole = 0
     sample: Whole = 0
+    prompt: str = ""
     lowercase: bool = False
     clean_references: bool = False
     source_tokens: Annotated[int, Field(ge=8)] = 1024

@@ -14,10 +14,6 @@ _TOKEN = re.compile(r"(?i)\w+(?: n['’]t\b| ['’](?:t|s|re|m|ve|d|ll)\b|['’-
 _CLAUSE_WORDS = ("but", "although", "though", "while", "because", "however", "yet")
 
 
-class Unsound(Exception):
-    """A rule cannot make a probe whose label is certain. The message says why."""
-
-
 @dataclass(frozen=True)
 class Tokens:
     """A sentence's tokens, in lower case. A contraction, compound or punctuation mark is one."""

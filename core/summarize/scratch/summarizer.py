@@ -13,10 +13,10 @@ from core.errors import ModelError
 from core.models.hardware import choose_device
 from core.models.loading import cached_model, explained, revision, weight_bytes
 from core.models.names import NETWORK_FILE, ModelRef
+from core.models.seq2seq.decoders import BeamStep
+from core.models.seq2seq.rules import SearchRules
+from core.models.seq2seq.search import search
 from core.signature import Signature
-from core.summarize.engine.decoders import BeamStep
-from core.summarize.engine.rules import SearchRules
-from core.summarize.engine.search import search
 from core.summarize.scratch.decoders import Past
 from core.summarize.scratch.network import NetworkSettings, Seq2SeqNetwork, SourceTokens
 from core.summarize.scratch.vocabulary import END, PAD, START, UNKNOWN, join_words

@@ -1,22 +1,20 @@
 import re
 
 import pytest
-import torch
 
 import core
 from core.attack.report import build_report
 from core.attack.results import attack_fields
 from core.models.causal_lm import CausalLM
-from core.models.chat import ChatModel
 from core.models.language_model import RequestFailed
-from core.models.names import resolve
-from core.models.rewriter import RewritingStyle, load_rewriter
+from core.models.seq2seq.model import Seq2Seq
+from core.models.seq2seq.search import Hypothesis
+from core.models.writer import WritingRequest, load_writer
 from core.report.findings import attack_findings
 from core.text.spans import words
 
 TEXT = "The film that Marcus made in 2019 is good."
 FAITHFUL = "The film that Marcus made in 2019 is not bad."
-STYLE = RewritingStyle("plain", "Say it plainly.", [("It is vast.", "It is big.")])
 
 
 @pytest.fixture
@@ -149,26 +147,21 @@ def test_a_summarizer_is_asked_about_each_rewording_once(options):
     ],
 )
 def test_a_draft_is_the_replys_first_line_without_its_wrapping(serve, reply):
-    writer = load_rewriter(f"openai:m@{serve(lambda _: reply).url}", "cpu")
-    assert writer.drafts("It is huge.", [STYLE]) == ["It is big."]
+    writer = load_writer(f"openai:m@{serve(lambda _: reply).url}", "cpu")
+    assert writer.drafts([WritingRequest("plain", "It is huge.")]) == [["It is big."]]
 
 
-def test_a_writer_must_be_a_language_model(berts):
-    with pytest.raises(core.InputError, match="chat model or an endpoint"):
-        load_rewriter(berts["victim"], "cpu")
+def test_a_trained_writer_reads_its_cue_and_offers_only_whole_drafts(tiny, monkeypatch):
+    writer, read = load_writer(tiny["flan"], "cpu"), []
+    model = writer.model
+    whole = [model.rules.start_token, *model.target("It is big.")]
 
+    def search(_, sources, rules):
+        read.extend(map(model.tokenizer.decode, sources))
+        return [[Hypothesis(whole, 0), Hypothesis(whole[:-2], 0), Hypothesis(whole, 0)]]
 
-def test_a_local_writer_stays_near_its_exact_self_and_drafts_in_one_batch(tiny, monkeypatch):
-    writer, exact = (
-        load_rewriter(tiny["chat"], "cpu"),
-        ChatModel(resolve(tiny["chat"]), "fp32", "cpu"),
-    )
-    assert load_rewriter(tiny["chat"], "cpu") is writer
-    tokens = torch.tensor([exact.tokenizer.encode(TEXT)])
-    with torch.inference_mode():
-        logits = [chat.model(tokens).logits.float().flatten() for chat in (writer.model, exact)]
-    assert torch.cosine_similarity(*logits, 0) > 0.9
-    batches, write = [], writer.model._write
-    monkeypatch.setattr("core.models.batching._PATIENCE", 5)
-    monkeypatch.setattr(writer.model, "_write", lambda *a: batches.append(len(a[1])) or write(*a))
-    assert len(writer.drafts(TEXT, [STYLE] * 5)) == 5 and batches == [5]
+    monkeypatch.setattr(Seq2Seq, "search", search)
+    request = WritingRequest("plain", "It is\nhuge.")
+    assert writer.drafts([request]) == [[model.tokenizer.decode(whole)]]
+    assert read[0].endswith(model.tokenizer.decode(model.encode(request.cue())))
+    assert request.cue() == "Say the same in plain words: It is huge."

@@ -80,7 +80,7 @@ def test_a_model_that_does_not_fit_beside_the_others_replaces_them():
 
 def test_running_out_of_memory_gets_one_sentence(run, tiny, write_rows, monkeypatch):
     source = write_rows([{"text": "It rained all day, and the river rose over the low fields."}])
-    monkeypatch.setattr("core.summarize.engine.model.Seq2Seq.search", lambda *_, **__: full())
+    monkeypatch.setattr("core.models.seq2seq.model.Seq2Seq.search", lambda *_, **__: full())
     with pytest.raises(core.ModelError, match=r"GPU ran out of memory.*SUMMLAB_DEVICE=cpu"):
         core.summarize_file(source, model=tiny["bart"])
     monkeypatch.setattr(core, "load_study", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))

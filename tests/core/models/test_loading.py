@@ -8,7 +8,7 @@ import core
 from core.models.cache import ModelCache
 from core.models.hardware import Hardware, choose_hardware, has_fast_int8
 from core.models.linear import pack_linear
-from core.summarize.engine.model import load_model
+from core.models.seq2seq.model import load_model
 from tests.tiny_models import SENTENCES, save_adapter
 
 EXACT = Hardware("cpu", "fp32")

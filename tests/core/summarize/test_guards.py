@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import core
-from core.summarize.engine.model import Seq2Seq
-from core.summarize.engine.rules import allowed_log_probs
-from core.summarize.engine.search import Hypothesis
+from core.models.seq2seq.model import Seq2Seq
+from core.models.seq2seq.rules import allowed_log_probs
+from core.models.seq2seq.search import Hypothesis
 from core.summarize.guards import bans_for, pairs_within_words
 from core.summarize.mending import Mended
 from tests.tiny_models import VOCABULARY

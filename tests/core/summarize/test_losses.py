@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from core.models.hardware import Hardware
+from core.models.seq2seq.likelihood import target_logits
+from core.models.seq2seq.model import load_model
 from core.summarize import losses
-from core.summarize.engine.likelihood import target_logits
-from core.summarize.engine.model import load_model
 from core.summarize.losses import sample_hidden_keys
 
 T = torch.tensor

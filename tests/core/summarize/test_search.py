@@ -8,9 +8,9 @@ from transformers import AutoModelForSeq2SeqLM, GenerationConfig
 
 from core import Stopped
 from core.models.hardware import Hardware, has_fast_int8
+from core.models.seq2seq.model import load_model
+from core.models.seq2seq.rules import rules_from_config
 from core.summarize.candidates import diverse_candidates
-from core.summarize.engine.model import load_model
-from core.summarize.engine.rules import rules_from_config
 from tests.counting import CountedCalls
 from tests.tiny_models import EXAMPLES, SENTENCES, VOCABULARY, save_adapter
 

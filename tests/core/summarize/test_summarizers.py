@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import core
 from core.models.names import DOMAIN_MODELS
-from core.summarize.engine.model import Seq2Seq
-from core.summarize.engine.search import Hypothesis
+from core.models.seq2seq.model import Seq2Seq
+from core.models.seq2seq.search import Hypothesis
 from core.summarize.progress import watching
 from core.summarize.sections import split_into_sections
 from core.text.spans import words

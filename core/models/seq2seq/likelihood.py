@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.models.attention import Layout, additive_mask
-from core.summarize.engine.network import Network, SourceKV
+from core.models.seq2seq.network import Network, SourceKV
 
 
 def target_logits(

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.models.hardware import Hardware
+from core.models.seq2seq.network import Network, Operation, Stack, Sublayer, TransformerLayer
 from core.models.tokenizer import Tokenizer
 from core.models.weights import MakeLinear, measure_inputs
-from core.summarize.engine.network import Network, Operation, Stack, Sublayer, TransformerLayer
 
 _SAMPLE_DOCUMENT = (
     'summarize: Anna: "We won\'t open the bridge on 3 May," the mayor of Leeds said, after costs '

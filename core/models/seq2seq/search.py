@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from core.errors import ModelError, check_stop
-from core.summarize.engine.decoders import BeamStep, Decoder
-from core.summarize.engine.rules import SearchRules, allowed_log_probs, forced_tokens
+from core.models.seq2seq.decoders import BeamStep, Decoder
+from core.models.seq2seq.rules import SearchRules, allowed_log_probs, forced_tokens
 
 
 class Hypothesis(NamedTuple):

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from core.errors import ModelError
 from core.models.linear import Linear, LowRankLinear
+from core.models.seq2seq.architectures import assemble_network
+from core.models.seq2seq.network import Network, Stack, Sublayer, TransformerLayer
 from core.models.weights import MakeLinear, Weights
-from core.summarize.engine.architectures import assemble_network
-from core.summarize.engine.network import Network, Stack, Sublayer, TransformerLayer
 
 _REMEMBERED_DOCUMENTS = 8
 

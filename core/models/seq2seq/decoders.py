@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from core.models.attention import Layout, additive_mask
-from core.summarize.engine.network import Network
+from core.models.seq2seq.network import Network
 
 # The pool gets room for this many steps at once: few copies, and few shapes to compile kernels for.
 _STEPS_PER_GROWTH = 8

@@ -23,15 +23,15 @@ from core.models.loading import (
     revision,
     weight_bytes,
 )
+from core.models.seq2seq.architectures import extra_tensors, fits_network
+from core.models.seq2seq.decoders import CachedDecoder, GenericDecoder, run_encoder
+from core.models.seq2seq.likelihood import target_logits, token_log_probs
+from core.models.seq2seq.network import Network
+from core.models.seq2seq.packing import PackedNetwork, pack_network
+from core.models.seq2seq.rules import SearchRules, rules_from_config
+from core.models.seq2seq.search import Hypothesis, OnStep, search
 from core.models.tokenizer import Tokenizer
 from core.models.weights import open_weights, weights_from
-from core.summarize.engine.architectures import extra_tensors, fits_network
-from core.summarize.engine.decoders import CachedDecoder, GenericDecoder, run_encoder
-from core.summarize.engine.likelihood import target_logits, token_log_probs
-from core.summarize.engine.network import Network
-from core.summarize.engine.packing import PackedNetwork, pack_network
-from core.summarize.engine.rules import SearchRules, rules_from_config
-from core.summarize.engine.search import Hypothesis, OnStep, search
 from core.text.cleaning import one_line
 
 GUARDS = ("keep_to_source", "prefer_supported")  # options that generation_config.json can turn on
@@ -143,6 +143,7 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
         model,
         rules=rules_from_config(SimpleNamespace(**generation), None if is_whole else model.rules),
         revision=f"{model.revision}+{revision(name)}",
+        prompt=generation.get("prompt", model.prompt),
         lowercase=generation.get("lowercase", model.lowercase),
         guards=tuple(g for g in GUARDS if generation.get(g, g in model.guards)),
     )
@@ -160,13 +161,14 @@ def _described(
     task = (getattr(config, "task_specific_params", None) or {}).get("summarization", {})
     if generation.max_length is None and generation.max_new_tokens is None:
         vars(generation).update({key: task[key] for key in task.keys() & vars(generation).keys()})
+    prompt = getattr(generation, "prompt", task.get("prefix", ""))
     return Seq2Seq(
         network=network,
         tokenizer=tokenizer,
         rules=rules_from_config(generation),
         hardware=hardware,
         revision=revision(name),
-        prompt=task.get("prefix", "").strip() or _usual_prompt(name, config),
+        prompt=prompt.strip() or _usual_prompt(name, config),
         # A model of lower-case text may keep a cased tokenizer, and then only its name tells.
         lowercase=getattr(generation, "lowercase", "uncased" in Path(name).name.lower()),
         guards=tuple(guard for guard in GUARDS if getattr(generation, guard, False)),
