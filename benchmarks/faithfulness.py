@@ -2,14 +2,13 @@
 
 FOLDER is what faithfulness_split.py wrote. Supports are kept in runs/faithfulness, so a run
 resumes. `calibrate` fits the multilingual judge's weights anew, on English validation claims.
-`mark` sets the shipped checker's pass mark for conversations, on DiaSumFact's validation half.
 """
 
 import argparse
 import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from statistics import fmean
@@ -25,12 +24,11 @@ from core.data.journal import append_to_journal, read_journal
 from core.data.reader import read_table
 from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.results import PASS_MARK
-from core.faithfulness.trained import MULTILINGUAL_FOLDER, MultilingualJudge, TrainedJudge
+from core.faithfulness.trained import MULTILINGUAL_FOLDER, MultilingualJudge
 from core.metrics.intervals import RESAMPLES, estimate, middle_95, percentage
-from core.models.names import SHIPPED_FOLDER
 from core.text.claims import find_claims
 from core.text.spans import Span
-from training.checker.calibration import calibrate, read_held_out, with_conversation_mark
+from training.checker.calibration import calibrate
 from training.checker.rows import read_labelled
 
 SETS = ("ragtruth", "diasumfact", "qags_cnndm", "qags_xsum", "threads", "multilingual")
@@ -159,22 +157,8 @@ def calibrate_multilingual(arguments: argparse.Namespace) -> None:
     calibrate(MultilingualJudge("auto"), documents, MULTILINGUAL_FOLDER)
 
 
-def mark_conversations(arguments: argparse.Namespace) -> None:
-    folder = SHIPPED_FOLDER / "checker"
-    judge = TrainedJudge("checker", str(folder), "auto")
-    documents = read_labelled(str(arguments.folder / "validation" / "diasumfact.jsonl"))
-    _, summaries = read_held_out(judge, documents[: arguments.limit])
-    weights = with_conversation_mark(judge.calibration.weights, summaries)
-    replace(judge.calibration, weights=weights).save(folder)
-
-
 def main() -> None:
-    tasks = {
-        "measure": measure,
-        "time": time_summaries,
-        "calibrate": calibrate_multilingual,
-        "mark": mark_conversations,
-    }
+    tasks = {"measure": measure, "time": time_summaries, "calibrate": calibrate_multilingual}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     parser.add_argument("folder", type=Path)

@@ -6,6 +6,7 @@ fluent, on topic and rightly labelled. A second run, with --labels, counts them.
 
 import argparse
 import random
+import time
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import asdict, replace
@@ -19,14 +20,14 @@ from core.data.export import export_rows
 from core.data.journal import read_journal
 from core.metrics.intervals import percentage
 from core.probe.aspects import OPPOSITE
-from core.probe.checks import AWKWARD, UNSURE
 from core.probe.generation import completed_aspects
 from core.probe.reading import aspects_by_sentence, read_targets
 from core.runs.rows import ResultRow
 
-_JUDGED = {"products": 60, "hotels_and_apps": 30}
-_PRODUCT_TARGETS = 600
-_OWN_REVIEWS = Path(__file__).parent / "hotels_and_apps.txt"
+_JUDGED = 80  # probes of the products, and as many of the other fields
+_TARGETS = {"products": 80, "restaurant": 40, "laptop": 40}
+# No review in these fields was trained on or tuned on: doctors, airlines, gyms and banks.
+_OTHER_FIELDS = Path(__file__).parent / "written" / "other_fields.txt"
 
 
 def f1(found: Sequence[Set[Any]], gold: Sequence[Set[Any]]) -> dict[str, float]:
@@ -67,9 +68,6 @@ def coverage(rows: Sequence[ResultRow]) -> dict[str, Any]:
     shares = {
         s: [s not in row["skipped"] for row in polar] for s in ("revtgt", "revnon", "adddiff")
     }
-    shares["revtgt_unchecked"] = [
-        row["skipped"].get("revtgt") in (None, UNSURE, AWKWARD) for row in polar
-    ]
     return {name: asdict(percentage(hits)) for name, hits in shares.items()}
 
 
@@ -82,7 +80,7 @@ def to_judge(rows: Sequence[ResultRow], group: str, seed: int) -> list[dict[str,
             "original": originals[row["source_id"]]["sentence"],
             **{name: row[name] for name in ("strategy", "sentence", "term", "polarity")},
         }
-        for row in random.Random(seed).sample(probes, _JUDGED[group])
+        for row in random.Random(seed).sample(probes, _JUDGED)
     ]
 
 
@@ -103,27 +101,38 @@ def main() -> None:
     parser.add_argument("--tagger", default="tagger")
     parser.add_argument("--sample", type=Path, default=Path("runs/probes.jsonl"))
     parser.add_argument("--labels", type=Path, help="JSON lines of id and sound")
+    parser.add_argument("--f1", action="store_true", help="measure the tagger instead")
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
     arguments = parser.parse_args()
     if arguments.labels:
         count_sound(arguments.sample, arguments.labels)
         return
     prepare_process()
-    options = core.ProbeOptions(tagger=arguments.tagger)
-    products = arguments.data / "products" / "test.jsonl.gz"
-    made = {
-        "products": core.generate_probes(products, options=options, sample=_PRODUCT_TARGETS),
-        "hotels_and_apps": core.generate_probes(_OWN_REVIEWS, options=options),
-    }
-    drawn = [row for group, rows in made.items() for row in to_judge(rows, group, arguments.seed)]
-    export_rows(random.Random(arguments.seed).sample(drawn, len(drawn)), arguments.sample)
-    figures = {group: {"coverage": coverage(rows)} for group, rows in made.items()}
-    for domain, name in (("restaurant", "rest"), ("laptop", "laptop")):
-        test = arguments.data / name / "test.json"
-        figures[domain] = {
-            "f1": tagger_scores(test, test.with_name("test_opinions.json"), arguments.tagger),
-            "coverage": coverage(core.generate_probes(test, options=options)),
+    if arguments.f1:
+        tests = {d: arguments.data / d / "test.json" for d in ("rest", "laptop")}
+        scores = {
+            name: tagger_scores(test, test.with_name("test_opinions.json"), arguments.tagger)
+            for name, test in tests.items()
         }
+        save_report("tagger", scores)
+        return
+    options, began = core.ProbeOptions(tagger=arguments.tagger), time.process_time()
+    sources = {
+        "products": arguments.data / "products" / "test.jsonl.gz",
+        "other_fields": _OTHER_FIELDS,
+        "restaurant": arguments.data / "rest" / "test.json",
+        "laptop": arguments.data / "laptop" / "test.json",
+    }
+    made = {
+        group: core.generate_probes(source, options=options, sample=_TARGETS.get(group))
+        for group, source in sources.items()
+    }
+    judged = ("products", "other_fields")
+    drawn = [row for group in judged for row in to_judge(made[group], group, arguments.seed)]
+    export_rows(random.Random(arguments.seed).sample(drawn, len(drawn)), arguments.sample)
+    figures: dict[str, Any] = {group: coverage(rows) for group, rows in made.items()}
+    targets = sum(row["strategy"] == "original" for rows in made.values() for row in rows)
+    figures["processor_seconds_a_target"] = (time.process_time() - began) / targets
     save_report("probes", figures)
 
 

@@ -29,7 +29,7 @@ from core.text.function_words import STOP_WORDS
 from core.text.language import ENGLISH, language_of, language_of_summary
 from core.text.spans import Span, word_spans, words
 
-RULES = 3  # the version of the rules for claims, evidence and numbers, for signatures
+RULES = 4  # the version of the rules for claims, evidence and numbers, for signatures
 
 _CONFLICT = 0.1  # the most support for the wrong currency, magnitude or half of the day
 

@@ -16,7 +16,9 @@ def reverse_opinions(tokens: Tokens, opinions: Sequence[Span], polarity: str) ->
     """Return edits that reverse all of an aspect's opinions, whose polarity is now `polarity`."""
     edits: set[Edit] = set()
     for indices in filter(None, map(tokens.indices, opinions)):
-        edits.update(_reverse(tokens, indices[0], indices[-1], polarity))
+        # One negator covers both opinions of "not fresh or tasty".
+        if not (edits and tokens[indices[0] - 1] == "or"):
+            edits.update(_reverse(tokens, indices[0], indices[-1], polarity))
     if not edits:
         raise Unsound("No opinion on the aspect was found.")
     if any(first.end > second.start for first, second in pairwise(sorted(edits))):

@@ -39,6 +39,21 @@ def test_evidence_is_found_anywhere_and_in_several_places():
     assert set(evidence.sentences) < set(evidence.context)
 
 
+def test_a_short_source_is_its_own_evidence():
+    source = Source(" ".join([*SENTENCES[:6], LAST]))
+    assert list(source.evidence("A lifeboat rescued sailors.").wide) == list(source.sentences)
+
+
+def test_the_evidence_holds_the_last_word_on_the_matter_and_its_reply():
+    talk = [
+        f"{name}: {text}" for name, text in zip(["Ann", "Bo"] * 99, SENTENCES * 9, strict=False)
+    ]
+    early = ["Ann: Shall we hire the red van on Friday?", "Bo: The red van on Friday suits me."]
+    document = "\n".join([*early, *talk, "Ann: The red van is dear.", "Bo: Forget it.", *talk])
+    wide = Source(document).evidence("They will hire the red van on Friday.").wide
+    assert "Bo: Forget it." in [span.of(document) for span in wide]
+
+
 def test_a_source_without_stops_is_read_in_parts():
     document = "word " * 5000 + "lifeboat rescue"
     (found,) = Source(document).evidence("A lifeboat rescue.").sentences
@@ -257,3 +272,25 @@ def test_the_real_model_knows_who_said_and_did_what(document, true, false, in_fp
     passed, failed = (core.check_faithfulness(summary, document) for summary in (true, false))
     assert (passed.any_unsupported, failed.any_unsupported) == (False, True)
     assert all(sentence.evidence for sentence in passed.sentences)
+
+
+PLAN = "Ruth: When will the export bug go?\nIvo: The fix is planned for version 2.6."
+QUOTE = "Agent: The larger plan would cost you 30 pounds a month.\nClient: I will think it over."
+REPLY = (
+    "From: Mona Weiss\nSubject: Re: Keys\n\nCould you send me the spare key?\n\n"
+    "On Monday, Karl Brandt wrote:\n> The locks have been changed."
+)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    ("document", "true", "false"),
+    [
+        (PLAN, "A fix is planned for version 2.6.", "The export bug was fixed in version 2.6."),
+        (QUOTE, "The larger plan costs 30 pounds.", "The client moved to the larger plan."),
+        (REPLY, "Mona Weiss asks for the spare key.", "Karl Brandt asks for the spare key."),
+    ],
+)
+def test_the_real_model_takes_no_plan_for_a_deed(document, true, false, in_fp32):
+    passed, failed = (core.check_faithfulness(summary, document) for summary in (true, false))
+    assert (passed.any_unsupported, failed.any_unsupported) == (False, True)

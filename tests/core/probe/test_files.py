@@ -159,7 +159,9 @@ def test_models_of_pairs_and_of_entailment(berts, tmp_path):
 def test_the_commands_chain_keep_bad_rows_and_resume(run, berts, write_rows, tmp_path):
     source = write_rows([*ROWS, {**ROWS[2], "term": "pie"}])
     probes, scored = tmp_path / "probes.jsonl", tmp_path / "scored.jsonl"
-    made = run(main, "probe", "generate", source, "--writer=rules", "--out", probes, "--json")
+    topic = {"term": "cup", "positive": "the cup is fine", "negative": "the cup is dirty"}
+    rules = ("--writer=rules", "--topics", write_rows([topic], "topics.jsonl"))
+    made = run(main, "probe", "generate", source, *rules, "--out", probes, "--json")
     counts = json.loads(made.out)
     assert [counts[name] for name in ("original", "revtgt", "adddiff", "invalid")] == [3, 3, 3, 1]
     assert "Row 4" in made.err

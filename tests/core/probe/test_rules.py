@@ -123,7 +123,7 @@ def test_an_opinion_shared_with_the_target_is_left_by_revnon():
 def test_combined_flips_the_target_and_sets_all_else_against_it():
     made, _ = probes("Good tea, and crispy fries.", "tea + Good", "fries + crispy", combined=True)
     probe = made["combined"]
-    assert probe.sentence.startswith("Bad tea, but extremely crispy fries, and the ")
+    assert probe.sentence.startswith("Bad tea, but extremely crispy fries. On another note, the ")
     assert probe.target.polarity == "negative"
     assert {other.polarity for other in probe.others} == {"positive"}
 

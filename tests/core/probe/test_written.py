@@ -128,11 +128,13 @@ def test_the_first_draft_that_holds_is_taken_and_the_sentences_spacing_stays(tin
 def test_an_outage_ends_the_run_and_the_same_call_resumes_it(serve, tmp_path):
     rows = [ROW, {**ROW, "sentence": "The tea is good today."}]
     cut = {"message": {"content": ""}, "finish_reason": "stop"}
-    serve(lambda prompt: cut if "today" in prompt else sound_writer(prompt))
+    outage = ["today"]
+    server = serve(lambda p: cut if any(word in p for word in outage) else sound_writer(p))
     options, out = core.ProbeOptions(writer="openai:mock", check=False), tmp_path / "out.jsonl"
     with pytest.raises(RequestFailed):
         core.generate_probes(rows, out, options=options)
-    server = serve(sound_writer)
+    outage.clear()
+    server.requests.clear()
     made = core.generate_probes(rows, out, options=options)
     assert [row["strategy"] for row in made] == ["original", "revtgt", "adddiff"] * 2
     assert all("today" in str(request) for request in server.requests)

@@ -33,6 +33,8 @@ def model(tiny, monkeypatch):
 def scripted(model, monkeypatch):
     drafts = [f"{WANTED} {FALSE} {FALSE_OUTCOME}", f"{FALSE} {OUTCOME}", f"{WANTED} {OUTCOME}"]
     monkeypatch.setattr(model, "_section_drafts", lambda *_: drafts)
+    rules = replace(model.model.rules, max_length=200)
+    model.model = replace(model.model, rules=rules, guards=("prefer_supported",))
     return model
 
 
