@@ -2,6 +2,7 @@
 
 A block of edits.txt is a sentence, and then a line for each task. A rewording is "STYLE | new". A
 probe's task is "reversal | term | new polarity | new" or "clauses | term | their polarity | new".
+A clause's term has spaces inside its brackets, so that T5 reads it as whole words.
 """
 
 import argparse

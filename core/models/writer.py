@@ -17,6 +17,7 @@ from core.text.lexicon import read_word_list
 DEFAULT_WRITER = "writer"
 STYLES = ("plain", "formal", "negated", "idiom", "reordered")  # the tasks that keep the meaning
 
+_DRAFTS, _DIVERSITY = 3, 1.0
 _SPARE_TOKENS = 40  # in a draft, beyond the sentence's own
 _ABOUT_THE_TASK = re.compile(r"(?i)\b(?:sentence|rewrit)")
 # Without a colon, the whole line is taken for an announcement.
@@ -62,7 +63,7 @@ class Writer(ABC):
 
 
 class TrainedWriter(Writer):
-    """An encoder-decoder that was trained on the tasks' cues. Its beams are its drafts."""
+    """An encoder-decoder that was trained on the tasks' cues."""
 
     def __init__(self, ref: ModelRef, device: str) -> None:
         from core.models.hardware import choose_hardware  # These two import torch.
@@ -74,7 +75,9 @@ class TrainedWriter(Writer):
     def drafts(self, requests: Sequence[WritingRequest]) -> list[list[str]]:
         model = self.model
         sources = [model.source(model.encode(request.cue())) for request in requests]
-        rules = [replace(model.rules, max_length=len(s) + _SPARE_TOKENS) for s in sources]
+        # Plain beams differ too little, and the likeliest of them is often a copy of the sentence.
+        diverse = replace(model.rules, beams=1, groups=_DRAFTS, diversity_penalty=_DIVERSITY)
+        rules = [replace(diverse, max_length=len(s) + _SPARE_TOKENS) for s in sources]
         results = []
         for beams in model.search(sources, rules):
             whole = (beam.tokens for beam in beams if beam.tokens[-1] in model.rules.end_tokens)

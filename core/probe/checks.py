@@ -1,6 +1,7 @@
 """Checking probes before they are kept, with models that are not trained on aspects."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,13 +9,14 @@ from core.errors import ModelError
 from core.probe.aspects import Aspect
 from core.probe.clauses import Clause
 from core.probe.probes import Probe, ProbeOptions, Unsound
-from core.text.spans import Span, word_spans
+from core.text.spans import Span
 
 # Chosen on model-labelled reversals of development sentences.
-_LARGEST_LOSS = 1.0  # in log-probability a word
-_LEAST_MARGIN = 1.0  # in log-odds
+_LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
+_LEAST_MARGIN, _LEAST_IN_A_PART = 4.5, -3.0  # in log-odds
 _GENRE = "Review: "  # without it, an opinion that opens a text counts as a rare word
 _CLAUSE_START = re.compile(r"[,;] (?:(?:and|but|though|while) )?| (?:and|but|though|while) ")
+_PART_END = re.compile(r"[,;:.!] | (?:and|but|though|although|while|because|so|-) ")
 
 UNSURE = "A second model does not read the changed sentence as its label says."
 AWKWARD = "The changed sentence does not read as fluent English."
@@ -31,18 +33,25 @@ class ProbeChecks:
         """Raise `Unsound` unless `flipped` reads as its new polarity, in fluent English."""
         if not self.options.check:
             return
-        term = flipped.span.of(after.sentence)
-        if not self._reads_as(_own_clauses(flipped, after), term, flipped.polarity or ""):
+        term, polarity = flipped.span.of(after.sentence), flipped.polarity or ""
+        text = _own_clauses(flipped, after)
+        if self._margins([text], term, polarity)[0] < _LEAST_MARGIN:
             raise Unsound(UNSURE)
-        if self._fluency(before.sentence) - self._fluency(after.sentence) > _LARGEST_LOSS:
+        # The commonest fault is a reason or a result that still fits the old opinion.
+        parts = [part for part in _PART_END.split(text) if len(part.split()) > 1]
+        if len(parts) > 1 and min(self._margins(parts, term, polarity)) < _LEAST_IN_A_PART:
+            raise Unsound(UNSURE)
+        if self._fluency_loss(before.sentence, after.sentence) > _LARGEST_LOSS:
             raise Unsound(AWKWARD)
 
     def is_sound_clause(self, clause: Clause) -> bool:
+        if not self.options.check:
+            return True
         term = clause.term.of(clause.text)
-        return not self.options.check or self._reads_as(clause.text, term, clause.polarity)
+        return self._margins([clause.text], term, clause.polarity)[0] >= _LEAST_MARGIN
 
-    def _reads_as(self, text: str, term: str, polarity: str) -> bool:
-        """Say whether an entailment model finds the text to give the term this polarity."""
+    def _margins(self, texts: Sequence[str], term: str, polarity: str) -> list[float]:
+        """Return the log-odds that each text gives the term this polarity, and not the other."""
         from core.models.classifier import load_entailment  # torch takes seconds to import
         from core.models.hardware import exact_hardware
 
@@ -51,19 +60,22 @@ class ProbeChecks:
         labels = [label.strip().casefold() for label in model.classifier.labels]
         if "contradiction" not in labels:
             raise ModelError(f"{name} cannot check labels: it has no contradiction.")
-        claims = [f"The {term} is good.", f"The {term} is bad."]
-        table = model.classifier.classify([_detokenized(text)] * 2, claims).log()
-        good, bad = (table[:, model.label] - table[:, labels.index("contradiction")]).tolist()
-        return bool((good - bad if polarity == "positive" else bad - good) >= _LEAST_MARGIN)
+        premises, odds = list(map(_detokenized, texts)), []
+        for word in ("good", "bad"):
+            claims = [f"The {term} is {word}."] * len(texts)
+            table = model.classifier.classify(premises, claims).log()
+            odds.append(table[:, model.label] - table[:, labels.index("contradiction")])
+        good, bad = odds
+        return list((good - bad if polarity == "positive" else bad - good).tolist())
 
-    def _fluency(self, sentence: str) -> float:
-        """Return the sentence's log-probability a word."""
+    def _fluency_loss(self, before: str, after: str) -> float:
+        """Return how much less likely a language model finds the changed sentence."""
         from core.models.causal_lm import load_causal_lm
         from core.models.hardware import exact_hardware
 
         model = load_causal_lm(self.options.fluency_model, exact_hardware(self.device))
-        (total,) = model.log_probs([_GENRE + _detokenized(sentence)])
-        return total / max(1, len(word_spans(sentence)))
+        old, new = model.log_probs([_GENRE + _detokenized(text) for text in (before, after)])
+        return old - new
 
 
 def _own_clauses(aspect: Aspect, probe: Probe) -> str:

@@ -62,9 +62,9 @@ def read_topics(source: str) -> list[Clause]:
 
 
 def clauses_in_draft(draft: str, polarity: str) -> Iterator[Clause]:
-    """Yield the clauses of a writer's draft, such as "the [lid] leaks; the [cord] is short"."""
+    """Yield the clauses of a writer's draft, such as "the [ lid ] leaks; the [ cord ] is short"."""
     for part in draft.split(";"):
-        if found := re.fullmatch(r"([^][]*)\[([^][]*\w[^][]*)\]([^][]*)", part.strip(" .")):
+        if found := re.fullmatch(r"([^][]*)\[ *(\w[^][]*?) *\]([^][]*)", part.strip(" .")):
             before, term, after = found.groups()
             yield Clause(before + term + after, Span(len(before), len(before + term)), polarity)
 

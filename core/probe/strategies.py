@@ -34,6 +34,7 @@ from core.probe.rules.opinions import intensify_opinions, reverse_opinions
 from core.probe.rules.scope import share_an_opinion, with_own_opinions
 from core.probe.rules.tokens import Tokens
 from core.text.edits import Edit, apply_edits, moved
+from core.text.lexicon import is_offensive
 from core.text.spans import Span, words
 
 _MOST_REVERSED = 3  # other aspects in one RevNon
@@ -129,7 +130,7 @@ class ProbeMaker(ABC):
 
     def _reversed(self, probe: Probe, aspect: Aspect) -> Probe:
         """Return the first reversal of the aspect that passes the checks."""
-        fault = Unsound("The writer gave no whole sentence.")
+        fault = Unsound("The writer gave no usable draft.")
         for edits in self._reversals(probe, aspect):
             try:
                 changed, flipped = _with_reversal(probe, aspect, edits)
@@ -164,11 +165,12 @@ class WrittenProbes(ProbeMaker):
 
     def _drafts(self, request: WritingRequest) -> list[str]:
         try:
-            return self.writer.drafts([request])[0]
+            (drafts,) = self.writer.drafts([request])
         except RequestFailed as failure:
             if failure.retry:  # An outage must not pass for a sentence that has no probe.
                 raise
             raise Unsound(str(failure)) from failure
+        return [d for d in drafts if is_offensive(request.sentence) or not is_offensive(d)]
 
 
 class RuleProbes(ProbeMaker):

@@ -1,16 +1,17 @@
 """Summaries of chats, meetings and threads, which say who wanted what and how it ended.
 
-The model was trained to end each summary with the outcome. Of its drafts, the likeliest whose
-sentences all pass the check is taken, and an outcome that passes counts for most.
+The model was trained to open a summary with the matter, and to end it with the outcome. It writes
+several drafts, and the opening and the outcome are each taken from one that the check supports.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, compress, groupby, pairwise
+from functools import cache
+from itertools import chain, groupby
 
 from core.faithfulness.checker import FaithfulnessChecker
 from core.faithfulness.facts import known_forms
+from core.faithfulness.results import PASS_MARK
 from core.models.names import ModelRef, resolve
 from core.models.seq2seq.rules import SearchRules
 from core.signature import Signature
@@ -27,7 +28,10 @@ from core.text.stems import content_stems
 _WINDOW = 900  # tokens. T5's positions are relative, so it reads past the 512 that it states.
 _SHORTEST_CONVERSATION, _DRAFT_TOKENS = 20, 100
 
-Screen = Callable[[str], list[bool]]  # says which of a text's sentences may stay
+_DIVERSITY = 1.0  # Plain beams differ only in their last words, so they share their errors.
+_SURE = 0.8  # a support, chosen on validation chats
+
+Support = Callable[[str], float]  # of one sentence
 
 
 class DialogueSummarizer(AbstractiveSummarizer):
@@ -41,7 +45,7 @@ class DialogueSummarizer(AbstractiveSummarizer):
         self.model = replace(self.model, rules=rules)
 
     def signature(self, options: SummaryOptions) -> Signature:
-        return Signature(super().signature(options), choice="outcome")
+        return Signature(super().signature(options), choice="sentences")
 
     def _summarize(
         self,
@@ -71,14 +75,14 @@ class DialogueSummarizer(AbstractiveSummarizer):
             firsts = tuple(found[0] for found in drafts)
             summary = replace(summary, reading="sections", section_summaries=firsts)
 
-        def compose(screen: Screen) -> str:
-            told = chain.from_iterable(_best_draft(found, screen) for found in drafts)
+        def compose(support: Support) -> str:
+            told = chain.from_iterable(_best_sentences(found, support) for found in drafts)
             return self._shortened(list(dict.fromkeys(told)), rules)
 
-        text = draft = compose(lambda text: [True] * len(sentences(text)))
+        text = draft = compose(lambda _: 1.0)
         report(Progress("Checking its sentences", tentative=draft))
-        if screen := self._screen("\n".join(map(_transcript, sections)), options, checker):
-            if not (text := compose(screen)):
+        if support := self._support("\n".join(map(_transcript, sections)), options, checker):
+            if not (text := compose(support)):
                 remark = "The check doubts this summary, and every other draft."
                 text, summary = draft, replace(summary, remarks=(remark,))
             if checker:
@@ -111,28 +115,27 @@ class DialogueSummarizer(AbstractiveSummarizer):
         ]
         # A draft that a short limit cut off would lose its outcome, so it is shortened afterwards.
         rules = replace(rules, max_length=max(_DRAFT_TOKENS, 2 * rules.min_length))
+        rules = replace(rules, beams=1, groups=rules.beams, diversity_penalty=_DIVERSITY)
         (found,) = self.model.search([source], [rules])
         texts = (self.model.tokenizer.decode(beam.tokens) for beam in found)
         return list(dict.fromkeys(mend_ending(text, met_limit=True)[0] for text in texts))
 
-    def _screen(
+    def _support(
         self, transcript: str, options: SummaryOptions, checker: FaithfulnessChecker | None
-    ) -> Screen | None:
-        """Return the test that the options ask each sentence to pass, if they ask for one."""
+    ) -> Support | None:
+        """Return the test that the options ask each sentence to face, if they ask for one."""
         known = known_forms(transcript) if self._uses("keep_to_source", options) else None
 
-        def passes(sentence: str, before: str) -> bool:
+        @cache
+        def support(sentence: str) -> float:
             if known and invented_facts(sentence, known):
-                return False
+                return 0.0
             if not checker:
-                return True
-            judged = checker.check(f"{before} {sentence}".strip(), transcript).sentences
-            return bool(judged) and judged[-1].supported
+                return 1.0
+            judged = checker.check(sentence, transcript).sentences
+            return min((claim.support for claim in judged), default=0.0)
 
-        def screen(text: str) -> list[bool]:
-            return [passes(now, before) for before, now in pairwise(["", *sentences(text)])]
-
-        return screen if checker or known else None
+        return support if checker or known else None
 
     def _shortened(self, told: list[str], rules: SearchRules) -> str:
         """Drop the sentences that add least, until the text fits. The last one always stays."""
@@ -146,18 +149,22 @@ class DialogueSummarizer(AbstractiveSummarizer):
         return " ".join(sentence[0].upper() + sentence[1:] for sentence in told)
 
 
-def _best_draft(drafts: Sequence[str], screen: Screen) -> list[str]:
-    """Return the passing sentences of the first draft that keeps its outcome, and loses fewest."""
-    best: list[str] = []
-    best_rank = (False, False, -math.inf)
-    for draft in drafts:
-        told, passes = sentences(draft), screen(draft)
-        if all(passes):
-            return told
-        kept = list(compress(told, passes))
-        if (rank := (bool(kept), passes[-1], len(kept) - len(told))) > best_rank:
-            best, best_rank = kept, rank
-    return best
+def _best_sentences(drafts: Sequence[str], support: Support) -> list[str]:
+    """Return an opening, an outcome, and the sure sentences that led to it in its draft."""
+
+    def best(candidates: Iterable[str]) -> list[str]:
+        seen = []
+        for sentence in candidates:
+            if support(sentence) >= _SURE:
+                return [sentence]
+            seen.append(sentence)
+        return sorted((s for s in seen if support(s) >= PASS_MARK), key=support)[-1:]
+
+    told = list(filter(None, map(sentences, drafts)))
+    outcome = best(draft[-1] for draft in told if len(draft) > 1)
+    leading = next((draft for draft in told if draft[-1:] == outcome), told[0] if told else [])
+    middle = [sentence for sentence in leading[1:-1] if support(sentence) >= _SURE]
+    return [*best(draft[0] for draft in told), *middle, *outcome]
 
 
 def _transcript(turns: Iterable[Turn]) -> str:

@@ -85,11 +85,23 @@ def test_a_probe_that_fails_a_check_is_dropped_with_its_reason(written, undecide
     made, skipped = written(**undecided)
     assert set(made) == {"original"} and skipped["revtgt"] == checks.UNSURE
     monkeypatch.setattr(checks, "_LEAST_MARGIN", -1e9)
+    monkeypatch.setattr(checks, "_LEAST_IN_A_PART", -1e9)
     monkeypatch.setattr(checks, "_LARGEST_LOSS", 1e9)
     assert len(written(**undecided)[0]) == 4
     monkeypatch.setattr(checks, "_LARGEST_LOSS", -1e9)
     made, skipped = written(**undecided)
     assert set(made) == {"original", "adddiff"} and skipped["revtgt"] == checks.AWKWARD
+
+
+def test_a_reason_that_still_fits_the_old_opinion_drops_a_reversal(written, undecided, monkeypatch):
+    def margins(_, texts, *__):
+        return [9.0 if "dire" in text else -9.0 for text in texts]
+
+    monkeypatch.setattr(checks.ProbeChecks, "_margins", margins)
+    monkeypatch.setattr(checks, "_LARGEST_LOSS", 1e9)
+    assert "revtgt" in written(sound_writer, "The tea is good.", TEA, (), **undecided)[0]
+    _, skipped = probes("The tea is good, so we had more.", TEA, (), writer="openai:m", **undecided)
+    assert skipped["revtgt"] == checks.UNSURE
 
 
 def test_the_judge_is_not_shown_the_other_aspects_clauses(written):
@@ -109,6 +121,7 @@ def test_a_label_model_must_know_contradiction(written, berts):
         ("The tea is bad and the cake is stale.", "another opinion"),
         ("The brew is bad and the cake is fresh.", "changing the term"),
         (SENTENCE.replace(".", "!"), "no word"),
+        ("The tea is shitty and the cake is fresh.", "no usable"),
         ("I cannot help with that.", "refusal"),
     ],
 )

@@ -45,8 +45,14 @@ def doubting(*sentences):
     return core.SummaryOptions(checker=judge)
 
 
-def test_if_no_draft_passes_whole_one_that_keeps_its_outcome_is_taken(scripted):
+def test_the_outcome_stands_alone_if_no_opening_passes(scripted):
     assert scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME, WANTED)).text == OUTCOME
+
+
+def test_a_sure_sentence_is_taken_before_one_that_only_passes():
+    supports = {WANTED: 0.6, FALSE: 0.55, FALSE_OUTCOME: 0.6, OUTCOME: 0.99}
+    drafts = [f"{FALSE} {FALSE_OUTCOME}", f"{WANTED} {FALSE} {OUTCOME}"]
+    assert dialogue._best_sentences(drafts, supports.get) == [WANTED, OUTCOME]
 
 
 def test_the_checker_chooses_the_text_but_not_the_draft(scripted):
