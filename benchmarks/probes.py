@@ -1,4 +1,4 @@
-"""The tagger's F1, how many test targets get each probe, and how many probes are sound.
+"""How many test targets get each probe, how many probes are sound, and the tagger's F1.
 
 A first run writes a shuffled sample of probes. A reader gives each id `sound`: true if the probe is
 fluent, on topic and rightly labelled. A second run, with --labels, counts them.
@@ -25,7 +25,7 @@ from core.probe.reading import aspects_by_sentence, read_targets
 from core.runs.rows import ResultRow
 
 _JUDGED = 80  # probes of the products, and as many of the other fields
-_TARGETS = {"products": 80, "restaurant": 40, "laptop": 40}
+_TARGETS = {"products": 80}  # The other fields are probed whole.
 # No review in these fields was trained on or tuned on: doctors, airlines, gyms and banks.
 _OTHER_FIELDS = Path(__file__).parent / "written" / "other_fields.txt"
 
@@ -120,15 +120,12 @@ def main() -> None:
     sources = {
         "products": arguments.data / "products" / "test.jsonl.gz",
         "other_fields": _OTHER_FIELDS,
-        "restaurant": arguments.data / "rest" / "test.json",
-        "laptop": arguments.data / "laptop" / "test.json",
     }
     made = {
         group: core.generate_probes(source, options=options, sample=_TARGETS.get(group))
         for group, source in sources.items()
     }
-    judged = ("products", "other_fields")
-    drawn = [row for group in judged for row in to_judge(made[group], group, arguments.seed)]
+    drawn = [row for group in made for row in to_judge(made[group], group, arguments.seed)]
     export_rows(random.Random(arguments.seed).sample(drawn, len(drawn)), arguments.sample)
     figures: dict[str, Any] = {group: coverage(rows) for group, rows in made.items()}
     targets = sum(row["strategy"] == "original" for rows in made.values() for row in rows)
