@@ -1,7 +1,7 @@
 """Checking probes before they are kept, with models that are not trained on aspects."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,6 +14,8 @@ from core.text.spans import Span
 # Chosen on model-labelled reversals of development sentences.
 _LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
 _LEAST_MARGIN, _LEAST_IN_A_PART = 4.5, -3.0  # in log-odds
+_LEAST_LIKELIHOOD = -5.0  # of an added clause, in log-probability a word
+_LEAD = 160  # characters of the sentence that are read before a clause
 _GENRE = "Review: "  # without it, an opinion that opens a text counts as a rare word
 _CLAUSE_START = re.compile(r"[,;] (?:(?:and|but|though|while) )?| (?:and|but|though|while) ")
 _PART_END = re.compile(r"[,;:.!] | (?:and|but|though|although|while|because|so|-) ")
@@ -41,14 +43,27 @@ class ProbeChecks:
         parts = [part for part in _PART_END.split(text) if len(part.split()) > 1]
         if len(parts) > 1 and min(self._margins(parts, term, polarity)) < _LEAST_IN_A_PART:
             raise Unsound(UNSURE)
-        if self._fluency_loss(before.sentence, after.sentence) > _LARGEST_LOSS:
+        old, new = self._log_probs([before.sentence, after.sentence])
+        if old - new > _LARGEST_LOSS:
             raise Unsound(AWKWARD)
 
-    def is_sound_clause(self, clause: Clause) -> bool:
-        if not self.options.check:
-            return True
-        term = clause.term.of(clause.text)
-        return self._margins([clause.text], term, clause.polarity)[0] >= _LEAST_MARGIN
+    def sound_clauses(self, sentence: str, clauses: Sequence[Clause]) -> Iterator[Clause]:
+        """Yield the clauses that read as their polarity and suit the sentence, likeliest first."""
+        if not (self.options.check and clauses):
+            yield from clauses
+            return
+        lead = f"{sentence[-_LEAD:].rstrip(' .!')}, but"
+        alone, *joined = self._log_probs([lead, *(f"{lead} {clause.text}." for clause in clauses)])
+        likelihoods = {
+            clause: (total - alone) / len(clause.text.split())
+            for clause, total in zip(clauses, joined, strict=True)
+        }
+        for clause in sorted(likelihoods, key=likelihoods.__getitem__, reverse=True):
+            if likelihoods[clause] < _LEAST_LIKELIHOOD:
+                break
+            term = clause.term.of(clause.text)
+            if self._margins([clause.text], term, clause.polarity)[0] >= _LEAST_MARGIN:
+                yield clause
 
     def _margins(self, texts: Sequence[str], term: str, polarity: str) -> list[float]:
         """Return the log-odds that each text gives the term this polarity, and not the other."""
@@ -68,14 +83,12 @@ class ProbeChecks:
         good, bad = odds
         return list((good - bad if polarity == "positive" else bad - good).tolist())
 
-    def _fluency_loss(self, before: str, after: str) -> float:
-        """Return how much less likely a language model finds the changed sentence."""
+    def _log_probs(self, texts: Sequence[str]) -> list[float]:
         from core.models.causal_lm import load_causal_lm
         from core.models.hardware import exact_hardware
 
         model = load_causal_lm(self.options.fluency_model, exact_hardware(self.device))
-        old, new = model.log_probs([_GENRE + _detokenized(text) for text in (before, after)])
-        return old - new
+        return model.log_probs([_GENRE + _detokenized(text) for text in texts])
 
 
 def _own_clauses(aspect: Aspect, probe: Probe) -> str:

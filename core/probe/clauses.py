@@ -66,7 +66,9 @@ def clauses_in_draft(draft: str, polarity: str) -> Iterator[Clause]:
     for part in draft.split(";"):
         if found := re.fullmatch(r"([^][]*)\[ *(\w[^][]*?) *\]([^][]*)", part.strip(" .")):
             before, term, after = found.groups()
-            yield Clause(before + term + after, Span(len(before), len(before + term)), polarity)
+            stems = content_stems(text := before + term + after)
+            if len(set(stems)) == len(stems):  # A small model may write "flimsy and flimsy".
+                yield Clause(text, Span(len(before), len(before + term)), polarity)
 
 
 class MinedClauses:

@@ -158,10 +158,14 @@ class WrittenProbes(ProbeMaker):
             # A tokenizer loses line breaks and double spaces, which is no change by the writer.
             edits = edits_between(probe.sentence, draft)
             yield [edit for edit in edits if (edit.old + edit.new).strip()]
+        if self.options.check:  # Unchecked, a draft by rule is too often wrong.
+            with suppress(Unsound):
+                yield _reversal_by_rule(probe, aspect)
 
     def _clauses(self, probe: Probe, polarity: str, rng: random.Random) -> Iterator[Clause]:
-        for draft in self._drafts(WritingRequest("clauses", probe.sentence, probe.term, polarity)):
-            yield from filter(self.checks.is_sound_clause, clauses_in_draft(draft, polarity))
+        drafts = self._drafts(WritingRequest("clauses", probe.sentence, probe.term, polarity))
+        clauses = (clause for draft in drafts for clause in clauses_in_draft(draft, polarity))
+        yield from self.checks.sound_clauses(probe.sentence, list(dict.fromkeys(clauses)))
 
     def _drafts(self, request: WritingRequest) -> list[str]:
         try:
@@ -183,9 +187,7 @@ class RuleProbes(ProbeMaker):
         self._mined = MinedClauses(known, options.similarity_model, device)
 
     def _reversals(self, probe: Probe, aspect: Aspect) -> Iterator[list[Edit]]:
-        tokens = Tokens.of(probe.sentence)
-        edits = reverse_opinions(tokens, aspect.opinion_spans, aspect.polarity or "")
-        yield sorted([*edits, *fix_conjunctions(tokens, probe.aspects, aspect, edits)])
+        yield _reversal_by_rule(probe, aspect)
 
     def _intensified(self, probe: Probe, aspect: Aspect) -> Probe:
         edits = intensify_opinions(Tokens.of(probe.sentence), aspect.opinion_spans)
@@ -199,6 +201,12 @@ class RuleProbes(ProbeMaker):
 def _require_polar(target: Aspect) -> None:
     if target.polarity not in OPPOSITE:
         raise Unsound("A neutral target has no opposite.")
+
+
+def _reversal_by_rule(probe: Probe, aspect: Aspect) -> list[Edit]:
+    tokens = Tokens.of(probe.sentence)
+    edits = reverse_opinions(tokens, aspect.opinion_spans, aspect.polarity or "")
+    return sorted([*edits, *fix_conjunctions(tokens, probe.aspects, aspect, edits)])
 
 
 def _with_reversal(probe: Probe, aspect: Aspect, edits: Sequence[Edit]) -> tuple[Probe, Aspect]:

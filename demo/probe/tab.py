@@ -54,7 +54,7 @@ def build() -> Choices:
         _add_whole_file(controls)
     with gr.Accordion("Leaderboard on the ARTS test sets", open=False):
         html_view(draw_leaderboard(), elem_id="leaderboard")
-    chosen = {"models": controls.models, "combined": controls.combined, "domain": controls.domain}
+    chosen = {"models": controls.models, "combined": controls.combined}
     return Choices(chosen, {"models": hosting.ASPECT_MODELS})
 
 

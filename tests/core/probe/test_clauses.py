@@ -51,6 +51,7 @@ def test_the_rules_add_clauses_from_the_nearest_sentences_of_the_file(monkeypatc
 
 
 def test_only_the_clauses_of_a_draft_that_mark_one_term_are_read():
-    draft = "the [lid] leaks; no term; [a] or [b]; the [] is bad; it lacks a [ carry case ]."
+    faulty = "no term; [a] or [b]; the [] is bad; the [cap] is thin and thin"
+    draft = f"the [lid] leaks; {faulty}; it lacks a [ carry case ]."
     found = [(c.text, c.term.of(c.text)) for c in clauses_in_draft(draft, "negative")]
     assert found == [("the lid leaks", "lid"), ("it lacks a carry case", "carry case")]

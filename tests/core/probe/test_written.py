@@ -86,6 +86,7 @@ def test_a_probe_that_fails_a_check_is_dropped_with_its_reason(written, undecide
     assert set(made) == {"original"} and skipped["revtgt"] == checks.UNSURE
     monkeypatch.setattr(checks, "_LEAST_MARGIN", -1e9)
     monkeypatch.setattr(checks, "_LEAST_IN_A_PART", -1e9)
+    monkeypatch.setattr(checks, "_LEAST_LIKELIHOOD", -1e9)
     monkeypatch.setattr(checks, "_LARGEST_LOSS", 1e9)
     assert len(written(**undecided)[0]) == 4
     monkeypatch.setattr(checks, "_LARGEST_LOSS", -1e9)
@@ -102,6 +103,26 @@ def test_a_reason_that_still_fits_the_old_opinion_drops_a_reversal(written, unde
     assert "revtgt" in written(sound_writer, "The tea is good.", TEA, (), **undecided)[0]
     _, skipped = probes("The tea is good, so we had more.", TEA, (), writer="openai:m", **undecided)
     assert skipped["revtgt"] == checks.UNSURE
+
+
+def test_the_likeliest_clause_is_added_and_the_rules_stand_in_for_a_lost_reversal(
+    written, undecided, monkeypatch
+):
+    def log_probs(_, texts):
+        return [
+            -1.0 * ("pot" in text) - 9 * ("lid" in text) - 99 * ("sock" in text) for text in texts
+        ]
+
+    monkeypatch.setattr(checks.ProbeChecks, "_margins", lambda _, texts, *__: [9.0] * len(texts))
+    monkeypatch.setattr(checks.ProbeChecks, "_log_probs", log_probs)
+    draft = "the [sock] is torn; the [lid] is loose; the [pot] is cracked"
+    made, skipped = written(
+        lambda _: draft, "The tea is good.", TEA, (), added_aspects=2, **undecided
+    )
+    assert (
+        made["adddiff"].sentence == "The tea is good, but the pot is cracked and the lid is loose."
+    )
+    assert made["revtgt"].sentence == "The tea is bad." and set(skipped) == {"revnon"}
 
 
 def test_the_judge_is_not_shown_the_other_aspects_clauses(written):
