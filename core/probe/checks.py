@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from core.errors import ModelError
@@ -24,12 +23,23 @@ UNSURE = "A second model does not read the changed sentence as its label says."
 AWKWARD = "The changed sentence does not read as fluent English."
 
 
-@dataclass(frozen=True)
 class ProbeChecks:
     """The two checks. Everything passes if `options.check` is false."""
 
-    options: ProbeOptions
-    device: str
+    def __init__(self, options: ProbeOptions, device: str) -> None:
+        self.options = options
+        if not options.check:
+            return
+        from core.models.causal_lm import load_causal_lm  # These import torch.
+        from core.models.classifier import load_entailment
+        from core.models.hardware import exact_hardware
+
+        self._fluency = load_causal_lm(options.fluency_model, exact_hardware(device))
+        self._judge = load_entailment(options.label_model, exact_hardware(device))
+        labels = [label.strip().casefold() for label in self._judge.classifier.labels]
+        if "contradiction" not in labels:
+            raise ModelError(f"{options.label_model} cannot check labels: it has no contradiction.")
+        self._contradiction = labels.index("contradiction")
 
     def require_sound(self, before: Probe, after: Probe, flipped: Aspect) -> None:
         """Raise `Unsound` unless `flipped` reads as its new polarity, in fluent English."""
@@ -67,28 +77,16 @@ class ProbeChecks:
 
     def _margins(self, texts: Sequence[str], term: str, polarity: str) -> list[float]:
         """Return the log-odds that each text gives the term this polarity, and not the other."""
-        from core.models.classifier import load_entailment  # torch takes seconds to import
-        from core.models.hardware import exact_hardware
-
-        name = self.options.label_model
-        model = load_entailment(name, exact_hardware(self.device))
-        labels = [label.strip().casefold() for label in model.classifier.labels]
-        if "contradiction" not in labels:
-            raise ModelError(f"{name} cannot check labels: it has no contradiction.")
         premises, odds = list(map(_detokenized, texts)), []
         for word in ("good", "bad"):
             claims = [f"The {term} is {word}."] * len(texts)
-            table = model.classifier.classify(premises, claims).log()
-            odds.append(table[:, model.label] - table[:, labels.index("contradiction")])
+            table = self._judge.classifier.classify(premises, claims).log()
+            odds.append(table[:, self._judge.label] - table[:, self._contradiction])
         good, bad = odds
         return list((good - bad if polarity == "positive" else bad - good).tolist())
 
     def _log_probs(self, texts: Sequence[str]) -> list[float]:
-        from core.models.causal_lm import load_causal_lm
-        from core.models.hardware import exact_hardware
-
-        model = load_causal_lm(self.options.fluency_model, exact_hardware(self.device))
-        return model.log_probs([_GENRE + _detokenized(text) for text in texts])
+        return self._fluency.log_probs([_GENRE + _detokenized(text) for text in texts])
 
 
 def _own_clauses(aspect: Aspect, probe: Probe) -> str:
