@@ -120,7 +120,7 @@ def checks(folder: Path, device: str) -> Iterator[tuple[str, Check, float]]:
     def probes(on: str) -> list[object]:
         sentence, options = (
             "The film was good but the story was bad.",
-            core.ProbeOptions(tagger=tagger, check=False, writer="rules"),
+            core.ProbeOptions(tagger=tagger, check=False, similarity_model=berts["masked_lm"]),
         )
         made = core.make_probes(sentence, "film", options, device=on).probes
         questions = [(probe.sentence, *probe.target.span) for probe in made]

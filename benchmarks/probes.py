@@ -24,9 +24,9 @@ from core.probe.generation import completed_aspects
 from core.probe.reading import aspects_by_sentence, read_targets
 from core.runs.rows import ResultRow
 
-_JUDGED = 80  # probes of the products, and as many of the other fields
-_TARGETS = {"products": 80}  # The other fields are probed whole.
-# No review in these fields was trained on or tuned on: doctors, airlines, gyms and banks.
+_JUDGED = 60  # probes of the products, and as many of the other fields
+_TARGETS = {"products": 50}  # The other fields are probed whole.
+# No model was trained on reviews in these fields: doctors, airlines, gyms and banks.
 _OTHER_FIELDS = Path(__file__).parent / "written" / "other_fields.txt"
 
 
@@ -84,7 +84,7 @@ def to_judge(rows: Sequence[ResultRow], group: str, seed: int) -> list[dict[str,
     ]
 
 
-def count_sound(sample: Path, labels: Path) -> None:
+def count_sound(sample: Path, labels: Path) -> dict[str, Any]:
     sound = {row["id"]: row["sound"] is True for row in read_journal(labels)}
     groups = defaultdict(list)
     for row in read_journal(sample):
@@ -92,7 +92,7 @@ def count_sound(sample: Path, labels: Path) -> None:
         kind = "adddiff" if row["strategy"] == "adddiff" else "reversals"
         for name in (group, f"{group}: {kind}"):
             groups[name].append(sound[row["id"]])
-    save_report("probe_validity", {k: asdict(percentage(groups[k])) for k in sorted(groups)})
+    return {name: asdict(percentage(groups[name])) for name in sorted(groups)}
 
 
 def main() -> None:
@@ -101,11 +101,13 @@ def main() -> None:
     parser.add_argument("--tagger", default="tagger")
     parser.add_argument("--sample", type=Path, default=Path("runs/probes.jsonl"))
     parser.add_argument("--labels", type=Path, help="JSON lines of id and sound")
+    parser.add_argument("--writer", help="the figures go to probes_writer.json")
     parser.add_argument("--f1", action="store_true", help="measure the tagger instead")
     parser.add_argument("--seed", type=int, default=0, help="of the sample")
     arguments = parser.parse_args()
+    suffix = "_writer" if arguments.writer else ""
     if arguments.labels:
-        count_sound(arguments.sample, arguments.labels)
+        save_report(f"probe_validity{suffix}", count_sound(arguments.sample, arguments.labels))
         return
     prepare_process()
     if arguments.f1:
@@ -116,13 +118,16 @@ def main() -> None:
         }
         save_report("tagger", scores)
         return
-    options, began = core.ProbeOptions(tagger=arguments.tagger), time.process_time()
+    options = core.ProbeOptions(tagger=arguments.tagger, writer=arguments.writer)
+    began = time.process_time()
     sources = {
         "products": arguments.data / "products" / "test.jsonl.gz",
         "other_fields": _OTHER_FIELDS,
     }
     made = {
-        group: core.generate_probes(source, options=options, sample=_TARGETS.get(group))
+        group: core.generate_probes(
+            source, options=options, sample=_TARGETS.get(group), seed=arguments.seed
+        )
         for group, source in sources.items()
     }
     drawn = [row for group in made for row in to_judge(made[group], group, arguments.seed)]
@@ -130,7 +135,7 @@ def main() -> None:
     figures: dict[str, Any] = {group: coverage(rows) for group, rows in made.items()}
     targets = sum(row["strategy"] == "original" for rows in made.values() for row in rows)
     figures["processor_seconds_a_target"] = (time.process_time() - began) / targets
-    save_report("probes", figures)
+    save_report(f"probes{suffix}", figures)
 
 
 if __name__ == "__main__":

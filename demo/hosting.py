@@ -14,7 +14,6 @@ from core.errors import InputError
 from core.metrics.registry import ScoreOptions
 from core.models.names import DOMAIN_MODELS, SHIPPED, invention_rate, resolve
 from core.models.writer import DEFAULT_WRITER
-from core.probe.probes import RULES
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 _YES = ("1", "true", "t", "yes")
@@ -154,6 +153,7 @@ VICTIMS = ModelMenu(
     "SUMMLAB_VICTIMS",
 )
 REWRITERS = ModelMenu({DEFAULT_WRITER: "Our writer"}, "SUMMLAB_WRITERS")
-PROBE_WRITERS = ModelMenu({**REWRITERS.shipped, RULES: "The paper's rules"}, "SUMMLAB_WRITERS")
+RULES = "rules"  # in the menu of writers, for no writer
+PROBE_WRITERS = ModelMenu({RULES: "The rules", **REWRITERS.shipped}, "SUMMLAB_WRITERS")
 
 ASPECT_MODELS = ModelMenu(SHIPPED["aspect"], "SUMMLAB_ASPECT_MODELS")

@@ -57,7 +57,7 @@ def test_the_wheel_is_whole_and_runs_from_any_folder(tmp_path):
     (tmp_path / "b.csv").write_text(
         "sentence,term,polarity,opinion\nThe battery life is good.,battery life,positive,good\n"
     )
-    rules_alone = ["--no-check", "--writer=rules"]
+    rules_alone = ["--no-check", "--domain=laptop"]
     probes = run(site / "bin/summlab", "probe", "generate", "b.csv", *rules_alone, **bare).stdout
     assert "The battery life is bad." in probes
 

@@ -6,14 +6,17 @@ from itertools import pairwise
 
 from core.errors import ModelError
 from core.probe.aspects import Aspect
-from core.probe.clauses import Clause
 from core.probe.probes import Probe, ProbeOptions, Unsound
+from core.probe.rules.scope import SHORTEST_REMARK
+from core.probe.topics import Phrase
+from core.text.edits import apply_edits
 from core.text.spans import Span
 
 # Chosen on model-labelled reversals of development sentences.
 _LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
 _LEAST_MARGIN, _LEAST_IN_A_PART = 4.5, -3.0  # in log-odds
-_LEAST_LIKELIHOOD = -5.0  # of an added clause, in log-probability a word
+_SHORT_SENTENCE = 22  # words; each further one may hang on the old opinion, so adds margin
+_LEAST_LIKELIHOOD = -4.0  # of an added clause, in log-probability a word
 _LEAD = 160  # characters of the sentence that are read before a clause
 _GENRE = "Review: "  # without it, an opinion that opens a text counts as a rare word
 _CLAUSE_START = re.compile(r"[,;] (?:(?:and|but|though|while) )?| (?:and|but|though|while) ")
@@ -47,17 +50,22 @@ class ProbeChecks:
             return
         term, polarity = flipped.span.of(after.sentence), flipped.polarity or ""
         text = _own_clauses(flipped, after)
-        if self._margins([text], term, polarity)[0] < _LEAST_MARGIN:
+        needed = max(_LEAST_MARGIN, len(after.sentence.split()) - _SHORT_SENTENCE)
+        if self._margins([text], term, polarity)[0] < needed:
             raise Unsound(UNSURE)
         # The commonest fault is a reason or a result that still fits the old opinion.
         parts = [part for part in _PART_END.split(text) if len(part.split()) > 1]
         if len(parts) > 1 and min(self._margins(parts, term, polarity)) < _LEAST_IN_A_PART:
             raise Unsound(UNSURE)
-        old, new = self._log_probs([before.sentence, after.sentence])
+        # Any shorter text is likelier, so a remark that the probe drops counts on neither side.
+        dropped = [e for e in after.edits if not e.new and len(e.old.split()) >= SHORTEST_REMARK]
+        old, new = self._log_probs([apply_edits(before.sentence, dropped), after.sentence])
         if old - new > _LARGEST_LOSS:
             raise Unsound(AWKWARD)
 
-    def sound_clauses(self, sentence: str, clauses: Sequence[Clause]) -> Iterator[Clause]:
+    def sound_clauses(
+        self, sentence: str, clauses: Sequence[Phrase], polarity: str
+    ) -> Iterator[Phrase]:
         """Yield the clauses that read as their polarity and suit the sentence, likeliest first."""
         if not (self.options.check and clauses):
             yield from clauses
@@ -72,7 +80,7 @@ class ProbeChecks:
             if likelihoods[clause] < _LEAST_LIKELIHOOD:
                 break
             term = clause.term.of(clause.text)
-            if self._margins([clause.text], term, clause.polarity)[0] >= _LEAST_MARGIN:
+            if self._margins([clause.text], term, polarity)[0] >= _LEAST_MARGIN:
                 yield clause
 
     def _margins(self, texts: Sequence[str], term: str, polarity: str) -> list[float]:

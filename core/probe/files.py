@@ -17,12 +17,12 @@ from core.models.language_model import Usage
 from core.models.names import ModelName
 from core.models.processes import process_device
 from core.probe.aspects import NO_LABEL, POLARITIES, Aspect
-from core.probe.clauses import read_topics
 from core.probe.generation import completed_aspects, original_of, probe_maker, require_probeable
 from core.probe.models import AspectModel, load_aspect_model
 from core.probe.probes import Probe, ProbeOptions, ProbeSet
 from core.probe.reading import Target, aspects_by_sentence, polarity_names, probe_id, read_targets
 from core.probe.report import ProbeReport, build_report, corrected_probe
+from core.probe.topics import read_topics
 from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.migrations import upgrade_row
 from core.runs.rows import FORMAT, STAMP_FIELDS, OnRow, ResultRow, Rows, json_value

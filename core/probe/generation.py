@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.errors import InputError
 from core.probe.aspects import Aspect, check_aspect, locate_term, nearest, require_sentence
-from core.probe.probes import RULES, Probe, ProbeOptions, ProbeSet, edits_between
+from core.probe.probes import Probe, ProbeOptions, ProbeSet, edits_between
 from core.probe.strategies import ProbeMaker, RuleProbes, WrittenProbes
 from core.runs.rows import FORMAT, ResultRow
 from core.runs.store import Store
@@ -84,7 +84,7 @@ def probe_maker(
     from core.models.hardware import choose_device
 
     device = choose_device(device)
-    if options.writer == RULES:
+    if not options.writer:
         return RuleProbes(options, device, known)
     return WrittenProbes(options, device)
 

@@ -8,15 +8,15 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
 
-from core.models.writer import DEFAULT_WRITER
+from core.errors import InputError
 from core.probe.aspects import Aspect
-from core.settings import check_settings, flag
+from core.probe.topics import DOMAINS
+from core.settings import check_settings, flag, one_of
 from core.signature import Signature
 from core.text.edits import Edit, moved
 from core.text.spans import Span
 
 MOST_ADDED = 5
-RULES = "rules"  # in place of a writer
 
 STRATEGIES = ("original", "revtgt", "revnon", "adddiff", "combined")
 
@@ -37,27 +37,32 @@ class ProbeOptions:
         int | None, flag("How many AddDiff appends. Default: 1 to 3.", ge=1, le=MOST_ADDED)
     ] = None
     combined: Annotated[bool, flag("Also make a probe with all three strategies.")] = False
+    domain: Annotated[
+        str, flag(f"Of AddDiff's clauses: auto, {', '.join(DOMAINS)}."), one_of(("auto", *DOMAINS))
+    ] = "auto"
     tagger: Annotated[str, flag("A tagger of your own.")] = "tagger"
     seed: Annotated[int, flag("Seeds --sample and AddDiff's clauses.", ge=0)] = 0
     topics: Annotated[
         str | None, flag("A table of your own clauses for AddDiff: term, positive, negative.")
     ] = None
     writer: Annotated[
-        str, flag(f"Writes the probes: ours, a chat model, or {RULES} for the paper's method.")
-    ] = DEFAULT_WRITER
+        str | None, flag("Writes the probes in place of the rules: writer, or a chat model.")
+    ] = None
     check: Annotated[bool, flag("Keep only probes that pass the two checks.")] = True
     label_model: Annotated[str, flag("Checks labels.")] = "cross-encoder/nli-deberta-v3-xsmall"
     fluency_model: Annotated[str, flag("Checks fluency.")] = "openai-community/gpt2"
-    similarity_model: Annotated[str, flag("Finds similar sentences for the rules' AddDiff.")] = (
+    similarity_model: Annotated[str, flag("Chooses clauses by meaning.")] = (
         "sentence-transformers/all-MiniLM-L6-v2"
     )
 
     def __post_init__(self) -> None:
         check_settings(self, from_python=True)
+        if self.writer and self.domain != "auto":
+            raise InputError("A writer chooses its own words: omit domain.")
 
     def signature(self) -> Signature:
         """Return the settings that affect the probes, which print on one line."""
-        unused = [] if self.writer == RULES else ["similarity_model"]
+        unused = ["similarity_model"] if self.writer else []
         unused += [] if self.check else ["label_model", "fluency_model"]
         named = {"topics": self.topics and Path(self.topics).name}
         return Signature(**asdict(self) | named | dict.fromkeys(unused))

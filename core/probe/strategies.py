@@ -2,9 +2,10 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from core.models.batching import in_flight
@@ -12,15 +13,9 @@ from core.models.language_model import RequestFailed
 from core.models.writer import WritingRequest, load_writer
 from core.probe.aspects import OPPOSITE, Aspect
 from core.probe.checks import ProbeChecks
-from core.probe.clauses import (
-    Clause,
-    MinedClauses,
-    clauses_in_draft,
-    on_new_topics,
-    read_topics,
-    with_clauses,
-)
+from core.probe.clauses import clauses_in_draft, on_new_topics, with_clauses
 from core.probe.probes import (
+    MOST_ADDED,
     Probe,
     ProbeOptions,
     ProbeSet,
@@ -29,10 +24,12 @@ from core.probe.probes import (
     edits_between,
     touches,
 )
-from core.probe.rules.conjunctions import fix_conjunctions
-from core.probe.rules.opinions import intensify_opinions, reverse_opinions
+from core.probe.rules.opinions import intensify_opinions
+from core.probe.rules.phrases import build_phrase_book
+from core.probe.rules.reversal import reversal_by_rule
 from core.probe.rules.scope import share_an_opinion, with_own_opinions
 from core.probe.rules.tokens import Tokens
+from core.probe.topics import LazyEmbedder, Phrase, read_topics
 from core.text.edits import Edit, apply_edits, moved
 from core.text.lexicon import is_offensive
 from core.text.spans import Span, words
@@ -46,7 +43,7 @@ class ProbeMaker(ABC):
 
     def __init__(self, options: ProbeOptions, device: str) -> None:
         self.options, self.checks = options, ProbeChecks(options, device)
-        self._topics = read_topics(options.topics) if options.topics else []
+        self._topics = read_topics(options.topics) if options.topics else {}
 
     def probe_all(self, originals: Sequence[Probe]) -> Iterator[ProbeSet]:
         return map(self._probe_set, originals)
@@ -56,7 +53,7 @@ class ProbeMaker(ABC):
         """Yield ways to reverse the opinion on one aspect, the best first."""
 
     @abstractmethod
-    def _clauses(self, probe: Probe, polarity: str, rng: random.Random) -> Iterator[Clause]:
+    def _clauses(self, original: Probe, polarity: str, rng: random.Random) -> Iterator[Phrase]:
         """Yield clauses that could follow the sentence, the best first."""
 
     def _intensified(self, probe: Probe, aspect: Aspect) -> Probe:
@@ -64,10 +61,10 @@ class ProbeMaker(ABC):
 
     def _probe_set(self, original: Probe) -> ProbeSet:
         target, *others = with_own_opinions(Tokens.of(original.sentence), original.aspects)
-        steps = {
+        steps: dict[str, list[Callable[[Probe], Probe]]] = {
             "revtgt": [self._reverse_target],
             "revnon": [self._reverse_others],
-            "adddiff": [self._add_different],
+            "adddiff": [partial(self._add_different, original)],
         }
         if self.options.combined:
             steps["combined"] = list(chain(*steps.values()))
@@ -116,17 +113,17 @@ class ProbeMaker(ABC):
             raise Unsound("No other aspect has an opinion of its own that can be changed.")
         return changed
 
-    def _add_different(self, probe: Probe) -> Probe:
+    def _add_different(self, original: Probe, probe: Probe) -> Probe:
         """Append opinions on new aspects, whose polarity opposes the target's."""
         rng = random.Random(f"{self.options.seed} {probe.target.span} {probe.sentence!a}")
         polarity = OPPOSITE.get(probe.target.polarity or "") or rng.choice(sorted(OPPOSITE))
         count = self.options.added_aspects or rng.randint(1, 3)
-        given = [clause for clause in self._topics if clause.polarity == polarity]
-        offered = chain(rng.sample(given, len(given)), self._clauses(probe, polarity, rng))
+        given = self._topics.get(polarity, [])
+        offered = chain(rng.sample(given, len(given)), self._clauses(original, polarity, rng))
         clauses = on_new_topics(probe.sentence, offered, count)
         if len(clauses) < (self.options.added_aspects or 1):
             raise Unsound("Too few clauses were found on aspects that the sentence lacks.")
-        return with_clauses(probe, clauses)
+        return with_clauses(probe, clauses, polarity)
 
     def _reversed(self, probe: Probe, aspect: Aspect) -> Probe:
         """Return the first reversal of the aspect that passes the checks."""
@@ -145,7 +142,7 @@ class ProbeMaker(ABC):
 class WrittenProbes(ProbeMaker):
     def __init__(self, options: ProbeOptions, device: str) -> None:
         super().__init__(options, device)
-        self.writer = load_writer(options.writer, device)
+        self.writer = load_writer(options.writer or "", device)
 
     def probe_all(self, originals: Sequence[Probe]) -> Iterator[ProbeSet]:
         self.writer.announce(3 * len(originals))
@@ -154,18 +151,18 @@ class WrittenProbes(ProbeMaker):
 
     def _reversals(self, probe: Probe, aspect: Aspect) -> Iterator[list[Edit]]:
         term, wanted = aspect.span.of(probe.sentence), OPPOSITE[aspect.polarity or ""]
+        with suppress(Unsound):
+            if self.options.check:  # The rules reverse few opinions, but those more soundly.
+                yield reversal_by_rule(probe, aspect)
         for draft in self._drafts(WritingRequest("reversal", probe.sentence, term, wanted)):
             # A tokenizer loses line breaks and double spaces, which is no change by the writer.
             edits = edits_between(probe.sentence, draft)
             yield [edit for edit in edits if (edit.old + edit.new).strip()]
-        if self.options.check:  # Unchecked, a draft by rule is too often wrong.
-            with suppress(Unsound):
-                yield _reversal_by_rule(probe, aspect)
 
-    def _clauses(self, probe: Probe, polarity: str, rng: random.Random) -> Iterator[Clause]:
-        drafts = self._drafts(WritingRequest("clauses", probe.sentence, probe.term, polarity))
-        clauses = (clause for draft in drafts for clause in clauses_in_draft(draft, polarity))
-        yield from self.checks.sound_clauses(probe.sentence, list(dict.fromkeys(clauses)))
+    def _clauses(self, original: Probe, polarity: str, rng: random.Random) -> Iterator[Phrase]:
+        drafts = self._drafts(WritingRequest("clauses", original.sentence, original.term, polarity))
+        clauses = list(dict.fromkeys(chain.from_iterable(map(clauses_in_draft, drafts))))
+        yield from self.checks.sound_clauses(original.sentence, clauses, polarity)
 
     def _drafts(self, request: WritingRequest) -> list[str]:
         try:
@@ -178,35 +175,30 @@ class WrittenProbes(ProbeMaker):
 
 
 class RuleProbes(ProbeMaker):
-    """The paper's generator. `known` has the sentences that AddDiff draws on."""
+    """The rules of the paper, and ours. AddDiff also draws on the `known` sentences."""
 
     def __init__(
         self, options: ProbeOptions, device: str, known: Mapping[str, Sequence[Aspect]]
     ) -> None:
         super().__init__(options, device)
-        self._mined = MinedClauses(known, options.similarity_model, device)
+        embed = LazyEmbedder(options.similarity_model, device)
+        self._book = build_phrase_book(known, embed, options.domain)
 
     def _reversals(self, probe: Probe, aspect: Aspect) -> Iterator[list[Edit]]:
-        yield _reversal_by_rule(probe, aspect)
+        yield reversal_by_rule(probe, aspect)
 
     def _intensified(self, probe: Probe, aspect: Aspect) -> Probe:
-        edits = intensify_opinions(Tokens.of(probe.sentence), aspect.opinion_spans)
+        tokens = Tokens.of(probe.sentence)
+        edits = intensify_opinions(tokens, aspect.opinion_spans, aspect.polarity or "")
         return _edited(probe, probe.aspects, edits) if edits else probe
 
-    def _clauses(self, probe: Probe, polarity: str, rng: random.Random) -> Iterator[Clause]:
-        near = self._mined.near(probe.sentence, polarity)
-        return iter(rng.sample(near, len(near)))
+    def _clauses(self, original: Probe, polarity: str, rng: random.Random) -> Iterator[Phrase]:
+        return iter(self._book.draw(original.sentence, original.term, polarity, MOST_ADDED, rng))
 
 
 def _require_polar(target: Aspect) -> None:
     if target.polarity not in OPPOSITE:
         raise Unsound("A neutral target has no opposite.")
-
-
-def _reversal_by_rule(probe: Probe, aspect: Aspect) -> list[Edit]:
-    tokens = Tokens.of(probe.sentence)
-    edits = reverse_opinions(tokens, aspect.opinion_spans, aspect.polarity or "")
-    return sorted([*edits, *fix_conjunctions(tokens, probe.aspects, aspect, edits)])
 
 
 def _with_reversal(probe: Probe, aspect: Aspect, edits: Sequence[Edit]) -> tuple[Probe, Aspect]:
@@ -217,13 +209,21 @@ def _with_reversal(probe: Probe, aspect: Aspect, edits: Sequence[Edit]) -> tuple
     opinions = (span for other in apart for span in other.opinion_spans)
     if any(touches(edits, span) for span in (aspect.span, *opinions)):
         raise Unsound(_REACHES_FURTHER)
-    # The polarity of an aspect that shared the opinion is no longer known.
-    aspects = [a if a in apart else replace(a, polarity=None) for a in probe.aspects]
+    aspects = [a if a in apart else _once_shared(a, aspect, edits) for a in probe.aspects]
     changed, start = _edited(probe, aspects, edits), moved(aspect.start, edits)
     end = start + aspect.end - aspect.start
     flipped = Aspect(start, end, OPPOSITE[aspect.polarity or ""], _new_opinions(edits))
     target, *others = (flipped if a.span == flipped.span else a for a in changed.aspects)
     return replace(changed, target=target, others=tuple(others)), flipped
+
+
+def _once_shared(other: Aspect, flipped: Aspect, edits: Sequence[Edit]) -> Aspect:
+    """Return an aspect that shared the reversed opinion: reversed too, or of unknown polarity."""
+    is_whole = set(other.opinion_spans) <= set(flipped.opinion_spans)
+    is_swapped = all(touches(edits, span) for span in other.opinion_spans)
+    is_split = any("but" in words(edit.new) for edit in edits)
+    follows = is_whole and is_swapped and not is_split and other.polarity == flipped.polarity
+    return replace(other, polarity=OPPOSITE.get(other.polarity or "") if follows else None)
 
 
 def _new_opinions(edits: Sequence[Edit]) -> tuple[Span, ...]:

@@ -18,6 +18,7 @@ from core.probe.generation import corrected_aspects, reworded
 from core.probe.probes import MOST_ADDED, STRATEGIES, ProbeOptions
 from core.probe.reading import read_targets
 from core.probe.report import build_report, corrected_probe
+from core.probe.topics import DOMAINS
 from core.report.document import Report
 from core.report.markup import NOTHING, draw_line
 from core.report.probes import STRATEGY_NAMES, Verdicts, probe_report, strategy_title, unit_report
@@ -54,7 +55,7 @@ def build() -> Choices:
         _add_whole_file(controls)
     with gr.Accordion("Leaderboard on the ARTS test sets", open=False):
         html_view(draw_leaderboard(), elem_id="leaderboard")
-    chosen = {"models": controls.models, "combined": controls.combined}
+    chosen = {"models": controls.models, "combined": controls.combined, "domain": controls.domain}
     return Choices(chosen, {"models": hosting.ASPECT_MODELS})
 
 
@@ -94,8 +95,8 @@ class ProbeControls:
 
     @property
     def settings(self) -> set[Any]:
-        variations = (self.added, self.combined, self.seed, self.writer, self.topics, self.check)
-        return {self.models, self.prompt, *variations}
+        variations = (self.added, self.combined, self.seed, self.domain, self.topics, self.check)
+        return {self.models, self.prompt, self.writer, *variations}
 
     def model_names(self, values: Values) -> list[str]:
         if not (names := hosting.ASPECT_MODELS.allowed(values[self.models], hosting.MOST_MODELS)):
@@ -103,12 +104,13 @@ class ProbeControls:
         return names
 
     def options(self, values: Values) -> ProbeOptions:
+        writer = "".join(hosting.PROBE_WRITERS.allowed([values[self.writer]]))
         return ProbeOptions(
             added_aspects=int(values[self.added] or 0) or None,
             combined=bool(values[self.combined]),
             seed=int(values[self.seed] or 0),
-            writer="".join(hosting.PROBE_WRITERS.allowed([values[self.writer]]))
-            or ProbeOptions.writer,
+            domain=values[self.domain] or "auto",
+            writer=None if writer in ("", hosting.RULES) else writer,
             topics=values[self.topics] or None,
             check=bool(values[self.check]),
         )
@@ -165,8 +167,13 @@ class ProbeControls:
         with gr.Accordion("Variations", open=False):
             self.added = gr.Slider(0, MOST_ADDED, 0, step=1, label="Aspects to add (0: 1 to 3)")
             self.combined = gr.Checkbox(label="Also combine the three strategies")
+            self.domain = gr.Dropdown(
+                [("Guess it for each sentence", "auto"), *((d.title(), d) for d in DOMAINS)],
+                value="auto",
+                label="Domain of the added aspects",
+            )
             self.writer = gr.Dropdown(
-                value=ProbeOptions.writer,
+                value=hosting.RULES,
                 label="Writer of the probes",
                 elem_id="probe-writer",
                 **hosting.PROBE_WRITERS.dropdown(),
@@ -176,7 +183,7 @@ class ProbeControls:
                 height=130,
                 elem_id="probe-topics",
             )
-            self.check = gr.Checkbox(True, label="Keep only probes that pass the checks")
+            self.check = gr.Checkbox(True, label="Keep only reversals that pass the checks")
             self.seed = gr.Number(0, label="Seed", minimum=0, precision=0)
         self.run = gr.Button("Probe", variant="primary")
 

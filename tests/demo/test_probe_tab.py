@@ -47,12 +47,12 @@ def test_a_newcomer_probes_picks_corrects_and_edits(page, tab, write_rows):
     topics = [{"term": "lens", "positive": "the lens is sharp", "negative": "the lens is dim"}]
     page.locator("#probe-topics input[type=file]").set_input_files(write_rows(topics))
     expect(page.locator("#probe-topics .file-preview")).to_be_visible()
-    pick(page, "Writer of the probes", "The paper's rules")
-    page.get_by_label("Keep only probes").uncheck()
+    pick(page, "Domain of the added aspects", "Hotel")
+    page.get_by_label("Keep only reversals").uncheck()
     press(page, "Probe")
     expect(tab.unit).to_contain_text("but the lens is dim")
     signature = downloaded_csv(page, "probes")[0]["signature"]
-    assert "writer:rules" in signature and "check:False" in signature
+    assert "domain:hotel" in signature and "check:False" in signature
     page.locator("#probe-sentence textarea").fill("Another sentence.")
     expect(tab.rows.first).to_be_hidden()
     expect(page.locator("#probe-target")).to_be_hidden()
@@ -76,8 +76,8 @@ def test_the_opening_example_is_edited_on_a_phone_and_a_bad_row_is_named(
     expect(tab.rows.nth(1)).to_contain_text("✓ negative")
 
     unfold(page, "Variations")
-    pick(page, "Writer of the probes", "The paper's rules")
-    page.get_by_label("Keep only probes").uncheck()
+    pick(page, "Domain of the added aspects", "Restaurant")
+    page.get_by_label("Keep only reversals").uncheck()
     unfold(page, "Probe a whole file")
     row = {"sentence": "The soup is good.", "term": "soup", "polarity": "pos", "opinion": "good"}
     path = write_rows([row, row, {**row, "term": "pie"}])

@@ -30,8 +30,6 @@ REMOVED = (
     "SummaryOptions.signature",
     "Scores.against",
     "--mams",
-    "--domain",
-    "ProbeOptions.domain",
     "AspectModel.stream",
 )
 # The manual says to get these from a function, so only their attributes are promised.
@@ -71,8 +69,6 @@ def test_public_names_take_the_same_arguments(release):
             continue
         now = {parameter[0]: parameter for parameter in today[name]}
         for position, (word, kind, default) in enumerate(parameters):
-            if f"{name}.{word}" in REMOVED:
-                continue
             default = NEW_DEFAULTS.get(default, default)
             assert now[word][1] == kind, (name, word)
             assert default in ("required", now[word][2]) or word in SHIPPED_DEFAULTS, (name, word)

@@ -11,7 +11,7 @@ from core.data.table import draw
 from core.errors import InputError
 from core.probe.aspects import OPPOSITE, Aspect
 from core.probe.generation import completed_aspects, original_of, probe_maker
-from core.probe.probes import RULES, Probe, ProbeOptions, carried_over
+from core.probe.probes import Probe, ProbeOptions, carried_over
 from core.probe.reading import Target, aspects_by_sentence, read_targets
 from core.probe.rules.negation import is_negator
 from core.probe.rules.scope import share_an_opinion
@@ -154,9 +154,7 @@ def _probes(
     sentences: Sentences, settings: AspectSettings, device: str
 ) -> Iterator[tuple[Probe, Probe]]:
     """Yield originals with their probes. A writer or a check would take longer than training."""
-    options = ProbeOptions(
-        tagger=settings.tagger, seed=settings.seed, combined=True, writer=RULES, check=False
-    )
+    options = ProbeOptions(tagger=settings.tagger, seed=settings.seed, combined=True, check=False)
     known = completed_aspects(sentences, options.tagger, device)
     originals = [original_of(s, a.span, known[s]) for s, given in sentences.items() for a in given]
     sets = probe_maker(known, options, device).probe_all(originals)

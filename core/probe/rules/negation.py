@@ -20,7 +20,8 @@ _BETWEEN = DEGREE_WORDS | COPULAS | {"a", "an", "the", "too", "that", "as", "all
 _BETWEEN |= {"even", "much", "overly", "exactly", "any", "most", "my"}
 _NEED_A_NEGATOR = word_set("ever even either anymore anything anywhere yet nor much")
 _GO_WITH_THE_NEGATOR = word_set("at all that too so overly exactly")
-_SUBJECTS = ("i", "we", "you", "they", "it", "he", "she")
+_IDIOMS = ("beat", "wrong", "enough", "wait", "better", "happier", "more", "only", "believe", "go")
+SUBJECTS = ("i", "we", "you", "they", "it", "he", "she")
 
 
 def is_negator(token: str) -> bool:
@@ -49,7 +50,13 @@ def find_negator(tokens: Tokens, first: int, last: int) -> int | None:
 def remove_negator(tokens: Tokens, negator: int, last: int) -> list[Edit]:
     """Return edits that undo a negation. `last` is the index of the opinion's last word."""
     token, rest = tokens[negator], range(negator + 1, tokens.clause(last).stop)
-    if token in _HALF_NEGATORS or any(tokens[i] in _NEED_A_NEGATOR for i in rest):
+    if token in _HALF_NEGATORS or any(tokens[i] in _IDIOMS for i in range(negator, last + 1)):
+        raise Unsound("The negation is part of an idiom.")
+    stranded = tokens.is_break(negator + 1) or tokens[negator + 1] == "being"
+    stranded |= token in ("no", "nothing") and tokens[negator - 1] in ("almost", "virtually")
+    stranded |= token == "nothing" and tokens[negator + 1] in ("like", "but", "short")
+    stranded |= token == "without" and tokens[negator + 1].endswith("ing")
+    if stranded or any(tokens[i] in _NEED_A_NEGATOR for i in rest):
         raise Unsound("The sentence would not be English without its negation.")
     first, kept = negator, _PLAIN.get(token, "")
     if match := _CONTRACTION.fullmatch(token):
@@ -81,7 +88,7 @@ def is_finite_verb(tokens: Tokens, index: int) -> bool:
     before = tokens[start - 2 if tokens[start - 1] in ("also", "still", "actually") else start - 1]
     if not tokens.can_be(index, "v") or is_copula(before):
         return False
-    if before in _SUBJECTS or _is_auxiliary(before):
+    if before in SUBJECTS or _is_auxiliary(before):
         return True
     tag = tokens.tag(index)
     if not tag or tag.part != "v" or tag.ending == "ing" or is_copula(tokens[index + 1]):

@@ -1,8 +1,10 @@
-"""Opinion words, with their polarities and opposites."""
+"""Opinion words and set phrases, with their polarities and opposites."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from core.probe.rules.tokens import Tokens
 from core.text.lexicon import load_lexicon, read_word_list
 
 _SIGNS = {"+": "positive", "-": "negative", "0": None}
@@ -15,14 +17,18 @@ class Opinion(NamedTuple):
 
 
 @cache
-def _words() -> dict[str, Opinion]:
-    lines = read_word_list("opinions.tsv").splitlines()
+def _table(name: str, separator: str) -> dict[str, Opinion]:
+    lines = read_word_list(name).splitlines()
     rows = (line.split("\t") for line in lines if not line.startswith("#"))
     return {
-        word: Opinion(_SIGNS[sign], opposite)
-        for sign, opposite, words in rows
-        for word in words.split()
+        entry: Opinion(_SIGNS[sign], opposite)
+        for sign, opposite, entries in rows
+        for entry in entries.split(separator)
     }
+
+
+def _words() -> dict[str, Opinion]:
+    return _table("opinions.tsv", " ")
 
 
 def is_listed(word: str) -> bool:
@@ -50,3 +56,16 @@ def opposite_word(word: str) -> str | None:
         if is_attested and lexicon.are_antonyms(word, other):
             return other
     return None
+
+
+def set_phrases(tokens: Tokens) -> Iterator[tuple[int, int, Opinion]]:
+    """Yield each listed phrase's first token, last token and opinion. The longest match wins."""
+    table, first = _table("opinion_phrases.tsv", "|"), 0
+    longest = max(phrase.count(" ") for phrase in table)
+    while first < len(tokens.lowered):
+        for last in range(min(first + longest, len(tokens.lowered) - 1), first - 1, -1):
+            if opinion := table.get(" ".join(tokens.lowered[first : last + 1])):
+                yield first, last, opinion
+                first = last
+                break
+        first += 1

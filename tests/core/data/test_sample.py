@@ -87,8 +87,7 @@ def test_a_sample_of_probes_keeps_units_whole(run, write_rows, tmp_path):
     dish = {"term": "soup", "polarity": "positive", "opinion": "good"}
     source = write_rows([{"sentence": f"The soup on day {n} was good.", **dish} for n in range(9)])
     out = tmp_path / "probes.jsonl"
-    flags = ["--sample=6", "--writer=rules", "--no-check"]
-    assert run(main, "probe", "generate", source, *flags, "--out", out).status == 0
+    assert run(main, "probe", "generate", source, "--sample=6", "--out", out).status == 0
     probes = [{**row, "guess": "positive"} for row in read_journal(out)]
     assert len({row["source_id"] for row in probes}) == 6 < len(probes)
     done = run(

@@ -13,7 +13,6 @@ from demo.cli import main
 from tests import tiny_models
 
 SENTENCE = "The staff was nice but the soup was bad."
-RULES = {"writer": "rules", "check": False}
 ROWS = [
     {"sentence": SENTENCE, "term": "staff", "polarity": "positive", "opinion": "nice"},
     {"sentence": SENTENCE, "term": "soup", "polarity": "NEG", "opinion": "bad"},
@@ -93,7 +92,7 @@ def test_numbered_polarities_need_a_mapping_unless_signed(write_rows):
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xlsx"])
 def test_an_oracle_passes_all_and_a_blind_model_fails(write_rows, tmp_path, suffix):
     out = tmp_path / f"probes{suffix}"
-    rows = core.generate_probes(write_rows(ROWS), out, options=core.ProbeOptions(**RULES))
+    rows = core.generate_probes(write_rows(ROWS), out)
     truth = {(row["sentence"], row["from"], row["to"]): row["polarity"] for row in rows}
     assert all(row["sentence"][row["from"] : row["to"]] == row["term"] for row in rows)
     oracle = core.score_probes(out, model=lambda questions: [truth[q] for q in questions])
@@ -159,9 +158,7 @@ def test_models_of_pairs_and_of_entailment(berts, tmp_path):
 def test_the_commands_chain_keep_bad_rows_and_resume(run, berts, write_rows, tmp_path):
     source = write_rows([*ROWS, {**ROWS[2], "term": "pie"}])
     probes, scored = tmp_path / "probes.jsonl", tmp_path / "scored.jsonl"
-    topic = {"term": "cup", "positive": "the cup is fine", "negative": "the cup is dirty"}
-    rules = ("--writer=rules", "--topics", write_rows([topic], "topics.jsonl"))
-    made = run(main, "probe", "generate", source, *rules, "--out", probes, "--json")
+    made = run(main, "probe", "generate", source, "--out", probes, "--json")
     counts = json.loads(made.out)
     assert [counts[name] for name in ("original", "revtgt", "adddiff", "invalid")] == [3, 3, 3, 1]
     assert "Row 4" in made.err
@@ -177,9 +174,7 @@ def test_the_commands_chain_keep_bad_rows_and_resume(run, berts, write_rows, tmp
 
 def test_an_interrupted_generation_keeps_the_taggers_work(write_rows, tmp_path, monkeypatch):
     kind = transformers.AutoModelForTokenClassification
-    options = core.ProbeOptions(
-        tagger=tiny_models.save_bert(tmp_path / "tagger", kind, TAGS), **RULES
-    )
+    options = core.ProbeOptions(tagger=tiny_models.save_bert(tmp_path / "tagger", kind, TAGS))
     source = write_rows([{"sentence": f"good film {n}", "term": "film"} for n in range(5)])
     expected, out = core.generate_probes(source, options=options), tmp_path / "probes.csv"
     tagged, complete = [], Tagger.complete

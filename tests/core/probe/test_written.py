@@ -8,6 +8,7 @@ import transformers
 import core
 from core.models.language_model import RequestFailed
 from core.probe import checks
+from core.probe.clauses import clauses_in_draft
 from core.probe.strategies import WrittenProbes
 from core.text.edits import apply_edits
 from core.text.spans import words
@@ -101,11 +102,13 @@ def test_a_reason_that_still_fits_the_old_opinion_drops_a_reversal(written, unde
     monkeypatch.setattr(checks.ProbeChecks, "_margins", margins)
     monkeypatch.setattr(checks, "_LARGEST_LOSS", 1e9)
     assert "revtgt" in written(sound_writer, "The tea is good.", TEA, (), **undecided)[0]
-    _, skipped = probes("The tea is good, so we had more.", TEA, (), writer="openai:m", **undecided)
+    sentence = "We came for more, since the tea is good."
+    tea = core.Aspect(28, 31, "positive", ())
+    _, skipped = probes(sentence, tea, (), writer="openai:m", **undecided)
     assert skipped["revtgt"] == checks.UNSURE
 
 
-def test_the_likeliest_clause_is_added_and_the_rules_stand_in_for_a_lost_reversal(
+def test_the_likeliest_clause_is_added_and_the_rules_give_the_first_draft_of_a_reversal(
     written, undecided, monkeypatch
 ):
     def log_probs(_, texts):
@@ -175,6 +178,31 @@ def test_an_outage_ends_the_run_and_the_same_call_resumes_it(serve, tmp_path):
     assert [path.name for path in tmp_path.glob("out*")] == ["out.jsonl"]
 
 
+def test_only_the_clauses_of_a_draft_that_mark_one_term_are_read():
+    faulty = "no term; [a] or [b]; the [] is bad; the [cap] is thin and thin"
+    found = clauses_in_draft(f"the [lid] leaks; {faulty}; it lacks a [ carry case ].")
+    assert [(c.text, c.term.of(c.text)) for c in found] == [
+        ("the lid leaks", "lid"),
+        ("it lacks a carry case", "carry case"),
+    ]
+
+
+def test_a_dropped_remark_does_not_make_a_probe_seem_fluent(undecided, monkeypatch):
+    read = []
+    monkeypatch.setattr(checks.ProbeChecks, "_margins", lambda _, texts, *__: [9.0] * len(texts))
+    monkeypatch.setattr(checks.ProbeChecks, "_log_probs", lambda _, ts: read.extend(ts) or [0, 0])
+    probes("The tea is good, and we had more.", TEA, (), domain="general", **undecided)
+    assert read == ["The tea is good.", "The tea is bad."]
+
+
+@pytest.mark.real_model
+def test_the_real_checks_keep_a_sound_reversal_and_drop_one_that_reverses_nothing():
+    assert probes()[0]["revtgt"].sentence == "The tea is bad but the cake is fresh."
+    sentence = "These are my third pair of boots."
+    skipped = probes(sentence, core.Aspect(27, 32, "positive", ((10, 26),)), ())[1]
+    assert skipped["revtgt"] == checks.UNSURE
+
+
 def test_a_classifier_cannot_write(berts):
     with pytest.raises(core.InputError, match="cannot write"):
         probes(writer=berts["victim"])
@@ -189,23 +217,19 @@ def test_scoring_the_model_that_checked_the_probes_warns(berts, caplog):
 
 
 @pytest.mark.real_model
-def test_a_plain_sentence_is_enough_and_the_shipped_models_differ():
+def test_our_writer_gives_each_kind_of_probe():
     sentence = "The risotto was creamy and the waiter was attentive."
-    assert [a.span.of(sentence) for a in core.find_aspects(sentence)] == ["risotto", "waiter"]
-    made = core.make_probes(sentence, "risotto").probes
+    made = core.make_probes(sentence, "risotto", core.ProbeOptions(writer="writer")).probes
     assert [probe.strategy for probe in made] == ["original", "revtgt", "revnon", "adddiff"]
     assert "creamy" in made[2].sentence and "attentive" in words(made[1].sentence)
     questions = [(probe.sentence, *probe.target.span) for probe in made]
     assert core.load_aspect_model("robust").predict(questions) == [p.target.polarity for p in made]
-    mixed = "The staff was nice but the service was bad"
-    both = core.load_aspect_model("sentence-only").predict([(mixed, 4, 9), (mixed, 27, 34)])
-    assert both[0] == both[1]
 
 
 @pytest.mark.real_model
 def test_an_opinion_that_a_fact_implies_is_reversed_in_its_own_clause_or_not_at_all():
     sentence = "We queued forty minutes for a seat and the pasta was overcooked."
-    made, _ = probes(sentence, core.Aspect(30, 34, "negative"), ())
+    made, _ = probes(sentence, core.Aspect(30, 34, "negative"), (), writer="writer")
     assert all(
         "the pasta was overcooked" in made[name].sentence for name in made.keys() - {"revnon"}
     )
