@@ -13,7 +13,7 @@ from core.text.edits import apply_edits
 from core.text.spans import Span
 
 # Chosen on model-labelled reversals of development sentences.
-_LARGEST_LOSS = 10.0  # in log-probability; even a sound reversal is rarer than its original
+_LARGEST_LOSS = 12.0  # in log-probability; even a sound reversal is rarer than its original
 _LEAST_MARGIN, _LEAST_IN_A_PART = 4.5, -3.0  # in log-odds
 _SHORT_SENTENCE = 22  # words; each further one may hang on the old opinion, so adds margin
 _LEAST_LIKELIHOOD = -4.0  # of an added clause, in log-probability a word

@@ -44,8 +44,12 @@ def with_own_opinions(tokens: Tokens, aspects: Sequence[Aspect]) -> list[Aspect]
 
     def is_foreign(opinion: Span, aspect: Aspect) -> bool:
         clause = _conjunct(tokens, opinion)
+        # Where each side has a verb, "a table and the steak" ends one clause and opens another.
+        sides = (clause, _conjunct(tokens, aspect.span))
+        are_clauses = all(_has_verb(tokens, tokens.indices(side)) for side in sides)
         return not clause.overlaps(aspect.span) and any(
-            clause.overlaps(other.span) and not _are_listed(tokens, aspect.span, other.span)
+            clause.overlaps(other.span)
+            and (are_clauses or not _are_listed(tokens, aspect.span, other.span))
             for other in aspects
             if any(map(opinion.overlaps, other.opinion_spans))
         )

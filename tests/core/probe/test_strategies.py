@@ -311,6 +311,13 @@ def test_an_opinion_that_the_tagger_gives_to_two_clauses_stays_with_its_own():
     assert "No opinion" in probes(sentence, "battery + great", "camera + great")[1]["revtgt"]
 
 
+def test_an_opinion_in_the_next_clause_is_not_taken_for_the_targets():
+    sentence = "We queued an hour for a seat and the pasta was overcooked."
+    assert "No opinion" in probes(sentence, "seat - overcooked", "pasta - overcooked")[1]["revtgt"]
+    made, _ = probes("The seat and the pasta were bad.", "seat - bad", "pasta - bad")
+    assert made["revtgt"].sentence == "The seat and the pasta were good."
+
+
 def test_the_whole_product_is_not_reversed_against_its_parts():
     aspects = ("product + Good", "seasonings + great")
     assert "parts" in probes("Good product, great seasonings.", *aspects)[1]["revtgt"]
