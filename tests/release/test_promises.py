@@ -17,7 +17,6 @@ from training.cli import main as train
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/interface.json"))
 # What a default chooses may improve, as long as the argument stays optional.
 SHIPPED_DEFAULTS = ("faithfulness_model", "--faithfulness-model", "batch_size", "--batch-size")
-SHIPPED_DEFAULTS += ("writer", "--writer")
 # CHANGELOG.md gives the upgrade step for each of these.
 NEW_DEFAULTS = {
     "guarded": "everyday",
