@@ -20,6 +20,7 @@ def main() -> None:
     parser.add_argument("results", nargs="+", type=Path, help="what `summlab attack` wrote")
     parser.add_argument("--pairs", type=Path, default=Path("runs/attacks/pairs.jsonl"))
     parser.add_argument("--labels", type=Path, help="JSON lines of id and valid")
+    parser.add_argument("--name", default="attack_validity", help="of the figures' file")
     parser.add_argument("--sample", type=int, default=50, help="successes of each file")
     arguments = parser.parse_args()
     chance, drawn = random.Random(0), []
@@ -46,7 +47,7 @@ def main() -> None:
         }
         for group, found in sorted(verdicts.items())
     }
-    save_report("attack_validity", figures)
+    save_report(arguments.name, figures)
 
 
 if __name__ == "__main__":

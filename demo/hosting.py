@@ -12,7 +12,7 @@ import core
 from core.data.table import Table
 from core.errors import InputError
 from core.metrics.registry import ScoreOptions
-from core.models.names import DOMAIN_MODELS, SHIPPED, invention_rate, resolve
+from core.models.names import DOMAIN_MODELS, SHIPPED, resolve
 from core.models.writer import DEFAULT_WRITER
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
@@ -138,11 +138,9 @@ def check_table(table: Table) -> None:
     )
 
 
-_DOMAIN_TITLES = {
-    name: f"{title} (often invents: {invention_rate(name)} doubted)"
-    for name, title in DOMAIN_MODELS.items()
-}
-SUMMARIZERS = ModelMenu({**SHIPPED["summarizer"], **_DOMAIN_TITLES}, "SUMMLAB_SUMMARIZERS")
+# The domain adapters' drafts often invent, so they are only for those who ask for them by name.
+_SUMMARIZERS = {n: title for n, title in SHIPPED["summarizer"].items() if n not in DOMAIN_MODELS}
+SUMMARIZERS = ModelMenu(_SUMMARIZERS, "SUMMLAB_SUMMARIZERS")
 
 CHECKERS = ModelMenu({ScoreOptions.faithfulness_model: "Our checker"}, "SUMMLAB_CHECKERS")
 JUDGES = ModelMenu({}, "SUMMLAB_JUDGES")

@@ -1,6 +1,5 @@
 """The one resolver of model names: what kind of model a name stands for, and where it is."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -217,10 +216,3 @@ def weights_of(model: ModelName, *roles: str) -> str:
 
 def model_title(name: str) -> str:
     return SHIPPED["summarizer"].get(name, name)
-
-
-def invention_rate(name: str) -> str:
-    """Return how often a domain adapter was measured to invent, as in "19 of 30"."""
-    results = resources.files("assets") / "results" / "domain_faithfulness.json"
-    share = json.loads(results.read_bytes())[name]
-    return f"{round(share['mean'] * share['n'] / 100)} of {share['n']}"

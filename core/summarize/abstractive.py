@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from core.errors import InputError, ModelError
@@ -14,7 +13,7 @@ from core.faithfulness.facts import known_forms
 from core.metrics.registry import ScoreOptions
 from core.models.batching import in_flight
 from core.models.hardware import choose_hardware
-from core.models.names import DOMAIN_MODELS, SHIPPED_FOLDER, ModelRef, invention_rate, resolve
+from core.models.names import ModelRef, resolve
 from core.models.prompts import SUMMARIZE, Prompt
 from core.models.seq2seq.model import Seq2Seq, load_model
 from core.models.seq2seq.rules import SearchRules
@@ -61,13 +60,6 @@ class AbstractiveSummarizer(Summarizer):
             if self.model.capacity < _SHORTEST_DOCUMENT:
                 raise InputError(f"The prompt leaves no room for the text in {self.name}'s window.")
         self._precision = precision
-        self._remarks: tuple[str, ...] = ()
-        shipped = Path(ref.location)
-        if shipped.parent == SHIPPED_FOLDER and shipped.name in DOMAIN_MODELS:
-            self._remarks = (
-                f"This model often invents: the check doubted {invention_rate(shipped.name)} of "
-                "its summaries in its own domain.",
-            )
 
     def signature(self, options: SummaryOptions) -> Signature:
         rules, hardware, checker = self.rules(options), self.model.hardware, self._checker(options)
@@ -170,7 +162,7 @@ class AbstractiveSummarizer(Summarizer):
         chosen = self._choose(
             self._drafts([search], is_shown)[0], document, search, options, checker
         )
-        remarks = (*self._remarks, *chosen.pop("remarks", ()))
+        remarks = tuple(chosen.pop("remarks", ()))
         if (options.min_tokens or 0) > (lowered := len(tokens) // _SHORTEST_COMPRESSION):
             remarks += (f"The text is short, so the minimum length is {lowered} tokens here.",)
         return replace(summary, **chosen, remarks=remarks)

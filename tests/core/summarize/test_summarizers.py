@@ -178,7 +178,7 @@ def test_simmcs_is_an_adapter_on_barts_own_weights():
 def test_each_domain_adapter_writes_at_its_own_length():
     document = EXAMPLES[0]["document"]
     summaries = {name: core.load_summarizer(name).summarize(document) for name in DOMAIN_MODELS}
-    assert all("often invents" in summary.notes[0] for summary in summaries.values())
+    assert all(summary.checked_by == "checker" for summary in summaries.values())
     written = {name: summary.text for name, summary in summaries.items()}
     assert len(set(written.values())) == len(DOMAIN_MODELS)
     assert 5 < len(words(written["simmcs-xsum"])) < len(words(written["simmcs-us-patents"]))
