@@ -117,7 +117,7 @@ def upgrade_revision(stored: str, model: str) -> str:
     if all("." in part for part in stored.split("+")):
         return "+".join(part.partition(".")[2] for part in stored.split("+"))
     try:
-        ref = resolve(model, *SHIPPED)
+        ref = resolve(model, *SHIPPED.keys() - {"writer"})  # In format 1 that was a folder's name.
         if ref.named_kind or not Path(ref.location).is_dir():
             return stored
         from core.models.adapters import find_adapter  # These two import torch.

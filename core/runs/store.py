@@ -29,7 +29,8 @@ class Store:
         """Return the rows that are on disk now."""
         if self.path is None:
             return {}
-        files = sorted(self.path.glob("shard-*.jsonl")) if self.path.is_dir() else [self.path]
+        # Another process may make the folder at any moment, so only a file is read as one.
+        files = [self.path] if self.path.is_file() else sorted(self.path.glob("shard-*.jsonl"))
         return {row.get(self.key_field): row for file in files for row in read_journal(file)}
 
     def put(self, rows: Sequence[ResultRow]) -> None:

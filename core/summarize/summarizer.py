@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from core.models.hardware import Hardware
     from core.models.seq2seq.model import Seq2Seq
 
+_USUAL_BATCH = 4  # documents, for a function and others that have no device of ours
+
 
 @dataclass(frozen=True, kw_only=True)
 class SummaryOptions:
@@ -159,7 +161,7 @@ class Summarizer(ABC):
         check_amounts(batch_size=asked)
         if self.language_model:
             return 1
-        return asked or (self.hardware.batch_rows if self.hardware else 1)
+        return asked or (self.hardware.batch_rows if self.hardware else _USUAL_BATCH)
 
     def for_document(self, document: str) -> "Summarizer":
         """Return the summarizer that writes this document's summary. Only `auto` has several."""

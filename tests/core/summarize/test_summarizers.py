@@ -19,6 +19,12 @@ from tests.tiny_models import EXAMPLES, SENTENCES, WINDOW
 LONG = " ".join(SENTENCES)
 
 
+@pytest.fixture(autouse=True)
+def one_subject(monkeypatch):
+    """LONG joins several articles, but stands here for a long text on one subject."""
+    monkeypatch.setattr("core.summarize.abstractive.main_parts", lambda document: [document])
+
+
 @pytest.fixture
 def bart(tiny):
     return core.load_summarizer(tiny["bart"], precision="fp32")
