@@ -118,7 +118,8 @@ def test_auto_loads_a_model_only_for_a_row_that_needs_it(model, monkeypatch, tmp
 @pytest.mark.real_model
 def test_a_chats_summary_reports_its_outcome():
     summary = core.load_summarizer().summarize(CHAT, UNCHECKED)
-    assert summary.model == "dialogue" and {"lamp", "40"} <= set(words(summary.text))
+    assert summary.model == "dialogue" and {"lamp", "friday"} <= set(words(summary.text))
+    assert "refund" in summary.text and "voucher" not in summary.text
     assert ":" not in summary.text and not {"i", "you", "my"} & set(words(summary.text))
 
 

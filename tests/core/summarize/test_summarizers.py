@@ -185,7 +185,7 @@ def test_each_domain_adapter_writes_at_its_own_length():
     document = EXAMPLES[0]["document"]
     summaries = {name: core.load_summarizer(name).summarize(document) for name in DOMAIN_MODELS}
     assert all(summary.checked_by == "checker" for summary in summaries.values())
-    written = {name: summary.text for name, summary in summaries.items()}
+    written = {name: summary.draft for name, summary in summaries.items()}
     assert len(set(written.values())) == len(DOMAIN_MODELS)
     assert 5 < len(words(written["simmcs-xsum"])) < len(words(written["simmcs-us-patents"]))
 
