@@ -79,7 +79,7 @@ def test_a_button_tries_rewordings_by_the_chosen_writer(page, berts):
     page.locator("#writer input").fill(berts["agrees"])
     page.keyboard.press("Enter")
     press(page, "Try rewordings (slow)")
-    expect(page.locator("#attack .error")).to_contain_text("The writer must be")
+    expect(page.locator("#attack .error")).to_contain_text("cannot write: a writer is")
 
 
 def test_a_rejected_example_leaves_the_findings_and_the_downloads(page, serve, write_rows):
