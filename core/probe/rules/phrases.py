@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from core.probe.aspects import OPPOSITE, Aspect
+from core.probe.clauses import on_new_topics
 from core.probe.rules.scope import WHOLES
 from core.probe.rules.vocabulary import usual_polarity
 from core.probe.topics import (
@@ -52,13 +53,8 @@ class PhraseBook:
         narrowest, *wider = (listed_phrases(domain)[polarity] for domain in domains)
         mined = self.mined.get(sentence, {}).get(polarity, [])
         pools = [[*mined, *narrowest], *wider]
-        mentioned = stems(sentence)
-        drawn: list[Phrase] = []
-        for phrase in chain.from_iterable(rng.sample(pool, len(pool)) for pool in pools):
-            if len(drawn) < count and mentioned.isdisjoint(phrase.topic):
-                drawn.append(phrase)
-                mentioned |= stems(phrase.term.of(phrase.text))
-        return drawn
+        shuffled = chain.from_iterable(rng.sample(pool, len(pool)) for pool in pools)
+        return on_new_topics(sentence, shuffled, count)
 
 
 def _safe_domain(domain: str, term: str) -> str:

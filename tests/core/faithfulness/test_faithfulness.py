@@ -255,25 +255,6 @@ MAILS = (
     "From: Greta Holm\nSubject: Audit\n\nI will send the receipts on Monday.\n\n"
     "From: Yusuf Demir\nSubject: Re: Audit\n\nThanks. I am away until Thursday."
 )
-
-
-@pytest.mark.real_model
-@pytest.mark.parametrize(
-    ("document", "true", "false"),
-    [
-        (CHAT, "Owen will call the florist.", "Piet will call the florist."),
-        (CHAT, "No caterer was picked.", "A caterer was picked."),
-        ("Kim: Shall we?\nLee: We won't decide now.", "Nothing was settled.", "It was settled."),
-        (MAILS, "Greta will send the receipts.", "Yusuf will send the receipts."),
-        (STORY, "Tom Reed drove. He got a fine.", "Ken Ito sang. He was fined for speeding."),
-    ],
-)
-def test_the_real_model_knows_who_said_and_did_what(document, true, false, in_fp32):
-    passed, failed = (core.check_faithfulness(summary, document) for summary in (true, false))
-    assert (passed.any_unsupported, failed.any_unsupported) == (False, True)
-    assert all(sentence.evidence for sentence in passed.sentences)
-
-
 PLAN = "Ruth: When will the export bug go?\nIvo: The fix is planned for version 2.6."
 QUOTE = "Agent: The larger plan would cost you 30 pounds a month.\nClient: I will think it over."
 REPLY = (
@@ -286,11 +267,17 @@ REPLY = (
 @pytest.mark.parametrize(
     ("document", "true", "false"),
     [
+        (CHAT, "Owen will call the florist.", "Piet will call the florist."),
+        (CHAT, "No caterer was picked.", "A caterer was picked."),
+        ("Kim: Shall we?\nLee: We won't decide now.", "Nothing was settled.", "It was settled."),
+        (MAILS, "Greta will send the receipts.", "Yusuf will send the receipts."),
+        (STORY, "Tom Reed drove. He got a fine.", "Ken Ito sang. He was fined for speeding."),
         (PLAN, "A fix is planned for version 2.6.", "The export bug was fixed in version 2.6."),
         (QUOTE, "The larger plan costs 30 pounds.", "The client moved to the larger plan."),
         (REPLY, "Mona Weiss asks for the spare key.", "Karl Brandt asks for the spare key."),
     ],
 )
-def test_the_real_model_takes_no_plan_for_a_deed(document, true, false, in_fp32):
+def test_the_real_model_knows_who_said_and_did_what(document, true, false, in_fp32):
     passed, failed = (core.check_faithfulness(summary, document) for summary in (true, false))
     assert (passed.any_unsupported, failed.any_unsupported) == (False, True)
+    assert all(sentence.evidence for sentence in passed.sentences)
