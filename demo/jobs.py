@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import gradio as gr
 from huggingface_hub import constants
@@ -195,6 +195,15 @@ def runs_a_model(names: Sequence[str]) -> bool:
     return any(ref.named_kind != "lead" and not ref.is_remote for ref in refs)
 
 
+class JobEvents(NamedTuple):
+    runs: list[Any]  # one for each trigger
+    ends: list[Any]  # those that show a whole result
+
+    @property
+    def all(self) -> list[Any]:
+        return [*self.runs, *self.ends]
+
+
 def connect_job(
     triggers: Sequence[Callable[..., Any]],
     inputs: set[Any],
@@ -205,8 +214,8 @@ def connect_job(
     finish: Callable[[Any, bool], Mapping[Any, Any]],
     stop: Callable[..., Any] | None = None,
     trigger_mode: str = "once",
-) -> list[Any]:
-    """Make each of the `triggers` run a job, and return those events.
+) -> JobEvents:
+    """Make each of the `triggers` run a job.
 
     Args:
         start: Makes the job from the inputs' values, or returns None if there is nothing to do.
@@ -215,38 +224,50 @@ def connect_job(
         stop: The event that stops the job.
         trigger_mode: What Gradio does with a trigger that fires while the job runs.
     """
-    latest = gr.State()
+    running, finished = gr.State(), gr.State()
 
     def handle(values: Mapping[Any, Any]) -> Iterator[Any]:
         with shown_errors():
             if job := start(values):
                 job.made_from = {box._id: v for box, v in values.items() if not box.stateful}
-                yield {latest: job}
-                shown, told, began = None, 0, time.monotonic()
-                for waiting in _noting_problem(job):
-                    for notice in job.notices[told:]:
-                        gr.Info(html.escape(notice, quote=False))
-                        told += 1
-                    cause = WARMING if _PREPARING.is_set() else WAITING
-                    seconds = time.monotonic() - began
-                    job.clock = _clock(job, seconds) if seconds > _PATIENT_SECONDS else ""
-                    drawn = progress(job, cause if waiting else download_status())
-                    yield gr.skip() if drawn == shown else drawn
-                    shown = drawn
-                yield {**finish(job, True), latest: None}
-            yield gr.skip()  # Gradio sends the last update twice, over whatever was typed since
+                yield {running: job}
+                yield from _progress_updates(job, progress)
+            yield {running: None, finished: job or None}
 
-    def keep_partial(job: Job | None) -> Any:
-        return {**finish(job, False), latest: None} if job else gr.skip()
+    def show_whole(job: Job | None) -> Any:
+        with shown_errors():
+            return finish(job, True) if job else gr.skip()
 
-    outputs = [*outputs, latest]
+    def show_partial(job: Job | None) -> Any:
+        return {**finish(job, False), running: None} if job else gr.skip()
+
+    outputs = [*outputs, running]
     options = {**JOB_QUEUE, **QUICK_EVENT, "trigger_mode": trigger_mode}
-    events = [listen(handle, inputs, outputs, **options) for listen in triggers]
-    for event in events:
-        event.failure(keep_partial, latest, outputs, **QUICK_EVENT)
+    runs = [listen(handle, inputs, [*outputs, finished], **options) for listen in triggers]
+    # The result has an event of its own. Gradio sends each update of a stream as a change to the
+    # one before, so a busy browser can lose one, and it repeats the last over what was typed since.
+    options["trigger_mode"] = "always_last"
+    ends = [run.success(show_whole, finished, outputs, **options) for run in runs]
+    for run in runs:
+        run.failure(show_partial, running, outputs, **QUICK_EVENT)
     if stop:
-        stop(None, cancels=events, **QUICK_EVENT).then(keep_partial, latest, outputs, **QUICK_EVENT)
-    return events
+        stop(None, cancels=runs, **QUICK_EVENT).then(show_partial, running, outputs, **QUICK_EVENT)
+    return JobEvents(runs, ends)
+
+
+def _progress_updates(job: Job, progress: Callable[[Any, str], Mapping[Any, Any]]) -> Iterator[Any]:
+    """Run the job, and yield at each heartbeat the updates that show it, if they have changed."""
+    shown, told, began = None, 0, time.monotonic()
+    for waiting in _noting_problem(job):
+        for notice in job.notices[told:]:
+            gr.Info(html.escape(notice, quote=False))
+            told += 1
+        cause = WARMING if _PREPARING.is_set() else WAITING
+        seconds = time.monotonic() - began
+        job.clock = _clock(job, seconds) if seconds > _PATIENT_SECONDS else ""
+        drawn = progress(job, cause if waiting else download_status())
+        yield gr.skip() if drawn == shown else drawn
+        shown = drawn
 
 
 def _clock(job: Job, seconds: float) -> str:

@@ -195,11 +195,11 @@ class Preview:
         )
         # In the browser, so that the next upload cannot be read with this one's choices.
         fill_on(self.upload.clear, self.cleared())
-        self.upload.clear(None, cancels=parsing, **QUICK_EVENT)
+        self.upload.clear(None, cancels=parsing.all, **QUICK_EVENT)
         choices = [menu.input for menu in self._menus] + [box.change for box in others]
         return [
             gr.on(choices, redraw, inputs, self.view, trigger_mode="always_last", **QUICK_EVENT),
-            *(event.success(redraw, inputs, self.view, **QUICK_EVENT) for event in parsing),
+            *(event.success(redraw, inputs, self.view, **QUICK_EVENT) for event in parsing.ends),
         ]
 
     def cleared(self) -> dict[Any, Any]:

@@ -57,7 +57,7 @@ class ResultView:
         self.elem_id, self.stem, self._first = elem_id, stem, first
         self._watched: list[Any] = []
         files = self._files(first) if first else {}
-        # The style hides a disabled button. Gradio can miss a quick change of `visible`.
+        # The style hides a disabled button.
         with gr.Row(elem_classes="downloads", elem_id=f"{elem_id}-downloads"):
             self.buttons = {
                 name: gr.DownloadButton(

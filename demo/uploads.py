@@ -16,7 +16,7 @@ from core.runs.corrections import Corrections
 from core.text.labels import parse_label_map
 from demo.hosting import check_table
 from demo.inputs import Values
-from demo.jobs import QUICK_EVENT, Job, connect_job, in_page_words, shown_errors
+from demo.jobs import QUICK_EVENT, Job, JobEvents, connect_job, in_page_words, shown_errors
 from demo.previews import Preview, UploadedFile
 from demo.results import Result, ResultView
 from demo.visits import VISITS, Visit
@@ -100,7 +100,7 @@ class UploadPanel:
         result: Callable[[Any, Corrections], Result],
         inputs: set[Any],
         describe: Callable[[Table, dict[str, Any], Values], str],
-    ) -> list[Any]:
+    ) -> JobEvents:
         """Wire the panel's buttons, and return the events that run its job.
 
         Args:

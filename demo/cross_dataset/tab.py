@@ -185,7 +185,7 @@ class StudyTab:
             finish=finish,
             trigger_mode="always_last",
         )
-        self._leave_on(preview.upload.clear, opening, is_upload=True)
+        self._leave_on(preview.upload.clear, opening.all, is_upload=True)
 
     def _add_run(self) -> None:
         label = "Your data sets: for each, a table of documents and references"
@@ -229,7 +229,7 @@ class StudyTab:
             stop=stop.click,
         )
         for listen in (files.clear, files.delete):
-            self._leave_on(listen, running, is_upload=False)
+            self._leave_on(listen, running.all, is_upload=False)
 
     def _visit(self, job: Job) -> str:
         """Return the text of the visit in which a job was started."""

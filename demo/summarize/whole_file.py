@@ -48,7 +48,7 @@ class WholeFilePanel:
         panel.add_results("batch", "file-summaries")
         boxes = (self.checks, self.judge, self.repeats, self.earlier, self.is_baseline, self.folder)
         events = panel.connect(self._start, _result, {*controls.settings, *boxes}, self._describe)
-        for listen in (earlier_runs.expand, *(event.then for event in events)):
+        for listen in (earlier_runs.expand, *(event.then for event in events.runs)):
             listen(self._offer_runs, panel.visits.box, self.earlier, **QUICK_EVENT)
         inputs = {self.earlier, panel.visits.box, panel.preview.upload}
         opener.click(self._open, inputs, panel.results.outputs, **QUICK_EVENT)

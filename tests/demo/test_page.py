@@ -7,7 +7,15 @@ import pytest
 from playwright.sync_api import expect
 
 from demo.address import Choices
-from tests.demo.browsing import downloaded, needs_browser, overflow, press
+from tests.demo.browsing import (
+    downloaded,
+    downloaded_csv,
+    needs_browser,
+    overflow,
+    pick,
+    press,
+    unfold,
+)
 
 pytestmark = needs_browser
 
@@ -99,3 +107,24 @@ def test_a_second_text_is_there_only_for_a_victim_that_reads_pairs(page):
     second.clear()
     page.locator("#run-attack").click()
     expect(page.locator("#attack .error")).to_contain_text("inference judges a pair")
+
+
+def test_a_result_is_whole_when_its_messages_reach_a_hidden_tab_all_at_once(page, write_rows):
+    page.evaluate("""() => {
+        Object.defineProperty(document, "visibilityState", { value: "hidden" });
+        const fetchNow = window.fetch;
+        window.fetch = async (...request) => {
+            const reply = await fetchNow(...request);
+            return reply.url.includes("queue/data") ? new Response(await reply.text()) : reply;
+        };
+    }""")
+    unfold(page, "A whole file")
+    rows = write_rows([{"text": "A ferry sank.", "mine": "It sank."}])
+    page.locator("#batch-file input[type=file]").set_input_files(rows)
+    expect(page.get_by_text("A ferry sank.").first).to_be_visible()
+    page.locator("#models .remove-all").click()
+    page.get_by_label("Check each sentence").uncheck()
+    pick(page, "Columns of ready-made summaries", "mine")
+    page.keyboard.press("Escape")
+    press(page, "Summarize the file")
+    assert [row["prediction"] for row in downloaded_csv(page, "batch")] == ["It sank."]
