@@ -11,6 +11,8 @@ SAMPLE_BYTES = 1 << 22  # The encoding is found from this much of a file's start
 
 # A few accents say little: "naïve" fits Czech and Latvian too. So the commoner code page leads.
 _PRIORS = {"Windows-1252": 0.02, "Windows-1257": -0.02}
+# These are all but unused, and they outbid Windows-1252 on short texts such as "Straße".
+_RARE_ENCODINGS = ("iso8859-4", "iso8859-13", "mac-iceland", "mac-turkish")
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
@@ -29,7 +31,7 @@ def find_encoding(start: bytes, name: str) -> str:
         start,
         ignore_threshold=True,
         encoding_era=era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC,
-        exclude_encodings=("iso8859-4", "iso8859-13"),
+        exclude_encodings=_RARE_ENCODINGS,
         max_bytes=len(start) + 1,
         prefer_superset=True,
     )

@@ -168,6 +168,7 @@ def test_a_data_set_through_the_datasets_library(tmp_path, monkeypatch, limit):
         ("She was naïve.", "cp1252"),
         ("The naïve café owner paid £4.", "cp1252"),
         ("The piñata broke.", "cp1252"),
+        ("Straße", "cp1252"),
         ("Zażółć gęślą jaźń", "cp1250"),
         ("Teşekkür ederim.", "cp1254"),
         ("Dome nolēma slēgt tiltu uz remontu līdz jūnijam.", "cp1257"),
