@@ -27,6 +27,9 @@ _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _UNMAPPED = re.compile(r"\(cid:\d+\)")
 _BROKEN = re.compile(r"([^\W\d_]+)([-\u2010\xad])$")
 _BULLET = re.compile(r"[•▪◦‣●■]|[-–*] ")
+_NUMBER = re.compile(r"\W*\d[\d\W]*")
+_PROSE_LINE = 5  # words; even a newspaper's column has as many, and a table's seldom does
+_ROW_GAP = 3  # heights of a line; rows that are further apart belong to different tables
 _LONGEST_STAMP = 12  # words
 _FULL_LINE = 7  # words; a heading has fewer
 
@@ -40,6 +43,7 @@ class _Block:
     page: int
     bottom: float  # as shares of the page's height
     top: float
+    is_table: bool = False  # each line is then a row
 
     @property
     def text(self) -> str:
@@ -130,9 +134,13 @@ def _blocks(page: Any, number: int, reading: ReadContext) -> Iterator[_Block]:
         reading.note("skipped the text inside its figures", count=is_skipped)
         return direct + inner if is_mostly_inner else direct
 
-    for box in boxes(page):
+    text_boxes, height = boxes(page), page.height or 1
+    tables = {cell: rows for rows in _tables(text_boxes) for row in rows for cell in row}
+    for box in text_boxes:
         groups: list[tuple[int, list[Any]]] = []
         for line in box:
+            if line in tables:
+                continue
             # A stamp that runs up the margin comes out a letter a line.
             letters = [item for item in line if isinstance(item, LTChar) and item.upright]
             if letters and line.get_text().strip():
@@ -142,8 +150,52 @@ def _blocks(page: Any, number: int, reading: ReadContext) -> Iterator[_Block]:
                 groups[-1][1].append(line)
         for size, lines in groups:
             texts = tuple(_plain(line.get_text()) for line in lines)
-            height = page.height or 1
             yield _Block(texts, size, number, lines[-1].y0 / height, lines[0].y1 / height)
+        for rows in (tables[line] for line in box if line in tables and tables[line][0][0] is line):
+            bottom, top = rows[-1][0].y0 / height, rows[0][0].y1 / height
+            # No text has this size of type, so no sentence is joined across the table.
+            yield _Block(_row_texts(rows), math.inf, number, bottom, top, is_table=True)
+
+
+def _tables(boxes: Sequence[Any]) -> Iterator[list[list[Any]]]:
+    """Yield the rows of cells of each table of numbers, which pdfminer reads column by column.
+
+    A table without numbers is left alone, since it cannot be told from columns of prose.
+    """
+    cells = [
+        line
+        for box in boxes
+        if len(box) == 1 or len(box.get_text().split()) < _PROSE_LINE * len(box)
+        for line in box
+        if line.get_text().strip()
+    ]
+    runs: list[list[list[Any]]] = []
+    for cell in sorted(cells, key=lambda cell: -cell.y0):
+        drop = runs[-1][-1][0].y0 - cell.y0 if runs else math.inf
+        if drop > _ROW_GAP * cell.height:
+            runs.append([])
+        if drop > cell.height / 3:
+            runs[-1].append([])
+        runs[-1][-1].append(cell)
+    for run in runs:
+        split = [index for index, row in enumerate(run) if len(row) > 1] or [0]
+        rows = [sorted(row, key=lambda cell: cell.x0) for row in run[split[0] : split[-1] + 1]]
+        # A number in the first cell may only count the lines or the clauses.
+        numeric = sum(any(_NUMBER.fullmatch(cell.get_text()) for cell in row[1:]) for row in rows)
+        if numeric >= max(2, len(rows) / 2):
+            yield rows
+
+
+def _row_texts(rows: Sequence[Sequence[Any]]) -> tuple[str, ...]:
+    """Return each row with bars between its cells. A blank cell keeps its place."""
+    columns, texts = max(rows, key=len), []
+    for row in rows:
+        slots = [""] * len(columns)
+        for cell in row:
+            overlaps = [min(cell.x1, column.x1) - max(cell.x0, column.x0) for column in columns]
+            slots[overlaps.index(max(overlaps))] += cell.get_text()
+        texts.append(_plain(" | ".join(slots)).rstrip(" |"))
+    return tuple(texts)
 
 
 def _plain(line: str) -> str:
@@ -190,6 +242,9 @@ def _paragraphs(blocks: Sequence[_Block]) -> str:
     spellings = set(re.findall(r"\w+(?:-\w+)*", " ".join(b.text for b in blocks).casefold()))
     paragraphs: list[tuple[float, list[str]]] = []
     for block in blocks:
+        if block.is_table:
+            paragraphs += [(block.size, [row]) for row in block.lines]
+            continue
         # A footnote or a caption, in smaller type, may stand between a sentence's halves.
         recent = [lines for size, lines in paragraphs[-4:] if size >= block.size]
         sizes = [size for size, _ in paragraphs[-4:] if size >= block.size]

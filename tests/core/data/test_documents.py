@@ -60,6 +60,31 @@ def test_a_pdfs_columns_are_read_one_after_the_other(read):
     assert read("a.pdf", pdf(lines)).split("\n\n") == [" ".join(left), " ".join(right)]
 
 
+@pytest.mark.parametrize("row_height", [12, 20])
+def test_a_pdfs_table_of_numbers_is_read_row_by_row(read, row_height):
+    grid = [["Branch", "Visitors", "Loans"], ["Mill Street", "620", "1,204"], ["Pier", "", "980"]]
+    cells = [
+        (60 + 80 * across, 600 - row_height * down, text)
+        for down, row in enumerate(grid)
+        for across, text in enumerate(row)
+    ]
+    beside = ("The board met in May and was", "glad to hear of all the visits.")
+    page = [*column("Visits rose.", y=625), *cells, *column(*beside, x=380)]
+    paragraphs = read("a.pdf", pdf(page)).split("\n\n")
+    paragraphs.remove(" ".join(beside))
+    assert paragraphs == [
+        "Visits rose.",
+        "Branch | Visitors | Loans",
+        "Mill Street | 620 | 1,204",
+        "Pier | | 980",
+    ]
+
+
+def test_a_pdfs_numbered_lines_are_no_table(read):
+    lines = ("The ferry sails at", "six each day and", "waits at the pier.")
+    assert " ".join(lines) in read("a.pdf", pdf([*column("1", "2", "3", x=20), *column(*lines)]))
+
+
 def test_a_docx_reads_as_word_shows_it(tmp_path):
     document = docx.Document()
     paragraph = document.add_paragraph("The bank will ")
