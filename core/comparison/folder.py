@@ -44,11 +44,10 @@ class ComparisonFolder:
     def summaries(self, system: str, repeat: int) -> Path:
         """Return the file that a system's summaries grow in. Repeats are counted from 0."""
         folder = self.work / f"repeat-{repeat + 1}" if repeat else self.work
-        folder.mkdir(exist_ok=True)
         return folder / self.files[system]
 
     @contextmanager
-    def claimed(self, source: DataSource, overwrite: bool, size: int) -> Iterator[None]:
+    def claimed(self, source: DataSource, overwrite: bool) -> Iterator[None]:
         """Lock the folder, and refuse to replace the input or files that we did not write."""
         if self.path.is_file():
             raise InputError(f"The output {self.path} is a file, and a comparison needs a folder.")
@@ -58,17 +57,15 @@ class ComparisonFolder:
             is_ours = any(self.work.glob(".score*.jsonl"))
             for name in (*self.files.values(), REPORT_FILE, FIGURES_FILE):
                 refuse_to_replace(self.path / name, overwrite or is_ours)
-            self.work.mkdir(exist_ok=True)
-            self.scores.touch()
-            if not overwrite:
-                self._warn_of_narrowing(size)
             yield
 
-    def _warn_of_narrowing(self, size: int) -> None:
-        """Warn if this run replaces a report on more rows or on other systems."""
+    def begin(self, size: int, overwrite: bool) -> None:
+        """Mark the folder as ours, and warn if its report is on more rows or on other systems."""
+        self.work.mkdir(exist_ok=True)
+        self.scores.touch()
         with suppress(OSError, KeyError, TypeError, ValueError):
             old = json.loads((self.path / FIGURES_FILE).read_bytes())
-            if old["n"] > size or old["files"].keys() - self.files.keys():
+            if not overwrite and (old["n"] > size or old["files"].keys() - self.files.keys()):
                 replaced = f"a report on {', '.join(old['files'])}, over {old['n']} rows"
                 log.warning("This replaces %s. The earlier command brings it back.", replaced)
 

@@ -9,6 +9,7 @@ from core.comparison.result import Comparison
 from core.errors import InputError
 from core.runs.corrections import Corrections, CorrectionSource
 from core.runs.review import reviewed_run
+from core.runs.run import OnStart
 from core.runs.store import locked
 
 
@@ -18,6 +19,7 @@ def load_comparison(
     votes: VoteFiles = (),
     corrections: CorrectionSource | None = None,
     baseline: Baseline | None = None,
+    on_start: OnStart | None = None,
 ) -> Comparison:
     """Open what `compare_systems` saved. No model is loaded.
 
@@ -34,11 +36,13 @@ def load_comparison(
     if not is_comparison(path):
         raise InputError(f"{path} holds no finished comparison.")
     run, files = load_run(path)
+    if on_start:
+        on_start(run.basis)
     loaded = None if corrections is None else Corrections(corrections)
-    comparison = Comparison(reviewed_run(replace(run, votes=read_votes(votes, path)), loaded))
+    run = reviewed_run(replace(run, votes=read_votes(votes, path)), loaded)
+    # A baseline can be refused, so it is paired before anything is saved.
+    paired = run if baseline is None else reviewed_run(run, loaded, baseline_run(baseline))
     if votes or loaded is not None:
         with locked(path):
-            ComparisonFolder(path, files).save(comparison)
-    if baseline is None:
-        return comparison
-    return Comparison(reviewed_run(comparison.run, loaded, baseline_run(baseline)))
+            ComparisonFolder(path, files).save(Comparison(run))
+    return Comparison(paired)

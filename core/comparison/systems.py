@@ -150,9 +150,14 @@ def compare_systems(
     )
     with stoppable(should_stop), explained_memory(), ExitStack() as stack:
         if folder:
-            stack.enter_context(folder.claimed(source, overwrite, len(records)))
+            stack.enter_context(folder.claimed(source, overwrite))
         stack.enter_context(review.keeping_answers(folder.answers if folder else None))
         work = Work(scorer, review, folder, overwrite, resume)
+        if folder:
+            if folder.work.is_dir():  # A refusal must leave the earlier work as it is.
+                for system in named:
+                    work.check(system, tasks[system], repeats)
+            folder.begin(len(records), overwrite)
         for system, make_task in tasks.items():
             passes = repeats if system in named else 1
             with closing(work.reviewed_rows(system, make_task, passes)) as rows:

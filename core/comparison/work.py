@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice, zip_longest
 
 from core.comparison.folder import ComparisonFolder
@@ -34,18 +35,25 @@ class Work:
         overwrite: bool,
         resume: bool,
     ) -> None:
-        self.scorer, self.folder, self._flags = scorer, folder, (overwrite, resume)
-        self.review = review
+        self.scorer, self.review, self.folder = scorer, review, folder
+        self._open = partial(ResultFile, overwrite=overwrite, resume=resume, may_replace=True)
         self.rows: dict[str, list[ResultRow]] = {}
         self.failures: dict[str, ModelError] = {}
-        self.files: list[ResultFile] = []
         self._scoring = score_task([], scorer)
-        self._scores = Store(None, KEY_FIELD)
-        if folder:
-            self._scores = file = ResultFile(folder.scores, self._scoring, *self._flags)
-            file.check_settings(may_replace=True)
-            file.check_model(may_replace=True)
-            self.files.append(file)
+        self.files = [self._open(folder.scores, self._scoring)] if folder else []
+        self._scores = self.files[0] if folder else Store(None, KEY_FIELD)
+
+    def check(self, system: str, make_task: MakeTask, repeats: int) -> None:
+        """Raise any InputError that a system would meet, so that it comes before all the work."""
+        with suppress(ModelError):  # The system's own turn reports this, and the others go on.
+            task = make_task()
+            for repeat in range(repeats):
+                self._store(system, task, repeat)
+
+    def _store(self, system: str, task: Task[Record], repeat: int) -> Store:
+        if self.folder and task.model:
+            return self._open(self.folder.summaries(system, repeat), task)
+        return Store(None, KEY_FIELD)
 
     def reviewed_rows(
         self, system: str, make_task: MakeTask, repeats: int
@@ -89,13 +97,8 @@ class Work:
     ) -> Generator[list[tuple[Record, ResultRow]], None, None]:
         """Yield batches of a system's (record, row) pairs, or note its model's failure."""
         try:
-            task, store, rows = make_task(), Store(None, KEY_FIELD), []
-            if self.folder and task.model:
-                path = self.folder.summaries(system, repeat)
-                store = file = ResultFile(path, task, *self._flags)
-                file.check_settings(may_replace=True)
-                file.check_input()
-                file.check_model()
+            task, rows = make_task(), []
+            store = self._store(system, task, repeat)
             with closing(task_rows(task, store)) as made:
                 pairs = zip(task.records, made, strict=True)
                 while batch := list(islice(pairs, task.batch_size)):

@@ -25,16 +25,29 @@ class ResultFile(Store):
     """Stores a task's rows in a .jsonl file, from which any spreadsheet is written at last.
 
     Nothing on disk changes until the first new row, in case the run cannot begin.
+
+    Args:
+        may_replace: Whether rows of other settings are set aside, rather than refused.
+
+    Raises:
+        InputError: The file holds rows that this run may neither keep nor replace.
     """
 
-    def __init__(self, out: Path, task: Task, overwrite: bool, resume: bool) -> None:
+    def __init__(
+        self, out: Path, task: Task, overwrite: bool, resume: bool, may_replace: bool = False
+    ) -> None:
         is_journal = out.suffix.lower() == ".jsonl"
         self.journal = out if is_journal else out.with_name(f"{out.name}.partial.jsonl")
         self.out, self.task, self._overwrite, self._resume = out, task, overwrite, resume
         self._marker, self._has_begun = unfinished_marker(self.journal), False
         self._is_unversioned = bool(task.model and not task.model.has_revision)
-        self._was_mended = False
+        self._stored: list[list[Any]] = []
         super().__init__(self.journal, KEY_FIELD)
+        self._why_stale = self._check_settings(may_replace)
+        if not self._why_stale:
+            self._why_stale = self._check_model(was_mended=self._check_input())
+        if self._why_stale:
+            self.rows, self._stored = {}, []
 
     def read(self) -> dict[Any, ResultRow]:
         stored = []
@@ -51,24 +64,26 @@ class ResultFile(Store):
             return True
         return name not in _JSON_FIELDS and self.task.is_text(name)
 
-    def check_settings(self, may_replace: bool = False) -> None:
-        """Refuse rows that were made with other settings or, if `may_replace`, set them aside."""
+    def _check_settings(self, may_replace: bool) -> str | None:
+        """Refuse rows that were made with other settings, or return why they are stale."""
         # --resume vouches for a function whose file was edited.
         ignored = ["revision"] if self._resume and self._is_unversioned else []
         now = self.task.signature.fields
         changes = (differences(row.get("settings", {}), now, ignored) for row in self.rows.values())
         if not (change := next(filter(None, changes), None)):
-            return
+            return None
         if not (may_replace or (self._is_older and self._marker.exists())):
             raise InputError(
                 f"{self.out} holds rows not made with these settings or this model ({change}): "
                 + _ADVICE
             )
-        self._set_aside(f"The method or its settings have changed ({change})")
+        return f"The method or its settings have changed ({change})"
 
-    def check_input(self) -> None:
-        """Refuse to replace the results of rows that this input lacks."""
-        records, keys = self.task.records, set(map(record_key, self.task.records))
+    def _check_input(self) -> bool:
+        """Refuse to replace the results of other input. Return whether a failed row was mended."""
+        if not (records := self.task.records):  # A cache of scores serves any input.
+            return False
+        keys = set(map(record_key, records))
         others = [key for key, row in self.rows.items() if key not in keys and "error" not in row]
         has_all = all(record.problem or record_key(record) in self.rows for record in records)
         if others and not has_all:
@@ -76,36 +91,39 @@ class ResultFile(Store):
         if others and len(records) != self.task.limit:
             sizes = f"{len(self.rows)} rows, but the input has {len(records)}"
             raise InputError(f"{self.out} holds {sizes}: {_ADVICE}")
-        # A row that failed and has since been mended is work that the earlier run left undone.
-        self._was_mended = not others and not self.rows.keys() <= keys
+        return not others and not self.rows.keys() <= keys
 
-    def check_model(self, may_replace: bool = False) -> None:
-        """Refuse or set aside a finished run of a function or endpoint, which may have changed.
+    def _check_model(self, was_mended: bool) -> str | None:
+        """Return why a finished run of a function or endpoint is stale, since it may have changed.
 
-        An endpoint's requests may cost money, so they are repeated only if `may_replace`.
+        An endpoint's requests may cost money, so its run is refused, unless it is only a cache.
         """
         if not (self.rows and self.task.model and self._is_unversioned) or self._resume:
-            return
+            return None
         name = self.task.model.name
-        if self._marker.exists() or self._was_mended:
+        if self._marker.exists() or was_mended:
             log.warning("If %s has changed since this run began, pass --overwrite.", name)
-        elif self.task.model.is_remote and not may_replace:
+            return None
+        if self.task.model.is_remote and self.task.records:
             raise InputError(
                 f"{self.out} is finished, but {name} may have changed since: pass --resume to "
                 "keep its rows, or --overwrite to ask again."
             )
-        else:
-            self._set_aside(f"{name} may have changed (--resume says that it has not)")
+        return f"{name} may have changed (--resume says that it has not)"
 
-    def _set_aside(self, reason: str) -> None:
+    def _set_stale_rows_aside(self) -> None:
+        if not (reason := self._why_stale):
+            return
         source = self.journal if self.journal.exists() else self.out
         previous = source.replace(source.with_stem(f"{source.stem}.previous"))
         self._marker.unlink(missing_ok=True)
         log.warning("%s, so the run starts again. The old rows are in %s.", reason, previous)
-        self.rows, self._stored = {}, []
+        self._why_stale = None
 
     def _write(self, rows: Sequence[ResultRow]) -> None:
         if not self._has_begun:
+            self._set_stale_rows_aside()
+            self.journal.parent.mkdir(exist_ok=True)
             self._marker.write_text(str(max(len(self.task.records), self._promised())))
             if not self.rows:
                 self.out.unlink(missing_ok=True)
@@ -122,6 +140,7 @@ class ResultFile(Store):
 
     def finish(self, rows: Sequence[ResultRow]) -> None:
         """Write this run's rows in their order, followed by any stored ones past its limit."""
+        self._set_stale_rows_aside()
         is_cut, keys = len(rows) == self.task.limit, {row[KEY_FIELD] for row in rows}
         rows = [*rows, *(row for key, row in self.rows.items() if is_cut and key not in keys)]
         total = max(len(rows), self._promised() if is_cut else 0)

@@ -84,9 +84,6 @@ def _saved_rows(
 ) -> Rows[ResultRow]:
     with locked(out):
         file = ResultFile(out, task, overwrite, resume)
-        file.check_settings()
-        file.check_input()
-        file.check_model()
         if file.rows:
             log.info("%d rows are already in %s.", len(file.rows), out)
         rows = _collect(task, file, on_row)

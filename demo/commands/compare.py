@@ -72,14 +72,18 @@ def compare(
 ) -> None:
     """Say which summarizer is better on your documents. INPUT can also be a finished --out."""
     refuse_to_replace_baseline(source if is_comparison(source) else out, reporting.baseline)
-    review: dict[str, Any] = {"corrections": corrections, "baseline": reporting.earlier_rows}
+    review: dict[str, Any] = {
+        "votes": votes or (),
+        "corrections": corrections,
+        "baseline": reporting.earlier_rows,
+        "on_start": reporting.gate.check_basis,
+    }
     if is_comparison(source):
         if model or predictions or out or checks:
             raise core.InputError(
                 f"{source} holds a comparison. To add to it, give the documents and --out."
             )
-        result = core.load_comparison(source, votes=votes or (), **review)
-        reporting.gate.check_basis(result.run.basis)
+        result = core.load_comparison(source, **review)
     else:
         prompts = [text for given in prompt or () if (text := read_prompt(given))]
         documents = lines.source(source)
@@ -95,7 +99,6 @@ def compare(
                 metrics=metrics,
                 options=options,
                 score_options=score_options,
-                votes=votes or (),
                 batch_size=batch_size,
                 limit=limit,
                 sample=sample,
@@ -104,7 +107,6 @@ def compare(
                 overwrite=overwrite,
                 resume=resume,
                 on_row=on_row,
-                on_start=reporting.gate.check_basis,
                 checks=checks,
                 repeats=repeats,
                 **review,

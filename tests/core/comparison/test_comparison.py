@@ -188,3 +188,24 @@ def test_a_sample_is_seeded_and_keeps_rows_whole(source):
         return [row["id"] for row in found.rows["mine"]]
 
     assert len(ids(0)) == 4 and ids(0) == ids(0) != ids(1)
+
+
+def test_a_refused_comparison_changes_nothing_on_disk(source, serve, tmp_path):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+
+    serve(lambda _: "It rains.")
+    out, models = tmp_path / "out", {"a": lambda texts: texts, "b": "lead-1", "c": "openai:m"}
+    core.compare_systems(source, out, models=models, **PLAIN)
+    before, others = files(), [{"text": "Another text. It is new."}]
+    with pytest.raises(core.InputError, match="may have changed since"):
+        core.compare_systems(source, out, models=models, metrics="rouge", repeats=2)
+    with pytest.raises(core.InputError, match="other input"):
+        core.compare_systems(others, out, models={"b": "lead-1"}, metrics="novelty")
+    stranger = core.compare_systems(others, models="lead", metrics="novelty")
+    assert files() == before
+    before[out / "report.html"] = b"Saving would replace this."
+    (out / "report.html").write_bytes(before[out / "report.html"])
+    with pytest.raises(core.InputError, match="baseline has none"):
+        core.load_comparison(out, corrections=[], baseline=stranger)
+    assert files() == before
