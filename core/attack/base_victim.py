@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from core.models.language_model import LanguageModel, Verdict
+from core.errors import FunctionFailed
+from core.models.language_model import LanguageModel, RequestFailed, Verdict
 from core.models.names import ModelRef
 from core.signature import Signature
 from core.text.edits import Edit, apply_edits
@@ -26,6 +27,17 @@ class Context:
             return texts, None
         others = [self.other] * len(texts)
         return (others, texts) if self.side == "hypothesis" else (texts, others)
+
+
+class Refusal(Verdict):
+    """Stands for a candidate text that the victim refused. `unlabelled_reply` says why."""
+
+
+def refusal_reason(failure: FunctionFailed | RequestFailed) -> str:
+    """Return why a text was refused. A passing fault is raised, so that its row is tried again."""
+    if isinstance(failure, RequestFailed) and failure.retry:
+        raise failure
+    return str(failure)
 
 
 class Victim(ABC):
@@ -49,10 +61,22 @@ class Victim(ABC):
     def query(self, texts: Sequence[str], context: Context, exact: bool) -> list[Verdict]:
         """Return a verdict on each text. Unless `exact`, a lower precision may be used."""
 
+    def query_candidates(
+        self, texts: Sequence[str], context: Context, exact: bool
+    ) -> list[Verdict]:
+        """Query edited texts. One that the victim refuses gets a `Refusal`, and costs no other."""
+        try:
+            return self.query(texts, context, exact)
+        except (FunctionFailed, RequestFailed) as failure:
+            reason = refusal_reason(failure)
+        if len(texts) > 1:
+            return [self.query_candidates([text], context, exact)[0] for text in texts]
+        return [Refusal(dict.fromkeys(self.labels, 0.0), False, reason)]
+
     def query_masked(self, text: str, words: Sequence[Span], context: Context) -> list[Verdict]:
         """Return one verdict for each word, on the text with that word masked."""
         texts = [apply_edits(text, [Edit(*word, word.of(text), "[MASK]")]) for word in words]
-        return self.query(texts, context, exact=False)
+        return self.query_candidates(texts, context, exact=False)
 
     def characters_read(self, text: str, context: Context) -> int:
         """Return how many of the text's characters fit the model's window."""

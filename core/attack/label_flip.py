@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from core.attack.base_victim import Context, Victim, is_right
+from core.attack.base_victim import Context, Refusal, Victim, is_right
 from core.attack.goal import Goal
 from core.attack.results import ClassifierAttack, Outcome
 from core.models.language_model import Verdict
@@ -61,7 +61,7 @@ class LabelFlip(Goal[ClassifierAttack]):
         for batch in self.meter.batches(words[: self.meter.left // 2], size):
             if deletes:
                 texts = [self.text[: word.start] + self.text[word.end :] for word in batch]
-                verdicts = self._counted(self.victim.query(texts, self.context, False))
+                verdicts = self._counted(self.victim.query_candidates(texts, self.context, False))
             else:
                 verdicts = self._counted(self.victim.query_masked(self.text, batch, self.context))
             drops = [self.log_odds(self.current) - self.log_odds(verdict) for verdict in verdicts]
@@ -73,7 +73,7 @@ class LabelFlip(Goal[ClassifierAttack]):
         """Yield each set of edits with its verdict, querying a batch only when it is needed."""
         for batch in self.meter.batches(trials, self.victim.batch_size(self.text)):
             texts = [apply_edits(self.text, edits) for edits in batch]
-            verdicts = self._counted(self.victim.query(texts, self.context, exact=False))
+            verdicts = self._counted(self.victim.query_candidates(texts, self.context, exact=False))
             yield from zip(batch, verdicts, strict=True)
 
     def confirm(self, edits: Sequence[Edit]) -> Verdict:
@@ -91,8 +91,8 @@ class LabelFlip(Goal[ClassifierAttack]):
 
     def _ask(self, edits: Sequence[Edit]) -> Verdict:
         self.meter.step(queries=1)
-        text = apply_edits(self.text, edits)
-        return self._counted(self.victim.query([text], self.context, exact=True))[0]
+        query = self.victim.query_candidates if edits else self.victim.query
+        return self._counted(query([apply_edits(self.text, edits)], self.context, exact=True))[0]
 
     def keep(self, edits: Sequence[Edit], verdict: Verdict) -> None:
         """Make these edits and their verdict the result so far."""
@@ -111,15 +111,18 @@ class LabelFlip(Goal[ClassifierAttack]):
 
     def log_odds(self, verdict: Verdict) -> float:
         """Return the log-odds of the true label, which an attack tries to lower."""
-        if verdict.label is None or (self.current.is_graded and not verdict.is_graded):
+        if verdict.label is None or (self.original.is_graded and not verdict.is_graded):
             # Such an answer says nothing about how near a flip is.
-            return self.log_odds(self.current)
+            return self.log_odds(self.original)
         rest = sum(share for label, share in verdict.probabilities.items() if label != self.label)
         return math.log(verdict.probabilities.get(self.label, 0) + 1e-300) - math.log(rest + 1e-300)
 
     def _counted(self, verdicts: list[Verdict]) -> list[Verdict]:
-        replies = (v.unlabelled_reply for v in verdicts if v.unlabelled_reply is not None)
-        unlabelled = (*self.result.unlabelled_replies, *replies)
-        usage = sum((verdict.usage for verdict in verdicts), self.result.usage)
-        self.result = replace(self.result, usage=usage, unlabelled_replies=unlabelled)
+        for verdict in verdicts:
+            result = replace(self.result, usage=self.result.usage + verdict.usage)
+            if isinstance(verdict, Refusal):
+                result = replace(result, refusals=(*result.refusals, str(verdict.unlabelled_reply)))
+            elif (reply := verdict.unlabelled_reply) is not None:
+                result = replace(result, unlabelled_replies=(*result.unlabelled_replies, reply))
+            self.result = result
         return verdicts

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from core.attack.rejections import examples_of
 from core.attack.results import ALL_KINDS, STATUSES, added_text
 from core.attack.summary_changes import CHANGES
+from core.data.table import counted
 from core.metrics.intervals import Estimate, percentage
 from core.runs.rows import HasRows, ResultRow
 from core.runs.run import Basis, Run
@@ -16,6 +17,7 @@ from core.text.labels import unlabelled_note
 _ROWS_TO_JUDGE_CHANCE = 10
 _NEAR_CHANCE = 10  # points
 _MOST_RECURRING = 10
+_MOST_REFUSED = 0.1  # of a row's queries. Past that, its holding shows too little.
 
 
 class KindRates(NamedTuple):
@@ -41,11 +43,13 @@ class AttackRun(Run):
         return list(map(_scores, self.rows[system]))
 
     def problem(self, row: ResultRow) -> str | None:
-        """Return why a row has no verdict: an error, a reply with no label, or a stop."""
+        """Return why a row has no verdict: an error, too few answers, or a stop."""
         if "error" in row or row["status"] == "success":
             return row.get("error")
         if replies := row.get("unlabelled_replies"):
             return f"A reply of the victim names no label: {replies[0][:80]!r}."
+        if len(refusals := row.get("refusals") or []) > _MOST_REFUSED * row["queries"]:
+            return f"The victim refused {len(refusals)} of {row['queries']} texts. {refusals[0]}"
         return row["reason"] if row["status"] in ("timeout", "stopped") else None
 
     def faults(self, row: ResultRow) -> list[str]:
@@ -155,7 +159,7 @@ def build_report(
     # Time comes last in an attack's table.
     means = dict(sorted(run.means[""].items(), key=lambda pair: pair[0] == "seconds"))
     valid = [row for row in rows if row["status"] != "invalid"]
-    labelled = [row for row in valid if row.get("label_given") and row["before"]]
+    labelled = [row for row in valid if row.get("label_given") and len(row["before"]) > 1]
     notes = []
     if len(labelled) >= _ROWS_TO_JUDGE_CHANCE and "clean_accuracy" in means:
         accuracy, chance = means["clean_accuracy"].mean, 100 / len(labelled[0]["before"])
@@ -169,6 +173,9 @@ def build_report(
             f"{unlabelled_note(replies, sum(row['queries'] for row in valid))} None counts as a "
             "success, and one to an original text counts as a wrong answer."
         )
+    if refusals := [reason for row in valid for reason in row.get("refusals") or ()]:
+        count = counted(len(refusals), "edited text")
+        notes.append(f"The victim refused {count}, which the search passed over. {refusals[0]}")
     if len(valid) < len(rows):
         notes.append(f"{len(rows) - len(valid)} of {len(rows)} rows are invalid, and are left out.")
     signature = rows[0].get("signature", "") if rows else ""

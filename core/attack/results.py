@@ -37,6 +37,7 @@ class Attack:
     queries: int = 0
     seconds: float = 0.0
     usage: Usage = Usage()  # a chat model's or an endpoint's requests and tokens
+    refusals: tuple[str, ...] = ()  # why the victim refused each candidate text that it did
 
     @property
     def adversarial(self) -> str:
@@ -112,6 +113,7 @@ def attack_fields(attack: Attack) -> ResultRow:
         "similarity": attack.similarity,
         "seconds": round(attack.seconds, 3),
         **attack.usage.fields(),
+        **({"refusals": list(attack.refusals)} if attack.refusals else {}),
         **(_classifier_fields(attack) if isinstance(attack, ClassifierAttack) else {}),
         **(_summarizer_fields(attack) if isinstance(attack, SummarizerAttack) else {}),
     }

@@ -78,7 +78,8 @@ def genetic_search(goal: LabelFlip, words: Sequence[Span]) -> Outcome:
     verdicts: dict[tuple[Edit, ...], Verdict] = {(): goal.current}
 
     def fitness(edits: tuple[Edit, ...]) -> float:
-        return 1 - verdicts[edits].probabilities[goal.label] if edits in verdicts else 0
+        is_answered = edits in verdicts and verdicts[edits].label is not None
+        return 1 - verdicts[edits].probabilities[goal.label] if is_answered else 0
 
     def mutated(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
         changed = {edit.start for edit in edits}

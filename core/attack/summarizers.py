@@ -4,9 +4,11 @@ import random
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby, islice
 
+from core.attack.base_victim import refusal_reason
 from core.attack.goal import Goal
 from core.attack.kind_search import random_edits
 from core.attack.meter import LimitReached
@@ -15,8 +17,9 @@ from core.attack.recipes import RECIPES
 from core.attack.results import Outcome, SummarizerAttack, count_words
 from core.attack.settings import AttackSettings
 from core.attack.summary_changes import describe_change
-from core.errors import StopCheck, stoppable
+from core.errors import FunctionFailed, StopCheck, stoppable
 from core.metrics.rouge import rouge
+from core.models.language_model import RequestFailed
 from core.models.names import ModelName
 from core.summarize.loading import load_summarizer
 from core.summarize.summarizer import Summarizer, SummaryOptions
@@ -126,14 +129,26 @@ class RougeDrop(Goal[SummarizerAttack]):
             return "failed", "No edit that the guards allow makes the summary less likely."
         # More edits do not always change a summary more, so half of them are tried too.
         for count in sorted({len(edits), (len(edits) + 1) // 2} if searches else {len(edits)}):
-            self._confirm(edits[:count])
-        self._control(targets)
+            with self._skipping_refusal():
+                self._confirm(edits[:count])
+        if not self.result.edits:  # The victim refused every set of edits, so nothing was measured.
+            raise RequestFailed(self.result.refusals[-1])
+        with self._skipping_refusal():
+            self._control(targets)
         if self.succeeded:
             return "success", ""
         if self.result.change == "copied":
             return "failed", self.result.change_in_words
         drop, needed = self.result.drop, self.result.needed_drop
         return "failed", f"ROUGE-1 fell by {drop:.1f}, short of the {needed:.1f} that is needed."
+
+    @contextmanager
+    def _skipping_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except (FunctionFailed, RequestFailed) as failure:
+            refusals = (*self.result.refusals, refusal_reason(failure))
+            self.result = replace(self.result, refusals=refusals)
 
     def _rank(self, targets: Sequence[Span], summary: str) -> list[Edit]:
         """Return the single edits that lower the summary's likelihood, the strongest first."""
@@ -149,7 +164,9 @@ class RougeDrop(Goal[SummarizerAttack]):
             fluent = filter(self.attacker.passes_screening, rarest_first)
             for edit in islice(fluent, _TRIALS_A_WORD):
                 if len(drops) < trials and edit not in drops:
-                    drops[edit] = baseline - self._likelihood([edit], summary)
+                    drops[edit] = 0.0
+                    with self._skipping_refusal():
+                        drops[edit] = baseline - self._likelihood([edit], summary)
                     by_drop = sorted(drops.items(), key=lambda pair: pair[1])
                     self.report(importance={Span(e.start, e.end): drop for e, drop in by_drop})
             # Under a time limit, half is saved for writing the summaries.

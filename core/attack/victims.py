@@ -120,7 +120,14 @@ class PromptedVictim(Victim):
             both = f"{first}\nSecond text: {second[0]}" if second else first
             return self.language_model.classify(self.prompt.fill(text=both), self.labels)
 
-        return list(self.language_model.map(classify, texts))
+        return list(map(classify, texts))
+
+    def query_candidates(
+        self, texts: Sequence[str], context: Context, exact: bool
+    ) -> list[Verdict]:
+        """Send the requests side by side, and each alone, so that a refusal repeats none."""
+        ask = super().query_candidates
+        return list(self.language_model.map(lambda text: ask([text], context, exact)[0], texts))
 
     def characters_read(self, text: str, context: Context) -> int:
         model = self.language_model

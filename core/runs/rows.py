@@ -29,7 +29,7 @@ _OUR_FIELDS = frozenset(
     requests status reason text adversarial label edits by_kind change change_in_words before
     after label_given side context summary adversarial_summary rouge needed_drop control_edits
     control_summary unlabelled_replies sampled_replies checks repeats baseline corrections
-    uncorrected rejected document_digest reference_digest cases
+    uncorrected rejected document_digest reference_digest cases refusals
     """.split()  # noqa: SIM905
 ).union(STAMP_FIELDS, MEASURES)
 
