@@ -82,15 +82,15 @@ def generate_probes(
         if on_progress:
             on_progress(done * len(targets) // max(1, total), 2 * len(targets))
 
-    if options.topics:
-        read_topics(options.topics)  # a fault in it should not wait for the tagger
+    # Stored probes depend on the topics' content, and a fault in it should not wait for the tagger.
+    settings = (options, read_topics(options.topics)) if options.topics else options
     # The work is kept in this file until all the rows are written, so that a run can resume.
     cache = path and Path(f"{path}.tagged.jsonl")
     rows: Rows[ResultRow] = Rows()
     with stoppable(should_stop):
         known = completed_aspects(stated, options.tagger, device, halfway, cache)
         units = [_originals_of_row(target, known) for target in targets]
-        keys = [[_key(entry, options) for entry in unit] for unit in units]
+        keys = [[_key(entry, settings) for entry in unit] for unit in units]
         store = Store(cache)
         missing = {
             key: entry
@@ -116,8 +116,8 @@ def generate_probes(
     return rows
 
 
-def _key(entry: tuple[str, Probe, str], options: ProbeOptions) -> str:
-    return hashlib.sha256(ascii((entry, options)).encode()).hexdigest()[:24]
+def _key(entry: tuple[str, Probe, str], settings: object) -> str:
+    return hashlib.sha256(ascii((entry, settings)).encode()).hexdigest()[:24]
 
 
 def _originals_of_row(

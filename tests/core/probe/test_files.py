@@ -238,3 +238,23 @@ def test_a_row_without_an_aspect_is_told_so(polarity):
     rows = [ROWS[2], {"sentence": "We left.", "term": "", "polarity": polarity}]
     assert "names no aspect" in read_targets(rows, required=("polarity", "term"))[1].problem
     assert read_targets(rows)[1].problem is None
+
+
+def test_a_resumed_generation_follows_an_edit_of_its_topics(tmp_path):
+    def write_topics(term):
+        topics.write_text(f"term,positive,negative\n{term},the {term} is fine,the {term} is poor\n")
+
+    topics, out, done = tmp_path / "topics.csv", tmp_path / "probes.jsonl", []
+    options = core.ProbeOptions(topics=str(topics), check=False, domain="restaurant")
+    write_topics("saucer")
+    with pytest.raises(core.Stopped):
+        core.generate_probes(
+            ROWS,
+            out,
+            options=options,
+            on_progress=lambda count, _: done.append(count),
+            should_stop=lambda: max(done, default=0) > len(ROWS),
+        )
+    write_topics("spoon")
+    rows = core.generate_probes(ROWS, out, options=options)
+    assert rows == core.generate_probes(ROWS, options=options) and "spoon" in str(rows)
