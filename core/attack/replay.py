@@ -69,8 +69,7 @@ class ReplayReport(HasRows):
     def to_dict(self) -> dict[str, Any]:
         """Return what `summlab replay --json` prints."""
         means = {measure: mean.to_dict() for measure, mean in self.means.items()}
-        failing = {"failing": len(self.failing), "failing_rows": self.failing}
-        return {**self.run.description(), **means, **failing}
+        return {**self.run.description(), **means, **Suite(self.run).failing()}
 
 
 def replay_file(
@@ -136,7 +135,7 @@ def replay_file(
 
     task = Task(
         records=attacks,
-        signature=Signature(model.signature, labels=",".join(sorted(truth.values()))),
+        signature=Signature(model.signature, labels=",".join(truth[k] for k in sorted(truth))),
         work=lambda batch: map(fields, batch),
         failure=lambda _attack: {},
         is_text=lambda name: name == "label",

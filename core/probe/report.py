@@ -118,7 +118,7 @@ class ProbeReport(HasRows):
         """Return what `summlab probe score --json` prints."""
         return {
             **self.run.description(),
-            "failing": len(Suite(self.run).indices("fails")),
+            **Suite(self.run).failing(),
             "accuracy": asdict(self.accuracy),
             "ars": asdict(self.ars),
             "p_value": self.p_value,

@@ -34,7 +34,13 @@ def suite_findings(run: Run) -> Iterator[str]:
     """Say what changed from the baseline, which rows are flaky, and which checks fail."""
     if not is_suite(run):
         return
-    suite = Suite(run)
+    # The systems of `score --against` have neither checks nor a baseline.
+    reviewed = [
+        system
+        for system, rows in run.rows.items()
+        if any("checks" in row or "baseline" in row for row in rows)
+    ]
+    suite = Suite(run, reviewed)
     flaky = _rows(suite, "flaky", "Some repeats fail and some pass on")
     if run.removed_rows is not None:
         failing, new_and_failing = suite.indices("fails"), suite.indices("new_rows", "fails")
@@ -51,8 +57,8 @@ def suite_findings(run: Run) -> Iterator[str]:
         yield " ".join(filter(None, [worse or "No row of the baseline newly fails.", flaky, rest]))
     elif flaky:
         yield flaky
-    if run.checks:
-        yield " ".join(_check_sentence(run, system) for system in run.rows)
+    if run.checks and reviewed:
+        yield " ".join(_check_sentence(run, system) for system in reviewed)
 
 
 def _rows(suite: Suite, row_tag: str, opening: str) -> str:
@@ -70,7 +76,9 @@ def _check_sentence(run: Run, system: str) -> str:
         for name in run.checks
         if (rate := suite.failure_rate(name)) and rate.mean
     ]
-    return f"{subject} fails {listed(failed)}." if failed else f"{subject} fails no check."
+    said = f"{subject} fails {listed(failed)}." if failed else f"{subject} fails no check."
+    unanswered = [f"“{name}”" for name in run.checks if not suite.failure_rate(name)]
+    return f"{said} No row has an answer to {listed(unanswered)}." if unanswered else said
 
 
 def _failures(rate: Estimate) -> int:

@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 FIGURES_FILE = "comparison.json"  # in a comparison's folder
 
 _PART = re.compile(r"\.(mean|low|high)$")
-_MOST_NAMED, _MOST_IDS = 5, 20  # rows that are lost, and that newly fail
+_MOST_NAMED, _MOST_IDS = 5, 20  # rows that are lost, and that fail
+_IDS_OF = {"newly_failing": "regressions", "failing": "failing_rows", "flaky": "flaky_rows"}
 
 Figures = Mapping[str, Any]
 
@@ -94,9 +95,8 @@ class Gate:
             path = f".{requirement.name}."
             measures = {name for run in runs for name in run.measures if f".{name}." in path}
             shortfall = self._excess_missing(runs, measures)
-            if not (names := _paths(requirement.name, figures, now)) and not _missing_rows(
-                runs, measures
-            ):
+            names = _paths(requirement.name, figures, now)
+            if not names and not _missing_rows(runs, measures):
                 plain = [name for name in now if not re.search(r"\.(mean|low|high|n)$", name)]
                 near = ", ".join(difflib.get_close_matches(requirement.name, plain, 5, cutoff=0))
                 raise InputError(
@@ -107,9 +107,9 @@ class Gate:
                     status, sentence = Ruling("No verdict", f"{name} cannot be judged. {shortfall}")
                 else:
                     status, sentence = self._rule(requirement, name, now)
-                if status == "Failed" and name == "newly_failing":
-                    ids = ", ".join(map(str, figures["regressions"][:_MOST_IDS]))
-                    sentence += f" The rows: {ids}."
+                if status == "Failed" and name in _IDS_OF and (ids := figures[_IDS_OF[name]]):
+                    which = f"first {_MOST_IDS} rows" if len(ids) > _MOST_IDS else "rows"
+                    sentence += f" The {which}: {', '.join(map(str, ids[:_MOST_IDS]))}."
                 rulings.append(Ruling(status, sentence))
         return rulings
 

@@ -1,5 +1,6 @@
 """What a team adds to a scored summary: its checks, its corrections and its baseline."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,9 @@ from core.runs.store import Store
 REVIEW_FIELDS = ("checks", "baseline")
 _INPUTS = ("id", "document", "reference", "references")
 _SHARED_FIELDS = (*STAMP_FIELDS, *_INPUTS, OMITTED, "baseline")
+_VERDICTS = (DETAILS, "checks", "uncorrected")
+
+RowKey = tuple[str, str]  # an id, and the digest of a document
 
 
 def attempt_fields(row: ResultRow) -> ResultRow:
@@ -38,13 +42,13 @@ class Review:
     checks: Checks | None = None
     corrections: Corrections | None = None
     baseline: Run | None = None
-    _earlier: dict[str, dict[tuple[str, str], ResultRow]] = field(default_factory=dict)
+    _earlier: dict[str, dict[RowKey, ResultRow]] = field(default_factory=dict)
 
     def pair(self, systems: Sequence[str], inputs: Iterable[Mapping], basis: Basis) -> int | None:
         """Find each system's earlier rows, and return how many of the baseline's rows are gone.
 
         Raises:
-            InputError: The baseline was measured another way, or has no system or row of this run.
+            InputError: The baseline was measured another way, or its rows cannot be paired.
         """
         if not (old := self.baseline):
             return None
@@ -53,18 +57,21 @@ class Review:
         # A lone system is paired whatever its name, since a new model or prompt is the change.
         if len(systems) == len(old.rows) == 1:
             names = dict(zip(systems, old.rows, strict=True))
-        keys = [_key(row) for row in old.inputs]
-        for system, old_name in names.items():
-            self._earlier[system] = dict(zip(keys, old.rows[old_name], strict=True))
         if not names:
             raise InputError(
                 f"The baseline has none of these systems. It has {', '.join(old.rows)}."
             )
-        if (now := set(map(_key, inputs))).isdisjoint(keys):
-            raise InputError(
-                "No row of the baseline has the id and the document of one in this run."
-            )
-        return len({row_id for row_id, _ in keys} - {row_id for row_id, _ in now})
+        now = list(map(_key, inputs))
+        keys = _followed(list(map(_key, old.inputs)), now)
+        if {*now}.isdisjoint(keys):
+            raise InputError("No row of the baseline has the document of one in this run.")
+        for system, old_name in names.items():
+            earlier = self._earlier[system] = {}
+            for key, row in zip(keys, old.rows[old_name], strict=True):
+                if earlier.setdefault(key, row).get("prediction") != row.get("prediction"):
+                    raise InputError(f"Rows are paired by id, but the baseline repeats {key[0]!r}.")
+        gone, added = {*keys} - {*now}, {*now} - {*keys}
+        return len({row_id for row_id, _ in gone} - {row_id for row_id, _ in added})
 
     @contextmanager
     def keeping_answers(self, path: Path | None) -> Iterator[None]:
@@ -81,6 +88,9 @@ class Review:
             return row
         if self.baseline:
             earlier = self._earlier.get(system, {}).get(_key(row))
+            if earlier and earlier.get("prediction") == row.get("prediction"):
+                # A summary that has not changed has today's verdicts, even those it never got.
+                earlier = uncorrected(earlier) | {n: row[n] for n in _VERDICTS if n in row}
             row = {**row, "baseline": earlier and attempt_fields(earlier)}
         return self._reviewed(row, row)
 
@@ -126,5 +136,15 @@ def reviewed_run(run: Run, corrections: Corrections | None, baseline: Run | None
     return replace(run, rows=rows, removed_rows=removed)
 
 
-def _key(row: Mapping) -> tuple[str, str]:
+def _key(row: Mapping) -> RowKey:
     return str(row["id"]), document_digest(row)
+
+
+def _followed(old: Sequence[RowKey], now: Sequence[RowKey]) -> list[RowKey]:
+    """Give old keys the ids that their documents have now, where each run has the document once.
+
+    Without a column of ids the rows are numbered, so one added row would make the later ones new.
+    """
+    counts = Counter(document for _, document in (*old, *now))
+    ids = {document: row_id for row_id, document in now if counts[document] == 2}
+    return [(ids.get(document, row_id), document) for row_id, document in old]

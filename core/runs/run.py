@@ -133,6 +133,9 @@ class Run:
             for name, result in (attempt.get("checks") or {}).items():
                 if result["passed"] is None:
                     return f"The check “{name}” has no answer. {result['reason']}"
+            is_judged = attempt.get("any_unsupported") is not None
+            if "any_unsupported" in self.measures and not (is_judged or self.faults(attempt)):
+                return "The checker found no document, or no sentence to check."
         return None
 
     def faults(self, row: ResultRow) -> list[str]:

@@ -87,11 +87,14 @@ class Suite:
         failed = set(self.indices(f"check:{check}"))
         return percentage([index in failed for index in answered | failed]) if answered else None
 
+    def failing(self) -> dict[str, Any]:
+        return {"failing": len(self.indices("fails")), "failing_rows": self.ids("fails")}
+
     def figures(self) -> dict[str, Any]:
         """Return the suite's part of `--json`. It is empty if nothing could fail a row."""
         if not is_suite(self.run):
             return {}
-        figures: dict[str, Any] = {"failing": len(self.indices("fails"))}
+        figures = self.failing()
         if any(row.get("repeats") for rows in self.run.rows.values() for row in rows):
             figures |= {"flaky": len(self.indices("flaky")), "flaky_rows": self.ids("flaky")}
         if self.run.checks:

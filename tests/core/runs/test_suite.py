@@ -9,6 +9,7 @@ import pytest
 
 import core
 from core.data.journal import read_journal
+from core.report.suite_view import suite_findings
 from demo.cli import main
 from demo.summarize.whole_file import page_checks
 
@@ -258,6 +259,53 @@ def test_a_baseline_pairs_rows_by_id_and_a_suite_can_grow(suite):
     )
 
 
+def test_rows_without_ids_are_paired_although_one_is_added_or_removed(suite):
+    def numbered(*rows):
+        return [{name: cell for name, cell in row.items() if name != "id"} for row in rows]
+
+    suite(numbered(*map(ticket, "abcd")), out="before")
+    now = numbered(ticket("a"), ticket("c", FALSE), ticket("d"), ticket("e"))
+    done = suite(now, "--require=newly_failing==0", "--require=failing==0", baseline="before")
+    assert [done.figures[n] for n in ("newly_failing", "new_rows", "removed_rows")] == [1, 1, 1]
+    assert done.status == 1 and done.err.count("The rows: 2.") == 2
+
+
+def test_a_baseline_whose_rows_cannot_be_told_apart_is_refused(suite):
+    suite([ticket("a"), ticket("a", FALSE)], out="before")
+    done = suite([ticket("a", FALSE)] * 2, "--require=newly_failing==0", baseline="before")
+    assert done.status == 2 and "repeats 'a'" in done.err
+
+
+@pytest.mark.parametrize("unjudged", [ticket("b", FALSE, document=""), ticket("b", "...")])
+def test_a_row_that_the_checker_could_not_judge_does_not_pass(suite, unjudged):
+    done = suite([ticket("a"), unjudged], "--require=failing==0")
+    assert (done.status, done.figures["missing"]) == (3, 1)
+
+
+def test_an_unchanged_summary_is_no_regression_under_a_new_judge_or_check():
+    rows = [ticket("false", FALSE), ticket("loud", "a Refund!")]
+    before = core.compare_systems(rows, "before", predictions="prediction", metrics="novelty")
+    now = core.compare_systems(
+        rows,
+        "now",
+        predictions="prediction",
+        metrics="faithfulness",
+        score_options=core.ScoreOptions(faithfulness_model="code.py:judge"),
+        checks={"calm": {"forbid": "!"}},
+        baseline=before,
+    )
+    for found in (now, core.load_comparison("now", baseline="before")):
+        assert (found.to_dict()["failing"], found.to_dict()["regressions"]) == (2, [])
+
+
+def test_no_finding_speaks_for_a_check_that_did_not_answer():
+    checks = {"calm": {"forbid": "!"}, "broken": {"function": "code.py:forgets"}}
+    scores = core.score_file([ticket("a")], against=[ticket("a", "No!")], checks=checks)
+    assert list(suite_findings(scores.run)) == [
+        "This system fails no check. No row has an answer to “broken”."
+    ]
+
+
 def test_a_baseline_that_shares_no_row_or_no_judge_is_refused(suite):
     suite([ticket("a")], out="before")
     assert "No row of the baseline" in suite([ticket("b")], baseline="before").err
@@ -428,6 +476,23 @@ def test_stored_attacks_become_a_suite(run, attack):
     with Path("attacks.jsonl").open("a") as file:
         file.write('{"id": 9, "status": "success"}\n')
     assert run(main, *command, "--victim=code.py:new").status == 3
+
+
+def test_a_replay_with_another_label_map_keeps_no_row():
+    rows = [
+        {"status": "failed", "text": text, "adversarial": text, "label": label}
+        for text, label in (("a colour", "1"), ("a hue", "0"))
+    ]
+    replay = {"out": "out.jsonl", "victim": brittle, "resume": True}
+    assert not core.replay_file(rows, label_map={"1": "yes", "0": "no"}, **replay).failing
+    with pytest.raises(core.InputError, match="not made with these settings"):
+        core.replay_file(rows, label_map={"1": "no", "0": "yes"}, **replay)
+
+
+def test_a_right_function_of_one_known_class_is_not_called_chance(helpers):
+    rows = [{"text": f"colour {number}", "label": "yes"} for number in range(10)]
+    options = core.AttackOptions(kinds="spelling", **helpers)
+    assert core.attack_file(rows, victim=brittle, options=options).notes == ()
 
 
 def test_probes_are_replayed_and_rejected(run, write_rows):
