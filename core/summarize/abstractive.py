@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from core.errors import InputError, ModelError
@@ -24,18 +23,17 @@ from core.summarize.guards import (
     invented_facts,
     pairs_within_words,
 )
+from core.summarize.long_documents import join_parts, options_for_part, read_in_sections
 from core.summarize.mending import Mender
 from core.summarize.parts import main_parts
 from core.summarize.progress import Progress, is_watched, report
-from core.summarize.sections import Ending, mend_ending, split_into_sections
+from core.summarize.sections import Ending, mend_ending
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.cleaning import one_line
-from core.text.spans import ends_a_sentence, sentences, word_spans
+from core.text.spans import ends_a_sentence, word_spans
 
-_MOST_IN_BRIEF = 0.75  # of the window; the rest is for the document's opening
 _SHORTEST_DOCUMENT = 12  # tokens
 _SHORTEST_COMPRESSION = 3  # a summary is never forced past a third of its source's length
-_LEAST_PART, _USUAL_PART = 20, 60  # tokens in the summary of one main part
 _MOST_SEARCHES = 3  # for a summary without invented names and numbers
 
 
@@ -127,26 +125,13 @@ class AbstractiveSummarizer(Summarizer):
         is_shown: bool,
         document: str,
     ) -> Summary:
-        parts, share = self._main_parts(document, options)
-        if len(parts) == 1:
-            return self._summarize_part(options, checker, is_shown, document)
-        summaries = [self._summarize_part(share, checker, False, part) for part in parts]
-        return replace(_in_turn(summaries), signature=self.signature(options))
-
-    def _main_parts(
-        self, document: str, options: SummaryOptions
-    ) -> tuple[list[str], SummaryOptions]:
-        """Return the parts that are summarized apart, and the options with each one's length."""
         is_long = len(self.model.encode(one_line(document))) > self.model.capacity
         parts = main_parts(document) if is_long and options.long_documents != "cut" else [document]
-        usual = self.rules(options).max_length
-        longest = usual // len(parts)
-        if not options.max_tokens:
-            longest = max(longest, min(usual, _USUAL_PART))
-        if longest < _LEAST_PART:
-            return [document], options
-        shortest = options.min_tokens and min(longest, math.ceil(options.min_tokens / len(parts)))
-        return parts, replace(options, min_tokens=shortest, max_tokens=longest)
+        share = options_for_part(options, self.rules(options).max_length, len(parts))
+        if share is None:
+            return self._summarize_part(options, checker, is_shown, document)
+        summaries = [self._summarize_part(share, checker, False, part) for part in parts]
+        return replace(join_parts(summaries), signature=self.signature(options))
 
     def _summarize_part(
         self,
@@ -209,10 +194,8 @@ class AbstractiveSummarizer(Summarizer):
         rules = self.rules(options)
         if self._uses("keep_to_source", options):
             rules = replace(rules, repeatable=pairs_within_words(document, self.model.encode))
-        if summary.reading != "sections" or (options.min_tokens, options.max_tokens) != (
-            None,
-            None,
-        ):
+        has_length = options.min_tokens is not None or options.max_tokens is not None
+        if summary.reading != "sections" or has_length:
             return rules
         windows = (summary.source_tokens or 0) // self.model.capacity
         midway = (rules.min_length + rules.max_length) // 2
@@ -251,37 +234,9 @@ class AbstractiveSummarizer(Summarizer):
             return blank, tokens
         if options.long_documents == "cut":
             return replace(blank, reading="cut", read_tokens=capacity), tokens[:capacity]
-        summaries, tokens = self._read_in_sections(document, options)
+        summarize = partial(self._summarize_sections, options=options)
+        summaries, tokens = read_in_sections(document, self.model, summarize, self.name)
         return replace(blank, reading="sections", section_summaries=tuple(summaries)), tokens
-
-    def _read_in_sections(
-        self, document: str, options: SummaryOptions
-    ) -> tuple[list[str], list[int]]:
-        """Return each section's summary, and a window of the opening and then the rest in brief.
-
-        From the summaries alone a model writes too little, and has lost the opening's detail.
-        """
-        capacity, pieces = self.model.capacity, self._sentence_tokens(document)
-        sections = split_into_sections(pieces, capacity)
-        summaries = self._summarize_sections(sections, options)
-        rest = summaries[1:]
-        if len(sections[0]) + len(self._joined(rest)) > capacity:
-            rest = summaries  # the opening will not hold all of the first section
-        while len(brief := self._joined(rest)) > _MOST_IN_BRIEF * capacity:
-            parts = split_into_sections(self._sentence_tokens(" ".join(rest)), capacity)
-            rest = self._summarize_sections(parts, options)
-            if len(self._joined(rest)) >= len(brief):
-                raise InputError(f"{self.name} does not shorten this document: ask for it cut.")
-        room = capacity - len(brief)
-        count = sum(end <= room for end in accumulate(map(len, pieces)))
-        opening = self.model.encode(one_line(" ".join(sentences(document)[: count or 1])))
-        return summaries, [*opening[:room], *brief]
-
-    def _sentence_tokens(self, text: str) -> list[list[int]]:
-        return [self.model.encode(" " + one_line(sentence)) for sentence in sentences(text)]
-
-    def _joined(self, summaries: Sequence[str]) -> list[int]:
-        return self.model.encode(" " + " ".join(summaries))
 
     def _summarize_sections(
         self, sections: Sequence[list[int]], options: SummaryOptions
@@ -316,23 +271,6 @@ class AbstractiveSummarizer(Summarizer):
             [Draft(*mend_ending(decode(b.tokens), len(b.tokens) >= used.max_length)) for b in beams]
             for beams, used in zip(found, fitted, strict=True)
         ]
-
-
-def _in_turn(parts: Sequence[Summary]) -> Summary:
-    """Join the summaries of a document's main parts."""
-    tokens, last = sum(part.source_tokens or 0 for part in parts), parts[-1]
-    return replace(
-        last,
-        text=" ".join(part.text for part in parts),
-        draft=last.draft and " ".join(part.draft or part.text for part in parts),
-        reading="sections",
-        source_tokens=tokens,
-        read_tokens=tokens,
-        section_summaries=tuple(
-            text for part in parts for text in part.section_summaries or [part.text]
-        ),
-        remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
-    )
 
 
 def checker_model(options: SummaryOptions) -> str:
