@@ -173,8 +173,7 @@ class AbstractiveSummarizer(Summarizer):
             return len(self.model.tokenizer.frame(self.model.encode(text.strip()))) <= limit
 
         guard = Guard(document, checker.judge, keeps_to_source)
-        mender = Mender(guard, [draft.text for draft in drafts], fits)
-        mended = mender.best()
+        mended = Mender(guard, [draft.text for draft in drafts], fits).best()
         ending: Ending = "complete" if ends_a_sentence(mended.text) else "unfinished"
         is_whole = mended.text == drafts[mended.draft].text
         remarks = mended.remarks
@@ -186,7 +185,7 @@ class AbstractiveSummarizer(Summarizer):
             "ending": drafts[mended.draft].ending if is_whole else ending,
             "remarks": remarks,
             "checked_by": resolve(checker_model(options), "checker").name,
-            "draft": drafts[mender.order[0]].text,
+            "draft": drafts[mended.draft].text,
         }
 
     def _rules_for(self, document: str, summary: Summary, options: SummaryOptions) -> SearchRules:

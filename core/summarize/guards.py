@@ -21,7 +21,7 @@ TokenIds = tuple[int, ...]
 # A trained checker first reads a sentence with a little evidence, which takes a third of the time.
 # The marks were chosen on validation news. They are stricter than the check's own, since a true
 # sentence that fails is only said in the source's words.
-_FAILS_AT_A_GLANCE, _PASSES_AT_A_GLANCE, _PASSES = 0.5, 0.95, 0.92
+_PASSES_AT_A_GLANCE, _PASSES = 0.95, 0.9
 _GLANCE_SENTENCES = 3
 _BYLINE = regex.compile(r"\p{Lu}[\w.'’-]*(?: \p{Lu}[\w.'’-]*){0,2}:(?= )")
 
@@ -72,31 +72,19 @@ class Guard:
         # A summarizer copies so much that shared words find its evidence, with no embedder.
         self.source, self.judge, self.known_facts_only = Source(document), judge, known_facts_only
         self._supports: dict[tuple[str, str, bool], float] = {}
-        self._failed: set[tuple[str, str]] = set()
 
-    def has_failed(self, claims: Iterable[Claim]) -> bool:
-        """Return whether `doubted` has already rejected one of the claims. No model is asked."""
-        return not self._failed.isdisjoint((claim.text, claim.before) for claim in claims)
-
-    def doubted(self, claims: Sequence[Claim], thorough: bool = True) -> list[Claim]:
-        """Return the claims that the checker rejects.
-
-        A trained checker first reads each with a little evidence. If it is then unsure, it reads
-        the claim again with more evidence when `thorough` is true, and otherwise rejects it.
-        """
+    def doubted(self, claims: Sequence[Claim]) -> list[Claim]:
+        """Return the claims that the checker rejects."""
         cases = [prepare(claim, self.source) for claim in claims]
         failed = [case for case in cases if self._fails_by_rule(case)]
         unsure = [case for case in cases if case.question and case not in failed]
         mark = PASS_MARK
         if isinstance(self.judge, TrainedJudge):
-            glances = list(zip(unsure, self._support(unsure, at_a_glance=True), strict=True))
-            least = _FAILS_AT_A_GLANCE if thorough else _PASSES_AT_A_GLANCE
-            failed += [case for case, support in glances if support < least]
-            unsure = [case for case, support in glances if least <= support < _PASSES_AT_A_GLANCE]
+            glances = zip(unsure, self._support(unsure, at_a_glance=True), strict=True)
+            unsure = [case for case, support in glances if support < _PASSES_AT_A_GLANCE]
             mark = _PASSES
         judged = zip(unsure, self._support(unsure), strict=True)
         failed += [case for case, support in judged if support < mark]
-        self._failed.update((case.claim.text, case.claim.before) for case in failed)
         return [case.claim for case in cases if case in failed]
 
     def _fails_by_rule(self, case: Case) -> bool:

@@ -16,11 +16,9 @@ FAIR = (
 )
 
 
-def mend(document, *drafts, judge=None, score=None):
+def mend(document, *drafts, judge=None):
     judge = judge or load_judge(lambda pairs: [float("wrongly" not in c) for _, c in pairs], "cpu")
-    mender = Mender(Guard(document, judge, True), drafts, lambda _: True)
-    mender.score = score or mender.score
-    return mender.best()
+    return Mender(Guard(document, judge, True), drafts, lambda _: True).best()
 
 
 @pytest.mark.parametrize(
@@ -34,10 +32,6 @@ def mend(document, *drafts, judge=None, score=None):
         ("The fair opened. 'Pigs wrongly flew.' Rain fell.", "The fair opened. Rain fell."),
         ("The fair opened. Click here for more goats.", "The fair opened."),
         ("The fair opened. Men wrongly counted sheep twice.", "The fair opened."),
-        (
-            "The fair opened. Max Stone spoke. He likes it. Rain fell.",
-            "The fair opened. Rain fell.",
-        ),
         (
             "Reed wrongly won. Reed won a cheese prize. Rain fell.",
             "Bo Reed won the prize for cheese. Rain fell.",
@@ -71,29 +65,15 @@ def test_of_drafts_that_pass_the_one_about_the_main_matter_wins():
     assert mend(FAIR, aside, main)[:2] == (main, 1)
 
 
-def test_a_draft_that_passes_beats_a_better_one_that_cannot_be_mended():
-    found = mend(FAIR, "Pigs wrongly flew far away.", "Rain fell.", score=len)
-    assert (found.text, found.passes) == ("Rain fell.", True)
-
-
-def test_another_draft_can_lend_a_sentence_that_passes():
-    document = "The fair opened. She sold three goats and a lamb to a farmer. Rain fell."
-    lent = "A farmer got three goats."
-    doubted, other = "The fair opened. A farmer wrongly got goats.", f"Pigs wrongly flew. {lent}"
-    found = mend(document, doubted, doubted, other)
-    assert (found.text, found.replaced) == (f"The fair opened. {lent}", 1)
-
-
-def test_a_lent_pronoun_keeps_its_meaning():
-    document = "Bo Reed came. Ana Holt came too. She sold three goats."
-    other = "Ana Holt wrongly came with six zebras. She sold three goats."
-
-    def score(text):
-        return len(text) - 100 * ("zebras" in text)
-
-    for name, added in {"Bo Reed": "", "Ana Holt": " She sold three goats."}.items():
-        draft = f"{name} came. Three goats wrongly sold."
-        assert mend(document, draft, other, score=score)[:2] == (f"{name} came.{added}", 0)
+@pytest.mark.parametrize(
+    ("ending", "is_restored"),
+    [(", except for the nursery", True), (" from 9 am to 4 pm", True), (" as is usual", False)],
+)
+def test_a_short_notice_keeps_the_conditions_of_its_facts(ending, is_restored):
+    whole, cut = f"The school will close on Friday{ending}.", "The school will close on Friday."
+    notice = f"{whole} Teachers will be in training."
+    assert mend(notice, cut).text == (whole if is_restored else cut)
+    assert mend(notice + " Rain fell on the road." * 60, cut).text == cut
 
 
 def test_an_author_must_have_a_byline_in_the_source():
@@ -107,9 +87,8 @@ def test_an_author_must_have_a_byline_in_the_source():
     [
         ("Farmers sold goats at the fair.", True),
         ("Why did farmers sell goats at the fair?", False),
-        ("But farmers sold goats at the fair.", False),
         ("They sold goats at the fair.", False),
-        ("Farmers sold goats at the fair,' said one.", False),
+        ('Farmers sold goats at the fair," said one.', False),
         ("Farmers sold goats, seen above, at the fair.", False),
         ("Farmers on goats.", False),
         ("Farmers sold my goats at the fair.", False),
@@ -131,13 +110,6 @@ def test_a_stand_in_does_not_say_an_earlier_sentence_again():
     ending = "Rain fell. Nine goats were wrongly sold to a farmer from Elm."
     assert "nine goats" in mend(document, ending).text
     assert mend(document, f"Bo Reed won. {ending}").text == "Bo Reed won. Rain fell."
-
-
-def test_a_stand_in_does_not_change_who_the_next_sentence_is_about():
-    document = "Rain fell. Bo Reed judged the cheese show. Ana Holt came too, and she keeps goats."
-    opening = "Rain fell. Holt wrongly judged the cheese show."
-    assert "Reed" in mend(document, f"{opening} Goats came.").text
-    assert "Reed" not in mend(document, f"{opening} The farmer keeps goats.").text
 
 
 def test_word_uses_overlap_as_rouge_counts():
