@@ -26,7 +26,7 @@ from core.runs.rows import ResultRow
 
 _JUDGED = 60  # probes of the products, and as many of the other fields
 _TARGETS = {"products": 50}  # The other fields are probed whole.
-# No model was trained on reviews in these fields: doctors, airlines, gyms and banks.
+# Driving schools, removals, campsites and photographers, which our lists and the tagger never saw.
 _OTHER_FIELDS = Path(__file__).parent / "written" / "other_fields.txt"
 
 

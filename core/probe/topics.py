@@ -22,7 +22,8 @@ GENERAL = "general"
 
 # In cosines, chosen on development sentences.
 _MIN_SIMILARITY = 0.33
-_LEAD = 0.06  # over any domain that the best one's topics would not suit
+_LEAD = 0.1  # over any domain that the best one's topics would not suit
+_VOTING_LEAD = 0.06  # less, since one wrong vote among many does no harm
 _FILE_BONUS = 0.2  # for the domain of most of a file
 _MOST_OF_A_FILE = 0.7
 _FEWEST_VOTES = 4
@@ -110,8 +111,8 @@ def guess_domains(vectors: np.ndarray, embed: LazyEmbedder) -> list[str]:
     """Return a domain for each sentence embedding, favouring one that most sentences share."""
     names = [name for name in DOMAINS if _domains()[name]["about"]]
     similarity = np.stack([(vectors @ _typical(n, embed).T).max(1) for n in names], 1)
-    alone = [_surest(names, row) for row in similarity]
-    votes = Counter(domain for domain in alone if domain != GENERAL)
+    votes = Counter(_surest(names, row, _VOTING_LEAD) for row in similarity)
+    del votes[GENERAL]
     for domain in sorted(names, key=lambda name: -len(list(widening(name)))):
         # A vague sentence about a product is no vote against a kind of product.
         wider = list(widening(domain))[1:]
@@ -121,7 +122,7 @@ def guess_domains(vectors: np.ndarray, embed: LazyEmbedder) -> list[str]:
             similarity += _FILE_BONUS * np.array([domain in widening(name) for name in names])
             guesses = (_surest(names, row) for row in similarity)
             return [domain if guess in wider else guess for guess in guesses]
-    return alone
+    return [_surest(names, row) for row in similarity]
 
 
 @cache
@@ -129,10 +130,10 @@ def _typical(domain: str, embed: LazyEmbedder) -> np.ndarray:
     return embed(_domains()[domain]["about"])
 
 
-def _surest(names: Sequence[str], similarity: np.ndarray) -> str:
+def _surest(names: Sequence[str], similarity: np.ndarray, lead: float = _LEAD) -> str:
     """Return the narrowest domain that covers all the best matches, or GENERAL if none is close."""
     if similarity.max() < _MIN_SIMILARITY:
         return GENERAL
-    floor = similarity.max() - _LEAD
+    floor = similarity.max() - lead
     close = [name for name, value in zip(names, similarity, strict=True) if value > floor]
     return next(d for d in widening(close[0]) if all(d in widening(name) for name in close))

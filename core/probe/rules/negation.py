@@ -88,9 +88,11 @@ def is_finite_verb(tokens: Tokens, index: int) -> bool:
     before = tokens[start - 2 if tokens[start - 1] in ("also", "still", "actually") else start - 1]
     if not tokens.can_be(index, "v") or is_copula(before):
         return False
+    tag = tokens.tag(index)
+    if before in ("has", "have", "had") and tag and tag.part == "a" and not tag.ending:
+        return False  # as in "has free parking"
     if before in SUBJECTS or _is_auxiliary(before):
         return True
-    tag = tokens.tag(index)
     if not tag or tag.part != "v" or tag.ending == "ing" or is_copula(tokens[index + 1]):
         return False
     if not tag.ending:  # as a plural's verb, or a command

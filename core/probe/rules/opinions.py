@@ -22,11 +22,6 @@ _ACTING_VERBS = word_set(
     "work works worked working run runs ran running perform performs performed",
     "fit fits fitted hold holds held holding up cut cuts cooks cleans plays",
 )
-# These replace a word that has no listed opposite. They are keyed by its polarity and its ending.
-_GENERAL_OPPOSITES = {
-    "positive": {"": "terrible", "er": "worse", "est": "worst", "ly": "poorly"},
-    "negative": {"": "great", "er": "better", "est": "best", "ly": "well"},
-}
 _AMOUNTS = (*word_set("a an some many several major serious"), "a lot of", "lots of", "a few")
 _CONSEQUENCES = ("so", "twice", "times", "forced")
 _SUBJECTS = (*negation.SUBJECTS, "that", "which")
@@ -241,7 +236,7 @@ def _swap(tokens: Tokens, index: int, opposite: str) -> Edit:
 
 
 def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) -> Edit:
-    """Reverse an opinion with "not" or "no", or with a general word such as "terrible"."""
+    """Reverse an opinion that has no known opposite with "not" or "no", or raise `Unsound`."""
     start = _phrase_start(tokens, tokens.degree_start(first), _HEDGES)
     said, before = tokens.text(first, last), tokens[start - 1]
     if before == "be" and tokens[start - 2] == "to":
@@ -263,20 +258,9 @@ def _negate_description(tokens: Tokens, first: int, last: int, polarity: str) ->
     ends = tokens.is_break(last + 1) or tokens[last + 1] in STOP_WORDS
     if joined and ends and (adjective or first < last) and _follows_copula(tokens, start):
         return tokens.replace(start, last, f"not {said}")
-    general = _GENERAL_OPPOSITES[polarity]
-    adverb = first == last and tag and tag.part == "r" and tokens[last].endswith("ly")
-    if adverb and not tokens.is_break(start - 1):  # else it comments on the whole sentence
-        return tokens.replace(start, last, general["ly"])
-    opens = before in _DETERMINERS or joined or tokens.is_break(start - 1)
-    if tag and tag.ending == "ing" and before not in _DETERMINERS:
-        opens = False  # a verb with its object, as in "lacking flavor"
-    before_noun = opens and not ends and (adjective or tokens.can_be(last, "a"))
-    plain = first == last and tag is not None and tag.part == "a"
-    if before_noun or (plain and (before in _LINKING_VERBS or not ends or not opens)):
-        degree = tokens.tag(first)  # "longest", in "longest lasting"
-        ending = degree.ending if degree else ""
-        return tokens.replace(start, last, general.get(ending, general[""]))
-    if plain:
+    # Before a noun, as in "pushy brokers", a "not" would not be English.
+    stands_alone = ends and (before in _DETERMINERS or joined or tokens.is_break(start - 1))
+    if first == last and tag and tag.part == "a" and stands_alone:
         return tokens.replace(start, last, f"not {said}")
     amount = _phrase_start(tokens, start, _AMOUNTS)
     if tag and tag.part == "n" and tokens[amount - 1] in _HAVING and polarity == "negative":

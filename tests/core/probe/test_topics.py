@@ -109,3 +109,5 @@ def test_each_sentence_of_a_mixed_file_gets_clauses_on_its_own_subject():
     hotel = [f"Our hotel {part} was lovely." for part in ("room", "pool", "bed", "lobby")]
     domains = build_phrase_book(dict.fromkeys([*hotel, "It was fine."], ()), embed).domains
     assert domains["It was fine."] == "hotel"
+    services = {"The doctor rushed me.": "clinic", "Our flight was late.": "travel"}
+    assert build_phrase_book(dict.fromkeys(services, ()), embed).domains == services
