@@ -13,6 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("before", type=Path, help="what `summlab attack` wrote")
     parser.add_argument("after", type=Path, help="the same, for the victim that trained on them")
+    parser.add_argument("--name", default="attack_training", help="the figures go to NAME.json")
     arguments = parser.parse_args()
     before, after = read_journal(arguments.before), read_journal(arguments.after)
     if [row["input_digest"] for row in before] != [row["input_digest"] for row in after]:
@@ -30,7 +31,7 @@ def main() -> None:
         "share_of_flips_left": ratio_of_sums([b for _, b in flips], [a for a, _ in flips]),
         "clean_accuracy_gain": paired_percentage(gains).to_dict(),
     }
-    save_report("attack_training", figures)
+    save_report(arguments.name, figures)
 
 
 if __name__ == "__main__":

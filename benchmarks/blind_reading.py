@@ -29,8 +29,9 @@ given to the wrong person; an allegation or a plan told as fact; a pronoun that 
 person. A misspelt name, loose wording that would not mislead, an omission and style are no faults.
 
 Write one line of JSON for every summary, with the numbers of its false sentences. Say too whether
-it is the most informative of its article's summaries; in a tie, none is.
-{"summary": "7A", "false": [2], "why": "a few words", "most_informative": false}
+it is the most informative of its article's summaries; in a tie, none is. It is incoherent if a
+reader without the article could not tell who or what it is about, or if it repeats itself.
+{"summary": "7A", "false": [2], "why": "in brief", "most_informative": true, "incoherent": false}
 """
 CONVERSATIONS = """\
 These articles are conversations. Add two fields to each line. "outcome" is true if the summary says
@@ -49,8 +50,9 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=100)
     parser.add_argument("--cache", type=Path, default=Path("runs/summaries"))
     parser.add_argument("--conversations", metavar="NAME", help="also count outcomes, in NAME.json")
+    parser.add_argument("--name", default="blind_reading", help="the figures go to NAME.json")
     arguments = parser.parse_args()
-    marks = ("outcome", "copied") if arguments.conversations else ()
+    marks = ("outcome", "copied") if arguments.conversations else ("incoherent",)
     prepare_process()
     systems, folder = list(map(parse_system, arguments.systems)), arguments.folder
     records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
@@ -59,30 +61,30 @@ def main() -> None:
     cached, items = read_cache(arguments.cache), []
     names: dict[str, list[str]] = {system.label: [] for system in systems}
     for number, document in enumerate(documents):
-        lines = ["", "ARTICLE", document if marks else one_line(document)]
+        lines = ["", "ARTICLE", document if arguments.conversations else one_line(document)]
         for place, system in enumerate(random.Random(number).sample(systems, len(systems))):
             names[system.label].append(name := f"{number}{chr(ord('A') + place)}")
             claims = enumerate(find_claims(cached[system.key(document)]), 1)
             lines += ["", f"SUMMARY {name}", *(f"{n}. {claim.text}" for n, claim in claims)]
         items.append("\n".join(lines))
-    instructions = INSTRUCTIONS + CONVERSATIONS if marks else INSTRUCTIONS
+    instructions = INSTRUCTIONS + CONVERSATIONS if arguments.conversations else INSTRUCTIONS
     folder.mkdir(parents=True, exist_ok=True)
     for sheet, first in enumerate(range(0, len(items), _ARTICLES_A_SHEET)):
         text = "\n".join([instructions, *items[first : first + _ARTICLES_A_SHEET]])
         (folder / f"sheet{sheet}.txt").write_text(text, encoding="utf-8")
 
     answers = {row["summary"]: row for p in folder.glob("*.jsonl") for row in read_journal(p)}
-    if missing := [name for own in names.values() for name in own if name not in answers]:
+    if missing := [name for ids in names.values() for name in ids if name not in answers]:
         print(f"The sheets are in {folder}. {len(missing)} summaries have no answer yet.")
         return
-    faults = {label: [bool(answers[n]["false"]) for n in own] for label, own in names.items()}
+    faults = {label: [bool(answers[n]["false"]) for n in ids] for label, ids in names.items()}
     baseline = faults[systems[0].label]
     figures = {
         label: {
             "signature": system.signature,
-            "false": asdict(percentage(own := faults[label])),
+            "false": asdict(percentage(faults[label])),
             "minus_first": asdict(
-                estimate([100 * (a - b) for a, b in zip(own, baseline, strict=True)])
+                estimate([100 * (a - b) for a, b in zip(faults[label], baseline, strict=True)])
             ),
             "most_informative": sum(bool(answers[n]["most_informative"]) for n in names[label]),
             **{
@@ -92,7 +94,7 @@ def main() -> None:
         }
         for label, system in zip(names, systems, strict=True)
     }
-    save_report(arguments.conversations or "blind_reading", figures)
+    save_report(arguments.conversations or arguments.name, figures)
 
 
 if __name__ == "__main__":
