@@ -52,14 +52,14 @@ def main() -> None:
                 attack = core.attack_classifier(text, victim, core.AttackOptions(preset=preset))
                 runs[preset].append((attack.seconds, attack.status))
     # The first row only warms up.
-    times = {name: [seconds for seconds, _ in own[1:]] for name, own in runs.items()}
+    times = {name: [seconds for seconds, _ in attacks[1:]] for name, attacks in runs.items()}
     figures = {
         name: {
             "seconds": asdict(estimate(times[name])),
             "speedup": ratio_of_sums(times["textattack"], times[name]),
-            "outcomes": Counter(outcome for _, outcome in own[1:]),
+            "outcomes": Counter(outcome for _, outcome in attacks[1:]),
         }
-        for name, own in runs.items()
+        for name, attacks in runs.items()
     }
     save_report("attack_speed", {**figures, "patience": arguments.patience})
 

@@ -41,15 +41,15 @@ def tagger_scores(path: Path, opinions_path: Path, tagger: str) -> dict[str, Any
     gold = aspects_by_sentence(read_targets(path))
     found = completed_aspects(dict.fromkeys(gold, ()), tagger, "auto")
     paired = aspects_by_sentence(read_targets(opinions_path))
-    bare = {text: [replace(a, opinions=None) for a in own] for text, own in paired.items()}
+    bare = {text: [replace(a, opinions=None) for a in aspects] for text, aspects in paired.items()}
     filled = completed_aspects(bare, tagger, "auto")
     measures = {
         "aspects": (found, gold, lambda a: [a.span]),
         "aspects_with_polarity": (found, gold, lambda a: [(a.span, a.polarity)]),
         "opinions_of_given_aspects": (
             {
-                s: [a for a in own if a.span in {g.span for g in bare[s]}]
-                for s, own in filled.items()
+                s: [a for a in aspects if a.span in {g.span for g in bare[s]}]
+                for s, aspects in filled.items()
             },
             paired,
             lambda a: [(a.span, opinion) for opinion in a.opinion_spans],

@@ -33,10 +33,10 @@ def main() -> None:
     first = correlations[arguments.models[0]]
     figures = {
         name: {
-            "spearman": asdict(estimate(own.tolist())),
-            "minus_first": asdict(estimate((own - first).tolist())),
+            "spearman": asdict(estimate(coefficients.tolist())),
+            "minus_first": asdict(estimate((coefficients - first).tolist())),
         }
-        for name, own in correlations.items()
+        for name, coefficients in correlations.items()
     }
     save_report("rank_correlation", figures, folder=SHIPPED_RESULTS)
 

@@ -25,7 +25,9 @@ from core.metrics.rouge import MEASURES, MOST_WORDS, rouge
 from core.text.spans import sentences, words
 from demo.inputs import summary_examples
 
-SENTENCES = [own for example in summary_examples() for own in sentences(example["document"])]
+SENTENCES = [
+    sentence for example in summary_examples() for sentence in sentences(example["document"])
+]
 RUNS = 5
 _FILE_BYTES = 100_000_000
 # A child of this process would report its parent's memory, torch included, as its own peak.

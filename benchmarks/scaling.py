@@ -17,7 +17,9 @@ from benchmarks.report import peak_memory_gb, save_report
 from core.text.spans import sentences
 from demo.inputs import summary_examples
 
-SENTENCES = [own for example in summary_examples() for own in sentences(example["document"])]
+SENTENCES = [
+    sentence for example in summary_examples() for sentence in sentences(example["document"])
+]
 
 
 def text(count: int, seed: int = 0) -> str:

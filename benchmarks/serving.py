@@ -25,11 +25,11 @@ def running_app(**settings: str) -> Iterator[tuple[str, int]]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
-        own = {"GRADIO_SERVER_PORT": str(port), "GRADIO_TEMP_DIR": folder, **settings}
+        variables = {"GRADIO_SERVER_PORT": str(port), "GRADIO_TEMP_DIR": folder, **settings}
         with subprocess.Popen(
             [sys.executable, "-u", APP],
             cwd=folder,
-            env=os.environ | own,
+            env=os.environ | variables,
             stdout=subprocess.PIPE,
             text=True,
         ) as app:

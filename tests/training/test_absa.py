@@ -8,13 +8,13 @@ from training.cli import main
 
 ROWS = [
     {
-        "sentence": f"{own} {term} and {other} town",
+        "sentence": f"{opinion} {term} and {other} town",
         "term": term,
         "polarity": polarity,
-        "opinion": own,
+        "opinion": opinion,
     }
     for term in ("film", "movie", "story", "tale", "ferry", "picture")
-    for own, polarity in (("good", "positive"), ("bad", "negative"))
+    for opinion, polarity in (("good", "positive"), ("bad", "negative"))
     for other in ("good", "bad")
 ]
 

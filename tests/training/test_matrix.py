@@ -29,7 +29,10 @@ def study(tmp_path, write_rows, berts):
     generator = random.Random(0)
     for name, count in (("one", 1), ("two", 2)):
         documents = [generator.sample(SENTENCES, 4) for _ in range(11)]
-        rows = [{"text": " ".join(own), "summary": " ".join(own[:count])} for own in documents]
+        rows = [
+            {"text": " ".join(document), "summary": " ".join(document[:count])}
+            for document in documents
+        ]
         write_rows(rows, f"{name}.jsonl")
 
     def write(systems, out="out"):
@@ -163,7 +166,7 @@ def test_the_presets_load_and_a_folder_takes_the_hubs_place(tmp_path):
     (tmp_path / "xsum").mkdir()
     (tmp_path / "xsum" / "train.csv").touch()
     quick = load_config("quick", data=tmp_path)
-    assert [Path(own.train).suffix for own in quick.datasets.values()][1:] == [".csv"]
+    assert [Path(dataset.train).suffix for dataset in quick.datasets.values()][1:] == [".csv"]
     assert quick.systems["bart-base-simmcs"].start_from == "bart-base"
     with pytest.raises(core.InputError, match="pass --data"):
         load_config("few-shot")
@@ -199,7 +202,7 @@ def test_the_extractor_learns_what_a_sentence_says_and_how_many_to_take():
     new = ExtractorSettings(encoder="", embedding_width=0, document_words=100, sentences=1)
     extractor = fit_extractor(train, held_out, new, 0)
     for model in (extractor, fit_matcher(extractor, train, held_out, 0)):
-        assert all(list(model.choose(own.reading)) == own.overlap.oracle() for own in held_out)
+        assert all(list(model.choose(row.reading)) == row.overlap.oracle() for row in held_out)
 
 
 def test_a_changed_folder_gets_new_cells(run, study, tiny, tmp_path):

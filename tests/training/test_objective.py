@@ -108,10 +108,12 @@ def test_documents_in_one_pass_get_the_gradient_that_they_get_alone(tiny, kind, 
     recipe, learner, _ = prepare(tiny[kind], "likelihood", **settings)
     examples = [Example(n, " ".join(SENTENCES[n : 2 * n]), SENTENCES[n // 2]) for n in range(1, 5)]
     batch = [tokenize_example(learner.model, recipe, e, (), (), 99 * e.id) for e in examples]
-    for own in (recipe, replace(recipe, dropout=0)):
-        model = replace(learner.model, network=replace(learner.model.network, dropout=own.dropout))
-        together = [terms["total"] for terms in batch_losses(model, own, batch)]
-        alone = [example_losses(model, own, tokenized)["total"] for tokenized in batch]
+    for variant in (recipe, replace(recipe, dropout=0)):
+        model = replace(
+            learner.model, network=replace(learner.model.network, dropout=variant.dropout)
+        )
+        together = [terms["total"] for terms in batch_losses(model, variant, batch)]
+        alone = [example_losses(model, variant, tokenized)["total"] for tokenized in batch]
         assert_near(torch.stack(together), torch.stack(alone))
         assert_near(*(gradient(learner, {"total": sum(each)}) for each in (together, alone)))
 

@@ -256,8 +256,8 @@ def test_two_hundred_steps_hold_no_more_tensors_than_ten(run, arguments, monkeyp
     def measured(*given):
         if (step := next(steps)) in (10, 200):
             gc.collect()
-            tensors = [own for own in gc.get_objects() if issubclass(type(own), torch.Tensor)]
-            held[step] = len(tensors), sum(own.numel() for own in tensors)
+            tensors = [value for value in gc.get_objects() if issubclass(type(value), torch.Tensor)]
+            held[step] = len(tensors), sum(tensor.numel() for tensor in tensors)
         return update(*given)
 
     monkeypatch.setattr(trainer.SummarizerLearner, "backward", measured)
@@ -332,12 +332,12 @@ def test_support_first_reorders_candidates_and_validation_counts_it(
     stored = read_candidates(tmp_path / "run" / "candidates")
     (folder,) = (tmp_path / "run" / "candidates").glob("support-*")
     wanted = [
-        [c.text for passed in (True, False) for c, own in pairs if own == passed]
+        [c.text for passed in (True, False) for c, supported in pairs if supported == passed]
         for row in read_journal(folder / "shard-0.jsonl")
         if (pairs := list(zip(stored[row["key"]], row["supported"], strict=True)))
     ]
     assert sorted([c.text for c in positives] for positives in seen[1:]) == sorted(wanted)
-    assert sorted(wanted) != sorted([c.text for c in own] for own in stored.values())
+    assert sorted(wanted) != sorted([c.text for c in candidates] for candidates in stored.values())
     assert "has clean_references True" in run(main, *arguments("run")).err
     assert validation.describe(["a b", "a b"], ["a b"] * 2, [True, False])["row_scores"] == [100, 0]
 

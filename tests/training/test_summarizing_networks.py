@@ -62,7 +62,7 @@ def test_each_writer_can_overfit_and_loads_as_a_model(kind, glove, berts, tmp_pa
     )
     save_network(trained(kind, rows, glove, 120, encoder=berts["masked_lm"]), tmp_path)
     summaries = core.load_summarizer(tmp_path).summarize([row.whole for row in rows])
-    assert [own.text for own in summaries] == [row.reference for row in rows]
+    assert [written.text for written in summaries] == [row.reference for row in rows]
     assert f"network:{kind}|beams:2" in summaries[0].signature
 
 

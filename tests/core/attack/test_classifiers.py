@@ -218,10 +218,10 @@ def test_protected_words_and_the_other_half_are_whole_in_every_query(options, si
         text_pair=pair[1],
         protect=[(14, 15)],
     )
-    own = side == "hypothesis"
-    assert {seen[not own] for seen in victim.seen} == {pair[not own]}
-    assert len({seen[own] for seen in victim.seen}) > 5
-    assert {seen[own][:16] for seen in victim.seen} == {pair[own][:16]}
+    attacked = side == "hypothesis"
+    assert {seen[not attacked] for seen in victim.seen} == {pair[not attacked]}
+    assert len({seen[attacked] for seen in victim.seen}) > 5
+    assert {seen[attacked][:16] for seen in victim.seen} == {pair[attacked][:16]}
 
 
 PIECES = ["Great", "film", "can't", "[MASK]", "café", "😀", "!!!", " ", "  ", "\r\n", "\ud83d", "İ"]

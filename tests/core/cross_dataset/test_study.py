@@ -32,7 +32,7 @@ def test_the_papers_example(write_rows, run):
     report = json.loads(run(main, "matrix", write_rows(score_rows(PAPER)), "--json").out)
     first, second = (report["systems"][name]["rouge1"] for name in "AB")
     assert (report["datasets"], first["cells"]) == (["a", "b"], PAPER["A"])
-    figures = [own[name] for own in (first, second) for name in ("stiffness", "stableness")]
+    figures = [matrix[name] for matrix in (first, second) for name in ("stiffness", "stableness")]
     assert figures == pytest.approx([43.5, 93.6, 54.75, 84.4], abs=0.05)
     assert first["intervals"]["stiffness"] is None
     ranks = report["rankings"]["rouge1"]

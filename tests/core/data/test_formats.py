@@ -149,7 +149,9 @@ def test_a_limit_pairs_systems_whose_rows_come_in_another_order(write_rows):
 def test_compare_takes_line_files_and_says_what_it_read(run, tmp_path):
     flags = "--predictions=test.hypo --predictions=refs.txt --model=lead-1 --metrics=rouge --json"
     done = run(main, "compare", "test.source", "--out=out", *flags.split())
-    means = {name: own["rouge1"]["mean"] for name, own in json.loads(done.out)["systems"].items()}
+    means = {
+        name: scores["rouge1"]["mean"] for name, scores in json.loads(done.out)["systems"].items()
+    }
     assert means == {"lead-1": pytest.approx(250 / 3), "test.hypo": 50, "refs.txt": 100}
     assert "'test.target', predictions from 'test.hypo', 'refs.txt'" in done.err.splitlines()[0]
     assert "--lines" in (tmp_path / "out/report.html").read_text("utf-8")

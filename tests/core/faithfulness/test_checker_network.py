@@ -47,7 +47,9 @@ def test_a_padded_batch_has_the_gradient_of_its_pairs_alone(deberta):
 
 def test_the_sentence_before_is_read_and_not_judged(deberta):
     _, network = load(deberta)
-    alone, after = (network.pair("It rained.", "It sank.", own) for own in ("", "A ferry left."))
+    alone, after = (
+        network.pair("It rained.", "It sank.", before) for before in ("", "A ferry left.")
+    )
     assert alone.words == after.words and len(after.ids) > len(alone.ids)
     for first, second in zip(alone.positions, after.positions, strict=True):
         assert [alone.ids[n] for n in first] == [after.ids[n] for n in second]

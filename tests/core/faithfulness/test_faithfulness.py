@@ -171,8 +171,10 @@ def test_a_claim_is_judged_once_for_as_long_as_its_source_is_kept(kept, asked):
         return [float("lifeboat" in evidence) for evidence, _ in pairs]
 
     checker = FaithfulnessChecker(agree_on_lifeboats, kept_sources=kept)
-    found = [checker.check("A boat saved them.", own) for own in (LAST, "The boat sank.", LAST)]
-    assert ([own.score for own in found], len(judged)) == ([1, 0, 1], asked)
+    found = [
+        checker.check("A boat saved them.", source) for source in (LAST, "The boat sank.", LAST)
+    ]
+    assert ([result.score for result in found], len(judged)) == ([1, 0, 1], asked)
 
 
 def test_a_sum_in_another_magnitude_fails_whatever_the_judge_says(berts):

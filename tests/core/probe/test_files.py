@@ -99,7 +99,10 @@ def test_an_oracle_passes_all_and_a_blind_model_fails(write_rows, tmp_path, suff
     assert (oracle.ars.mean, oracle.ars.n, oracle.notes) == (100, 3, ())
     blind = core.score_probes(out, model=lambda questions: ["positive"] * len(questions))
     assert (round(blind.accuracy.mean), blind.ars.mean) == (67, 0)
-    assert {kind: own.n for kind, own in blind.other_aspects.items()} == {"none": 1, "differ": 2}
+    assert {kind: accuracy.n for kind, accuracy in blind.other_aspects.items()} == {
+        "none": 1,
+        "differ": 2,
+    }
 
 
 def test_scores_worked_out_by_hand(write_rows):
@@ -179,7 +182,9 @@ def test_an_interrupted_generation_keeps_the_taggers_work(write_rows, tmp_path, 
     expected, out = core.generate_probes(source, options=options), tmp_path / "probes.csv"
     tagged, complete = [], Tagger.complete
     monkeypatch.setattr("core.probe.generation._SENTENCES_AT_ONCE", 2)
-    monkeypatch.setattr(Tagger, "complete", lambda own, s: tagged.extend(s) or complete(own, s))
+    monkeypatch.setattr(
+        Tagger, "complete", lambda tagger, s: tagged.extend(s) or complete(tagger, s)
+    )
     with pytest.raises(core.Stopped):
         core.generate_probes(source, out, options=options, should_stop=lambda: len(tagged) > 3)
     assert not out.exists()

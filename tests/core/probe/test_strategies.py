@@ -267,8 +267,8 @@ def test_a_person_can_correct_a_target_and_reword_a_probe():
     target, _ = corrected_aspects(sentence, [], "pizza", 36, "negative", "cold")
     original, revtgt = core.make_probes(sentence, target, core.ProbeOptions(**RULES)).probes[:2]
     assert (revtgt.sentence[-13:], revtgt.target.start) == ("pizza was hot", 36)
-    own = reworded(original, "revtgt", "So, " + sentence[:-4] + "fine", "positive", 36)
-    assert own.target.start == 40 and apply_edits(sentence, own.edits) == own.sentence
+    probe = reworded(original, "revtgt", "So, " + sentence[:-4] + "fine", "positive", 36)
+    assert probe.target.start == 40 and apply_edits(sentence, probe.edits) == probe.sentence
     with pytest.raises(core.InputError, match="not in the sentence"):
         reworded(original, "revtgt", "The pie was fine", "positive", 36)
 

@@ -51,8 +51,8 @@ def test_a_trained_checker_looks_twice_only_when_unsure():
             self.asked = []
 
         def verdicts(self, source, questions):
-            self.asked += [(own.claim, len(own.evidence.wide)) for own in questions]
-            return [Judgement(supports[own.claim].pop(0)) for own in questions]
+            self.asked += [(question.claim, len(question.evidence.wide)) for question in questions]
+            return [Judgement(supports[question.claim].pop(0)) for question in questions]
 
     supports = {"The fair opened.": [0.99], "Reed won.": [0.7, 0.95], "Rain fell.": [0.7, 0.8]}
     found = mend(FAIR, " ".join(supports), judge=(judge := Scripted()))

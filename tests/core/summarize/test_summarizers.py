@@ -145,7 +145,9 @@ def test_candidates_are_ranked_by_each_model(tiny, bart):
     others = [core.load_summarizer(name) for name in (tiny["pegasus"], "lead")]
     ranking = core.rank_candidates(SENTENCES[0], [bart, *others], " ".join(SENTENCES))
     assert list(ranking.scores) == [tiny["bart"], tiny["pegasus"]]
-    assert all(len(own) == len(ranking.texts) for own in (ranking.rouge1, *ranking.scores.values()))
+    assert all(
+        len(scores) == len(ranking.texts) for scores in (ranking.rouge1, *ranking.scores.values())
+    )
     assert all(-1 <= value <= 1 for value in ranking.correlations.values())
     with pytest.raises(core.InputError, match="a model that writes"):
         core.rank_candidates(SENTENCES[0], others[1:])
@@ -236,9 +238,13 @@ def test_a_watcher_sees_each_section_and_words_that_stay(bart):
     with watching(seen.append):
         summary = bart.summarize(LONG)
     total = len(summary.section_summaries)
-    done = [own.sections[0] for own in seen if own.sections and own.sections[1] == total]
+    done = [
+        progress.sections[0]
+        for progress in seen
+        if progress.sections and progress.sections[1] == total
+    ]
     assert done == [*range(0, total, 4), total]
-    settled = [own.settled for own in seen if own.stage == "Writing"]
-    assert settled[-1] and all(later.startswith(own) for own, later in pairwise(settled))
+    settled = [progress.settled for progress in seen if progress.stage == "Writing"]
+    assert settled[-1] and all(later.startswith(earlier) for earlier, later in pairwise(settled))
     assert summary.text == bart.summarize(LONG).text
     assert settled[-1].startswith(summary.text) or summary.text.startswith(settled[-1])
