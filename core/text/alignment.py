@@ -27,6 +27,11 @@ def align(summary: str, document: str) -> list[Mark]:
     position = 0
     while position < len(summary_words):
         offset, length = _longest_match(summary_code, position, source_code)
+        # A run that only just enters the next sentence, as by its "The", does so by chance.
+        for kept in range(max(1, length - _SHORTEST_COPY + 1), length):
+            if summary_words[position + kept].start in sentence_starts:
+                length = kept
+                break
         if length >= _SHORTEST_COPY:
             span = Span(summary_words[position].start, summary_words[position + length - 1].end)
             source = Span(source_words[offset].start, source_words[offset + length - 1].end)

@@ -60,6 +60,14 @@ def test_marks_show_copies_and_what_is_new():
     assert marks[1].source.start == document.index("the boat leaves at")
 
 
+def test_a_copy_does_not_take_the_next_sentences_first_word_by_chance():
+    document = "The trip takes an hour. The road is long. The vote follows a campaign."
+    summary = "The trip takes an hour. The vote follows a campaign."
+    copied = [mark.span.of(summary) for mark in align(summary, document)]
+    assert copied == ["The trip takes an hour", "The vote follows a campaign"]
+    assert len(align(document, document)) == 1
+
+
 @given(*[st.lists(st.sampled_from(["a", "B", "b", "7", ",", "é"]), max_size=25).map(" ".join)] * 2)
 def test_marks_are_true_and_do_not_overlap(summary, document):
     end = 0
