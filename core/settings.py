@@ -4,7 +4,10 @@ A field such as `beams: Annotated[int, Field(description="Beam width.", ge=1)]` 
 pydantic, and its description makes it a flag of the commands that take its class.
 """
 
+import math
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
@@ -80,3 +83,11 @@ def _wanted(error: Any, adapter: TypeAdapter) -> str:
         return f"from {schema['minimum']} to {schema['maximum']}"
     bounds = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most"}
     return " and ".join(f"{text} {schema[key]}" for key, text in bounds.items() if key in schema)
+
+
+def environment_number(name: str, default: int, least: float = 1) -> float:
+    text = os.environ.get(name, "").strip() or str(default)
+    with suppress(ValueError):
+        if least <= float(text) < math.inf:
+            return float(text)
+    raise InputError(f"{name} must be a number from {least} up, not {text!r}.")

@@ -65,9 +65,11 @@ Seed = Annotated[
 
 @dataclass(frozen=True)
 class RecipeFlags:
-    recipe: Annotated[str, flag("few-shot, cnndm, xsum, or a TOML file.")] = "few-shot"
+    recipe: Annotated[str, flag("few-shot, cnndm, xsum, dialogue, writer, or a TOML file.")] = (
+        "few-shot"
+    )
     overrides: Overrides = None
-    model: Annotated[str | None, flag("A BART or PEGASUS model: Hub id or folder.")] = None
+    model: Annotated[str | None, flag("A BART, PEGASUS or T5: Hub id or folder.")] = None
     limit: Limit = None
     sample: Sample = None
     seed: Seed = None
@@ -246,7 +248,9 @@ def substitutes(
 @command.command()
 @with_flags
 def matrix(
-    config: Annotated[str, typer.Argument(help="quick, few-shot, paper, or a TOML file.")],
+    config: Annotated[
+        str, typer.Argument(help="quick, few-shot, networks, dialogsum, paper, or a TOML file.")
+    ],
     *,
     out: Annotated[Path, _folder("The study's folder.")] = Path("runs/matrix"),
     data: Annotated[

@@ -1,7 +1,6 @@
 """Rows as every reader returns them, the line that says what was read, and the bounds on size."""
 
 import io
-import os
 import random
 import zipfile
 from collections import Counter
@@ -12,6 +11,7 @@ from typing import IO, Any, TypeVar
 
 from core.data.decoding import decoded_lines, find_encoding
 from core.errors import InputError
+from core.settings import environment_number
 from core.text.spans import word_spans
 
 MOST_COLUMNS = 2000
@@ -209,7 +209,7 @@ def check_columns(count: int, name: str) -> None:
 
 
 def check_unpacked(size: int, name: str) -> None:
-    most = float(os.environ.get("SUMMLAB_UNPACKED_MB", _UNPACKED_MB))
+    most = environment_number("SUMMLAB_UNPACKED_MB", _UNPACKED_MB, least=0)
     if size > most * 1e6:
         raise InputError(
             f"{name} unpacks to more than {most:,.0f} MB: split it, or raise SUMMLAB_UNPACKED_MB."

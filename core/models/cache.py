@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from core.errors import explained_memory, is_out_of_memory
 from core.models.batching import batched
+from core.settings import environment_number
 
 Model = TypeVar("Model")
 
@@ -81,6 +82,6 @@ def release_free_memory() -> None:
         libc.malloc_trim(0)
 
 
-MODELS = ModelCache(float(os.environ.get("SUMMLAB_CACHE_GB", "6")) * 1e9)
+MODELS = ModelCache(environment_number("SUMMLAB_CACHE_GB", 6, least=0) * 1e9)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=MODELS.start_afresh)

@@ -21,9 +21,9 @@ from core.models.language_model import (
     Usage,
     announcements,
     context_limit,
-    environment_number,
 )
 from core.models.names import ModelRef, checked_url
+from core.settings import environment_number
 from core.signature import Signature
 from core.text.cleaning import mend_unicode, one_line
 

@@ -5,7 +5,6 @@ Summarizers, victims, aspect models and judges are thin adapters over it.
 
 import logging
 import math
-import os
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from core.errors import InputError, ModelError
 from core.models.batching import in_flight
 from core.models.names import LANGUAGE_MODELS, ModelRef
 from core.models.prompts import Prompt
+from core.settings import environment_number
 from core.signature import Signature
 from core.text.labels import label_in_reply
 from core.text.replies import NoAnswer, answer_in, has_thought
@@ -202,13 +202,6 @@ def load_language_model(
     ref: ModelRef, precision: str = "auto", device: str = "auto"
 ) -> LanguageModel:
     return pkgutil.resolve_name(LANGUAGE_MODELS[ref.kind])(ref, precision, device)
-
-
-def environment_number(name: str, default: int, least: float = 1) -> float:
-    text = os.environ.get(name, "").strip() or str(default)
-    if not text.replace(".", "", 1).isdecimal() or float(text) < least:
-        raise InputError(f"{name} must be a number from {least} up, not {text!r}.")
-    return float(text)
 
 
 def context_limit() -> int:

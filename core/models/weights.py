@@ -32,6 +32,7 @@ from core.models.kernels import int8_kernel
 from core.models.linear import Int8Linear, Linear, pack_linear, quantize
 from core.models.loading import revision
 from core.models.tokenizer import StoredTokenizer, Tokenizer
+from core.settings import environment_number
 
 log = logging.getLogger(__name__)
 
@@ -204,4 +205,4 @@ def _folder() -> Path:
 
 
 def _budget() -> float:
-    return float(os.environ.get("SUMMLAB_WEIGHTS_GB", "4")) * 1e9
+    return environment_number("SUMMLAB_WEIGHTS_GB", 4, least=0) * 1e9

@@ -46,7 +46,7 @@ class ProbeOptions:
         str | None, flag("A table of your own clauses for AddDiff: term, positive, negative.")
     ] = None
     writer: Annotated[
-        str | None, flag("Writes the probes in place of the rules: writer, or a chat model.")
+        str | None, flag("Writes added clauses and reversals: writer, or a chat model.")
     ] = None
     check: Annotated[bool, flag("Keep only probes that pass the two checks.")] = True
     label_model: Annotated[str, flag("Checks labels.")] = "cross-encoder/nli-deberta-v3-xsmall"

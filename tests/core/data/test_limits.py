@@ -9,6 +9,7 @@ import pytest
 
 import core
 from core.data.reader import read_table
+from core.settings import environment_number
 
 
 def test_small_files_that_unpack_to_too_much_are_refused(tmp_path, monkeypatch):
@@ -82,3 +83,10 @@ def test_one_file_of_a_hub_data_set(write_rows, monkeypatch):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     assert read_table("hf:owner/name/data/posts.json").columns == ("text",)
     assert asked == [("owner/name", "data/posts.json", "dataset")]
+
+
+@pytest.mark.parametrize("value", ["6GB", "nan", "-1"])
+def test_a_limit_that_is_no_number_is_named(monkeypatch, value):
+    monkeypatch.setenv("SUMMLAB_CACHE_GB", value)
+    with pytest.raises(core.InputError, match="SUMMLAB_CACHE_GB must be a number"):
+        environment_number("SUMMLAB_CACHE_GB", 6, least=0)
