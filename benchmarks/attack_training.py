@@ -24,9 +24,11 @@ def main() -> None:
     flips = [(a == "success", b == "success") for a, b in valid if "skipped" not in (a, b)]
     gains = [100 * ((a == "skipped") - (b == "skipped")) for a, b in valid]
     figures = {
-        "before": build_report(before).to_dict(),
-        # Its signature holds the path of the run's folder.
-        "after": {k: v for k, v in build_report(after).to_dict().items() if k != "signature"},
+        # A signature holds the path of the run's folder.
+        **{
+            name: {k: v for k, v in build_report(rows).to_dict().items() if k != "signature"}
+            for name, rows in (("before", before), ("after", after))
+        },
         "fewer_flips_in_points": paired_percentage([100 * (a - b) for a, b in flips]).to_dict(),
         "share_of_flips_left": ratio_of_sums([b for _, b in flips], [a for a, _ in flips]),
         "clean_accuracy_gain": paired_percentage(gains).to_dict(),
