@@ -18,6 +18,7 @@ _HALF_SAID, _MOSTLY_SAID = 0.6, 0.8  # shares of content words, from which a sen
 _SHORTEST_STAND_IN, _LONGEST_STAND_IN = 5, 45  # words; anything shorter is likely a heading
 _MOST_WEIGHED = 40  # stand-ins for one sentence, which bounds the time on a long document
 _QUOTATION_MARKS, _CLOSING_MARKS = "\"'“‘", "\"'”’"
+_OPENS_QUOTATION, _ENDS_QUOTATION = re.compile(r"(?<!\S)['‘“]"), re.compile(r"[,.!?]['’”]")
 _FIRST_PERSON = re.compile(r"\b(?:I|[Ww]e|[Mm]y|[Oo]ur|me|us)\b")
 _QUOTED = re.compile(r"""(?<!\S)['"‘“].*?['"’”](?!\w)""")
 _PAGE_FURNITURE = re.compile(
@@ -169,7 +170,8 @@ def _stands_alone(sentence: str) -> bool:
 
     In a summary, its pronoun or bare quotation would be taken for someone else's.
     """
-    is_quotation = sentence[:1] in _QUOTATION_MARKS or sentence.count('"') % 2
+    is_cut = _ENDS_QUOTATION.search(sentence) and not _OPENS_QUOTATION.search(sentence)
+    is_quotation = sentence[:1] in _QUOTATION_MARKS or sentence.count('"') % 2 or is_cut
     has_length = _SHORTEST_STAND_IN <= len(sentence.split()) <= _LONGEST_STAND_IN
     is_statement = ends_a_sentence(sentence) and not sentence.endswith("?")
     points_away = (

@@ -88,6 +88,7 @@ def test_an_author_must_have_a_byline_in_the_source():
         ("Farmers sold goats at the fair.", True),
         ("Why did farmers sell goats at the fair?", False),
         ("They sold goats at the fair.", False),
+        ("Farmers sold goats at the fair,' said one.", False),
         ('Farmers sold goats at the fair," said one.', False),
         ("Farmers sold goats, seen above, at the fair.", False),
         ("Farmers on goats.", False),
