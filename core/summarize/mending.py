@@ -90,6 +90,7 @@ class Mender:
     def __init__(self, guard: Guard, drafts: Sequence[str], fits: Callable[[str], bool]) -> None:
         self.guard, self.drafts, self.fits = guard, drafts, fits
         self.score = Salience(guard.source.text, drafts).expected_rouge
+        self._is_short = len(guard.source.text.split()) <= _SHORT_DOCUMENT
         self._used: set[str] = set()
 
     def best(self) -> Mended:
@@ -111,27 +112,27 @@ class Mender:
         """Return the mending of the first sentence that needs it, or None."""
         copied = "\n".join(self._used)
         claims = [claim for claim in find_claims(text) if claim.span.of(text) not in copied]
-        for claim in claims:
-            if splice := self._with_conditions(claim.text, _around(text, claim.span)):
-                return splice
-        for claim in self.guard.doubted(claims):
-            return self._replace(claim.text, _around(text, claim.span)._replace(stand_in=""))
-        return None
+        if self._is_short:
+            for claim in claims:
+                if splice := self._with_conditions(claim.text, _around(text, claim.span)):
+                    return splice
+        if not (doubted := self.guard.doubted(claims)):
+            return None
+        gap = _around(text, doubted[0].span)._replace(stand_in="")
+        return self._replace(doubted[0].text, gap)
 
     def _with_conditions(self, sentence: str, place: Splice) -> Splice | None:
         """Give a sentence back the number or the exception that was cut from it, in a short text.
 
         A model of news keeps only the gist, which misleads in a notice, and passes the check.
         """
-        if len(self.guard.source.text.split()) > _SHORT_DOCUMENT:
+        whole = next(iter(self._like(sentence)), "")
+        lost = set(words(whole)) - set(words(place.text))
+        is_needed = any(word in _CONDITIONS or not word.isalpha() for word in lost)
+        if not is_needed or _share_said(sentence, whole) < _HALF_SAID:
             return None
-        for whole in self._like(sentence)[:1]:
-            lost = set(words(whole)) - set(words(place.text))
-            is_needed = any(word in _CONDITIONS or not word.isalpha() for word in lost)
-            if is_needed and _share_said(sentence, whole) >= _HALF_SAID:
-                splice = place._replace(stand_in=whole).without_repeats()
-                return splice if self.fits(splice.text) else None
-        return None
+        splice = place._replace(stand_in=whole).without_repeats()
+        return splice if self.fits(splice.text) else None
 
     def _replace(self, doubted: str, gap: Splice) -> Splice:
         """Return `gap` with the best stand-in for `doubted`, or with none if that scores higher."""
