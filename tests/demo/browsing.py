@@ -31,6 +31,12 @@ def unfold(page, title):
     page.get_by_role("button", name=title).click()
 
 
+def wait_for_result(page, view="results"):
+    """A job's progress can look like its result, but only the result can be downloaded."""
+    button = page.locator(f"#{view}-downloads").get_by_role("button", name="Download CSV")
+    expect(button).to_be_enabled()
+
+
 def downloaded(page, kind, view):
     with page.expect_download() as download:
         page.locator(f"#{view}-downloads").get_by_role("button", name=f"Download {kind}").click()

@@ -3,7 +3,15 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.demo.browsing import HOSTILE, downloaded, downloaded_csv, needs_browser, press, unfold
+from tests.demo.browsing import (
+    HOSTILE,
+    downloaded,
+    downloaded_csv,
+    needs_browser,
+    press,
+    unfold,
+    wait_for_result,
+)
 from tests.tiny_models import EXAMPLES, SENTENCES, invented_rows
 
 pytestmark = needs_browser
@@ -35,6 +43,7 @@ def test_a_newcomer_compares_real_summaries(page):
     expect(page.locator(".cards").get_by_text("Supported: ")).to_have_count(2, timeout=300_000)
     # The checker mended SimMCS's summary, so only BART's gets its figure.
     expect(page.locator("[data-term=faithfulness]")).to_have_count(1)
+    wait_for_result(page)
     copy = page.locator(".cards .copied").first
     copy.click()
     assert (
@@ -137,9 +146,11 @@ def test_a_menu_takes_its_titles_and_an_old_reference_scores_no_other_document(p
     expect(page.locator("#results .cards h3")).to_have_text(["Lead-3", "Reference"])
     expect(scores).to_have_count(1)
     expect(page.locator("#results")).not_to_have_attribute("data-stale", "")
+    wait_for_result(page)
     page.locator("#reference textarea").fill("My own reference.")
     press(page, "Summarize")
     expect(page.locator(".card.reference")).to_contain_text("My own reference.")
+    wait_for_result(page)
     document.fill(EXAMPLES[1]["document"])
     press(page, "Summarize")
     expect(page.locator("#results .note")).to_contain_text("written for another document")
@@ -155,6 +166,7 @@ def test_two_prompts_on_an_endpoint_stand_side_by_side(page, serve, write_rows):
     press(page, "Summarize")
     expect(page.locator(".summary")).to_have_text([f"Briefly: {HOSTILE}", f"Fully: {HOSTILE}"])
     expect(page.locator("#results .cards h3").last).to_contain_text("(prompt 2)")
+    wait_for_result(page)
     unfold(page, "A whole file")
     page.locator("#batch-file input[type=file]").set_input_files(write_rows(invented_rows(3)))
     expect(page.locator("#batch-file .file-preview")).to_be_visible()

@@ -67,7 +67,7 @@ class _FrozenVocabulary(torch.autograd.Function):
         for first in range(0, len(weight), _WORDS_AT_ONCE):
             block = slice(first, first + _WORDS_AT_ONCE)
             logits = functional.linear(states, weight[block], bias[block].to(states.dtype)).float()
-            # A token of a later block gets a wrong logit here, which its own block reoffsets.
+            # A token of a later block gets a wrong logit here, which its own block replaces.
             offsets = (tokens - first).clamp(0, logits.shape[1] - 1)
             picked = logits[rows, offsets].where(tokens >= first, picked)
             sums += logits.sum(1, keepdim=True)
