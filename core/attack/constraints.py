@@ -21,7 +21,7 @@ _ADDRESS = re.compile(
 FIXED_WORDS = STOP_WORDS | NEGATORS | NUMBER_WORDS
 _SHORTEST_TITLE = 4  # words
 
-LOWEST_ENTAILMENT = 0.95
+_LOWEST_ENTAILMENT = 0.95
 _LONGEST_REACH = 120  # characters on each side; text without stops is one endless sentence
 
 
@@ -158,7 +158,7 @@ class MutualEntailment(Constraint):
             if pair not in self._verdicts:
                 self.meter.step()
                 both_ways = self.model.probabilities(list(pair), list(pair[::-1]))
-                self._verdicts[pair] = min(both_ways) >= LOWEST_ENTAILMENT
+                self._verdicts[pair] = min(both_ways) >= _LOWEST_ENTAILMENT
             if not self._verdicts[pair]:
                 return False
         return True

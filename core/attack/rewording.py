@@ -1,8 +1,9 @@
 """Rewordings: a writer drafts a sentence in several styles, and checks keep the faithful drafts."""
 
+from collections import Counter
 from dataclasses import replace
 
-from core.attack.constraints import LOWEST_ENTAILMENT, WordRoles
+from core.attack.constraints import WordRoles
 from core.attack.settings import AttackSetup
 from core.attack.transformations import Transformation
 from core.models.writer import STYLES, WritingRequest, load_writer
@@ -10,10 +11,13 @@ from core.text.edits import Edit
 from core.text.function_words import NUMBER_WORDS, STOP_WORDS
 from core.text.lexicon import dictionary
 from core.text.spans import Span, word_spans, words
+from core.text.stems import content_stems
 
 _MOST_SENTENCES = 3  # of a text, since each takes the writer many seconds
 _LONGEST_SENTENCE = 400  # characters
-_LARGEST_LOSS = 1.0  # in log-probability a word
+# These two were chosen on model-labelled drafts of SST-2 rows that the benchmark does not use.
+_LOWEST_ENTAILMENT = 0.99
+_LARGEST_LOSS = 0.5  # in log-probability a word
 MOST_WRITER_REQUESTS = len(STYLES) * (_MOST_SENTENCES + 1)  # a round a sentence, and one more
 
 
@@ -70,8 +74,12 @@ class Rewordings(Transformation):
         )
         if not (all(part in new for part in kept) and _keeps_facts(old, new)):
             return False
+        # A draft that repeats itself is entailed, and a language model even finds it likelier.
+        had = Counter(content_stems(old))
+        if any(count > max(1, had[stem]) for stem, count in Counter(content_stems(new)).items()):
+            return False
         self.meter.step()
-        if min(self._entailment.probabilities([old, new], [new, old])) < LOWEST_ENTAILMENT:
+        if min(self._entailment.probabilities([old, new], [new, old])) < _LOWEST_ENTAILMENT:
             return False
         before, after = self._fluency.log_probs([old, new])
         return before / len(words(old)) - after / len(words(new)) <= _LARGEST_LOSS

@@ -70,6 +70,7 @@ def test_a_rewording_is_shown_before_a_typo(options, victim):
         "The film that Marcus made in 2018 is not bad.",
         "The film that Marcus made in 2019 is not bad for two.",
         "The film that Marcus made in 2019 is is not bad.",
+        "The film that Marcus made in 2019 is the film that he made, and not bad.",
         "The film that Marcus made in 2019 is not shitty.",
         f"Well, {TEXT}",
         "...",
