@@ -18,9 +18,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def stored_weights(tmp_path_factory):
-    """Tests leave the user's own folder of int8 weights alone."""
+    """Tests leave the user's own folder of int8 weights alone. The workers share another."""
+    folder = tmp_path_factory.getbasetemp()
+    shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SUMMLAB_WEIGHTS_DIR", str(tmp_path_factory.mktemp("weights")))
+        patch.setenv("SUMMLAB_WEIGHTS_DIR", str(shared / "weights"))
         yield
 
 
