@@ -31,9 +31,9 @@ def unfold(page, title):
     page.get_by_role("button", name=title).click()
 
 
-def wait_for_result(page, view="results"):
+def wait_for_result(page):
     """A job's progress can look like its result, but only the result can be downloaded."""
-    button = page.locator(f"#{view}-downloads").get_by_role("button", name="Download CSV")
+    button = page.locator("#results-downloads").get_by_role("button", name="Download CSV")
     expect(button).to_be_enabled()
 
 
