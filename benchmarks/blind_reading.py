@@ -6,8 +6,10 @@ answers in the same folder, in files that end in .jsonl, and run it again to cou
 
 import argparse
 import random
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from benchmarks.report import save_report
 from benchmarks.systems import fill_cache, parse_system, read_cache
@@ -42,6 +44,30 @@ with its speaker's label, "I" or "you", instead of reporting it.
 _ARTICLES_A_SHEET = 17
 
 
+def ask_reader(
+    folder: Path, instructions: str, documents: Sequence[str], summaries: Sequence[Sequence[str]]
+) -> list[list[dict[str, Any]]] | None:
+    """Write the sheets. Return the answer on each summary, or None while any is missing."""
+    items, names = [], []
+    for number, (document, texts) in enumerate(zip(documents, summaries, strict=True)):
+        order = random.Random(number).sample(range(len(texts)), len(texts))
+        names.append([f"{number}{chr(ord('A') + order.index(n))}" for n in range(len(texts))])
+        lines = ["", "ARTICLE", document]
+        for index in order:
+            lines += ["", f"SUMMARY {names[-1][index]}"]
+            lines += [f"{n}. {claim.text}" for n, claim in enumerate(find_claims(texts[index]), 1)]
+        items.append("\n".join(lines))
+    folder.mkdir(parents=True, exist_ok=True)
+    for sheet, first in enumerate(range(0, len(items), _ARTICLES_A_SHEET)):
+        text = "\n".join([instructions, *items[first : first + _ARTICLES_A_SHEET]])
+        (folder / f"sheet{sheet}.txt").write_text(text, encoding="utf-8")
+    answers = {row["summary"]: row for p in folder.glob("*.jsonl") for row in read_journal(p)}
+    if missing := sum(name not in answers for row in names for name in row):
+        print(f"The sheets are in {folder}. {missing} summaries have no answer yet.")
+        return None
+    return [[answers[name] for name in row] for row in names]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
@@ -58,26 +84,15 @@ def main() -> None:
     records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
     documents = [record.document or "" for record in records]
     fill_cache(systems, documents, arguments.cache)
-    cached, items = read_cache(arguments.cache), []
-    names: dict[str, list[str]] = {system.label: [] for system in systems}
-    for number, document in enumerate(documents):
-        lines = ["", "ARTICLE", document if arguments.conversations else one_line(document)]
-        for place, system in enumerate(random.Random(number).sample(systems, len(systems))):
-            names[system.label].append(name := f"{number}{chr(ord('A') + place)}")
-            claims = enumerate(find_claims(cached[system.key(document)]), 1)
-            lines += ["", f"SUMMARY {name}", *(f"{n}. {claim.text}" for n, claim in claims)]
-        items.append("\n".join(lines))
+    cached = read_cache(arguments.cache)
+    summaries = [[cached[system.key(document)] for system in systems] for document in documents]
+    shown = documents if arguments.conversations else list(map(one_line, documents))
     instructions = INSTRUCTIONS + CONVERSATIONS if arguments.conversations else INSTRUCTIONS
-    folder.mkdir(parents=True, exist_ok=True)
-    for sheet, first in enumerate(range(0, len(items), _ARTICLES_A_SHEET)):
-        text = "\n".join([instructions, *items[first : first + _ARTICLES_A_SHEET]])
-        (folder / f"sheet{sheet}.txt").write_text(text, encoding="utf-8")
-
-    answers = {row["summary"]: row for p in folder.glob("*.jsonl") for row in read_journal(p)}
-    if missing := [name for ids in names.values() for name in ids if name not in answers]:
-        print(f"The sheets are in {folder}. {len(missing)} summaries have no answer yet.")
+    by_article = ask_reader(folder, instructions, shown, summaries)
+    if by_article is None:
         return
-    faults = {label: [bool(answers[n]["false"]) for n in ids] for label, ids in names.items()}
+    answers = {s.label: [row[n] for row in by_article] for n, s in enumerate(systems)}
+    faults = {label: [bool(row["false"]) for row in rows] for label, rows in answers.items()}
     baseline = faults[systems[0].label]
     figures = {
         label: {
@@ -86,13 +101,13 @@ def main() -> None:
             "minus_first": asdict(
                 estimate([100 * (a - b) for a, b in zip(faults[label], baseline, strict=True)])
             ),
-            "most_informative": sum(bool(answers[n]["most_informative"]) for n in names[label]),
+            "most_informative": sum(bool(row["most_informative"]) for row in answers[label]),
             **{
-                mark: asdict(percentage([bool(answers[n][mark]) for n in names[label]]))
+                mark: asdict(percentage([bool(row[mark]) for row in answers[label]]))
                 for mark in marks
             },
         }
-        for label, system in zip(names, systems, strict=True)
+        for label, system in zip(answers, systems, strict=True)
     }
     save_report(arguments.conversations or arguments.name, figures)
 
