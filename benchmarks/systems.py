@@ -46,7 +46,8 @@ def parse_system(text: str) -> System:
     first, *rest = text.split(",")
     label, _, model = first.partition("=")
     given = dict(part.split("=") for part in rest)
-    summarizer = core.load_summarizer(model or label, precision=given.pop("precision", "auto"))
+    precision, prompt = given.pop("precision", "auto"), given.pop("prompt", None)
+    summarizer = core.load_summarizer(model or label, precision=precision, prompt=prompt)
     long_documents = given.pop("long_documents", "cut")
     numbers = {name: json.loads(value) for name, value in given.items()}
     return System(label, summarizer, core.SummaryOptions(long_documents=long_documents, **numbers))
