@@ -20,7 +20,7 @@ from core.console import prepare_process, progress_bar
 from core.data.journal import append_to_journal, read_journal
 from core.data.reader import is_on_hub, typical_rows
 from core.data.records import read_records
-from core.metrics.intervals import estimate
+from core.metrics.intervals import estimate, percentage
 from core.text.cleaning import one_line
 
 _DOCUMENTS_AT_ONCE = 8
@@ -53,8 +53,8 @@ def parse_system(text: str) -> System:
     return System(label, summarizer, core.SummaryOptions(long_documents=long_documents, **numbers))
 
 
-def read_cache(folder: Path) -> dict[str, str]:
-    return {row["key"]: row["text"] for p in folder.glob("*.jsonl") for row in read_journal(p)}
+def read_cache(folder: Path, field: str = "text") -> dict[str, str]:
+    return {row["key"]: row[field] for p in folder.glob("*.jsonl") for row in read_journal(p)}
 
 
 def fill_cache(systems: Sequence[System], documents: Sequence[str], folder: Path) -> None:
@@ -66,8 +66,10 @@ def fill_cache(systems: Sequence[System], documents: Sequence[str], folder: Path
             for system in systems:
                 missing = [document for document in batch if system.key(document) not in cached]
                 done = system.summarizer.summarize(missing, system.options, batch_size=len(batch))
-                pairs = zip(missing, done, strict=True)
-                rows = [{"key": system.key(document), "text": s.text} for document, s in pairs]
+                rows = [
+                    {"key": system.key(document), "text": s.text, "draft": s.draft or s.text}
+                    for document, s in zip(missing, done, strict=True)
+                ]
                 append_to_journal(folder / f"{os.getpid()}.jsonl", rows)
             progress(first + len(batch), len(documents))
 
@@ -103,14 +105,17 @@ def main() -> None:
         return
 
     cached, references = read_cache(arguments.cache), [record.reference for record in records]
+    drafts = read_cache(arguments.cache, "draft")
     figures: dict[str, Any] = {}
     earlier: dict[str, core.Scores] = {}
     for system in systems:
-        texts = [cached[system.key(document)] for document in documents]
+        keys = list(map(system.key, documents))
+        texts = [cached[key] for key in keys]
         scores = core.score(texts, references, documents, metrics=arguments.metrics)
         figures[system.label] = {
             "signature": system.signature,
             "words": asdict(estimate([len(text.split()) for text in texts])),
+            "mended": asdict(percentage([cached[key] != drafts[key] for key in keys])),
             **means(scores),
             "minus": {
                 label: means(core.compare(scores, other)) for label, other in earlier.items()
