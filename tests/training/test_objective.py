@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import peft
 import pytest
@@ -11,7 +12,7 @@ import core
 from benchmarks.training_step import repeated_encoder_losses
 from core.models.hardware import Hardware, has_fast_int8
 from tests.tiny_models import SENTENCES
-from training.summarizer import objective, passes
+from training.summarizer import objective, passes, trainer
 from training.summarizer.candidates import Candidate, candidate_row, sort_by_quality
 from training.summarizer.examples import Example, pick_negatives
 from training.summarizer.model import Seq2SeqModel
@@ -196,3 +197,10 @@ def test_an_int8_encoder_leaves_the_gradient_nearly_as_it_is(tiny):
         return torch.cat([part.flatten() for part in parts])
 
     assert 0.98 < torch.cosine_similarity(gradient("int8"), gradient("fp32"), 0) < 1
+
+
+@pytest.mark.skipif(not has_fast_int8("cpu"), reason="the processor has no AVX2")
+@pytest.mark.parametrize("device", ["cpu", "cpu:0"])
+def test_a_frozen_encoder_is_in_int8_under_torchrun_too(device):
+    accelerator = SimpleNamespace(device=torch.device(device), mixed_precision="no")
+    assert trainer._hardware(load_recipe("few-shot"), accelerator) == Hardware("cpu", "int8")

@@ -101,7 +101,7 @@ def rehearse_candidates(
     examples: Sequence[Example], recipe: Recipe, folder: Path, accelerator: Accelerator
 ) -> NoReturn:
     """Time the candidates of a few batches, and raise `Rehearsed`."""
-    size = Hardware(str(accelerator.device), "fp32").batch_rows * accelerator.num_processes
+    size = Hardware(accelerator.device.type, "fp32").batch_rows * accelerator.num_processes
 
     def make(batches: int) -> None:
         ensure_candidates(examples[: batches * size], recipe, folder, accelerator)

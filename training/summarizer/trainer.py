@@ -20,7 +20,7 @@ from tqdm import tqdm
 from core.errors import ModelError, is_out_of_memory
 from core.models.batching import Batcher
 from core.models.cache import MODELS, release_free_memory
-from core.models.hardware import Hardware, has_fast_int8
+from core.models.hardware import Hardware, choose_device, has_fast_int8
 from training.dry_run import is_dry_run
 from training.loop import Learner, fit
 from training.run_folder import History, RunFolder
@@ -62,7 +62,7 @@ def train(
 
 
 def _hardware(recipe: Recipe, accelerator: Accelerator) -> Hardware:
-    device = str(accelerator.device)
+    device = choose_device(str(accelerator.device))  # Under torchrun, the CPU is named "cpu:0".
     if accelerator.mixed_precision == "bf16":
         return Hardware(device, "bf16")
     source_is_frozen = recipe.lora_rank and not recipe.train_encoder
