@@ -20,6 +20,7 @@ from core.data.records import read_records
 from core.metrics.intervals import estimate, percentage
 from core.text.claims import find_claims
 from core.text.cleaning import one_line
+from core.text.language import ENGLISH, language_of
 
 INSTRUCTIONS = """\
 Read each article in full. Then judge each sentence of its summaries as their reader would
@@ -82,7 +83,8 @@ def main() -> None:
     prepare_process()
     systems, folder = list(map(parse_system, arguments.systems)), arguments.folder
     records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
-    documents = [record.document or "" for record in records]
+    texts = (record.document or "" for record in records)
+    documents = [text for text in texts if language_of(text) == ENGLISH]  # XSum has some Welsh.
     fill_cache(systems, documents, arguments.cache)
     cached = read_cache(arguments.cache)
     summaries = [[cached[system.key(document)] for system in systems] for document in documents]

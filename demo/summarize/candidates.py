@@ -71,6 +71,6 @@ def _findings(ranking: "core.CandidateRanking", ranks: dict[str, list[int]]) -> 
     gain = Estimate(**measured["simmcs"]["minus_first"])
     yield (
         f"Over {gain.n} news articles it averages {format_interval(bart, '.2f')} for BART and "
-        f"{format_interval(simmcs, '.2f')} for SimMCS. Training gains "
+        f"{format_interval(simmcs, '.2f')} for SimMCS's first stage. That training gains "
         f"{format_interval(gain, '.2f')}{'' if gain.low > 0 else ', which may be chance'}."
     )
