@@ -65,9 +65,9 @@ Seed = Annotated[
 
 @dataclass(frozen=True)
 class RecipeFlags:
-    recipe: Annotated[str, flag("few-shot, cnndm, xsum, dialogue, writer, or a TOML file.")] = (
-        "few-shot"
-    )
+    recipe: Annotated[
+        str, flag("few-shot, truthful, cnndm, xsum, dialogue, writer, or a TOML file.")
+    ] = "few-shot"
     overrides: Overrides = None
     model: Annotated[str | None, flag("A BART, PEGASUS or T5: Hub id or folder.")] = None
     limit: Limit = None
