@@ -87,7 +87,7 @@ def main() -> None:
     documents = [text for text in texts if language_of(text) == ENGLISH]  # XSum has some Welsh.
     fill_cache(systems, documents, arguments.cache)
     cached = read_cache(arguments.cache)
-    summaries = [[cached[system.key(document)] for system in systems] for document in documents]
+    summaries = [[cached[s.key(document)]["text"] for s in systems] for document in documents]
     shown = documents if arguments.conversations else list(map(one_line, documents))
     instructions = INSTRUCTIONS + CONVERSATIONS if arguments.conversations else INSTRUCTIONS
     by_article = ask_reader(folder, instructions, shown, summaries)

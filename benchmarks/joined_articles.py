@@ -40,7 +40,7 @@ def main() -> None:
     fill_cache(systems, documents, arguments.cache)
     cached, figures = read_cache(arguments.cache), {}
     for system in systems:
-        texts = [cached[system.key(document)] for document in documents]
+        texts = [cached[system.key(document)]["text"] for document in documents]
         both = [tells_of_both(text, *pair) for text, pair in zip(texts, articles, strict=True)]
         figures[system.label] = {
             "signature": system.signature,

@@ -53,8 +53,8 @@ def parse_system(text: str) -> System:
     return System(label, summarizer, core.SummaryOptions(long_documents=long_documents, **numbers))
 
 
-def read_cache(folder: Path, field: str = "text") -> dict[str, str]:
-    return {row["key"]: row[field] for p in folder.glob("*.jsonl") for row in read_journal(p)}
+def read_cache(folder: Path) -> dict[str, dict[str, str]]:
+    return {row["key"]: row for p in folder.glob("*.jsonl") for row in read_journal(p)}
 
 
 def fill_cache(systems: Sequence[System], documents: Sequence[str], folder: Path) -> None:
@@ -105,17 +105,16 @@ def main() -> None:
         return
 
     cached, references = read_cache(arguments.cache), [record.reference for record in records]
-    drafts = read_cache(arguments.cache, "draft")
     figures: dict[str, Any] = {}
     earlier: dict[str, core.Scores] = {}
     for system in systems:
-        keys = list(map(system.key, documents))
-        texts = [cached[key] for key in keys]
+        rows = [cached[system.key(document)] for document in documents]
+        texts = [row["text"] for row in rows]
         scores = core.score(texts, references, documents, metrics=arguments.metrics)
         figures[system.label] = {
             "signature": system.signature,
             "words": asdict(estimate([len(text.split()) for text in texts])),
-            "mended": asdict(percentage([cached[key] != drafts[key] for key in keys])),
+            "mended": asdict(percentage([row["text"] != row["draft"] for row in rows])),
             **means(scores),
             "minus": {
                 label: means(core.compare(scores, other)) for label, other in earlier.items()
