@@ -31,6 +31,7 @@ SHIPPED = {
         "bart": "BART",
         "simmcs": "SimMCS",
         "dialogue": "Dialogue",
+        "notices": "Notices",
         "lead": "Lead-3",
         **DOMAIN_MODELS,
     },
@@ -148,6 +149,7 @@ class ModelRef:
 ModelName = str | Path | Callable[[list[Any]], Any] | ModelRef
 
 DIALOGUE = ModelRef("dialogue", str(SHIPPED_FOLDER / "dialogue"), "dialogue", is_shipped=True)
+NOTICES = ModelRef("notices", str(SHIPPED_FOLDER / "notices"), is_shipped=True)
 _COMPOSED = {"dialogue": DIALOGUE, "auto": ModelRef("auto", named_kind="auto", is_shipped=True)}
 
 
@@ -172,7 +174,7 @@ def resolve(model: ModelName, *roles: str) -> ModelRef:
         if "summarizer" in roles and (lead := _LEAD.fullmatch(name)):
             return ModelRef(name, named_kind="lead", sentences=int(lead[1] or 3))
         # People name their runs like the domain models, so a folder of that name comes first.
-        is_hidden = name in (*DOMAIN_MODELS, "dialogue") and Path(name).is_dir()
+        is_hidden = name in (*DOMAIN_MODELS, "dialogue", "notices") and Path(name).is_dir()
         if any(name in SHIPPED[role] for role in roles) and not is_hidden:
             location = _HUB_IDS.get(name) or str(SHIPPED_FOLDER / name)
             return _COMPOSED.get(name) or ModelRef(name, location, is_shipped=True)

@@ -1,5 +1,6 @@
 """A tokenizer that threads can share, and that never reads users' text as control tokens."""
 
+import copy
 import json
 import re
 import threading
@@ -47,6 +48,14 @@ class Tokenizer:
             return ""
         frame = {"opening": self.opening, "closing": self.closing, "window": self.window}
         return json.dumps({"backend": backend.to_str(), **frame})
+
+    def with_window(self, window: int | None) -> "Tokenizer":
+        """T5's positions are relative, so it can be trained to read past the 512 that it states."""
+        if window is None:
+            return self
+        widened = copy.copy(self)
+        widened.window = window
+        return widened
 
     @property
     def capacity(self) -> int:

@@ -25,7 +25,7 @@ from core.text.conversations import FIRST_AND_SECOND_PERSON, Turn, conversation_
 from core.text.spans import sentences
 from core.text.stems import content_stems
 
-_WINDOW = 900  # tokens. T5's positions are relative, so it reads past the 512 that it states.
+_SECTION_TOKENS = 900
 _SHORTEST_CONVERSATION, _DRAFT_TOKENS = 20, 100
 
 _DIVERSITY = 1.0  # Plain beams differ only in their last words, so they share their errors.
@@ -54,8 +54,8 @@ class DialogueSummarizer(AbstractiveSummarizer):
         is_shown: bool,
         document: str,
     ) -> Summary:
-        sections, rules = self._sections(conversation_turns(document)), self.rules(options)
-        sizes = [len(self.model.encode(_transcript(section))) for section in sections]
+        sections, rules = self.sections(document), self.rules(options)
+        sizes = [len(self.model.encode(section)) for section in sections]
         summary = Summary(
             text=document.strip(),
             model=self.name,
@@ -81,38 +81,38 @@ class DialogueSummarizer(AbstractiveSummarizer):
 
         text = draft = compose(lambda _: 1.0)
         report(Progress("Checking its sentences", tentative=draft))
-        if support := self._support("\n".join(map(_transcript, sections)), options, checker):
+        if support := self._support("\n".join(sections), options, checker):
             if not (text := compose(support)):
                 remark = "The check doubts this summary, and every other draft."
                 text, summary = draft, replace(summary, remarks=(remark,))
+            elif not _best_outcome(drafts[-1], support):
+                remark = "No draft has an ending that passes the check, so the outcome is left out."
+                summary = replace(summary, remarks=(remark,))
             if checker:
                 judge = resolve(checker_model(options), "checker")
                 summary = replace(summary, checked_by=judge.name, draft=draft)
         return replace(summary, text=text, ending=mend_ending(text, met_limit=False)[1])
 
-    def _sections(self, turns: Sequence[Turn]) -> list[list[Turn]]:
-        """Split the turns into windows. Where a turn is split, each part names its speaker."""
+    def sections(self, document: str) -> list[str]:
+        """Return the transcripts that the model reads. A split turn names its speaker in each."""
         # A sentence stands once for each of its tokens, since that is what a window counts.
         pieces = [
             [(turn.speaker, sentence)] * len(self.model.encode(label * (not number) + sentence))
-            for turn in turns
+            for turn in conversation_turns(document)
             for label in [f"{turn.speaker}: "]
             for number, sentence in enumerate(turn.sentences)
         ]
         return [
-            [
+            _transcript(
                 Turn(speaker, [sentence for (_, sentence), _ in groupby(tokens)])
                 for speaker, tokens in groupby(section, lambda token: token[0])
-            ]
-            for section in split_into_sections(pieces, _WINDOW)
+            )
+            for section in split_into_sections(pieces, _SECTION_TOKENS)
         ]
 
-    def _section_drafts(self, turns: Sequence[Turn], rules: SearchRules) -> list[str]:
+    def _section_drafts(self, section: str, rules: SearchRules) -> list[str]:
         """Return the model's drafts, the likeliest first."""
-        source = [
-            *self.model.encode(f"{self.model.prompt} {_transcript(turns)}"),
-            *rules.end_tokens,
-        ]
+        source = self.model.source(self.model.encode(section))
         # A draft that a short limit cut off would lose its outcome, so it is shortened afterwards.
         rules = replace(rules, max_length=max(_DRAFT_TOKENS, 2 * rules.min_length))
         rules = replace(rules, beams=1, groups=rules.beams, diversity_penalty=_DIVERSITY)
@@ -151,20 +151,24 @@ class DialogueSummarizer(AbstractiveSummarizer):
 
 def _best_sentences(drafts: Sequence[str], support: Support) -> list[str]:
     """Return an opening, an outcome, and the sure sentences that led to it in its draft."""
-
-    def best(candidates: Iterable[str]) -> list[str]:
-        seen = []
-        for sentence in candidates:
-            if support(sentence) >= _SURE:
-                return [sentence]
-            seen.append(sentence)
-        return sorted((s for s in seen if support(s) >= PASS_MARK), key=support)[-1:]
-
-    told = list(filter(None, map(sentences, drafts)))
-    outcome = best(draft[-1] for draft in told if len(draft) > 1)
+    told, outcome = list(filter(None, map(sentences, drafts))), _best_outcome(drafts, support)
     leading = next((draft for draft in told if draft[-1:] == outcome), told[0] if told else [])
     middle = [sentence for sentence in leading[1:-1] if support(sentence) >= _SURE]
-    return [*best(draft[0] for draft in told), *middle, *outcome]
+    return [*_best((draft[0] for draft in told), support), *middle, *outcome]
+
+
+def _best_outcome(drafts: Sequence[str], support: Support) -> list[str]:
+    return _best((told[-1] for told in map(sentences, drafts) if len(told) > 1), support)
+
+
+def _best(candidates: Iterable[str], support: Support) -> list[str]:
+    """Return the first sure sentence, or else the best that passes, or else none."""
+    seen = []
+    for sentence in candidates:
+        if support(sentence) >= _SURE:
+            return [sentence]
+        seen.append(sentence)
+    return sorted((s for s in seen if support(s) >= PASS_MARK), key=support)[-1:]
 
 
 def _transcript(turns: Iterable[Turn]) -> str:

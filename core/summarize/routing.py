@@ -1,10 +1,10 @@
-"""The default summarizer, which gives conversations to one model and other texts to another."""
+"""The default summarizer, which has a model each for conversations, messages and other texts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from core.models.names import DIALOGUE, ModelRef, resolve
+from core.models.names import DIALOGUE, NOTICES, ModelRef, resolve
 from core.signature import Signature
 from core.summarize.summarizer import Summarizer, Summary, SummaryOptions
 from core.text.conversations import is_conversation, is_message
@@ -42,28 +42,30 @@ class RoutingSummarizer(Summarizer):
             Signature(model=self.name, revision=articles),
             str(self.hardware),
             conversations=revision(DIALOGUE.location),
+            messages=revision(NOTICES.location),
             **chosen,
         )
 
     def for_document(self, document: str) -> Summarizer:
-        return self._writer(_suits_dialogue(document))
+        return self._writer(_model_for(document))
 
     def timed_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
         """Each model times its own summaries, so that loading it does not count."""
         return self._summarize_batch(documents, options)
 
     def _summarize_batch(self, documents: Sequence[str], options: SummaryOptions) -> list[Summary]:
-        kinds, written = list(map(_suits_dialogue, documents)), {}
+        kinds, written = list(map(_model_for, documents)), {}
         for kind in dict.fromkeys(kinds):
             share = [text for text, other in zip(documents, kinds, strict=True) if other == kind]
             written[kind] = iter(self._writer(kind).timed_batch(share, options))
         return [next(written[kind]) for kind in kinds]
 
-    def _writer(self, for_conversations: bool) -> Summarizer:
-        model = DIALOGUE if for_conversations else ARTICLE_MODEL
+    def _writer(self, model: ModelRef | str) -> Summarizer:
         return self._load(model, precision=self._precision, device=self.hardware.device)
 
 
-def _suits_dialogue(document: str) -> bool:
-    """A model of news would copy a ticket's story, and drop the request at its end."""
-    return is_conversation(document) or is_message(document)
+def _model_for(document: str) -> ModelRef | str:
+    if is_conversation(document):
+        return DIALOGUE
+    # A model of news would copy a message's opening, and drop the decision or request at its end.
+    return NOTICES if is_message(document) else ARTICLE_MODEL

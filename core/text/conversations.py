@@ -15,8 +15,8 @@ FIRST_AND_SECOND_PERSON = word_set("i me my we us our you your")
 _LEAST_SPOKEN = 0.8  # of a conversation's sentences
 _LEAST_PERSONAL = 0.15  # of its turns. Labels such as "Price:" and "Methods:" address nobody.
 _SHORT_TURN = 4  # sentences
-_LONGEST_MESSAGE = 200  # words
-_ASKS = re.compile(r"\?|\bplease\b|\b(?:I|we)(?: would|['’]d) like\b", re.IGNORECASE)
+_LONGEST_MESSAGE = 400  # words
+_LEAST_OWN_VOICE = 0.2  # of a message's sentences. One news article in a hundred has as many.
 _QUOTED = re.compile(r"""(?<!\S)(?:["“].*?(?:["”]|$)|['‘].*?['’](?!\w))""", re.MULTILINE)
 _UNNAMED_SENDER = "Sender"
 _FIRST_SUBJECT = re.compile(r"^[ \t>]*subject:[ \t]*(re:)?", re.IGNORECASE | re.MULTILINE)
@@ -45,11 +45,11 @@ def is_conversation(text: str) -> bool:
 
 
 def is_message(text: str) -> bool:
-    """Whether it is a short ticket or e-mail, whose writer asks the reader for something."""
+    """Whether it is a short notice, e-mail, ticket or post, which says "I", "we" or "you"."""
     if len(words(text)) > _LONGEST_MESSAGE:
         return False
-    said = sentences(unquoted := _QUOTED.sub("", text))
-    return bool(_ASKS.search(unquoted)) and sum(map(_is_personal, said)) >= len(said) / 3
+    said = sentences(_QUOTED.sub("", text))
+    return sum(map(_is_personal, said)) >= _LEAST_OWN_VOICE * max(1, len(said))
 
 
 def conversation_turns(text: str) -> list[Turn]:

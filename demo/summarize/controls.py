@@ -22,7 +22,8 @@ from demo.results import html_view, in_page
 from demo.summarize.jobs import Request
 
 _MODELS = (
-    "Up to four. Auto gives chats, meetings and threads to Dialogue, and the rest to SimMCS. "
+    "Up to four. Auto gives chats, meetings and threads to Dialogue, short notices, e-mails and "
+    "posts to Notices, and the rest to SimMCS. "
     "BART was trained on news, so it is weaker on other text. SimMCS is BART trained "
     "further to prefer its better drafts, and it mends sentences that the check doubts. "
     "Lead-3 is the first three sentences."

@@ -141,6 +141,7 @@ def load_model(name: str, hardware: Hardware) -> Seq2Seq:
     is_whole = {"decoder_start_token_id", "eos_token_id"} <= generation.keys()
     return replace(
         model,
+        tokenizer=model.tokenizer.with_window(generation.get("window")),
         rules=rules_from_config(SimpleNamespace(**generation), None if is_whole else model.rules),
         revision=f"{model.revision}+{revision(name)}",
         prompt=generation.get("prompt", model.prompt),
@@ -164,7 +165,7 @@ def _described(
     prompt = getattr(generation, "prompt", task.get("prefix", ""))
     return Seq2Seq(
         network=network,
-        tokenizer=tokenizer,
+        tokenizer=tokenizer.with_window(getattr(generation, "window", None)),
         rules=rules_from_config(generation),
         hardware=hardware,
         revision=revision(name),

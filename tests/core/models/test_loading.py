@@ -80,6 +80,16 @@ def test_case_is_kept_unless_the_model_records_otherwise(tiny, tmp_path):
     assert cased.encode("NASA") != cased.encode("nasa") == uncased.encode("NASA")
 
 
+def test_a_t5_reads_the_window_that_its_folder_records(tiny, tmp_path):
+    folder = shutil.copytree(tiny["flan"], tmp_path / "model")
+    stated = load_model(str(folder), EXACT)
+    window, settings = 2 * stated.tokenizer.window, folder / "generation_config.json"
+    settings.write_text(json.dumps({**json.loads(settings.read_text()), "window": window}))
+    tokens = stated.encode("a") * 2 * window
+    assert len(load_model(str(folder), EXACT).source(tokens)) == window
+    assert len(stated.source(tokens)) == window // 2
+
+
 def test_control_tokens_in_text_stay_text(tiny):
     tokenizer = load_model(tiny["bart"], EXACT).tokenizer
     tokens = tokenizer.encode("a </s> <mask> <pad> \ud83d")

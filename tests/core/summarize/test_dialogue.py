@@ -4,7 +4,7 @@ import pytest
 
 import core
 from core.models.hardware import Hardware
-from core.models.names import DIALOGUE
+from core.models.names import DIALOGUE, NOTICES
 from core.summarize import dialogue, routing
 from core.text.spans import words
 from tests.tiny_models import SENTENCES
@@ -14,6 +14,12 @@ Agent: I am sorry. I can offer you a voucher.
 Customer: No, I want the money.
 Agent: Then I will refund 40 euros to your card on Friday."""
 ARTICLE = " ".join(SENTENCES[:3])
+NOTICE = """Dear members,
+Thank you to everyone who came to the spring fair. The weather held, the cake stall sold out by two,
+and we signed up eleven new families. Many of you have asked about the smell in the changing rooms.
+A surveyor looked at the drains last week, and found that tree roots have cracked the main pipe. We
+got three quotes, and chose a local firm. The pool will therefore be closed from 3 to 14 June while
+the pipe is replaced. Your June fees will be halved. See you in the water soon!"""
 WANTED, FALSE = "The customer wants a refund for a broken lamp.", "He takes a voucher."
 OUTCOME, FALSE_OUTCOME = "The agent will refund 40 euros.", "He got 40 euros on his card on Friday."
 UNCHECKED = core.SummaryOptions(prefer_supported=False)
@@ -24,6 +30,7 @@ def model(tiny, monkeypatch):
     """The dialogue summarizer on a tiny model. `auto` is given tiny models too."""
     ref = replace(DIALOGUE, location=tiny["flan"])
     monkeypatch.setattr(routing, "DIALOGUE", ref)
+    monkeypatch.setattr(routing, "NOTICES", replace(NOTICES, location=tiny["bart"]))
     monkeypatch.setattr(routing, "ARTICLE_MODEL", tiny["bart"])
     monkeypatch.setenv("SUMMLAB_PRECISION", "fp32")
     return core.load_summarizer(ref)
@@ -47,6 +54,12 @@ def doubting(*sentences):
 
 def test_the_outcome_stands_alone_if_no_opening_passes(scripted):
     assert scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME, WANTED)).text == OUTCOME
+
+
+def test_a_summary_says_when_its_outcome_is_left_out(scripted):
+    summary = scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME, OUTCOME))
+    assert summary.text == WANTED and "the outcome is left out" in summary.remarks[0]
+    assert not scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME)).remarks
 
 
 def test_a_sure_sentence_is_taken_before_one_that_only_passes():
@@ -76,12 +89,12 @@ def test_the_outcome_outlasts_a_length_limit(scripted):
 def test_a_long_meeting_is_read_to_its_end(model, monkeypatch):
     sections, write = [], model._section_drafts
 
-    def spy(turns, rules):
-        sections.append(dialogue._transcript(turns))
-        return write(turns, rules)
+    def spy(section, rules):
+        sections.append(section)
+        return write(section, rules)
 
     monkeypatch.setattr(model, "_section_drafts", spy)
-    monkeypatch.setattr(dialogue, "_WINDOW", 150)
+    monkeypatch.setattr(dialogue, "_SECTION_TOKENS", 150)
     meeting = f"Ann: {' '.join(SENTENCES[:8])}\nBo: I decide at last."
     summary = model.summarize(meeting, replace(UNCHECKED, max_tokens=12))
     assert summary.reading == "sections" and len(summary.section_summaries) == len(sections) > 1
@@ -93,9 +106,9 @@ def test_a_long_meeting_is_read_to_its_end(model, monkeypatch):
 
 def test_each_row_of_auto_names_the_model_that_wrote_it(model, tiny):
     rows = core.summarize_file(
-        [{"document": text} for text in (CHAT, ARTICLE, CHAT)], options=UNCHECKED
+        [{"document": text} for text in (CHAT, ARTICLE, CHAT, NOTICE)], options=UNCHECKED
     )
-    assert [row["model"] for row in rows] == ["dialogue", tiny["bart"], "dialogue"]
+    assert [row["model"] for row in rows] == ["dialogue", tiny["bart"], "dialogue", "notices"]
     assert rows[2]["prediction"] == model.summarize(CHAT, UNCHECKED).text
     assert rows[1]["signature"].startswith("model:auto@")
 
@@ -121,6 +134,13 @@ def test_a_chats_summary_reports_its_outcome():
     assert summary.model == "dialogue" and {"lamp", "friday"} <= set(words(summary.text))
     assert "refund" in summary.text and "voucher" not in summary.text
     assert ":" not in summary.text and not {"i", "you", "my"} & set(words(summary.text))
+
+
+@pytest.mark.real_model
+def test_a_notices_summary_gives_the_decision_at_its_end():
+    summary = core.load_summarizer().summarize(NOTICE, UNCHECKED)
+    assert summary.model == "notices" and "closed from 3 to 14 June" in summary.text
+    assert "cake" not in summary.text
 
 
 @pytest.mark.parametrize(("device", "size"), [("cpu", 4), ("cuda", 32)])

@@ -70,9 +70,11 @@ def test_a_title_does_not_turn_a_conversation_round(title):
         (MAILS[0], True),
         ('The mayor resigned. "Could you blame me? I am tired," she said.', False),
         ("The pool shuts in April. Lessons move to May. The gym stays open. Please note.", False),
-        ("I burned the toast, and then I missed my bus.", False),
-        ("I would like a refund. " + "My lamp came broken. " * 60, False),
+        ("The pool shuts in April. Lessons move to May. We will refund your fees.", True),
+        ("I burned the toast, and then I missed my bus.", True),
+        ("I would like a refund. " + "My lamp came broken. " * 100, False),
+        ('"I am tired."', False),
     ],
 )
-def test_a_message_is_short_and_asks_its_reader_for_something(text, expected):
+def test_a_message_is_short_and_in_its_writers_own_voice(text, expected):
     assert is_message(text) == expected
