@@ -42,6 +42,16 @@ correctly how the conversation ended: what was decided, answered or refused, or 
 happen next or where the matter was left. "copied" is true if it repeats a turn as it was spoken,
 with its speaker's label, "I" or "you", instead of reporting it.
 """
+MESSAGES = """\
+These articles are messages. Add a field to each line. "main_point" is true if the summary says
+correctly what the message was written for: its decision, change, result, verdict or request.
+"""
+# The instructions that each kind of text adds, and the fields that are counted.
+_KINDS = {
+    "articles": ("", ("incoherent",)),
+    "conversations": (CONVERSATIONS, ("incoherent", "outcome", "copied")),
+    "messages": (MESSAGES, ("incoherent", "main_point")),
+}
 _ARTICLES_A_SHEET = 17
 
 
@@ -76,10 +86,10 @@ def main() -> None:
     parser.add_argument("systems", nargs="+", help="as in benchmarks.systems")
     parser.add_argument("--limit", type=int, default=100)
     parser.add_argument("--cache", type=Path, default=Path("runs/summaries"))
-    parser.add_argument("--conversations", metavar="NAME", help="also count outcomes, in NAME.json")
+    parser.add_argument("--kind", choices=_KINDS, default="articles")
     parser.add_argument("--name", default="blind_reading", help="the figures go to NAME.json")
     arguments = parser.parse_args()
-    marks = ("outcome", "copied") if arguments.conversations else ("incoherent",)
+    addition, marks = _KINDS[arguments.kind]
     prepare_process()
     systems, folder = list(map(parse_system, arguments.systems)), arguments.folder
     records = read_records(arguments.data, **typical_rows(arguments.data, arguments.limit))
@@ -88,9 +98,8 @@ def main() -> None:
     fill_cache(systems, documents, arguments.cache)
     cached = read_cache(arguments.cache)
     summaries = [[cached[s.key(document)]["text"] for s in systems] for document in documents]
-    shown = documents if arguments.conversations else list(map(one_line, documents))
-    instructions = INSTRUCTIONS + CONVERSATIONS if arguments.conversations else INSTRUCTIONS
-    by_article = ask_reader(folder, instructions, shown, summaries)
+    shown = list(map(one_line, documents)) if arguments.kind == "articles" else documents
+    by_article = ask_reader(folder, INSTRUCTIONS + addition, shown, summaries)
     if by_article is None:
         return
     answers = {s.label: [row[n] for row in by_article] for n, s in enumerate(systems)}
@@ -111,7 +120,7 @@ def main() -> None:
         }
         for label, system in zip(answers, systems, strict=True)
     }
-    save_report(arguments.conversations or arguments.name, figures)
+    save_report(arguments.name, figures)
 
 
 if __name__ == "__main__":
