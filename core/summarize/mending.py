@@ -122,13 +122,15 @@ class Mender:
         return self._replace(doubted[0].text, gap)
 
     def _with_conditions(self, sentence: str, place: Splice) -> Splice | None:
-        """Give a sentence back the number or the exception that was cut from it, in a short text.
+        """In a short text, give a sentence back a number, an exception or the end of its clause.
 
         A model of news keeps only the gist, which misleads in a notice, and passes the check.
         """
         whole = next(iter(self._like(sentence)), "")
         lost = set(words(whole)) - set(words(place.text))
-        is_needed = any(word in _CONDITIONS or not word.isalpha() for word in lost)
+        stops_early = f"{sentence.removesuffix('.')} " in whole  # where the source has no pause
+        is_cut = stops_early and _share_said(whole, sentence) >= _HALF_SAID
+        is_needed = is_cut or any(word in _CONDITIONS or not word.isalpha() for word in lost)
         if not is_needed or _share_said(sentence, whole) < _HALF_SAID:
             return None
         splice = place._replace(stand_in=whole).without_repeats()

@@ -67,7 +67,12 @@ def test_of_drafts_that_pass_the_one_about_the_main_matter_wins():
 
 @pytest.mark.parametrize(
     ("ending", "is_restored"),
-    [(", except for the nursery", True), (" from 9 am to 4 pm", True), (" as is usual", False)],
+    [
+        (", except for the nursery", True),
+        (" from 9 am to 4 pm", True),
+        (" afternoons in winter", True),
+        (", as is usual", False),
+    ],
 )
 def test_a_short_notice_keeps_the_conditions_of_its_facts(ending, is_restored):
     whole, cut = f"The school will close on Friday{ending}.", "The school will close on Friday."
