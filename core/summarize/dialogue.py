@@ -22,7 +22,7 @@ from core.summarize.sections import mend_ending, split_into_sections
 from core.summarize.summarizer import Summary, SummaryOptions
 from core.text.claims import points_back
 from core.text.conversations import FIRST_AND_SECOND_PERSON, Turn, conversation_turns
-from core.text.spans import sentences
+from core.text.spans import sentences, words
 from core.text.stems import content_stems
 
 _SECTION_TOKENS = 900
@@ -77,7 +77,7 @@ class DialogueSummarizer(AbstractiveSummarizer):
 
         def compose(support: Support) -> str:
             told = chain.from_iterable(_best_sentences(found, support) for found in drafts)
-            return self._shortened(list(dict.fromkeys(told)), rules)
+            return self._shortened(_without_repeats(told), rules)
 
         text = draft = compose(lambda _: 1.0)
         report(Progress("Checking its sentences", tentative=draft))
@@ -169,6 +169,12 @@ def _best(candidates: Iterable[str], support: Support) -> list[str]:
             return [sentence]
         seen.append(sentence)
     return sorted((s for s in seen if support(s) >= PASS_MARK), key=support)[-1:]
+
+
+def _without_repeats(told: Iterable[str]) -> list[str]:
+    """Leave out each sentence whose words all stand in one other."""
+    by_words = {frozenset(words(sentence)): sentence for sentence in told}
+    return [text for said, text in by_words.items() if not any(said < other for other in by_words)]
 
 
 def _transcript(turns: Iterable[Turn]) -> str:

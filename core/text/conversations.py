@@ -41,15 +41,13 @@ def is_conversation(text: str) -> bool:
     if len(speakers) < len(named) or any(map(is_mail_header, text.splitlines())):
         return personal >= _LEAST_PERSONAL
     # Where nobody speaks twice, the labels are as likely to be headings or a photo's captions.
-    return personal > 0.5 and spoken <= _SHORT_TURN * len(named)
+    is_chat = personal > 0.5 and spoken <= _SHORT_TURN * len(named)
+    return is_chat or all(_is_own_voice(" ".join(turn.sentences)) for turn in named)
 
 
 def is_message(text: str) -> bool:
     """Whether it is a short notice, e-mail, ticket or post, which says "I", "we" or "you"."""
-    if len(words(text)) > _LONGEST_MESSAGE:
-        return False
-    said = sentences(_QUOTED.sub("", text))
-    return sum(map(_is_personal, said)) >= _LEAST_OWN_VOICE * max(1, len(said))
+    return len(words(text)) <= _LONGEST_MESSAGE and _is_own_voice(text)
 
 
 def conversation_turns(text: str) -> list[Turn]:
@@ -80,6 +78,11 @@ def _is_newest_first(text: str, spoken: Sequence[Sentence]) -> bool:
         return False
     subject = _FIRST_SUBJECT.search(text)
     return any(map(ends_a_sentence, lines[: headers[0]])) or bool(subject and subject[1])
+
+
+def _is_own_voice(text: str) -> bool:
+    said = sentences(_QUOTED.sub("", text))
+    return sum(map(_is_personal, said)) >= _LEAST_OWN_VOICE * max(1, len(said))
 
 
 def _is_personal(text: str) -> bool:

@@ -62,6 +62,12 @@ def test_a_summary_says_when_its_outcome_is_left_out(scripted):
     assert not scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME)).remarks
 
 
+def test_a_sentence_that_another_contains_is_left_out():
+    longer, denied = "The agent will refund 40 euros on Friday.", "The agent will not refund."
+    told = [WANTED, OUTCOME, longer, WANTED, denied]
+    assert dialogue._without_repeats(told) == [WANTED, longer, denied]
+
+
 def test_a_sure_sentence_is_taken_before_one_that_only_passes():
     supports = {WANTED: 0.6, FALSE: 0.55, FALSE_OUTCOME: 0.6, OUTCOME: 0.99}
     drafts = [f"{FALSE} {FALSE_OUTCOME}", f"{WANTED} {FALSE} {OUTCOME}"]

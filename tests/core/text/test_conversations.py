@@ -18,6 +18,7 @@ ANSWERED = Turn("Bo Ek", ["I can only come on Tuesday."])
         CHAT.replace("\n", " "),
         "[09:02] mia: is checkout down?\n[09:03] raj: yes\n[09:04] mia: restarting it",
         "Anna: I finished the import.\nBen: I am stuck on the login.\nCarla: I will help Ben.",
+        "Ms Holt: Why was the ferry late?\nMr Ek: " + "We lacked a crew. The wind was high. " * 5,
         "\n\n".join(MAILS),
     ],
 )
