@@ -13,7 +13,7 @@ from core.summarize.guards import bans_for, pairs_within_words
 from core.summarize.mending import Mended
 from tests.tiny_models import VOCABULARY
 
-DOCUMENT = "Ana Holt sold goats at the fair on the hill. Bo Reed bought two and went home early."
+DOCUMENT = "At the fair on the hill, Ana Holt sold goats. Bo Reed bought two and went home early."
 INVENTED, FALSE, TRUE = "Ana Stone sold 7 goats.", "Bo Reed sold goats.", "Ana Holt sold goats."
 
 

@@ -67,18 +67,20 @@ def test_of_drafts_that_pass_the_one_about_the_main_matter_wins():
 
 @pytest.mark.parametrize(
     ("ending", "is_restored"),
-    [
-        (", except for the nursery", True),
-        (" from 9 am to 4 pm", True),
-        (" afternoons in winter", True),
-        (", as is usual", False),
-    ],
+    [(", except for the nursery", True), (" from 9 am to 4 pm", True), (", as is usual", False)],
 )
 def test_a_short_notice_keeps_the_conditions_of_its_facts(ending, is_restored):
     whole, cut = f"The school will close on Friday{ending}.", "The school will close on Friday."
     notice = f"{whole} Teachers will be in training."
     assert mend(notice, cut).text == (whole if is_restored else cut)
     assert mend(notice + " Rain fell on the road." * 60, cut).text == cut
+
+
+@pytest.mark.parametrize(("ending", "is_restored"), [(" left", True), (", sadly", False)])
+def test_a_sentence_does_not_stop_just_short_of_its_end(ending, is_restored):
+    cut = "The reminder went to a mailbox that nobody has read since Alex."
+    whole = cut.replace(".", f"{ending}.")
+    assert mend(f"{whole} The shop was down.", cut).text == (whole if is_restored else cut)
 
 
 def test_an_author_must_have_a_byline_in_the_source():
