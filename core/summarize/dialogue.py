@@ -86,7 +86,7 @@ class DialogueSummarizer(AbstractiveSummarizer):
                 remark = "The check doubts this summary, and every other draft."
                 text, summary = draft, replace(summary, remarks=(remark,))
             elif not _best_outcome(drafts[-1], support):
-                remark = "No draft has an ending that passes the check, so the outcome is left out."
+                remark = "No draft has an ending that passes the check, so the outcome may be lost."
                 summary = replace(summary, remarks=(remark,))
             if checker:
                 judge = resolve(checker_model(options), "checker")
@@ -152,8 +152,10 @@ class DialogueSummarizer(AbstractiveSummarizer):
 def _best_sentences(drafts: Sequence[str], support: Support) -> list[str]:
     """Return an opening, an outcome, and the sure sentences that led to it in its draft."""
     told, outcome = list(filter(None, map(sentences, drafts))), _best_outcome(drafts, support)
-    leading = next((draft for draft in told if draft[-1:] == outcome), told[0] if told else [])
-    middle = [sentence for sentence in leading[1:-1] if support(sentence) >= _SURE]
+    # Where no outcome passes, any draft may tell what led up to it.
+    leading = [draft for draft in told if draft[-1:] == outcome][:1] or told
+    middles = ([s for s in draft[1:-1] if support(s) >= _SURE] for draft in leading)
+    middle: list[str] = next(filter(None, middles), [])
     return [*_best((draft[0] for draft in told), support), *middle, *outcome]
 
 

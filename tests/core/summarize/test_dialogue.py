@@ -58,7 +58,7 @@ def test_the_outcome_stands_alone_if_no_opening_passes(scripted):
 
 def test_a_summary_says_when_its_outcome_is_left_out(scripted):
     summary = scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME, OUTCOME))
-    assert summary.text == WANTED and "the outcome is left out" in summary.remarks[0]
+    assert summary.text == WANTED and "the outcome may be lost" in summary.remarks[0]
     assert not scripted.summarize(CHAT, doubting(FALSE, FALSE_OUTCOME)).remarks
 
 
@@ -66,6 +66,12 @@ def test_a_sentence_that_another_contains_is_left_out():
     longer, denied = "The agent will refund 40 euros on Friday.", "The agent will not refund."
     told = [WANTED, OUTCOME, longer, WANTED, denied]
     assert dialogue._without_repeats(told) == [WANTED, longer, denied]
+
+
+def test_without_an_outcome_any_draft_lends_its_sure_middle():
+    supports = {WANTED: 0.9, FALSE_OUTCOME: 0.1, OUTCOME: 0.9}
+    drafts = [f"{WANTED} {FALSE_OUTCOME}", f"{WANTED} {OUTCOME} {FALSE_OUTCOME}"]
+    assert dialogue._best_sentences(drafts, supports.get) == [WANTED, OUTCOME]
 
 
 def test_a_sure_sentence_is_taken_before_one_that_only_passes():
