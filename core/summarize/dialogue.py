@@ -22,6 +22,7 @@ from core.summarize.sections import mend_ending, split_into_sections
 from core.summarize.summarizer import Summary, SummaryOptions
 from core.text.claims import points_back
 from core.text.conversations import FIRST_AND_SECOND_PERSON, Turn, conversation_turns
+from core.text.function_words import NEGATORS
 from core.text.spans import sentences, words
 from core.text.stems import content_stems
 
@@ -174,9 +175,14 @@ def _best(candidates: Iterable[str], support: Support) -> list[str]:
 
 
 def _without_repeats(told: Iterable[str]) -> list[str]:
-    """Leave out each sentence whose words all stand in one other."""
+    """Leave out each sentence whose words all stand in one other, unless that one denies it."""
     by_words = {frozenset(words(sentence)): sentence for sentence in told}
-    return [text for said, text in by_words.items() if not any(said < other for other in by_words)]
+    denials = {*NEGATORS, "t"}  # "t" is the last word of "didn't".
+    return [
+        text
+        for said, text in by_words.items()
+        if not any(said < other and denials.isdisjoint(other - said) for other in by_words)
+    ]
 
 
 def _transcript(turns: Iterable[Turn]) -> str:

@@ -68,6 +68,12 @@ def test_a_sentence_that_another_contains_is_left_out():
     assert dialogue._without_repeats(told) == [WANTED, longer, denied]
 
 
+@pytest.mark.parametrize("refusal", ["will not refund", "will never refund", "won't refund"])
+def test_a_change_of_mind_is_no_repeat(refusal):
+    told = [f"The agent {refusal} what Bo will pay.", "The agent will refund."]
+    assert dialogue._without_repeats(told) == told
+
+
 def test_without_an_outcome_any_draft_lends_its_sure_middle():
     supports = {WANTED: 0.9, FALSE_OUTCOME: 0.1, OUTCOME: 0.9}
     drafts = [f"{WANTED} {FALSE_OUTCOME}", f"{WANTED} {OUTCOME} {FALSE_OUTCOME}"]
