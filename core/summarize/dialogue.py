@@ -177,11 +177,10 @@ def _best(candidates: Iterable[str], support: Support) -> list[str]:
 def _without_repeats(told: Iterable[str]) -> list[str]:
     """Leave out each sentence whose words all stand in one other, unless that one denies it."""
     by_words = {frozenset(words(sentence)): sentence for sentence in told}
-    denials = {*NEGATORS, "t"}  # "t" is the last word of "didn't".
     return [
         text
         for said, text in by_words.items()
-        if not any(said < other and denials.isdisjoint(other - said) for other in by_words)
+        if not any(said < other and NEGATORS.isdisjoint(other - said) for other in by_words)
     ]
 
 
